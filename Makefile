@@ -1,0 +1,48 @@
+VERSION := 0.1.0
+BUILD ?= build
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	$(if $(filter true,$(CI)),-Werror)
+PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. -Idaemon -I$(BUILD) -pthread
+
+BASE_LIBRARIES := -lxxhash -lm
+CLIENT_LIBRARIES := -ljansson -lzstd -lz $(BASE_LIBRARIES)
+DAEMON_LIBRARIES := -ldw -lelf -liberty -llzma -lsqlite3 -levent -levent_pthreads -linih -lsystemd \
+	$(CLIENT_LIBRARIES)
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+BASE_OBJECTS := $(call objects,$(wildcard daemon/base/*.c))
+CLIENT_OBJECTS := $(call objects,$(wildcard client/*.c))
+DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(wildcard daemon/*.c daemon/*/*.c daemon/*/*/*.c)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/perfconvd $(BUILD)/perfconvctl
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/libdaemon.a: $(DAEMON_OBJECTS)
+	@rm -f $@
+	$(AR) rcsT $@ $^
+
+$(BUILD)/perfconvd: $(BUILD)/daemon/main.o $(BUILD)/libdaemon.a
+	$(LINK) $(DAEMON_LIBRARIES)
+
+$(BUILD)/perfconvctl: $(CLIENT_OBJECTS) $(BASE_OBJECTS)
+	$(LINK) $(CLIENT_LIBRARIES)
+
+$(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
+	$(LINK) -lcmocka $(DAEMON_LIBRARIES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,37 @@
+#include "base/clock.h"
+
+#include <time.h>
+
+static int64_t read_clock(clockid_t id)
+{
+    struct timespec now;
+
+    clock_gettime(id, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t clock_monotonic(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_wall(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+int64_t clock_wall_offset(void)
+{
+    int64_t narrowest = INT64_MAX, offset = 0;
+
+    /* Being preempted between two readings would look like a step, so the tightest of a few is kept. */
+    for (int attempt = 0; attempt < 3; attempt++) {
+        int64_t before = clock_monotonic(), wall = clock_wall(), width = clock_monotonic() - before;
+
+        if (width < narrowest) {
+            narrowest = width;
+            offset = wall - before - width / 2;
+        }
+    }
+    return offset;
+}

@@ -1,0 +1,13 @@
+/* Hash functions for tables. They resist accidents, not adversaries. */
+#pragma once
+
+#include "base/macros.h"
+
+static inline uint64_t hash_u64(uint64_t value)
+{
+    __uint128_t product = (__uint128_t)(value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
+
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);

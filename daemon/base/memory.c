@@ -1,0 +1,78 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+
+static _Thread_local int64_t balance;
+
+static void *checked(void *block)
+{
+    if (!block) {
+        log_error("out of memory");
+        abort();
+    }
+    return block;
+}
+
+void *xmalloc(size_t size)
+{
+    return checked(malloc(MAX(size, 1)));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *xmemdup(const void *data, size_t size)
+{
+    void *copy = xmalloc(size);
+
+    return size > 0 ? memcpy(copy, data, size) : copy;
+}
+
+char *xstrdup(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    return checked(strndup(text, length));
+}
+
+char *xasprintf(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void replace_string(char **field, const char *text)
+{
+    char *copy = text ? xstrdup(text) : NULL;
+
+    free(*field);
+    *field = copy;
+}
+
+void *memory_resize(void *block, size_t old_size, size_t new_size)
+{
+    balance += (int64_t)new_size - (int64_t)old_size;
+    if (new_size > 0)
+        return checked(realloc(block, new_size));
+    free(block);
+    return NULL;
+}
+
+int64_t memory_thread_balance(void)
+{
+    return balance;
+}

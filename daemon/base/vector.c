@@ -1,0 +1,30 @@
+#include "base/vector.h"
+
+#include <assert.h>
+
+void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t grown = MAX(wanted, *capacity + *capacity / 2 + 4);
+
+    assert(grown <= SIZE_MAX / item_size);
+    items = memory_resize(items, *capacity * item_size, grown * item_size);
+    *capacity = grown;
+    return items;
+}
+
+void u32_vector_free(u32_vector *vector)
+{
+    vector_free(vector);
+}
+
+void u64_vector_free(u64_vector *vector)
+{
+    vector_free(vector);
+}
+
+void string_vector_free(string_vector *vector)
+{
+    VECTOR_FOREACH(text, vector)
+        free(*text);
+    vector_free(vector);
+}

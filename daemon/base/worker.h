@@ -1,0 +1,26 @@
+/* A thread that runs jobs one at a time, in the order they were given. It blocks all signals but faults. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/macros.h"
+
+struct worker;
+
+/* name shows in ps, and has at most 15 characters. */
+struct worker *worker_create(const char *name);
+
+/* Runs the jobs that are left, then ends the thread. */
+void worker_destroy(struct worker *worker);
+
+/* Any thread may submit, the worker's own included. */
+void worker_submit(struct worker *worker, void (*run)(void *argument), void *argument);
+
+/* Jobs waiting or running. */
+size_t worker_backlog(struct worker *worker);
+
+/* Returns once every job submitted before the call has run. */
+void worker_wait(struct worker *worker);
+
+/* pthread_create(), with the signal mask of a worker. Returns 0 or a negative errno value. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *argument), void *argument);

@@ -1,0 +1,33 @@
+/* What samples are samples of. The values of these enums are stored. */
+#pragma once
+
+#include "base/macros.h"
+
+enum event_kind {
+    EVENT_COUNTER = 0,    /* a sample every so many counts, of time or of anything else */
+    EVENT_TRACEPOINT = 1, /* a sample whenever the kernel passes some point */
+    EVENT_OFF_CPU = 2,    /* a sample when a thread runs again, weighing the time it was blocked */
+    EVENT_HEAP = 3,       /* a sample when a block is allocated or freed */
+};
+
+enum event_unit {
+    UNIT_COUNT = 0,
+    UNIT_NANOSECONDS = 1,
+    UNIT_BYTES = 2,
+};
+
+/* Only heap events have other actions than SAMPLE_TAKEN. */
+enum sample_action {
+    SAMPLE_TAKEN = 0,
+    SAMPLE_FREED = 1,   /* the block is gone; stack, count and weight are those of its allocation */
+    SAMPLE_CARRIED = 2, /* the block was allocated earlier, and is still there */
+};
+
+#define CPU_UNKNOWN UINT32_MAX
+
+/* A source owns its events, and keeps them at one address for as long as it lives. */
+struct event_type {
+    const char *name; /* as perf spells it */
+    enum event_kind kind;
+    enum event_unit unit;
+};

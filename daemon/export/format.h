@@ -1,0 +1,43 @@
+/* The table of export formats. A format is one file that defines a struct format, and one row in
+ * format.c. It reads a cursor and appends to an output; it knows nothing of segments or sockets. */
+#pragma once
+
+#include "base/buffer.h"
+#include "store/cursor.h"
+
+/* Where a format writes: append to buffer, and call output_drain() now and then. */
+struct output {
+    struct buffer buffer;
+    /* Takes bytes, waiting while the reader is behind. Fails with -ECANCELED once the reader has gone. */
+    int (*deliver)(void *context, const void *data, size_t size);
+    void *context;
+};
+
+/* Delivers the buffer if it has grown large, so it is cheap to call for every sample. */
+int output_drain(struct output *output, struct error *error);
+
+/* Delivers what is left. Formats leave this to their caller. */
+int output_flush(struct output *output, struct error *error);
+
+struct export_request {
+    struct cursor *cursor;
+    const param_list *params;       /* all of the request's, named as the options are */
+    const struct buffer *side_file; /* the request's body; NULL if it has none */
+    struct output *output;
+};
+
+struct format {
+    const char *name;
+    const char *content_type;   /* perfconvctl keeps application/octet-stream from a terminal */
+    const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
+    bool one_event;             /* the cursor is narrowed to one event before write() */
+    bool needs_times;
+    int (*write)(const struct export_request *request, struct error *error);
+};
+
+/* Fails with -EINVAL, and lists the formats. */
+int format_find(const char *name, const struct format **ret, struct error *error);
+bool format_has_option(const struct format *format, const char *name);
+
+/* Checks that the selection has what the format needs, narrows it, writes it and flushes the output. */
+int format_export(const struct format *format, const struct export_request *request, struct error *error);

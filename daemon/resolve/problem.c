@@ -1,0 +1,72 @@
+#include "resolve/problem.h"
+
+#include "base/text.h"
+
+static const struct problem_description descriptions[PROBLEM_COUNT] = {
+    [PROBLEM_NONE] = {"none", PROBLEM_KIND_OTHER, "", ""},
+
+    [PROBLEM_RING_FULL] = {"ring-full", PROBLEM_KIND_LOST, "the kernel's buffer filled before it was read",
+                           "lower the frequency, or give the daemon more CPU time"},
+    [PROBLEM_STORE_FAILED] = {"store-failed", PROBLEM_KIND_LOST, "the store could not be written",
+                              "free some space, or check the disk; the log has the error"},
+    [PROBLEM_OVERLOAD] = {"overload", PROBLEM_KIND_LOST, "the store fell too far behind",
+                          "lower the frequency, or move the store to a faster disk"},
+
+    [PROBLEM_STACK_COPY_SHORT] = {"stack-copy-short", PROBLEM_KIND_TRUNCATED,
+                                  "the stack goes on beyond the part that was copied",
+                                  "the perf backend copies at most 64 KiB"},
+    [PROBLEM_STACK_TOO_DEEP] = {"stack-too-deep", PROBLEM_KIND_TRUNCATED,
+                                "the stack has more frames than are kept",
+                                "none; the innermost frames are kept"},
+    [PROBLEM_NO_UNWIND_RULES] = {"no-unwind-rules", PROBLEM_KIND_TRUNCATED,
+                                 "the code has neither unwind tables nor a frame pointer",
+                                 "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; "
+                                 "run Java with -XX:+PreserveFramePointer"},
+    [PROBLEM_BAD_UNWIND_RULES] = {"bad-unwind-rules", PROBLEM_KIND_TRUNCATED,
+                                  "the unwind tables are malformed, or lead nowhere",
+                                  "check the file's .eh_frame; assembly code needs .cfi directives"},
+    [PROBLEM_UNMAPPED_CODE] = {"unmapped-code", PROBLEM_KIND_TRUNCATED,
+                               "the address is in no mapping that was seen",
+                               "none; this happens to processes that end as sampling begins"},
+    [PROBLEM_NO_USER_STACK] = {"no-user-stack", PROBLEM_KIND_TRUNCATED,
+                               "the sample has no user stack that can be unwound",
+                               "none; only stacks of 64-bit x86 programs are unwound from copies"},
+
+    [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
+                           "install its debug package (NAME-dbgsym on Debian), or set debuginfod"},
+    [PROBLEM_FILE_UNAVAILABLE] = {"file-unavailable", PROBLEM_KIND_UNNAMED,
+                                  "the file was gone, changed or out of reach",
+                                  "run the daemon with privilege; for a recording, pass --symfs"},
+    [PROBLEM_FILE_MALFORMED] = {"file-malformed", PROBLEM_KIND_UNNAMED, "the file is not a valid ELF file",
+                                "rebuild or reinstall it"},
+    [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
+                            "node --perf-basic-prof; python -X perf; "
+                            "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+    [PROBLEM_KERNEL_HIDDEN] = {"kernel-hidden", PROBLEM_KIND_UNNAMED, "the kernel's symbols are not readable",
+                               "grant CAP_SYSLOG, and keep kernel.kptr_restrict below 2"},
+
+    [PROBLEM_THROTTLED] = {"throttled", PROBLEM_KIND_OTHER, "the kernel paused an event that fired too often",
+                           "lower the frequency, or raise kernel.perf_event_max_sample_rate"},
+    [PROBLEM_PROCESS_RECORDS_LOST] = {"process-records-lost", PROBLEM_KIND_OTHER,
+                                      "news of mappings and processes was lost, and /proc was read again",
+                                      "give the daemon more CPU time"},
+    [PROBLEM_DEBUG_DATA_MALFORMED] = {"debug-data-malformed", PROBLEM_KIND_OTHER,
+                                      "the file's debug data is damaged, so lines may be missing",
+                                      "rebuild or reinstall it"},
+    [PROBLEM_JIT_MAP_MALFORMED] = {"jit-map-malformed", PROBLEM_KIND_OTHER,
+                                   "entries of a perf map or jitdump file were not understood",
+                                   "check the runtime that writes it"},
+};
+
+const struct problem_description *problem_describe(enum problem problem)
+{
+    return &descriptions[problem];
+}
+
+enum problem problem_from_name(const char *name)
+{
+    for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++)
+        if (text_equal(descriptions[problem].name, name))
+            return problem;
+    return PROBLEM_NONE;
+}

@@ -1,0 +1,52 @@
+/* The ways in which a profile falls short. Each is counted, by binary where there is one, stored under its
+ * name, and shown by `status` with its remedy. */
+#pragma once
+
+#include "base/macros.h"
+
+enum problem_kind {
+    PROBLEM_KIND_LOST,      /* counts samples that were not stored */
+    PROBLEM_KIND_TRUNCATED, /* counts stacks that do not reach their thread's entry */
+    PROBLEM_KIND_UNNAMED,   /* counts distinct addresses without a name */
+    PROBLEM_KIND_OTHER,
+};
+
+enum problem {
+    PROBLEM_NONE,
+
+    PROBLEM_RING_FULL,
+    PROBLEM_STORE_FAILED,
+    PROBLEM_OVERLOAD,
+
+    PROBLEM_STACK_COPY_SHORT,
+    PROBLEM_STACK_TOO_DEEP,
+    PROBLEM_NO_UNWIND_RULES,
+    PROBLEM_BAD_UNWIND_RULES,
+    PROBLEM_UNMAPPED_CODE,
+    PROBLEM_NO_USER_STACK,
+
+    PROBLEM_NO_SYMBOL,
+    PROBLEM_FILE_UNAVAILABLE,
+    PROBLEM_FILE_MALFORMED,
+    PROBLEM_NO_JIT_MAP,
+    PROBLEM_KERNEL_HIDDEN,
+
+    PROBLEM_THROTTLED,
+    PROBLEM_PROCESS_RECORDS_LOST,
+    PROBLEM_DEBUG_DATA_MALFORMED,
+    PROBLEM_JIT_MAP_MALFORMED,
+
+    PROBLEM_COUNT
+};
+
+struct problem_description {
+    const char *name; /* stored, and a key of status --json: never changed */
+    enum problem_kind kind;
+    const char *explanation;
+    const char *remedy;
+};
+
+const struct problem_description *problem_describe(enum problem problem);
+
+/* PROBLEM_NONE for a name that this version does not know. */
+enum problem problem_from_name(const char *name);

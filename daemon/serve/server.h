@@ -1,0 +1,42 @@
+/* The HTTP server on the Unix socket. It runs on the caller's event loop, and answers queries on threads
+ * of its own. */
+#pragma once
+
+#include <event2/event.h>
+#include <jansson.h>
+
+#include "store/catalog.h"
+
+struct server;
+
+/* What the server needs from the rest of the daemon. */
+struct service {
+    struct catalog *catalog;
+    void *context;
+
+    /* On the loop thread, before a query: sends every sample taken so far towards the store. */
+    void (*flush)(void *context);
+
+    /* On the query's thread: waits until they are there, with their names. Returns false if it gave up
+     * waiting for names. */
+    bool (*settle)(void *context);
+
+    /* On the loop thread: adds the state of collection to a status object: "backend" (or null), and while
+     * it collects "backend_note", "frequency", "events", "scope", "run" and "targets_alive". */
+    void (*describe)(void *context, json_t *status);
+
+    /* On the loop thread: samples lost since the last successful commit, which the store cannot know. */
+    uint64_t (*unstored_losses)(void *context);
+};
+
+/* Binds and listens at path, with mode 0660 and the group perfconv where that exists, replacing a stale
+ * socket but never a live one, nor a file of another kind. Returns the descriptor. */
+int server_listen(const char *path, struct error *error);
+
+/* Takes over the listening descriptor, and copies service. Call evthread_use_pthreads() before making base.
+ */
+int server_create(struct event_base *base, int listener, const struct service *service, struct server **ret,
+                  struct error *error);
+
+/* Cancels running queries and waits for their threads. */
+void server_destroy(struct server *server);

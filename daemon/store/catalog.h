@@ -1,0 +1,43 @@
+/* Which segments a store has, and what each says of itself. Any thread may ask. Answers follow the folder,
+ * whoever writes to it, and sealed segments are read only once. */
+#pragma once
+
+#include "base/params.h"
+#include "resolve/problem.h"
+
+struct catalog;
+
+/* path is a store's folder or one segment file. */
+int catalog_open(const char *path, struct catalog **ret, struct error *error);
+void catalog_close(struct catalog *catalog);
+DEFINE_CLEANUP(struct catalog *, catalog_close)
+
+const char *catalog_path(const struct catalog *catalog);
+
+struct problem_count {
+    enum problem problem;
+    char *subject; /* a binary's path, or "" */
+    uint64_t count;
+};
+
+typedef VECTOR(struct problem_count) problem_counts;
+
+struct run_summary {
+    uint32_t run;
+    char *title;                   /* the command recorded, or the file imported */
+    int64_t first_time, last_time; /* 0 if it has no samples */
+    uint64_t samples;
+};
+
+struct store_summary {
+    uint64_t bytes; /* of every file in the folder */
+    size_t segments;
+    uint64_t samples;
+    int64_t first_time, last_time;   /* wall; 0 if there are no samples */
+    VECTOR(struct run_summary) runs; /* in order */
+    problem_counts problems;         /* largest count first */
+    string_vector warnings;          /* about segments that cannot be read */
+};
+
+int catalog_summarize(struct catalog *catalog, struct store_summary *ret, struct error *error);
+void store_summary_free(struct store_summary *summary);

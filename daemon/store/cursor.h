@@ -1,0 +1,74 @@
+/* The one way to read a store: the samples of a selection, in time order, across segments.
+ *
+ *     cursor_open; cursor_survey; perhaps cursor_keep_event; cursor_next until it returns 0; cursor_close
+ *
+ * Opening reads the selection once to count it, so a format knows the span and the events before it
+ * writes a byte. A cursor belongs to one thread, and decodes only the segments that overlap the current
+ * time. Order can slip where a source's did (pasted text), so formats must not assert on it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "store/profile.h"
+#include "store/selection.h"
+
+struct catalog;
+struct cursor;
+
+struct survey {
+    int64_t first_time, last_time; /* of the samples */
+    uint64_t samples;
+    const struct stored_event *const *events; /* those with samples in the selection, most samples first */
+    size_t event_count;
+    const char *title;   /* a run's command or input file, else the host's name */
+    bool has_times;      /* false if some input had none, and times are only an order */
+    bool has_wall_clock; /* false if some input's times count from boot rather than from 1970 */
+    bool aggregated;     /* some samples have a count above 1 */
+};
+
+struct cursor_limits {
+    size_t memory;                /* held by the calling thread's containers; 0 for no cap */
+    const atomic_bool *cancelled; /* once true, calls fail with -ECANCELED; may be NULL */
+};
+
+/* Fails with -ENODATA, and says what the store does hold, if nothing matches. limits may be NULL. */
+int cursor_open(struct catalog *catalog, const struct selection *selection,
+                const struct cursor_limits *limits, struct cursor **ret, struct error *error);
+void cursor_close(struct cursor *cursor);
+DEFINE_CLEANUP(struct cursor *, cursor_close)
+
+const struct survey *cursor_survey(const struct cursor *cursor);
+
+/* Narrows the cursor and its survey to one event. Call it before reading. */
+void cursor_keep_event(struct cursor *cursor, const struct stored_event *event);
+
+/* For what holds one event: keeps cpu-clock, else task-clock, else cycles, else the event with most
+ * samples, and notes which were left out. */
+const struct stored_event *cursor_keep_main_event(struct cursor *cursor);
+
+/* Returns 1 and a sample, 0 at the end, or a negative errno value. */
+int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error);
+
+/* Starts again. Objects keep their ids; stack memos are forgotten. */
+void cursor_rewind(struct cursor *cursor);
+
+/* The stack of the sample last read. It has at least one location. */
+const struct location *cursor_leaf(struct cursor *cursor);
+
+/* Leaf first; valid until the next sample. Returns the depth. */
+size_t cursor_stack(struct cursor *cursor, const struct location *const **ret);
+
+/* A word that the caller may set to remember what it made of this stack; 0 at first. An equal stack in
+ * another segment has another word. */
+uint32_t *cursor_stack_memo(struct cursor *cursor);
+
+/* Maps the stack onto the caller's own tree. step gets the value of a frame's caller (0 for the outermost)
+ * and returns the frame's, which must not be 0; the leaf's is the result. Values are remembered for each
+ * prefix, so step runs about once for each new node. One pass can use only one step function. */
+typedef uint32_t (*stack_step)(void *context, uint32_t caller, const struct location *location);
+uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context);
+
+/* Sentences for the user beside the result: the span used, events left out, segments skipped. A format
+ * adds its own. Repeats are dropped. */
+void cursor_note(struct cursor *cursor, const char *format, ...) PRINTF(2);
+const string_vector *cursor_notes(const struct cursor *cursor);

@@ -1,0 +1,27 @@
+/* Which samples a query is about. All parts are optional and are ANDed. */
+#pragma once
+
+#include "base/params.h"
+
+/* Borrows its text from the parameters it was parsed from. */
+struct selection {
+    int64_t since; /* wall, inclusive; INT64_MIN if not given */
+    int64_t until; /* wall, exclusive; INT64_MAX if not given */
+    uint32_t run;  /* 0 if not given */
+    bool all;
+    u32_vector pids, tids; /* any of them */
+    const char *comm;      /* a glob, for the name of the thread or of its process */
+    const char *binary;    /* a glob, for the leaf's base name, or its path if the glob has a slash */
+    const char *unit;      /* ".service" may be left out */
+    const char *cgroup;    /* a glob */
+    const char *event;
+    param_list labels; /* all of them */
+};
+
+/* Selects the default span of a store, and everything in it. */
+#define SELECTION_DEFAULT ((struct selection){.since = INT64_MIN, .until = INT64_MAX})
+
+/* Reads the parameters that belong to a selection, and ignores others. Fails with -EINVAL. */
+int selection_parse(const param_list *params, int64_t now, struct selection *ret, struct error *error);
+bool selection_has_param(const char *name);
+void selection_free(struct selection *selection);
