@@ -56,8 +56,8 @@ typedef VECTOR(char *) string_vector; /* owns its strings */
             (vector)->count = (vector)->capacity = 0))
 
 /* Declares item as a pointer to each item in turn. */
-#define VECTOR_FOREACH(item, vector)                         \
-    for (__typeof__((vector)->items) item = (vector)->items; \
+#define VECTOR_FOREACH(item, vector)                           \
+    for (__typeof__(*(vector)->items) *item = (vector)->items; \
          item && item < (vector)->items + (vector)->count; item++)
 
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
