@@ -1,0 +1,40 @@
+# Formatting and static checks, on every file that git tracks or would track.
+
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+scripts = $(shell grep -lIE '^\#!.*\b($(1))$$' $(call sources))
+
+C_SOURCES = $(call sources,'*.c' '*.h' '*.cc' '*.cpp')
+PYTHON_SOURCES = $(sort $(call sources,'*.py') $(call scripts,python3))
+SHELL_SOURCES = $(sort $(call sources,'*.sh') $(call scripts,sh|bash))
+TYPED_SOURCES = $(filter-out tests/%,$(PYTHON_SOURCES))
+TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_SOURCES)))
+
+.PHONY: lint lint-format lint-tidy lint-python lint-shell format
+
+lint:
+	@$(INSTALL_PACKAGES) build lint
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-python lint-shell lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_SOURCES)
+
+lint-python:
+	@$(PYTHON) -m flake8 $(PYTHON_SOURCES)
+	@$(if $(TYPED_SOURCES),$(PYTHON) -m mypy --strict --scripts-are-modules $(TYPED_SOURCES))
+
+lint-shell:
+	@shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_SOURCES)
+
+# The build comes first because sources include generated headers.
+lint-tidy: all
+	@$(MAKE) --no-print-directory --silent $(TIDY_STAMPS)
+
+# A stamp a file, so that a second run checks only what changed.
+$(BUILD)/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(CPPFLAGS) -fno-caret-diagnostics
+	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@touch $@
+
+format:
+	clang-format -i $(C_SOURCES)

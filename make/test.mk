@@ -1,0 +1,35 @@
+# Packages and tests. Each target installs its packages first and only then builds, in a make of its own,
+# which keeps that order under -j.
+
+PYTHON ?= /usr/bin/python3
+TESTS ?= tests/unit tests/system
+TEST_JOBS ?= 2
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+INSTALL_PACKAGES := make/install-packages
+# For $(MAKE): uses every core unless the caller chose a number.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
+
+.PHONY: deps test-programs test test-sanitize test-readers
+
+deps:
+	@$(INSTALL_PACKAGES)
+	@echo "deps: every package is installed"
+
+test-programs: all $(UNIT_TESTS)
+
+test:
+	@$(INSTALL_PACKAGES) build test
+	@$(MAKE) $(PARALLEL) test-programs
+	@$(PYTEST) $(TESTS)
+
+# With clang, which also shows that the code is clean under a second compiler.
+test-sanitize:
+	@$(INSTALL_PACKAGES) sanitize
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
+
+test-readers:
+	@$(INSTALL_PACKAGES) build test readers
+	@$(MAKE) $(PARALLEL) all
+	@$(PYTEST) tests/readers

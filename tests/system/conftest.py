@@ -1,0 +1,27 @@
+"""System tests run the real programs on the real kernel, with the fixtures of ../conftest.py."""
+
+import os
+
+import pytest
+
+from harness import public_folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_folder():
+    """Sends reports to files, since nobody reads the stderr or the exit status of a private daemon."""
+    with public_folder() as reports, pytest.MonkeyPatch.context() as patch:
+        for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+            patch.setenv(variable, f"{os.environ.get(variable, '')}:print_stacktrace=1:log_path={reports}/report")
+        yield reports
+
+
+@pytest.fixture(autouse=True)
+def fail_on_sanitizer_report(sanitizer_folder):
+    yield
+    text = ""
+    for report in sanitizer_folder.iterdir():
+        text += report.read_text(errors="replace")
+        report.unlink()
+    if text:
+        pytest.fail(text, pytrace=False)
