@@ -45,6 +45,6 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
 clean:
 	rm -rf $(BUILD)
 
-include make/test.mk make/lint.mk
+include make/test.mk make/lint.mk make/install.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

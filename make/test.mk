@@ -1,4 +1,4 @@
-# Packages and tests. Each target installs its packages first and only then builds, in a make of its own,
+# Packages, the demo and tests. Each target installs its packages first and only then builds, in a make of its own,
 # which keeps that order under -j.
 
 PYTHON ?= /usr/bin/python3
@@ -11,11 +11,16 @@ INSTALL_PACKAGES := make/install-packages
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: deps test-programs test test-sanitize test-readers
+.PHONY: deps demo test-programs test test-sanitize test-readers test-vm
 
 deps:
 	@$(INSTALL_PACKAGES)
 	@echo "deps: every package is installed"
+
+demo:
+	@$(INSTALL_PACKAGES) build demo
+	@$(MAKE) $(PARALLEL) --silent all
+	@make/demo $(BUILD)
 
 test-programs: all $(UNIT_TESTS)
 
@@ -33,3 +38,10 @@ test-readers:
 	@$(INSTALL_PACKAGES) build test readers
 	@$(MAKE) $(PARALLEL) all
 	@$(PYTEST) tests/readers
+
+test-vm:
+	@[ "$$(id -u)" = 0 ] || { echo "test-vm: needs root, because debootstrap builds the guest's tree" \
+		"with chroot and device nodes; run: sudo make test-vm" >&2; exit 1; }
+	@$(INSTALL_PACKAGES) build vm
+	@$(MAKE) $(PARALLEL) all
+	@PERFCONV_BUILD=$(BUILD) tests/vm/run $(CHECKS)
