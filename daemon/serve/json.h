@@ -1,0 +1,19 @@
+/* The JSON values that routes have in common. */
+#pragma once
+
+#include <jansson.h>
+
+#include "export/format.h"
+
+#define JSON_CONTENT_TYPE "application/json"
+
+/* A string from any bytes, made printable. */
+json_t *json_text(const char *text);
+
+/* RFC 3339, or null for 0. */
+json_t *json_time(int64_t time);
+
+json_t *json_count(uint64_t count);
+
+/* Appends value to the output, and releases it. flags are those of json_dumps(). */
+int json_write(json_t *value, size_t flags, struct output *output, struct error *error);

@@ -1,0 +1,93 @@
+/* The daemon's socket in the file system. */
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/protocol.h"
+#include "base/text.h"
+#include "serve/server.h"
+
+#define SOCKET_MODE 0660
+
+/* Two daemons that start together must not each take the other's socket for a stale one. Anyone who can
+ * read the folder can hold its lock, so this gives up after a second. Returns the lock, or -1. */
+static int lock_folder(const char *folder)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    for (int tries = 0; fd >= 0 && tries < 100; tries++) {
+        if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            break;
+        usleep(10000);
+    }
+    return fd;
+}
+
+static int remove_stale_socket(const struct sockaddr_un *address, struct error *error)
+{
+    const char *path = address->sun_path;
+    struct stat status;
+
+    if (lstat(path, &status) < 0)
+        return 0; /* bind() reports whatever is wrong */
+    if (!S_ISSOCK(status.st_mode))
+        return error_set(error, -EEXIST, "cannot listen on %s: it exists and is not a socket", path);
+
+    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe >= 0 &&
+        (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN))
+        return error_set(error, -EADDRINUSE,
+                         "another daemon is already listening on %s; stop it, or choose another --socket",
+                         path);
+    if (errno != ECONNREFUSED || unlink(path) < 0)
+        return error_set(error, negative_errno(), "cannot replace the socket %s: %s; choose another --socket",
+                         path, strerror(errno));
+    return 0;
+}
+
+static void give_to_group(const char *path)
+{
+    const struct group *group = getgrnam(SOCKET_GROUP);
+
+    /* A user's own daemon may not do this, and has no need to. */
+    if (group && lchown(path, (uid_t)-1, group->gr_gid) < 0 && geteuid() == 0)
+        log_warning("cannot give %s to the group " SOCKET_GROUP ": %s", path, strerror(errno));
+}
+
+int server_listen(const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t folder_length = (size_t)(text_base_name(path) - path);
+    AUTO_FREE char *folder = folder_length > 0 ? xstrndup(path, folder_length) : xstrdup(".");
+
+    if (!*path || strlen(path) >= sizeof(address.sun_path))
+        return error_set(error, -EINVAL, "a socket's path must have 1 to %zu bytes: '%s'",
+                         sizeof(address.sun_path) - 1, path);
+    text_copy(address.sun_path, sizeof(address.sun_path), path);
+    int r = file_make_folder(folder, 0755);
+    if (r < 0)
+        return error_set(error, r, "cannot create %s for the socket: %s; choose another --socket", folder,
+                         strerror(-r));
+
+    AUTO_CLOSE int lock = lock_folder(folder);
+    (void)lock;
+    r = remove_stale_socket(&address, error);
+    if (r < 0)
+        return r;
+
+    /* Nobody can connect before listen(), so the mode that bind() gives does not matter. */
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, SOCKET_MODE) < 0)
+        return error_set(error, negative_errno(), "cannot listen on %s: %s; choose another --socket", path,
+                         strerror(errno));
+    give_to_group(path);
+    if (listen(fd, SOMAXCONN) < 0)
+        return error_set(error, negative_errno(), "cannot listen on %s: %s", path, strerror(errno));
+    return take_fd(&fd);
+}

@@ -1,0 +1,112 @@
+#include "serve/route.h"
+
+#include "base/clock.h"
+#include "base/protocol.h"
+#include "base/text.h"
+#include "serve/json.h"
+
+#define QUERY_MEMORY (1 * GIB)
+
+static const struct route *const routes[] = {
+    &route_status,
+    &route_list,
+    &route_export,
+};
+
+int route_find(const char *path, const struct route **ret, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer paths = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+        if (text_equal(routes[i]->path, path)) {
+            *ret = routes[i];
+            return 0;
+        }
+        buffer_printf(&paths, "%s%s", i > 0 ? ", " : "", routes[i]->path);
+    }
+    return error_set(error, -ENOENT, "there is no route '%.100s'; there are %s", path, buffer_text(&paths));
+}
+
+bool route_has_param(const struct route *route, const char *name)
+{
+    for (const char *const *param = route->params; param && *param; param++)
+        if (text_equal(*param, name))
+            return true;
+    return route->takes_selection && selection_has_param(name);
+}
+
+static int check_params(const struct query *query, struct error *error)
+{
+    if (query->route->check)
+        return query->route->check(query, error);
+    VECTOR_FOREACH(param, &query->params)
+        if (!route_has_param(query->route, param->name))
+            return error_set(error, -EINVAL, "%s has no parameter '%s'", query->route->path, param->name);
+    return 0;
+}
+
+int query_parse(struct query *query, const char *query_string, struct error *error)
+{
+    int r = query_string_parse(query_string, &query->params, error);
+
+    if (r >= 0)
+        r = check_params(query, error);
+    if (r >= 0 && query->route->takes_selection)
+        r = selection_parse(&query->params, clock_wall(), &query->selection, error);
+    return r;
+}
+
+void query_note(struct query *query, const char *note)
+{
+    vector_push(&query->notes, xstrdup(note));
+}
+
+struct cursor_limits query_limits(const struct query *query)
+{
+    return (struct cursor_limits){.memory = QUERY_MEMORY, .cancelled = &query->reply.cancelled};
+}
+
+int query_open_cursor(struct query *query, struct error *error)
+{
+    struct cursor_limits limits = query_limits(query);
+    int r = cursor_open(query->service->catalog, &query->selection, &limits, &query->cursor, error);
+
+    if (r < 0)
+        return r;
+    VECTOR_FOREACH(note, &query->notes)
+        cursor_note(query->cursor, "%s", *note);
+    query->reply.notes = cursor_notes(query->cursor);
+    return 0;
+}
+
+void query_run(struct query *query)
+{
+    struct error error = {"the query failed"};
+
+    query->reply.content_type = JSON_CONTENT_TYPE;
+    query->reply.notes = &query->notes;
+    query->output = (struct output){.deliver = reply_deliver, .context = &query->reply};
+    if (!query->service->settle(query->service->context))
+        query_note(query, "the newest samples are still being named; ask again for their names");
+
+    int r = query->route->answer(query, &error);
+    if (r >= 0)
+        r = output_flush(&query->output, &error);
+    if (r == -ECANCELED) /* a client that is still there can have been cancelled for no other reason */
+        error_format(&error, "perfconvd is stopping");
+    reply_end(&query->reply, r, &error);
+
+    /* These can be large, and freeing them here spares the loop thread. */
+    cursor_closep(&query->cursor);
+    query->cursor = NULL;
+    buffer_free(&query->output.buffer);
+    buffer_free(&query->body);
+}
+
+void query_free(struct query *query)
+{
+    selection_free(&query->selection);
+    params_free(&query->params);
+    string_vector_free(&query->notes);
+    json_decref(query->snapshot);
+}

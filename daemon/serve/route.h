@@ -1,0 +1,59 @@
+/* The table of routes. A route is one file that defines a struct route, and one row in route.c. It reads
+ * the store and appends to an output; it knows nothing of HTTP. */
+#pragma once
+
+#include "export/format.h"
+#include "serve/reply.h"
+#include "serve/server.h"
+
+/* One request, as its route sees it. Whatever it points to is released when the reply has ended. */
+struct query {
+    const struct route *route;
+    const struct service *service;
+    param_list params;
+    struct selection selection; /* if the route takes one */
+    struct buffer body;
+    json_t *snapshot; /* what prepare() saw */
+    struct cursor *cursor;
+    string_vector notes; /* until there is a cursor */
+    struct output output;
+    struct reply reply; /* a route sets content_type, unless it writes JSON */
+};
+
+struct route {
+    const char *path;
+    const char *const *params; /* its own, ending with NULL; NULL if it has none */
+    bool takes_selection;
+    bool takes_body;
+    bool quick; /* reads no samples, so it need not queue behind queries that do */
+
+    /* Optional: for parameters that depend on others. It replaces the check against params. */
+    int (*check)(const struct query *query, struct error *error);
+
+    /* Optional, on the loop thread: takes a snapshot of state that only that thread may read. */
+    json_t *(*prepare)(const struct service *service);
+
+    int (*answer)(struct query *query, struct error *error);
+};
+
+extern const struct route route_status, route_list, route_export;
+
+/* Fails with -ENOENT, and lists the routes. */
+int route_find(const char *path, const struct route **ret, struct error *error);
+
+/* Whether the route's table entry allows this parameter. */
+bool route_has_param(const struct route *route, const char *name);
+
+/* On the loop thread: reads and checks the parameters, so that a mistake is refused without queueing. */
+int query_parse(struct query *query, const char *query_string, struct error *error);
+
+/* On the query's thread: answers, and ends the reply. */
+void query_run(struct query *query);
+void query_free(struct query *query);
+
+/* For routes: opens query->cursor, under the limits of a query. Its notes go to the client. */
+int query_open_cursor(struct query *query, struct error *error);
+struct cursor_limits query_limits(const struct query *query);
+
+/* For routes without a cursor: a sentence for the user, beside the result. */
+void query_note(struct query *query, const char *note);

@@ -1,0 +1,57 @@
+/* /v1/export: a selection in one of the formats. */
+#include "serve/route.h"
+
+static int find_format(const struct query *query, const struct format **ret, struct error *error)
+{
+    const char *name = params_get(&query->params, "format");
+
+    if (name)
+        return format_find(name, ret, error);
+    return error_set(error, -EINVAL, "the parameter 'format' is missing; try format=folded");
+}
+
+static int check(const struct query *query, struct error *error)
+{
+    const struct format *format;
+    int r = find_format(query, &format, error);
+
+    if (r < 0)
+        return r;
+    VECTOR_FOREACH(param, &query->params)
+        if (!route_has_param(query->route, param->name) && !format_has_option(format, param->name))
+            return error_set(error, -EINVAL, "an export as %s has no parameter '%s'", format->name,
+                             param->name);
+    return 0;
+}
+
+static int answer(struct query *query, struct error *error)
+{
+    const struct format *format;
+    int r = find_format(query, &format, error);
+
+    if (r < 0)
+        return r;
+    if (query->body.size > 0 && !format->options)
+        return error_set(error, -EINVAL, "an export as %s takes no side file", format->name);
+    r = query_open_cursor(query, error);
+    if (r < 0)
+        return r;
+
+    struct export_request request = {
+        .cursor = query->cursor,
+        .params = &query->params,
+        .side_file = query->body.size > 0 ? &query->body : NULL,
+        .output = &query->output,
+    };
+    query->reply.content_type = format->content_type;
+    return format_export(format, &request, error);
+}
+
+const struct route route_export = {
+    .path = "/v1/export",
+    .params = (const char *const[]){"format", NULL},
+    .takes_selection = true,
+    .takes_body = true,
+    .check = check,
+    .answer = answer,
+};

@@ -1,0 +1,280 @@
+/* /v1/list: what a selection holds, as a JSON array. Unlike events are never summed, so a process, binary,
+ * unit or host has a row for each of its events. */
+#include "base/intern.h"
+#include "base/text.h"
+#include "serve/json.h"
+#include "serve/route.h"
+
+struct row {
+    uint32_t order; /* of first appearance */
+    const void *subject;
+    const struct stored_event *event;
+    uint64_t samples;
+    int64_t first_time, last_time;
+};
+
+struct tally {
+    struct cursor *cursor;
+    struct string_table names;
+    struct key_table keys; /* (subject, event), numbering the rows */
+    VECTOR(struct row) rows;
+};
+
+struct listing {
+    const char *name;
+    int (*write)(struct query *query, const struct listing *listing, struct error *error);
+
+    /* For write_tally(): what a sample counts towards, with a number that identifies it; and its keys. */
+    uint32_t (*identify)(struct tally *tally, const struct sample *sample, const void **subject);
+    json_t *(*describe)(const void *subject);
+};
+
+/* Completes a row and writes it on a line of its own. */
+static int write_row(struct query *query, size_t index, json_t *object, const struct row *row,
+                     struct error *error)
+{
+    if (row->event)
+        json_object_set_new(object, "event", json_text(row->event->name));
+    json_object_set_new(object, "samples", json_count(row->samples));
+    json_object_set_new(object, "first", json_time(row->first_time));
+    json_object_set_new(object, "last", json_time(row->last_time));
+    buffer_add_text(&query->output.buffer, index > 0 ? ",\n  " : "\n  ");
+    return json_write(object, 0, &query->output, error);
+}
+
+static uint32_t identify_process(struct tally *tally, const struct sample *sample, const void **subject)
+{
+    (void)tally;
+    *subject = sample->thread->process;
+    return sample->thread->process->id;
+}
+
+static json_t *describe_process(const void *subject)
+{
+    const struct stored_process *process = subject;
+    json_t *object = json_object(), *labels = json_object();
+
+    if (process->labels)
+        VECTOR_FOREACH(label, process->labels)
+            json_object_set_new(labels, label->name, json_text(label->value));
+    json_object_set_new(object, "pid", json_count(process->pid));
+    json_object_set_new(object, "parent_pid", json_count(process->parent_pid));
+    json_object_set_new(object, "comm", json_text(process->name));
+    json_object_set_new(object, "executable", json_text(process->executable));
+    json_object_set_new(object, "command_line", json_text(process->command_line));
+    json_object_set_new(object, "host", json_text(process->host));
+    json_object_set_new(object, "cgroup", json_text(process->cgroup));
+    json_object_set_new(object, "unit", json_text(process->unit));
+    json_object_set_new(object, "container", json_text(process->container));
+    json_object_set_new(object, "labels", labels);
+    return object;
+}
+
+static uint32_t identify_binary(struct tally *tally, const struct sample *sample, const void **subject)
+{
+    const struct stored_binary *binary = cursor_leaf(tally->cursor)->binary;
+
+    (void)sample;
+    *subject = binary;
+    return binary->id;
+}
+
+static json_t *describe_binary(const void *subject)
+{
+    const struct stored_binary *binary = subject;
+
+    return json_pack("{s:o, s:o, s:o}", "name", json_text(binary->name), "path", json_text(binary->path),
+                     "build_id", json_text(binary->build_id));
+}
+
+static uint32_t identify_unit(struct tally *tally, const struct sample *sample, const void **subject)
+{
+    *subject = sample->thread->process->unit;
+    return string_table_intern(&tally->names, *subject, NULL);
+}
+
+static uint32_t identify_host(struct tally *tally, const struct sample *sample, const void **subject)
+{
+    *subject = sample->thread->process->host;
+    return string_table_intern(&tally->names, *subject, NULL);
+}
+
+static json_t *describe_name(const void *subject)
+{
+    return json_pack("{s:o}", "name", json_text(subject));
+}
+
+static void tally_free(struct tally *tally)
+{
+    string_table_free(&tally->names);
+    key_table_free(&tally->keys);
+    vector_free(&tally->rows);
+}
+
+static void tally_add(struct tally *tally, const struct listing *listing, const struct sample *sample)
+{
+    const void *subject;
+    bool added;
+    uint32_t subject_id = listing->identify(tally, sample, &subject);
+    uint32_t id = pair_intern(&tally->keys, subject_id, sample->event->id, &added);
+    struct row *row = vector_at(&tally->rows, id - 1);
+
+    if (added)
+        *row = (struct row){id, subject, sample->event, 0, sample->time, sample->time};
+    row->samples += sample->count;
+    row->first_time = MIN(row->first_time, sample->time);
+    row->last_time = MAX(row->last_time, sample->time);
+}
+
+/* The busiest event first, and within it the busiest subject. */
+static int compare_rows(const void *a, const void *b)
+{
+    const struct row *first = a, *second = b;
+
+    if (first->event->samples != second->event->samples)
+        return COMPARE(second->event->samples, first->event->samples);
+    if (first->event != second->event)
+        return COMPARE(first->event->id, second->event->id);
+    if (first->samples != second->samples)
+        return COMPARE(second->samples, first->samples);
+    return COMPARE(first->order, second->order);
+}
+
+static int write_tally(struct query *query, const struct listing *listing, struct error *error)
+{
+    CLEANUP(tally_free) struct tally tally = {.keys = KEY_TABLE(1)};
+    const struct sample *sample;
+    int r = query_open_cursor(query, error);
+
+    if (r < 0)
+        return r;
+    tally.cursor = query->cursor;
+    while ((r = cursor_next(query->cursor, &sample, error)) > 0)
+        tally_add(&tally, listing, sample);
+    vector_sort(&tally.rows, compare_rows);
+    for (size_t i = 0; i < tally.rows.count && r >= 0; i++)
+        r = write_row(query, i, listing->describe(tally.rows.items[i].subject), &tally.rows.items[i], error);
+    return r;
+}
+
+static int write_events(struct query *query, const struct listing *listing, struct error *error)
+{
+    static const char *const units[] = {
+        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
+    int r = query_open_cursor(query, error);
+
+    (void)listing;
+    if (r < 0)
+        return r;
+    const struct survey *survey = cursor_survey(query->cursor);
+    for (size_t i = 0; i < survey->event_count && r >= 0; i++) {
+        const struct stored_event *event = survey->events[i];
+        struct row row = {
+            .samples = event->samples, .first_time = event->first_time, .last_time = event->last_time};
+        json_t *object =
+            json_pack("{s:o, s:o, s:s}", "name", json_text(event->name), "weight", json_count(event->weight),
+                      "weight_unit", units[event->unit < ARRAY_SIZE(units) ? event->unit : UNIT_COUNT]);
+
+        r = write_row(query, i, object, &row, error);
+    }
+    return r;
+}
+
+/* Whether the selection can take a part of a run. */
+static bool divides_runs(const param_list *params)
+{
+    VECTOR_FOREACH(param, params)
+        if (selection_has_param(param->name) && !text_equal(param->name, "run") &&
+            !text_equal(param->name, "all"))
+            return true;
+    return false;
+}
+
+/* Fails with -ENODATA if the selection has nothing of this run. */
+static int measure_run(struct query *query, const struct run_summary *run, struct row *ret,
+                       struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = NULL;
+    struct cursor_limits limits = query_limits(query);
+    struct selection selection = query->selection;
+
+    *ret = (struct row){.samples = run->samples, .first_time = run->first_time, .last_time = run->last_time};
+    if (selection.run != 0 && selection.run != run->run)
+        return -ENODATA;
+    if (!divides_runs(&query->params))
+        return 0;
+
+    selection.run = run->run;
+    int r = cursor_open(query->service->catalog, &selection, &limits, &cursor, error);
+    if (r < 0)
+        return r;
+    const struct survey *survey = cursor_survey(cursor);
+    *ret = (struct row){
+        .samples = survey->samples, .first_time = survey->first_time, .last_time = survey->last_time};
+    return 0;
+}
+
+/* Every run by default, since the usual default, the last run, would make a poor list. */
+static int write_runs(struct query *query, const struct listing *listing, struct error *error)
+{
+    CLEANUP(store_summary_free) struct store_summary summary = {0};
+    size_t written = 0;
+    int r = catalog_summarize(query->service->catalog, &summary, error);
+
+    (void)listing;
+    if (r < 0)
+        return r;
+    VECTOR_FOREACH(warning, &summary.warnings)
+        query_note(query, *warning);
+    VECTOR_FOREACH(run, &summary.runs) {
+        struct row row;
+
+        r = measure_run(query, run, &row, error);
+        if (r >= 0)
+            r = write_row(
+                query, written++,
+                json_pack("{s:o, s:o}", "run", json_count(run->run), "title", json_text(run->title)), &row,
+                error);
+        if (r < 0 && r != -ENODATA)
+            return r;
+    }
+    if (written > 0)
+        return 0;
+    if (summary.runs.count == 0)
+        return error_set(error, -ENODATA,
+                         "the store has no runs, which `perfconvctl record` makes; it holds %ju samples",
+                         (uintmax_t)summary.samples);
+    return error_set(error, -ENODATA, "no run matches; the store holds runs %u to %u",
+                     summary.runs.items[0].run, summary.runs.items[summary.runs.count - 1].run);
+}
+
+static const struct listing listings[] = {
+    {"runs", write_runs, NULL, NULL},
+    {"processes", write_tally, identify_process, describe_process},
+    {"events", write_events, NULL, NULL},
+    {"binaries", write_tally, identify_binary, describe_binary},
+    {"units", write_tally, identify_unit, describe_name},
+    {"hosts", write_tally, identify_host, describe_name},
+};
+
+static int answer(struct query *query, struct error *error)
+{
+    const char *what = params_get(&query->params, "what");
+
+    for (size_t i = 0; what && i < ARRAY_SIZE(listings); i++)
+        if (text_equal(what, listings[i].name)) {
+            buffer_add_byte(&query->output.buffer, '[');
+            int r = listings[i].write(query, &listings[i], error);
+            buffer_add_text(&query->output.buffer, "\n]\n");
+            return r;
+        }
+    return error_set(error, -EINVAL,
+                     "the parameter 'what' must be runs, processes, events, binaries, units or hosts");
+}
+
+const struct route route_list = {
+    .path = "/v1/list",
+    .params = (const char *const[]){"what", NULL},
+    .takes_selection = true,
+    .answer = answer,
+};

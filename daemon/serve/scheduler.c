@@ -1,0 +1,163 @@
+#include "serve/scheduler.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/worker.h"
+
+#define MOST_WORKING 4 /* and as many quick ones on top */
+
+/* Jobs that wait for their readers keep their memory. Beyond this budget no job starts, and the one that
+ * has waited longest is dropped. */
+#define STALLED_MEMORY ((int64_t)(256 * MIB))
+#define JOB_OVERHEAD ((int64_t)(8 * MIB)) /* SQLite's and zstd's, which a thread's balance does not see */
+#define STALLED_AFTER (50 * MILLISECOND)
+#define DROPPED_AFTER (2 * SECOND)
+
+struct load {
+    size_t working;
+    int64_t stalled_memory;
+    struct job *longest_stalled;
+    int64_t longest_stall;
+};
+
+struct job *job_create(const struct route *route, const struct service *service, int fd, void *owner)
+{
+    struct job *job = NEW(struct job);
+
+    job->query.route = route;
+    job->query.service = service;
+    job->query.reply.fd = fd;
+    job->body = evbuffer_new();
+    job->owner = owner;
+    return job;
+}
+
+void job_destroy(struct job *job)
+{
+    if (!job)
+        return;
+    if (job->started)
+        pthread_join(job->thread, NULL);
+    query_free(&job->query);
+    evbuffer_free(job->body);
+    free(job);
+}
+
+static void *run_job(void *argument)
+{
+    struct job *job = argument;
+    size_t size = evbuffer_get_length(job->body);
+
+    if (size > 0)
+        job->query.body.size =
+            (size_t)evbuffer_remove(job->body, buffer_reserve(&job->query.body, size), size);
+    query_run(&job->query);
+    job->finished = true;
+    event_active(job->wakeup, 0, 0);
+    return NULL;
+}
+
+static void start_job(struct job *job)
+{
+    struct query *query = &job->query;
+
+    query->service->flush(query->service->context);
+    if (query->route->prepare)
+        query->snapshot = query->route->prepare(query->service);
+    job->started = thread_start(&job->thread, "query", run_job, job) == 0;
+    if (!job->started) {
+        reply_refuse(query->reply.fd, 503, "perfconvd cannot start another thread; try again later");
+        job->finished = true;
+    }
+}
+
+/* A client that has only closed its sending half, as netcat does, still waits for the reply. */
+static bool client_has_gone(const struct job *job)
+{
+    return poll(&(struct pollfd){.fd = job->query.reply.fd}, 1, 0) > 0;
+}
+
+static void end_job(struct scheduler *scheduler, struct job *job)
+{
+    void *owner = job->owner;
+
+    job_destroy(job);
+    scheduler->release(owner);
+}
+
+static void collect_jobs(struct scheduler *scheduler)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < scheduler->jobs.count; i++) {
+        struct job *job = scheduler->jobs.items[i];
+
+        if (client_has_gone(job))
+            job->query.reply.cancelled = true;
+        if (job->finished || (!job->started && job->query.reply.cancelled))
+            end_job(scheduler, job);
+        else
+            scheduler->jobs.items[kept++] = job;
+    }
+    scheduler->jobs.count = kept;
+}
+
+static struct load measure_load(const struct scheduler *scheduler)
+{
+    int64_t now = clock_monotonic();
+    struct load load = {0};
+
+    VECTOR_FOREACH(job, &scheduler->jobs) {
+        const struct reply *reply = &(*job)->query.reply;
+        int64_t since = reply->waiting_since;
+
+        if (since == 0 || now - since < STALLED_AFTER || reply->cancelled) {
+            load.working += (*job)->started;
+            continue;
+        }
+        load.stalled_memory += reply->waiting_memory + JOB_OVERHEAD;
+        if (now - since > load.longest_stall) {
+            load.longest_stall = now - since;
+            load.longest_stalled = *job;
+        }
+    }
+    return load;
+}
+
+void scheduler_add(struct scheduler *scheduler, struct job *job)
+{
+    job->wakeup = scheduler->wakeup;
+    vector_push(&scheduler->jobs, job);
+}
+
+void scheduler_step(struct scheduler *scheduler)
+{
+    collect_jobs(scheduler);
+
+    struct load load = measure_load(scheduler);
+    VECTOR_FOREACH(job, &scheduler->jobs) {
+        bool quick = (*job)->query.route->quick;
+
+        if ((*job)->started || load.working >= (quick ? 2 * MOST_WORKING : MOST_WORKING))
+            continue;
+        if (quick || load.stalled_memory < STALLED_MEMORY) {
+            start_job(*job);
+            load.working++;
+        } else if (load.longest_stall >= DROPPED_AFTER) {
+            load.longest_stalled->query.reply.cancelled = true;
+        }
+    }
+}
+
+void scheduler_stop(struct scheduler *scheduler)
+{
+    VECTOR_FOREACH(job, &scheduler->jobs) {
+        (*job)->query.reply.cancelled = true;
+        if (!(*job)->started)
+            reply_refuse((*job)->query.reply.fd, 503, "perfconvd is stopping");
+    }
+    VECTOR_FOREACH(job, &scheduler->jobs)
+        end_job(scheduler, *job);
+    vector_free(&scheduler->jobs);
+}
