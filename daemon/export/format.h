@@ -35,6 +35,17 @@ struct format {
     int (*write)(const struct export_request *request, struct error *error);
 };
 
+extern const struct format eventlog_format, folded_format, heaptrack_format;
+
+/* For formats that write a record for each of the samples that one stands for: the weight of the one at
+ * index. The shares add up to the whole. */
+static inline uint64_t sample_share(const struct sample *sample, uint64_t index)
+{
+    if (sample->count == 1)
+        return sample->weight;
+    return sample->weight / sample->count + (index < sample->weight % sample->count);
+}
+
 /* Fails with -EINVAL, and lists the formats. */
 int format_find(const char *name, const struct format **ret, struct error *error);
 bool format_has_option(const struct format *format, const char *name);

@@ -1,0 +1,65 @@
+#include "export/format.h"
+
+#include "base/text.h"
+
+#define DELIVERY_SIZE (64 * KIB)
+
+static const struct format *const formats[] = {
+    &eventlog_format,
+    &folded_format,
+    &heaptrack_format,
+};
+
+int output_drain(struct output *output, struct error *error)
+{
+    return output->buffer.size < DELIVERY_SIZE ? 0 : output_flush(output, error);
+}
+
+int output_flush(struct output *output, struct error *error)
+{
+    if (output->buffer.size == 0)
+        return 0;
+
+    int r = output->deliver(output->context, output->buffer.data, output->buffer.size);
+    output->buffer.size = 0;
+    return r < 0 ? error_set(error, r, "cannot deliver the export: %s", strerror(-r)) : 0;
+}
+
+int format_find(const char *name, const struct format **ret, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer names = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (name && text_equal(formats[i]->name, name)) {
+            *ret = formats[i];
+            return 0;
+        }
+        buffer_printf(&names, "%s%s", i > 0 ? ", " : "", formats[i]->name);
+    }
+    if (!name)
+        return error_set(error, -EINVAL, "no format was given; the formats are %s", buffer_text(&names));
+    return error_set(error, -EINVAL, "unknown format '%.100s'; the formats are %s", name,
+                     buffer_text(&names));
+}
+
+bool format_has_option(const struct format *format, const char *name)
+{
+    for (const char *const *option = format->options; option && *option; option++)
+        if (text_equal(*option, name))
+            return true;
+    return false;
+}
+
+int format_export(const struct format *format, const struct export_request *request, struct error *error)
+{
+    if (format->one_event)
+        cursor_keep_main_event(request->cursor);
+    if (format->needs_times && !cursor_survey(request->cursor)->has_times)
+        return error_set(error, -ENODATA,
+                         "the %s format needs the time of each sample, and this input has none; "
+                         "give perf script -F the time field, or use a format such as folded",
+                         format->name);
+
+    int r = format->write(request, error);
+    return r < 0 ? r : output_flush(request->output, error);
+}

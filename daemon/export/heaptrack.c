@@ -1,0 +1,238 @@
+/* heaptrack's file format 3: text, a record a line, numbers in lower-case hex. A record's id is its place
+ * among those of its letter, from 1 (from 0 for "a"), and it comes before its first use.
+ *
+ *     s LENGTH TEXT                            a string
+ *     i ADDRESS MODULE FUNCTION [FILE LINE]    a place in the code
+ *     t PLACE PARENT                           a node of the stack tree
+ *     a SIZE NODE                              a kind of allocation
+ *     + KIND, - KIND                           one allocation, one release
+ *     c MILLISECONDS                           the clock
+ *
+ * A sample is an allocation whose size is its weight, released at the end of its window of time. So
+ * "calls" are samples, and the chart of consumed memory shows load. */
+#include "base/time_text.h"
+#include "export/format.h"
+#include "export/stack_tree.h"
+
+enum {
+    WINDOWS_MIN = 10,
+    WINDOWS_MAX = 500, /* heaptrack_gui's charts skip points beyond this many */
+    SAMPLES_PER_WINDOW = 25,
+};
+
+struct heaptrack {
+    struct output *output;
+    struct stack_tree tree;
+    struct string_table strings;
+    u32_vector place_of_location; /* the "i" of its real function; those inlined into that follow it */
+    u32_vector trace_of_node;
+    uint32_t place_count, trace_count;
+    struct key_table kinds; /* (size, trace); kind 0 is not among them */
+    bool has_kind_zero;
+
+    int64_t start, window, window_end; /* window_end counts from start */
+    u64_vector live;                   /* allocations in this window, by kind */
+    u32_vector live_kinds;
+};
+
+/* heaptrack charges these functions' costs to their callers, which suits memory but not time. It knows
+ * each by the first string with its name, so an unused copy up front keeps the real frames. */
+static const char *const hidden_functions[] = {
+    "operator new(unsigned long)",
+    "operator new[](unsigned long)",
+    "operator new(unsigned int)",
+    "operator new[](unsigned int)",
+};
+
+static void heaptrack_free(struct heaptrack *writer)
+{
+    stack_tree_free(&writer->tree);
+    string_table_free(&writer->strings);
+    vector_free(&writer->place_of_location);
+    vector_free(&writer->trace_of_node);
+    key_table_free(&writer->kinds);
+    vector_free(&writer->live);
+    vector_free(&writer->live_kinds);
+}
+
+static void write_record(struct heaptrack *writer, char letter, const uint64_t *fields, size_t count)
+{
+    struct buffer *buffer = &writer->output->buffer;
+
+    buffer_add_byte(buffer, (uint8_t)letter);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_byte(buffer, ' ');
+        buffer_add_hex(buffer, fields[i]);
+    }
+    buffer_add_byte(buffer, '\n');
+}
+
+static void write_string(struct heaptrack *writer, const char *text)
+{
+    struct buffer *buffer = &writer->output->buffer;
+
+    buffer_add_text(buffer, "s ");
+    buffer_add_hex(buffer, strlen(text));
+    buffer_add_byte(buffer, ' ');
+    buffer_add_text(buffer, text);
+    buffer_add_byte(buffer, '\n');
+}
+
+static uint64_t define_string(struct heaptrack *writer, const char *text)
+{
+    bool added;
+    uint32_t id = string_table_intern(&writer->strings, text, &added);
+
+    if (added)
+        write_string(writer, text);
+    return id > 0 ? id + ARRAY_SIZE(hidden_functions) : 0;
+}
+
+/* An "i" can list a whole chain of inlined functions, but heaptrack_print shows such a chain backwards.
+ * So each gets an "i", and a node, of its own. */
+static uint32_t define_places(struct heaptrack *writer, const struct location *location)
+{
+    uint32_t *first = vector_at(&writer->place_of_location, location->id);
+
+    if (*first)
+        return *first;
+    *first = writer->place_count + 1;
+    for (size_t i = location->line_count; i-- > 0;) {
+        const struct source_line *line = &location->lines[i];
+        uint64_t module = define_string(writer, location->binary->path);
+        uint64_t function = define_string(writer, line->function->name);
+        uint64_t file = define_string(writer, line->file);
+
+        write_record(writer, 'i', (uint64_t[]){location->address, module, function, file, line->line},
+                     file ? 5 : 3);
+        writer->place_count++;
+    }
+    return *first;
+}
+
+static uint32_t define_trace(struct heaptrack *writer, struct cursor *cursor)
+{
+    uint32_t leaf = stack_tree_add(&writer->tree, cursor);
+
+    for (uint32_t node = (uint32_t)writer->trace_of_node.count; node <= writer->tree.nodes.count; node++) {
+        const struct location *location = stack_tree_location(&writer->tree, node);
+        uint32_t place = define_places(writer, location);
+        uint32_t trace = writer->trace_of_node.items[stack_tree_parent(&writer->tree, node)];
+
+        for (size_t i = 0; i < location->line_count; i++) {
+            write_record(writer, 't', (uint64_t[]){place + i, trace}, 2);
+            trace = ++writer->trace_count;
+        }
+        vector_push(&writer->trace_of_node, trace);
+    }
+    return writer->trace_of_node.items[leaf];
+}
+
+/* heaptrack_gui crashes unless kinds get their first "+" in order of id with none skipped, so an "a" is
+ * written only here. Kind 0 serves once, as the reader takes nearly every "- 0" for a temporary. */
+static void allocate(struct heaptrack *writer, uint64_t size, uint32_t trace)
+{
+    uint64_t key[] = {size, trace};
+    bool added = true;
+    uint32_t kind = writer->has_kind_zero ? key_table_intern(&writer->kinds, key, &added) : 0;
+
+    writer->has_kind_zero = true;
+    if (added)
+        write_record(writer, 'a', key, 2);
+    write_record(writer, '+', &(uint64_t){kind}, 1);
+    if ((*vector_at(&writer->live, kind))++ == 0)
+        vector_push(&writer->live_kinds, kind);
+}
+
+static int end_window(struct heaptrack *writer, struct error *error)
+{
+    write_record(writer, 'c', &(uint64_t){(uint64_t)(writer->window_end / MILLISECOND)}, 1);
+    writer->window_end += writer->window;
+
+    VECTOR_FOREACH(kind, &writer->live_kinds) {
+        for (uint64_t *live = &writer->live.items[*kind]; *live > 0; --*live) {
+            write_record(writer, '-', &(uint64_t){*kind}, 1);
+
+            int r = output_drain(writer->output, error);
+            if (r < 0)
+                return r;
+        }
+    }
+    writer->live_kinds.count = 0;
+    return 0;
+}
+
+static int write_sample(struct heaptrack *writer, struct cursor *cursor, const struct sample *sample,
+                        struct error *error)
+{
+    int r = 0;
+
+    while (r >= 0 && cursor_survey(cursor)->has_times && sample->time - writer->start >= writer->window_end)
+        r = end_window(writer, error);
+
+    uint32_t trace = define_trace(writer, cursor);
+    for (uint64_t i = 0; r >= 0 && i < sample->count; i++) {
+        allocate(writer, sample_share(sample, i), trace);
+        r = output_drain(writer->output, error);
+    }
+    return r;
+}
+
+/* 1, 2 or 5 times a power of ten milliseconds, and wide enough for the chart to show load, not noise. */
+static int64_t choose_window(const struct survey *survey)
+{
+    uint64_t windows = MAX(MIN(survey->samples / SAMPLES_PER_WINDOW, WINDOWS_MAX), WINDOWS_MIN);
+    int64_t least = (survey->last_time - survey->first_time) / (int64_t)windows, decade = MILLISECOND;
+
+    while (5 * decade <= least)
+        decade *= 10;
+    return decade > least ? decade : 2 * decade > least ? 2 * decade : 5 * decade;
+}
+
+static void write_header(struct heaptrack *writer, struct cursor *cursor)
+{
+    const struct survey *survey = cursor_survey(cursor);
+    const struct stored_event *event = survey->events[0];
+
+    buffer_printf(&writer->output->buffer, "v 10400 3\nX %s (%s)\n", survey->title, event->name);
+    for (size_t i = 0; i < ARRAY_SIZE(hidden_functions); i++)
+        write_string(writer, hidden_functions[i]);
+
+    cursor_note(cursor, "in heaptrack, an allocation is a sample of %s, and %s", event->name,
+                event->unit == UNIT_NANOSECONDS ? "1 MB is 1 ms" : "a byte is one event");
+    if (survey->has_times)
+        cursor_note(cursor, "the Consumed chart has a point every %s", format_duration(writer->window).text);
+}
+
+static int heaptrack_write(const struct export_request *request, struct error *error)
+{
+    const struct survey *survey = cursor_survey(request->cursor);
+    int64_t window = choose_window(survey);
+    CLEANUP(heaptrack_free)
+    struct heaptrack writer = {
+        .output = request->output,
+        .tree = STACK_TREE,
+        .kinds = KEY_TABLE(2),
+        .start = survey->first_time,
+        .window = window,
+        .window_end = window,
+    };
+    const struct sample *sample;
+    int r;
+
+    vector_push(&writer.trace_of_node, 0);
+    write_header(&writer, request->cursor);
+    while ((r = cursor_next(request->cursor, &sample, error)) > 0) {
+        r = write_sample(&writer, request->cursor, sample, error);
+        if (r < 0)
+            return r;
+    }
+    return r < 0 ? r : end_window(&writer, error);
+}
+
+const struct format heaptrack_format = {
+    .name = "heaptrack",
+    .content_type = "text/plain; charset=utf-8",
+    .one_event = true,
+    .write = heaptrack_write,
+};

@@ -1,0 +1,20 @@
+#include "export/stack_tree.h"
+
+void stack_tree_free(struct stack_tree *tree)
+{
+    key_table_free(&tree->nodes);
+    vector_free(&tree->locations);
+}
+
+static uint32_t add_location(void *context, uint32_t caller, const struct location *location)
+{
+    struct stack_tree *tree = context;
+
+    *vector_at(&tree->locations, location->id) = location;
+    return pair_intern(&tree->nodes, caller, location->id, NULL);
+}
+
+uint32_t stack_tree_add(struct stack_tree *tree, struct cursor *cursor)
+{
+    return cursor_fold_stack(cursor, add_location, tree);
+}

@@ -1,0 +1,33 @@
+/* A tree of stacks by location, for formats that keep addresses and lines. Equal stacks are one node
+ * whatever their segment. Nodes count from 1 in order of appearance, callers first; 0 is the root. */
+#pragma once
+
+#include "base/intern.h"
+#include "store/cursor.h"
+
+struct stack_tree {
+    struct key_table nodes;                    /* (parent, location id) */
+    VECTOR(const struct location *) locations; /* by id; NULL for those not in the tree */
+};
+
+#define STACK_TREE ((struct stack_tree){.nodes = KEY_TABLE(1)})
+
+void stack_tree_free(struct stack_tree *tree);
+
+/* Adds the stack of the sample last read, and returns its leaf. This is the pass's one step function. */
+uint32_t stack_tree_add(struct stack_tree *tree, struct cursor *cursor);
+
+static inline uint32_t stack_tree_parent(const struct stack_tree *tree, uint32_t node)
+{
+    return pair_first(&tree->nodes, node);
+}
+
+static inline uint32_t stack_tree_location_id(const struct stack_tree *tree, uint32_t node)
+{
+    return pair_second(&tree->nodes, node);
+}
+
+static inline const struct location *stack_tree_location(const struct stack_tree *tree, uint32_t node)
+{
+    return tree->locations.items[stack_tree_location_id(tree, node)];
+}
