@@ -5,9 +5,7 @@
 #define DELIVERY_SIZE (64 * KIB)
 
 static const struct format *const formats[] = {
-    &eventlog_format,
-    &folded_format,
-    &heaptrack_format,
+    &eventlog_format, &folded_format, &heaptrack_format, &perfetto_format, &pprof_format,
 };
 
 int output_drain(struct output *output, struct error *error)

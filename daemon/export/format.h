@@ -35,7 +35,7 @@ struct format {
     int (*write)(const struct export_request *request, struct error *error);
 };
 
-extern const struct format eventlog_format, folded_format, heaptrack_format;
+extern const struct format eventlog_format, folded_format, heaptrack_format, perfetto_format, pprof_format;
 
 /* For formats that write a record for each of the samples that one stands for: the weight of the one at
  * index. The shares add up to the whole. */

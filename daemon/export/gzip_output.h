@@ -1,0 +1,19 @@
+/* An output that compresses into another, for formats that are gzip files by definition. */
+#pragma once
+
+#include <zlib.h>
+
+#include "export/format.h"
+
+struct gzip_output {
+    struct output plain; /* write here */
+    struct output *compressed;
+    z_stream stream;
+};
+
+/* gzip must not move afterwards. Free it whatever the result. */
+int gzip_output_begin(struct gzip_output *gzip, struct output *compressed, struct error *error);
+
+/* Ends the stream. Flushing the compressed output is left to the caller. */
+int gzip_output_end(struct gzip_output *gzip, struct error *error);
+void gzip_output_free(struct gzip_output *gzip);

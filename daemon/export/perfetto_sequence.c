@@ -1,0 +1,192 @@
+#include "export/perfetto_sequence.h"
+
+#include "export/protobuf.h"
+
+enum {
+    SEQUENCE_ID = 1
+};
+
+void perfetto_sequence_free(struct perfetto_sequence *sequence)
+{
+    stack_tree_free(&sequence->tree);
+    vector_free(&sequence->threads);
+    vector_free(&sequence->processes);
+    vector_free(&sequence->callstacks);
+    vector_free(&sequence->mappings);
+    vector_free(&sequence->function_names);
+    vector_free(&sequence->source_paths);
+    vector_free(&sequence->frame_of_location);
+    vector_free(&sequence->stack);
+}
+
+/* True the first time that it is asked about an id. */
+static bool first_use(written_flags *flags, uint32_t id)
+{
+    bool *written = vector_at(flags, id), first = !*written;
+
+    *written = true;
+    return first;
+}
+
+void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePacket *packet)
+{
+    Perfetto__Trace trace = PERFETTO__TRACE__INIT;
+
+    packet->timestamp = (uint64_t)sequence->time;
+    packet->trusted_packet_sequence_id = SEQUENCE_ID;
+    packet->sequence_flags = sequence->started ? PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__NEEDS_STATE
+                                               : PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__STATE_CLEARED;
+    sequence->started = true;
+    PROTOBUF_SET_ONE(trace, packet, packet);
+    protobuf_add(sequence->buffer, &trace.base);
+}
+
+static void write_process_tree(struct perfetto_sequence *sequence, Perfetto__ProcessTree *tree)
+{
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+
+    packet.process_tree = tree;
+    perfetto_write_packet(sequence, &packet);
+}
+
+/* Perfetto names a process after its first argument, and joins them all again for its command line. */
+static void write_process(struct perfetto_sequence *sequence, const struct stored_process *process,
+                          uint32_t pid)
+{
+    AUTO_FREE char *command = xstrdup(*process->command_line ? process->command_line : process->name);
+    char *rest = command, *first = *process->command_line ? strsep(&rest, " ") : TAKE(rest);
+    Perfetto__Process message = PERFETTO__PROCESS__INIT;
+    Perfetto__ProcessTree tree = PERFETTO__PROCESS_TREE__INIT;
+
+    message.pid = (int32_t)pid;
+    message.ppid = (int32_t)process->parent_pid;
+    message.n_cmdline = rest ? 2 : 1;
+    message.cmdline = (char *[]){first, rest};
+    PROTOBUF_SET_ONE(tree, processes, &message);
+    write_process_tree(sequence, &tree);
+}
+
+uint32_t perfetto_define_thread(struct perfetto_sequence *sequence, const struct stored_thread *thread)
+{
+    /* Pid 0 is the idle task to Perfetto, so a thread of an unknown process stands for one. */
+    uint32_t pid = thread->process->pid ? thread->process->pid : thread->tid;
+
+    if (!first_use(&sequence->threads, thread->id))
+        return pid;
+    if (first_use(&sequence->processes, thread->process->id) || !thread->process->pid)
+        write_process(sequence, thread->process, pid);
+
+    Perfetto__Thread message = PERFETTO__THREAD__INIT;
+    Perfetto__ProcessTree tree = PERFETTO__PROCESS_TREE__INIT;
+
+    message.tid = (int32_t)thread->tid;
+    message.tgid = (int32_t)pid;
+    message.name = (char *)thread->name;
+    PROTOBUF_SET_ONE(tree, threads, &message);
+    write_process_tree(sequence, &tree);
+    return pid;
+}
+
+static void write_interned(struct perfetto_sequence *sequence, Perfetto__InternedData *data)
+{
+    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+
+    packet.interned_data = data;
+    perfetto_write_packet(sequence, &packet);
+}
+
+static Perfetto__InternedString interned_bytes(uint32_t iid, const void *data, size_t size)
+{
+    Perfetto__InternedString string = PERFETTO__INTERNED_STRING__INIT;
+
+    string.iid = iid;
+    string.str = (ProtobufCBinaryData){.len = size, .data = (uint8_t *)data};
+    return string;
+}
+
+static void write_mapping(struct perfetto_sequence *sequence, const struct stored_binary *binary)
+{
+    CLEANUP(buffer_free) struct buffer bytes = {0};
+
+    for (const char *hex = binary->build_id; hex[0] && hex[1]; hex += 2)
+        buffer_add_byte(&bytes, (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16));
+
+    Perfetto__InternedString build_id = interned_bytes(binary->id, buffer_text(&bytes), bytes.size);
+    Perfetto__InternedString path = interned_bytes(binary->id, binary->path, strlen(binary->path));
+    Perfetto__Mapping mapping = PERFETTO__MAPPING__INIT;
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+
+    mapping.iid = mapping.build_id = binary->id;
+    PROTOBUF_SET_ONE(mapping, path_string_ids, binary->id);
+    PROTOBUF_SET_ONE(data, build_ids, &build_id);
+    PROTOBUF_SET_ONE(data, mapping_paths, &path);
+    PROTOBUF_SET_ONE(data, mappings, &mapping);
+    write_interned(sequence, &data);
+}
+
+static void write_frame(struct perfetto_sequence *sequence, const struct location *location,
+                        const struct source_line *line)
+{
+    const struct function *function = line->function;
+    Perfetto__InternedString name = interned_bytes(function->name_id, function->name, strlen(function->name));
+    Perfetto__InternedString file = interned_bytes(line->file_id, line->file, strlen(line->file));
+    Perfetto__Frame frame = PERFETTO__FRAME__INIT;
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+
+    frame.iid = ++sequence->frame_count;
+    frame.function_name_id = function->name_id;
+    frame.mapping_id = location->binary->id;
+    frame.rel_pc = location->address;
+    frame.has_source_path_iid = frame.has_line_number = line->file_id != 0;
+    frame.source_path_iid = line->file_id;
+    frame.line_number = line->line;
+
+    PROTOBUF_SET_ONE(data, frames, &frame);
+    PROTOBUF_SET_ONE(data, function_names, &name);
+    PROTOBUF_SET_ONE(data, source_paths, &file);
+    data.n_function_names = first_use(&sequence->function_names, function->name_id);
+    data.n_source_paths = line->file_id != 0 && first_use(&sequence->source_paths, line->file_id);
+    write_interned(sequence, &data);
+}
+
+/* A frame for each level of inlining, all at one address. Returns the outermost. */
+static uint32_t define_frames(struct perfetto_sequence *sequence, const struct location *location)
+{
+    uint32_t *first = vector_at(&sequence->frame_of_location, location->id);
+
+    if (*first)
+        return *first;
+    *first = sequence->frame_count + 1;
+    if (first_use(&sequence->mappings, location->binary->id))
+        write_mapping(sequence, location->binary);
+    for (size_t i = location->line_count; i-- > 0;)
+        write_frame(sequence, location, &location->lines[i]);
+    return *first;
+}
+
+uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor)
+{
+    uint32_t node = stack_tree_add(&sequence->tree, cursor);
+
+    if (!first_use(&sequence->callstacks, node))
+        return node;
+
+    const struct location *const *locations;
+    sequence->stack.count = 0;
+    for (size_t i = cursor_stack(cursor, &locations); i-- > 0;) {
+        uint32_t frame = define_frames(sequence, locations[i]);
+
+        for (size_t level = 0; level < locations[i]->line_count; level++)
+            vector_push(&sequence->stack, frame + level);
+    }
+
+    Perfetto__Callstack callstack = PERFETTO__CALLSTACK__INIT;
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+
+    callstack.iid = node;
+    callstack.n_frame_ids = sequence->stack.count;
+    callstack.frame_ids = sequence->stack.items;
+    PROTOBUF_SET_ONE(data, callstacks, &callstack);
+    write_interned(sequence, &data);
+    return node;
+}

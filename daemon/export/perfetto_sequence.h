@@ -1,0 +1,31 @@
+/* One sequence of Perfetto packets (schema/perfetto.proto), and what its packets refer to: threads, call
+ * stacks, frames and names, each written before its first use. */
+#pragma once
+
+#include "base/buffer.h"
+#include "export/stack_tree.h"
+#include "schema/perfetto.pb-c.h"
+
+typedef VECTOR(bool) written_flags; /* by id */
+
+struct perfetto_sequence {
+    struct buffer *buffer;
+    int64_t time; /* of the packets written next */
+    bool started;
+    struct stack_tree tree;
+    written_flags threads, processes, callstacks, mappings, function_names, source_paths;
+    u32_vector frame_of_location; /* its real function's; those inlined into that follow it */
+    uint32_t frame_count;
+    u64_vector stack;
+};
+
+void perfetto_sequence_free(struct perfetto_sequence *sequence);
+
+/* Fills in the packet's time and sequence, and writes it. */
+void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePacket *packet);
+
+/* Returns the pid that the thread goes under. */
+uint32_t perfetto_define_thread(struct perfetto_sequence *sequence, const struct stored_thread *thread);
+
+/* Returns the iid of the stack of the sample last read. */
+uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor);
