@@ -2,7 +2,7 @@
 
 void call_tree_free(struct call_tree *tree)
 {
-    key_table_free(&tree->nodes);
+    trie_free(&tree->nodes);
     key_table_free(&tree->frames);
     string_table_free(&tree->names);
     vector_free(&tree->frame_of_function);
@@ -30,7 +30,7 @@ static uint32_t add_location(void *context, uint32_t node, const struct location
 
         if (*frame == 0)
             *frame = intern_frame(tree, function);
-        node = pair_intern(&tree->nodes, node, *frame, NULL);
+        node = trie_child(&tree->nodes, node, *frame);
     }
     return node;
 }
@@ -61,7 +61,7 @@ static void sort_nodes_by_name(const struct call_tree *tree, u32_vector *ret)
         qsort_r(frames.items, frames.count, sizeof(uint32_t), compare_frames, (void *)tree);
 
     vector_at(&next_place, tree->frames.count);
-    for (uint32_t node = 1; node <= tree->nodes.count; node++)
+    for (uint32_t node = 1; node <= trie_count(&tree->nodes); node++)
         next_place.items[call_tree_frame(tree, node)]++;
     VECTOR_FOREACH(frame, &frames) {
         uint32_t count = next_place.items[*frame];
@@ -70,14 +70,14 @@ static void sort_nodes_by_name(const struct call_tree *tree, u32_vector *ret)
         place += count;
     }
 
-    for (uint32_t node = 1; node <= tree->nodes.count; node++)
+    for (uint32_t node = 1; node <= trie_count(&tree->nodes); node++)
         *vector_at(ret, next_place.items[call_tree_frame(tree, node)]++) = node;
 }
 
 void call_tree_order(const struct call_tree *tree, u32_vector *ret)
 {
     CLEANUP(u32_vector_free) u32_vector by_name = {0}, descendants = {0}, placed = {0};
-    uint32_t count = tree->nodes.count;
+    uint32_t count = trie_count(&tree->nodes);
 
     vector_at(&descendants, count);
     for (uint32_t node = count; node > 0; node--)

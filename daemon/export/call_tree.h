@@ -6,19 +6,19 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/intern.h"
+#include "export/trie.h"
 #include "store/cursor.h"
 
 struct call_tree {
     /* Appends the name to go by. Functions spelled alike are one frame. NULL keeps their own names. */
     void (*spell)(const struct function *function, struct buffer *name);
-    struct key_table nodes;  /* (parent, frame) */
+    struct trie nodes;       /* labelled with frames */
     struct key_table frames; /* (name, whether in the kernel) */
     struct string_table names;
     u32_vector frame_of_function; /* by the cursor's ids: free it before adding from another cursor */
 };
 
-#define CALL_TREE ((struct call_tree){.nodes = KEY_TABLE(1), .frames = KEY_TABLE(1)})
+#define CALL_TREE ((struct call_tree){.nodes = TRIE, .frames = KEY_TABLE(1)})
 
 void call_tree_free(struct call_tree *tree);
 
@@ -30,12 +30,12 @@ void call_tree_order(const struct call_tree *tree, u32_vector *ret);
 
 static inline uint32_t call_tree_parent(const struct call_tree *tree, uint32_t node)
 {
-    return pair_first(&tree->nodes, node);
+    return trie_node(&tree->nodes, node).parent;
 }
 
 static inline uint32_t call_tree_frame(const struct call_tree *tree, uint32_t node)
 {
-    return pair_second(&tree->nodes, node);
+    return trie_node(&tree->nodes, node).label;
 }
 
 static inline const char *call_tree_frame_name(const struct call_tree *tree, uint32_t frame)

@@ -114,7 +114,8 @@ static uint32_t define_trace(struct heaptrack *writer, struct cursor *cursor)
 {
     uint32_t leaf = stack_tree_add(&writer->tree, cursor);
 
-    for (uint32_t node = (uint32_t)writer->trace_of_node.count; node <= writer->tree.nodes.count; node++) {
+    for (uint32_t node = (uint32_t)writer->trace_of_node.count; node <= trie_count(&writer->tree.nodes);
+         node++) {
         const struct location *location = stack_tree_location(&writer->tree, node);
         uint32_t place = define_places(writer, location);
         uint32_t trace = writer->trace_of_node.items[stack_tree_parent(&writer->tree, node)];

@@ -2,7 +2,7 @@
 
 void stack_tree_free(struct stack_tree *tree)
 {
-    key_table_free(&tree->nodes);
+    trie_free(&tree->nodes);
     vector_free(&tree->locations);
 }
 
@@ -11,7 +11,7 @@ static uint32_t add_location(void *context, uint32_t caller, const struct locati
     struct stack_tree *tree = context;
 
     *vector_at(&tree->locations, location->id) = location;
-    return pair_intern(&tree->nodes, caller, location->id, NULL);
+    return trie_child(&tree->nodes, caller, location->id);
 }
 
 uint32_t stack_tree_add(struct stack_tree *tree, struct cursor *cursor)

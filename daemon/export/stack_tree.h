@@ -2,15 +2,15 @@
  * whatever their segment. Nodes count from 1 in order of appearance, callers first; 0 is the root. */
 #pragma once
 
-#include "base/intern.h"
+#include "export/trie.h"
 #include "store/cursor.h"
 
 struct stack_tree {
-    struct key_table nodes;                    /* (parent, location id) */
+    struct trie nodes;                         /* labelled with location ids */
     VECTOR(const struct location *) locations; /* by id; NULL for those not in the tree */
 };
 
-#define STACK_TREE ((struct stack_tree){.nodes = KEY_TABLE(1)})
+#define STACK_TREE ((struct stack_tree){.nodes = TRIE})
 
 void stack_tree_free(struct stack_tree *tree);
 
@@ -19,12 +19,12 @@ uint32_t stack_tree_add(struct stack_tree *tree, struct cursor *cursor);
 
 static inline uint32_t stack_tree_parent(const struct stack_tree *tree, uint32_t node)
 {
-    return pair_first(&tree->nodes, node);
+    return trie_node(&tree->nodes, node).parent;
 }
 
 static inline uint32_t stack_tree_location_id(const struct stack_tree *tree, uint32_t node)
 {
-    return pair_second(&tree->nodes, node);
+    return trie_node(&tree->nodes, node).label;
 }
 
 static inline const struct location *stack_tree_location(const struct stack_tree *tree, uint32_t node)
