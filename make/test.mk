@@ -22,7 +22,10 @@ demo:
 	@$(MAKE) $(PARALLEL) --silent all
 	@make/demo $(BUILD)
 
-test-programs: all $(UNIT_TESTS)
+$(BUILD)/tests/tools/symbol_lookup: $(BUILD)/tests/tools/symbol_lookup.o $(BUILD)/libdaemon.a
+	$(LINK) $(DAEMON_LIBRARIES)
+
+test-programs: all $(BUILD)/tests/tools/symbol_lookup $(UNIT_TESTS)
 
 test:
 	@$(INSTALL_PACKAGES) build test

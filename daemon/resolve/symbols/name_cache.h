@@ -1,0 +1,17 @@
+/* The names that users see, made once from the names that linkers see. A zeroed cache is empty. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/hash_map.h"
+
+struct name_cache {
+    struct hash_map names; /* by the address of the linkage name */
+    struct arena arena;
+};
+
+/* Demangled, without a version or the suffixes of a compiler's clones, and cut to SYMBOL_MAX_NAME.
+ * linkage_name must stay where it is for as long as the cache is used. */
+const char *name_cache_get(struct name_cache *cache, const char *linkage_name);
+
+size_t name_cache_memory(const struct name_cache *cache);
+void name_cache_free(struct name_cache *cache);
