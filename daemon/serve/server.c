@@ -205,18 +205,26 @@ static void on_request(struct evhttp_request *request, void *argument)
     step_soon(server);
 }
 
-/* Out of descriptors, the listener would stay ready and spin the loop. */
+static void resume_listening(evutil_socket_t fd, short events, void *listener)
+{
+    (void)fd, (void)events;
+    evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, the listener would stay ready and spin the loop. evhttp owns the listener's argument,
+ * so the server's timer is out of reach; a one-shot is safe as the loop ends before server_destroy(). */
 static void on_accept_error(struct evconnlistener *listener, void *http)
 {
-    static const struct timespec pause = {.tv_nsec = 5 * MILLISECOND};
     static int64_t next_warning;
 
-    (void)listener, (void)http;
+    (void)http;
     if (clock_monotonic() >= next_warning) {
         log_warning("cannot accept a client: %s", strerror(errno));
         next_warning = clock_monotonic() + MINUTE;
     }
-    nanosleep(&pause, NULL);
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_listening, listener,
+                    &step_interval);
 }
 
 int server_create(struct event_base *base, int listener, const struct service *service, struct server **ret,

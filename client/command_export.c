@@ -1,0 +1,69 @@
+/* perfconvctl export. The daemon knows the formats and checks their options; an option of a format needs
+ * only a row here. */
+#include "base/text.h"
+#include "client/destination.h"
+#include "client/source.h"
+
+static const struct option_spec options[] = {
+    {"format", "FORMAT",
+     "heaptrack   for heaptrack_gui and heaptrack_print\n"
+     "eventlog    GHC eventlog, for ThreadScope and ghc-events\n"
+     "folded      one line for each stack, for flame graph tools",
+     .kind = OPTION_SENT},
+    {"output", "FILE", "write here, not to stdout; .gz and .zst compress", .letter = 'o'},
+    {0},
+};
+
+static int copy_body(struct response *response, struct destination *destination, struct error *error)
+{
+    const void *data;
+    size_t size;
+    int r;
+
+    while ((r = response_read(response, &data, &size, error)) > 0) {
+        r = destination_write(destination, data, size, error);
+        if (r < 0)
+            return r;
+    }
+    return r < 0 ? r : destination_commit(destination, error);
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    CLEANUP(source_close) struct source source = SOURCE_EMPTY;
+    CLEANUP(request_free) struct request request = {.path = "/v1/export"};
+    CLEANUP(response_free) struct response response = RESPONSE_EMPTY;
+    CLEANUP(destination_closep) struct destination *destination = NULL;
+    const char *format = params_get(&arguments->options, "format");
+
+    if (!format)
+        return error_set(error, -EINVAL, "export needs --format FORMAT; see perfconvctl export --help");
+
+    int r = request_add_options(&request, arguments, error);
+    if (r >= 0)
+        r = destination_open(params_get(&arguments->options, "output"), &destination, error);
+    if (r >= 0)
+        r = source_open(&source, arguments, error);
+    if (r >= 0)
+        r = source_request(&source, &request, &response, error);
+    if (r < 0)
+        return r;
+    if (text_equal(response.content_type, "application/octet-stream") && destination_is_terminal(destination))
+        return error_set(error, -EINVAL,
+                         "%s is a binary format, not for a terminal; add -o FILE, or redirect it", format);
+
+    r = copy_body(&response, destination, error);
+    if (r >= 0)
+        source_report(&source, &response);
+    return r;
+}
+
+const struct command command_export = {
+    .name = "export",
+    .synopsis = "--format FORMAT [-o FILE] [SELECTION]",
+    .summary = "Write samples in a viewer's format",
+    .details = "With -o the file appears only when it is whole.\n",
+    .options = options,
+    .takes_selection = true,
+    .run = run,
+};

@@ -1,0 +1,80 @@
+/* perfconvctl list. */
+#include "client/display.h"
+#include "client/source.h"
+
+#define LISTS "runs|processes|events|binaries|units|hosts"
+
+// clang-format off
+#define SAMPLES {"SAMPLES", "samples", CELL_NUMBER}
+#define EVENT {"EVENT", "event", CELL_TEXT}
+#define FIRST {"FIRST", "first", CELL_TIME}
+#define LAST {"LAST", "last", CELL_TIME}
+
+static const struct listing {
+    const char *name;
+    struct column columns[8];
+} listings[] = {
+    {"runs", {{"RUN", "run", CELL_NUMBER}, SAMPLES, FIRST, LAST, {"TITLE", "title", CELL_TEXT}}},
+    {"processes", {{"PID", "pid", CELL_NUMBER}, SAMPLES, EVENT, {"COMM", "comm", CELL_TEXT},
+                   {"COMMAND", "command_line", CELL_TEXT}}},
+    {"events", {{"EVENT", "name", CELL_TEXT}, SAMPLES, {"WEIGHT", "weight", CELL_NUMBER},
+                {"OF", "weight_unit", CELL_TEXT}, FIRST, LAST}},
+    {"binaries", {SAMPLES, EVENT, {"PATH", "path", CELL_TEXT}}},
+    {"units", {{"UNIT", "name", CELL_TEXT}, SAMPLES, EVENT, FIRST, LAST}},
+    {"hosts", {{"HOST", "name", CELL_TEXT}, SAMPLES, EVENT, FIRST, LAST}},
+};
+// clang-format on
+
+static const struct option_spec options[] = {
+    {"json", .help = "print a JSON array, which has more than the table"},
+    {0},
+};
+
+static int find_listing(const char *name, const struct listing **ret, struct error *error)
+{
+    if (!name)
+        return error_set(error, -EINVAL, "say what to list: " LISTS);
+    for (size_t i = 0; i < ARRAY_SIZE(listings); i++)
+        if (text_equal(listings[i].name, name)) {
+            *ret = &listings[i];
+            return 0;
+        }
+    return error_set(error, -EINVAL, "cannot list '%s'; choose from " LISTS, name);
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    CLEANUP(source_close) struct source source = SOURCE_EMPTY;
+    CLEANUP(request_free) struct request request = {.path = "/v1/list"};
+    json_auto_t *rows = NULL;
+    const struct listing *listing;
+    int r = find_listing(arguments->operands.items[0], &listing, error);
+
+    if (r < 0)
+        return r;
+    params_add(&request.params, "what", listing->name);
+    r = request_add_options(&request, arguments, error);
+    if (r >= 0)
+        r = source_open(&source, arguments, error);
+    if (r >= 0)
+        r = source_get_json(&source, &request, true, &rows, error);
+    if (r < 0)
+        return r;
+
+    if (params_flag(&arguments->options, "json"))
+        display_json(rows);
+    else
+        display_table(rows, listing->columns);
+    return 0;
+}
+
+const struct command command_list = {
+    .name = "list",
+    .synopsis = LISTS " [--json] [SELECTION]",
+    .summary = "List the runs, processes, events, binaries, units or hosts that have samples",
+    .details = "A binary counts the samples whose leaf frame is in it. Runs are all listed by default.\n",
+    .options = options,
+    .takes_selection = true,
+    .most_operands = 1,
+    .run = run,
+};

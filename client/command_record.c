@@ -1,0 +1,203 @@
+/* perfconvctl record: a private daemon samples one target into a new run. */
+#include <limits.h>
+
+#include "base/log.h"
+#include "base/time_text.h"
+#include "client/arguments.h"
+#include "client/source.h"
+#include "client/target.h"
+
+#define DEFAULT_FREQUENCY "999"
+
+/* Those that are sent become options of the private daemon. */
+static const struct option_spec options[] = {
+    {"frequency", "HZ", "samples a second (default: " DEFAULT_FREQUENCY ")", OPTION_SENT, .letter = 'F'},
+    {"event", "NAME", "an event, as perf names it (default: cpu-clock); repeatable", OPTION_SENT,
+     .letter = 'e', .repeats = true},
+    {"backend", "NAME", "how to sample: auto (the default) or perf", .kind = OPTION_SENT},
+    {"pid", "PID", .help = "sample this process, until it ends or Ctrl-C"},
+    {"duration", "DURATION", .help = "with --pid: stop after this long, such as 30s or 5m"},
+    {0},
+};
+
+struct recording {
+    const struct arguments *arguments;
+    const char *store;
+    uint64_t pid; /* 0 for a command */
+    int64_t duration;
+    json_int_t run;
+    json_int_t lost_before; /* by earlier runs */
+};
+
+static int read_options(const struct arguments *arguments, struct recording *ret, struct error *error)
+{
+    const param_list *given = &arguments->options;
+    const char *store = params_get(given, "store"), *duration = params_get(given, "duration");
+
+    *ret = (struct recording){arguments, store ? store : DEFAULT_STORE, .duration = INT64_MAX};
+    int r = params_unsigned(given, "pid", 1, INT_MAX, &ret->pid, error);
+    if (r < 0)
+        return r;
+    if (params_get(given, "socket"))
+        return error_set(error, -EINVAL,
+                         "record uses a daemon of its own, so it takes --store, not --socket");
+    if ((ret->pid != 0) == (arguments->operands.count > 0))
+        return error_set(error, -EINVAL, "record needs either a command, after --, or --pid PID");
+    if (duration && ret->pid == 0)
+        return error_set(error, -EINVAL,
+                         "--duration goes with --pid; to limit a command, run it under timeout(1)");
+    if (duration && (parse_duration(duration, &ret->duration) < 0 || ret->duration == 0))
+        return error_set(error, -EINVAL, "--duration takes a length of time such as 30s or 5m, not '%s'",
+                         duration);
+    return 0;
+}
+
+static void add_option(string_vector *words, const char *name, const char *value)
+{
+    vector_push(words, xasprintf("--%s", name));
+    if (value)
+        vector_push(words, xstrdup(value));
+}
+
+static int start_daemon(const struct recording *recording, const struct target *target, struct source *source,
+                        struct error *error)
+{
+    const struct arguments *arguments = recording->arguments;
+    CLEANUP(string_vector_free) string_vector words = {0};
+    AUTO_FREE char *pid = xasprintf("%d", target->pid);
+
+    add_option(&words, "title", target->title);
+    if (!params_get(&arguments->options, "frequency"))
+        add_option(&words, "frequency", DEFAULT_FREQUENCY);
+    VECTOR_FOREACH(option, &arguments->options) {
+        const struct option_spec *spec = option_find(arguments->command, option->name);
+
+        if (spec->kind == OPTION_SENT)
+            add_option(&words, option->name, spec->value ? option->value : NULL);
+    }
+    add_option(&words, target->is_child ? "command" : "pid", pid);
+    if (target->cgroup)
+        add_option(&words, "cgroup", target->cgroup);
+    vector_push(&words, NULL);
+    return source_start(source, recording->store, (const char *const *)words.items, error);
+}
+
+static int get_status(struct source *source, json_t **ret, struct error *error)
+{
+    return source_get_json(source, &(struct request){.path = "/v1/status"}, false, ret, error);
+}
+
+static json_int_t lost_samples(const json_t *status)
+{
+    return json_integer_value(json_object_get(json_object_get(status, "samples"), "lost"));
+}
+
+/* Returns once sampling has begun. */
+static int start_sampling(struct recording *recording, const struct target *target, struct source *source,
+                          struct error *error)
+{
+    json_auto_t *status = NULL;
+    int r = start_daemon(recording, target, source, error);
+
+    if (r >= 0)
+        r = get_status(source, &status, error);
+    recording->run = json_integer_value(json_object_get(status, "run"));
+    recording->lost_before = lost_samples(status);
+    return r;
+}
+
+static void add_shell_word(struct buffer *line, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%";
+    const char *quote = word[strspn(word, plain)] ? "'" : "";
+
+    buffer_add_text(line, quote);
+    for (; *word; word++)
+        buffer_add_text(line, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+    buffer_add_text(line, quote);
+}
+
+static void print_hint(const struct recording *recording, json_int_t samples)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+
+    if (samples == 0) {
+        log_info("run %lld has no samples: the target used too little CPU time, or the event never occurred",
+                 recording->run);
+        return;
+    }
+    add_shell_word(&line, program_invocation_name);
+    buffer_add_text(&line, " --store ");
+    add_shell_word(&line, recording->store);
+    text_make_printable(buffer_text(&line));
+    log_info("recorded %lld sample%s as run %lld; to export it:", samples, samples == 1 ? "" : "s",
+             recording->run);
+    fprintf(stderr, "  %s export --run %lld --format heaptrack -o heaptrack.run%lld.gz\n", buffer_text(&line),
+            recording->run, recording->run);
+}
+
+/* Asks a second daemon, since the count is final only once the one that sampled has stopped. */
+static int report_run(const struct recording *recording, struct error *error)
+{
+    CLEANUP(source_close) struct source source = SOURCE_EMPTY;
+    CLEANUP(request_free) struct request request = {.path = "/v1/list"};
+    AUTO_FREE char *run = xasprintf("%lld", recording->run);
+    json_auto_t *status = NULL;
+    json_auto_t *runs = NULL;
+    int r = source_start(&source, recording->store, (const char *const[]){"--no-collect", NULL}, error);
+
+    params_add(&request.params, "what", "runs");
+    params_add(&request.params, "run", run);
+    if (r >= 0)
+        r = get_status(&source, &status, error);
+    if (r >= 0)
+        r = source_get_json(&source, &request, false, &runs, error);
+    if (r < 0 && r != -ENODATA)
+        return r;
+    if (lost_samples(status) > recording->lost_before)
+        log_warning("%lld samples were lost; `perfconvctl status` on this store says why",
+                    lost_samples(status) - recording->lost_before);
+    print_hint(recording, json_integer_value(json_object_get(json_array_get(runs, 0), "samples")));
+    return 0;
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    CLEANUP(target_free) struct target target = TARGET_EMPTY;
+    CLEANUP(source_close) struct source source = SOURCE_EMPTY;
+    char *const *argv = arguments->operands.items;
+    struct recording recording;
+    int status = 0, r = read_options(arguments, &recording, error);
+
+    if (r == 0)
+        r = recording.pid ? target_attach(&target, (pid_t)recording.pid, error)
+                          : target_fork(&target, argv, error);
+    if (r == 0)
+        r = start_sampling(&recording, &target, &source, error);
+    if (r == 0 && recording.pid)
+        target_watch(&target, source.daemon, recording.duration);
+    else if (r == 0)
+        r = target_run(&target, argv[0], &status);
+    if (r != 0)
+        return r;
+
+    r = source_stop(&source, error);
+    target_free(&target);
+    if (r >= 0)
+        r = report_run(&recording, error);
+    if (r < 0 && *error->message)
+        log_error("%s", error->message);
+    return r < 0 && status == 0 ? EXIT_FAILURE : status;
+}
+
+const struct command command_record = {
+    .name = "record",
+    .synopsis = "[-F HZ] [-e EVENT]... [--backend NAME]\n"
+                "                          (-- COMMAND [ARG]... | --pid PID [--duration DURATION])",
+    .summary = "Sample a command or a process, with its children, into a new run",
+    .details = "It needs no running daemon. The run goes into --store, by default " DEFAULT_STORE ".\n"
+               "Ctrl-C ends the command and keeps the run. The exit status is the command's.\n",
+    .options = options,
+    .most_operands = SIZE_MAX,
+    .run = run,
+};
