@@ -12,6 +12,18 @@ void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
     return items;
 }
 
+void vector_replace(void *items, size_t count, size_t index, size_t removed, const void *array, size_t added,
+                    size_t item_size)
+{
+    if (removed == 0 && added == 0)
+        return;
+
+    char *place = (char *)items + index * item_size;
+    memmove(place + added * item_size, place + removed * item_size, (count - index - removed) * item_size);
+    if (added > 0)
+        memcpy(place, array, added * item_size);
+}
+
 void u32_vector_free(u32_vector *vector)
 {
     vector_free(vector);

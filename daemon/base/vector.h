@@ -55,6 +55,32 @@ typedef VECTOR(char *) string_vector; /* owns its strings */
                 memory_resize((vector)->items, (vector)->capacity * VECTOR_ITEM_SIZE(vector), 0), \
             (vector)->count = (vector)->capacity = 0))
 
+/* Replaces some items, from index on, with an array of others. */
+#define vector_splice(vector, index, removed, array, added)                            \
+    ({                                                                                 \
+        size_t count_ = (vector)->count - (removed) + (added);                         \
+        vector_reserve(vector, count_);                                                \
+        vector_replace((vector)->items, (vector)->count, index, removed, array, added, \
+                       VECTOR_ITEM_SIZE(vector));                                      \
+        (vector)->count = count_;                                                      \
+        (void)0;                                                                       \
+    })
+
+/* Binary search: how many items, from the first, meet a condition on item that holds up to some point. */
+#define VECTOR_PARTITION(vector, item, condition)                                 \
+    ({                                                                            \
+        size_t low_ = 0, high_ = (vector)->count;                                 \
+        while (low_ < high_) {                                                    \
+            size_t middle_ = low_ + (high_ - low_) / 2;                           \
+            __typeof__(&*(vector)->items) const item = (vector)->items + middle_; \
+            if (condition)                                                        \
+                low_ = middle_ + 1;                                               \
+            else                                                                  \
+                high_ = middle_;                                                  \
+        }                                                                         \
+        low_;                                                                     \
+    })
+
 /* Declares item as a pointer to each item in turn. */
 #define VECTOR_FOREACH(item, vector)                           \
     for (__typeof__(*(vector)->items) *item = (vector)->items; \
@@ -62,6 +88,8 @@ typedef VECTOR(char *) string_vector; /* owns its strings */
 
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
+void vector_replace(void *items, size_t count, size_t index, size_t removed, const void *array, size_t added,
+                    size_t item_size);
 
 void u32_vector_free(u32_vector *vector);
 void u64_vector_free(u64_vector *vector);

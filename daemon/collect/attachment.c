@@ -1,0 +1,223 @@
+#include "collect/attachment.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "collect/procfs.h"
+#include "collect/refusal.h"
+
+/* How often to start over when a process makes threads while its threads are being attached to. */
+#define ATTACH_ATTEMPTS 5
+
+typedef VECTOR(int) fd_vector;
+
+struct cpu_events {
+    fd_vector fds;
+    int witness;           /* an event of the whole CPU, whose clock stops for good if the CPU goes offline */
+    uint64_t witness_time; /* that clock, when last read */
+};
+
+struct attachment {
+    struct attachment_plan plan;
+    fd_vector thread_fds;
+    struct cpu_events *cpus;
+};
+
+static void close_from(fd_vector *fds, size_t first)
+{
+    while (fds->count > first)
+        close(fds->items[--fds->count]);
+}
+
+static void enable_all(const fd_vector *fds)
+{
+    VECTOR_FOREACH(fd, fds)
+        (void)ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* -ESRCH if the thread has ended, and -ENODEV if the CPU is offline; neither has a message. */
+static int open_event(struct perf_event_attr attributes, const char *name, const struct event_target *target,
+                      fd_vector *fds, struct error *error)
+{
+    attributes.inherit = target->tid > 0;
+
+    int fd = host_open_event(&attributes, target);
+    if (fd >= 0)
+        vector_push(fds, fd);
+    if (fd >= 0 || fd == -ESRCH || (fd == -ENODEV && attributes.type == PERF_TYPE_SOFTWARE))
+        return fd;
+    return refusal_explain(fd, name, &attributes, target, error);
+}
+
+static int attach_target(const struct attachment_plan *plan, const struct event_target *target,
+                         fd_vector *fds, struct error *error)
+{
+    int fd = open_event(*plan->process_attributes, plan->events[0].name, target, fds, error);
+    if (fd < 0)
+        return fd;
+
+    int r = perf_ring_attach(plan->process_rings[target->cpu], fd);
+    for (size_t i = 0; r == 0 && i < plan->event_count; i++) {
+        struct perf_event_attr attributes = plan->event_attributes[i];
+
+        attributes.disabled = 1;
+        plan->backend->prepare(plan->backend, &attributes);
+        fd = open_event(attributes, plan->events[i].name, target, fds, error);
+        if (fd < 0)
+            return fd;
+        r = plan->backend->connect(plan->backend,
+                                   &(struct opened_event){fd, target->cpu, i, target->tid > 0});
+    }
+    if (r < 0)
+        return error_set(error, -EIO, "cannot connect a perf event to its ring: %s", strerror(-r));
+    return 0;
+}
+
+static int attach_threads(struct attachment *attachment, const u32_vector *tids, struct error *error)
+{
+    VECTOR_FOREACH(tid, tids)
+        for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
+            struct event_target target = {cpu, (int)*tid, -1};
+            int r = attach_target(&attachment->plan, &target, &attachment->thread_fds, error);
+
+            if (r < 0 && r != -ESRCH && r != -ENODEV)
+                return r;
+        }
+    return 0;
+}
+
+static bool has_new_threads(uint32_t pid, const u32_vector *known)
+{
+    CLEANUP(u32_vector_free) u32_vector now = {0};
+    size_t next = 0;
+
+    /* Both lists are in order of creation. */
+    procfs_list_threads(pid, &now);
+    VECTOR_FOREACH(tid, &now) {
+        while (next < known->count && known->items[next] != *tid)
+            next++;
+        if (next == known->count)
+            return true;
+    }
+    return false;
+}
+
+/* A thread born meanwhile may or may not have inherited its parent's events. Attaching to it could count it
+ * twice and leaving it could miss it, so the process is attached to afresh. */
+static int attach_process(struct attachment *attachment, uint32_t pid, struct error *error)
+{
+    size_t first = attachment->thread_fds.count;
+
+    for (int attempt = 1;; attempt++) {
+        CLEANUP(u32_vector_free) u32_vector tids = {0};
+
+        procfs_list_threads(pid, &tids);
+        int r = attach_threads(attachment, &tids, error);
+        if (r < 0 || attempt == ATTACH_ATTEMPTS || !has_new_threads(pid, &tids))
+            return r;
+        close_from(&attachment->thread_fds, first);
+    }
+}
+
+static void detach_cpu(struct cpu_events *events)
+{
+    close_from(&events->fds, 0);
+    closep(&events->witness);
+    events->witness_time = 0;
+}
+
+static int attach_cpu(struct attachment *attachment, int cpu, struct error *error)
+{
+    const struct attachment_plan *plan = &attachment->plan;
+    struct cpu_events *events = &attachment->cpus[cpu];
+    struct event_target whole_cpu = {cpu, -1, -1};
+    int r = scope_is_host(plan->scope) ? attach_target(plan, &whole_cpu, &events->fds, error) : 0;
+
+    for (size_t i = 0; r == 0 && i < plan->scope->cgroups.count; i++)
+        r = attach_target(plan, &(struct event_target){cpu, -1, plan->scope->cgroups.items[i]}, &events->fds,
+                          error);
+    if (r < 0) {
+        detach_cpu(events);
+        return r == -ENODEV ? 0 : r;
+    }
+
+    struct perf_event_attr nothing = {.type = PERF_TYPE_SOFTWARE,
+                                      .config = PERF_COUNT_SW_DUMMY,
+                                      .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING};
+    if (events->fds.count > 0)
+        events->witness = host_open_event(&nothing, &whole_cpu);
+    return 0;
+}
+
+int attachment_create(const struct attachment_plan *plan, struct attachment **ret, struct error *error)
+{
+    struct attachment *attachment = NEW(struct attachment);
+    int r = 0;
+
+    attachment->plan = *plan;
+    attachment->cpus = xcalloc((size_t)plan->cpu_count, sizeof(struct cpu_events));
+    for (int cpu = 0; cpu < plan->cpu_count; cpu++)
+        attachment->cpus[cpu].witness = -1;
+
+    for (int cpu = 0; r == 0 && cpu < plan->cpu_count; cpu++)
+        r = attach_cpu(attachment, cpu, error);
+    for (size_t i = 0; r == 0 && i < plan->scope->pids.count; i++)
+        r = attach_process(attachment, plan->scope->pids.items[i], error);
+    if (r < 0) {
+        attachment_destroy(attachment);
+        return r;
+    }
+    *ret = attachment;
+    return 0;
+}
+
+void attachment_enable(struct attachment *attachment)
+{
+    enable_all(&attachment->thread_fds);
+    for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++)
+        enable_all(&attachment->cpus[cpu].fds);
+}
+
+void attachment_destroy(struct attachment *attachment)
+{
+    if (!attachment)
+        return;
+    close_from(&attachment->thread_fds, 0);
+    vector_free(&attachment->thread_fds);
+    for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
+        detach_cpu(&attachment->cpus[cpu]);
+        vector_free(&attachment->cpus[cpu].fds);
+    }
+    free(attachment->cpus);
+    free(attachment);
+}
+
+static bool events_are_alive(struct cpu_events *events)
+{
+    uint64_t reading[2]; /* the count, and the time running */
+
+    if (events->witness < 0)
+        return events->fds.count > 0;
+    if (read(events->witness, reading, sizeof(reading)) != sizeof(reading) ||
+        reading[1] == events->witness_time)
+        return false;
+    events->witness_time = reading[1];
+    return true;
+}
+
+void attachment_follow_cpus(struct attachment *attachment)
+{
+    for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
+        struct cpu_events *events = &attachment->cpus[cpu];
+        struct error error;
+
+        if (events_are_alive(events))
+            continue;
+        detach_cpu(events);
+        if (attach_cpu(attachment, cpu, &error) < 0)
+            log_warning("CPU %d: %s", cpu, error.message);
+        enable_all(&events->fds);
+    }
+}

@@ -1,0 +1,27 @@
+/* The open perf events of a scope. Each target (a thread, a cgroup or the host) has, on each CPU, one
+ * event for process records and one for each kind of sample. */
+#pragma once
+
+#include "collect/backend.h"
+#include "collect/perf_ring.h"
+
+struct attachment_plan {
+    const struct scope *scope;
+    int cpu_count;
+    struct backend *backend;
+    const struct event_type *events;
+    const struct perf_event_attr *event_attributes; /* one for each event */
+    size_t event_count;
+    const struct perf_event_attr *process_attributes;
+    struct perf_ring *const *process_rings; /* by CPU */
+};
+
+struct attachment;
+
+/* Process records flow at once, samples after attachment_enable(). Keeps the pointers in plan. */
+int attachment_create(const struct attachment_plan *plan, struct attachment **ret, struct error *error);
+void attachment_enable(struct attachment *attachment);
+void attachment_destroy(struct attachment *attachment);
+
+/* Events of a cgroup or the host die when their CPU goes offline. This opens them where they are missing. */
+void attachment_follow_cpus(struct attachment *attachment);

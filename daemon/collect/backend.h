@@ -1,0 +1,42 @@
+/* How samples get from perf events to the daemon. The collector opens the events, the same way for every
+ * backend, so a scope means the same in all. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "collect/scope.h"
+#include "collect/stream.h"
+
+struct backend_options {
+    const struct event_type *events;
+    size_t event_count;
+    unsigned samples_per_second; /* expected of one busy CPU, all events together */
+    int cpu_count;               /* those that could ever be online */
+    struct scope *scope;
+};
+
+/* An event that has been opened, but not enabled. */
+struct opened_event {
+    int fd;
+    int cpu;
+    size_t event; /* an index into backend_options.events */
+    bool by_pid;  /* its samples repeat a cgroup's wherever the scope covers that too */
+};
+
+/* The first member of whatever implements it. */
+struct backend {
+    const char *name;
+
+    /* Adds to an event's attributes what the backend needs of it. */
+    void (*prepare)(const struct backend *backend, struct perf_event_attr *attributes);
+
+    /* Makes the event's samples appear in the backend's streams. Returns 0 or a negative errno value. */
+    int (*connect)(struct backend *backend, const struct opened_event *event);
+
+    void (*destroy)(struct backend *backend);
+};
+
+/* Each adds its streams to the set, and keeps the pointers in options. */
+int perf_backend_create(const struct backend_options *options, struct stream_set *streams,
+                        struct backend **ret, struct error *error);

@@ -1,0 +1,42 @@
+/* Live collection: opens the events, describes what is already running, and delivers all records in time
+ * order. One thread calls collector_drain() on a timer, and whenever a stream's descriptor is readable. */
+#pragma once
+
+#include "base/error.h"
+#include "collect/stream.h"
+
+struct collector_options {
+    const char *backend; /* auto or perf */
+    unsigned frequency;
+    const string_vector *events;
+    const u32_vector *pids;
+    const string_vector *cgroups;
+    uint32_t command; /* a process whose samples count only after its next exec, or 0 */
+};
+
+struct collector_state {
+    const char *backend;
+    const char *note; /* why it is this backend, and what it cannot see; or "" */
+    bool sees_kernel;
+};
+
+struct collector;
+
+/* Opens everything, and delivers nothing yet. */
+int collector_create(const struct collector_options *options, struct collector **ret, struct error *error);
+void collector_destroy(struct collector *collector);
+
+/* Delivers the clock and the running processes, and begins to sample. Copies sink. */
+void collector_start(struct collector *collector, const struct record_sink *sink);
+
+/* Delivers all that happened before the call. Returns that time. */
+int64_t collector_drain(struct collector *collector);
+
+/* Call every few seconds. */
+void collector_maintain(struct collector *collector);
+
+const struct stream_set *collector_streams(const struct collector *collector);
+struct collector_state collector_state(const struct collector *collector);
+
+/* Whether any process is in the scope, but for later children of its pids. */
+bool collector_has_targets(const struct collector *collector);

@@ -1,0 +1,31 @@
+/* One CPU's perf ring, as a stream. It belongs to an event that counts nothing and never ends, so the
+ * events that write to it can come and go. */
+#pragma once
+
+#include "collect/perf_record.h"
+#include "collect/stream.h"
+
+/* Shared by rings whose records have one layout. */
+struct ring_reader {
+    struct perf_event_attr layout;
+
+    /* May complete or change a record. Returns whether to deliver it. */
+    bool (*accept)(void *context, struct perf_record *parsed);
+    void *context;
+
+    struct perf_record parsed;
+    uint8_t joined[PERF_RECORD_MAX_SIZE]; /* for a record that wraps around the ring's end */
+};
+
+struct perf_ring;
+
+/* size is a power of two. The stream wakes once wake_size bytes are waiting. Fails with -EPERM or -ENOMEM
+ * if the process may not lock so much memory. */
+int perf_ring_create(int cpu, size_t size, size_t wake_size, struct ring_reader *reader,
+                     struct perf_ring **ret);
+void perf_ring_destroy(struct perf_ring *ring);
+
+/* Sends an event's records here. It must be on the same CPU. */
+int perf_ring_attach(struct perf_ring *ring, int event_fd);
+
+struct stream *perf_ring_stream(struct perf_ring *ring);

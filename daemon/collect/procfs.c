@@ -1,0 +1,163 @@
+#include "collect/procfs.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "host/host.h"
+
+int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *contents)
+{
+    size_t end = contents->size + limit;
+    char path[96];
+
+    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
+    int r = file_read_path(path, limit, contents);
+    contents->size = MIN(contents->size, end);
+    return r == -E2BIG ? 0 : r;
+}
+
+static void list_numbers(const char *path, u32_vector *numbers)
+{
+    DIR *folder = opendir(path);
+    uint64_t number;
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (parse_unsigned(entry->d_name, UINT32_MAX, &number) == 0)
+            vector_push(numbers, (uint32_t)number);
+    closedir(folder);
+}
+
+void procfs_list_processes(u32_vector *pids)
+{
+    list_numbers("/proc", pids);
+}
+
+void procfs_list_threads(uint32_t pid, u32_vector *tids)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task", pid);
+    list_numbers(path, tids);
+}
+
+bool procfs_stat(uint32_t pid, struct process_stat *ret)
+{
+    enum {
+        STATE = 3,
+        PARENT = 4,
+        THREADS = 20,
+        START = 22
+    }; /* as numbered in proc(5) */
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    uint64_t fields[START + 1];
+
+    if (procfs_read(pid, "stat", 2 * KIB, &contents) < 0)
+        return false;
+
+    /* The name is in parentheses, and may hold any of its own. */
+    char *text = buffer_text(&contents), *name = strchr(text, '('), *next = strrchr(text, ')');
+    if (!name || !next || strlen(next) < 3)
+        return false;
+    *next = '\0';
+    text_copy(ret->name, sizeof(ret->name), name + 1);
+    ret->state = next[2];
+    next += 3;
+    for (int field = STATE + 1; field <= START; field++)
+        fields[field] = strtoull(next, &next, 10);
+    ret->parent_pid = (uint32_t)fields[PARENT];
+    ret->thread_count = (uint32_t)fields[THREADS];
+    ret->start_time = (int64_t)fields[START] * (SECOND / sysconf(_SC_CLK_TCK));
+    return true;
+}
+
+bool procfs_is_running(uint32_t pid)
+{
+    struct process_stat stat;
+
+    return procfs_stat(pid, &stat) && (stat.state != 'Z' || stat.thread_count > 1);
+}
+
+static void describe_thread(struct record record, const struct record_sink *sink)
+{
+    CLEANUP(buffer_free) struct buffer name = {0};
+    char file[32];
+
+    snprintf(file, sizeof(file), "task/%" PRIu32 "/comm", record.tid);
+    if (procfs_read(record.pid, file, 64, &name) < 0 || name.size == 0)
+        return;
+    name.size--; /* the line break */
+    record.comm.name = buffer_text(&name);
+    record_deliver(sink, &record);
+}
+
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_executable_mapping(char *line, struct mmap_record *ret)
+{
+    char *next;
+
+    ret->start = strtoull(line, &next, 16);
+    ret->size = strtoull(next + 1, &next, 16) - ret->start;
+    if (strnlen(next, 6) < 6 || next[3] != 'x')
+        return false;
+    ret->offset = strtoull(next + 6, &next, 16);
+
+    unsigned major = (unsigned)strtoul(next, &next, 16), minor = (unsigned)strtoul(next + 1, &next, 16);
+    ret->device = makedev(major, minor);
+    ret->inode = strtoull(next, &next, 10);
+    next[strcspn(next, "\n")] = '\0';
+    next += strspn(next, " ");
+    ret->path = *next ? next : "//anon";
+    return true;
+}
+
+/* Returns how many there were. */
+static size_t describe_mappings(struct record record, const struct record_sink *sink)
+{
+    AUTO_CLOSE int fd = host_open_maps(record.tid);
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0, count = 0;
+
+    if (!maps)
+        return 0;
+    take_fd(&fd);
+    while (getline(&line, &capacity, maps) > 0)
+        if (parse_executable_mapping(line, &record.mmap)) {
+            record_deliver(sink, &record);
+            count++;
+        }
+    fclose(maps);
+    return count;
+}
+
+bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink)
+{
+    CLEANUP(u32_vector_free) u32_vector tids = {0};
+    struct process_stat stat;
+
+    if (!procfs_stat(pid, &stat))
+        return false;
+    record_deliver(
+        sink, &(struct record){RECORD_FOUND, time, pid, pid, .found = {stat.parent_pid, stat.start_time}});
+    record_deliver(sink, &(struct record){RECORD_COMM, time, pid, pid, .comm = {.name = stat.name}});
+
+    if (stat.thread_count > 1)
+        procfs_list_threads(pid, &tids);
+    VECTOR_FOREACH(tid, &tids)
+        if (*tid != pid)
+            describe_thread((struct record){RECORD_COMM, time, pid, .tid = *tid}, sink);
+
+    /* Once the first thread has ended, only the others show the mappings. */
+    if (describe_mappings((struct record){RECORD_MMAP, time, pid, .tid = pid}, sink) == 0 && tids.count > 1)
+        describe_mappings((struct record){RECORD_MMAP, time, pid, .tid = tids.items[tids.count - 1]}, sink);
+    return true;
+}

@@ -1,0 +1,29 @@
+/* What /proc says of running processes. Any of them may end at any moment, so failure is no error. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/vector.h"
+#include "collect/record.h"
+
+/* Appends /proc/PID/NAME, or its first limit bytes. Returns 0 or a negative errno value. */
+int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *contents);
+
+/* These append. */
+void procfs_list_processes(u32_vector *pids);
+void procfs_list_threads(uint32_t pid, u32_vector *tids);
+
+struct process_stat {
+    char name[64];
+    char state;
+    uint32_t parent_pid;
+    uint32_t thread_count;
+    int64_t start_time; /* since boot, to a hundredth of a second */
+};
+
+bool procfs_stat(uint32_t pid, struct process_stat *ret);
+
+/* False also for a zombie. */
+bool procfs_is_running(uint32_t pid);
+
+/* Delivers a process as the records that would have described it: found, comm and mmap. */
+bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink);

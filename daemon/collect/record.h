@@ -1,0 +1,102 @@
+/* What every source yields, in time order. A record and all it points to last only until it is delivered. */
+#pragma once
+
+#include "collect/event.h"
+#include "collect/registers.h"
+
+enum record_type {
+    RECORD_SAMPLE,
+    RECORD_MMAP,        /* executable memory was mapped, over whatever was there */
+    RECORD_COMM,        /* a thread has a name, perhaps through exec */
+    RECORD_FORK,        /* a thread began, or a process if tid is pid */
+    RECORD_FOUND,       /* a process was found running; its threads and mappings follow */
+    RECORD_EXIT,        /* a thread ended */
+    RECORD_KERNEL_CODE, /* the kernel loaded a BPF program or the like */
+    RECORD_LOST,
+    RECORD_CLOCK,
+};
+
+/* Addresses, leaf first: an instruction's, then return addresses. */
+struct call_chain {
+    const uint64_t *addresses;
+    size_t depth;
+};
+
+/* A thread's user state, to be unwound. */
+struct stack_copy {
+    struct registers registers;
+    uint64_t address; /* of bytes[0]: the stack pointer, or somewhat below it */
+    const uint8_t *bytes;
+    size_t size;
+};
+
+struct sample_record {
+    const struct event_type *event;
+    uint32_t cpu;
+    uint64_t count, weight; /* see struct sample */
+    enum sample_action action;
+    uint64_t block;
+    uint64_t cgroup_id; /* 0 if unknown */
+    struct call_chain kernel;
+
+    /* The user side: a copy, or else a chain that the source has walked. A kernel thread has neither. */
+    const struct stack_copy *copy;
+    struct call_chain user;
+    bool user_cut; /* the chain is known to stop short */
+};
+
+struct mmap_record {
+    uint64_t start, size, offset;
+    const char *path; /* or //anon, [vdso] and the like */
+    uint64_t device, inode;
+    const uint8_t *build_id; /* in place of device and inode, in some recordings */
+    size_t build_id_size;
+};
+
+enum loss {
+    LOSS_SAMPLES,
+    LOSS_PROCESS_RECORDS,
+    LOSS_THROTTLED, /* counts pauses */
+};
+
+struct record {
+    enum record_type type;
+    int64_t time; /* monotonic */
+    uint32_t pid, tid;
+    union {
+        struct sample_record sample;
+        struct mmap_record mmap;
+        struct {
+            const char *name;
+            bool exec;
+        } comm;
+        struct {
+            uint32_t parent_pid, parent_tid;
+        } fork;
+        struct {
+            uint32_t parent_pid;
+            int64_t start_time;
+        } found;
+        struct {
+            uint64_t start, size;
+            const char *name; /* NULL if the code was unloaded */
+        } kernel_code;
+        struct {
+            enum loss what;
+            uint64_t count;
+        } lost;
+        struct {
+            int64_t wall_offset; /* from now on */
+        } clock;
+    };
+};
+
+struct record_sink {
+    void (*deliver)(void *context, const struct record *record);
+    void *context;
+};
+
+static inline void record_deliver(const struct record_sink *sink, const struct record *record)
+{
+    sink->deliver(sink->context, record);
+}

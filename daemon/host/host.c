@@ -1,0 +1,51 @@
+#include "host/host.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "host/request.h"
+
+static int submit(struct host_request *request, const char *text, int fd)
+{
+    if (strlen(text) >= sizeof(request->text))
+        return -ENAMETOOLONG;
+    text_copy(request->text, sizeof(request->text), text);
+    request->fd = fd;
+    return host_perform(request);
+}
+
+int host_open_event(const struct perf_event_attr *attributes, const struct event_target *target)
+{
+    struct host_request request = {HOST_OPEN_EVENT, .cpu = target->cpu, .tid = target->tid,
+                                   .attributes = *attributes};
+
+    return submit(&request, "", target->cgroup_fd);
+}
+
+int host_find_tracepoint(const char *name)
+{
+    return submit(&(struct host_request){.operation = HOST_FIND_TRACEPOINT}, name, -1);
+}
+
+int host_open_kallsyms(void)
+{
+    return submit(&(struct host_request){.operation = HOST_OPEN_KALLSYMS}, "", -1);
+}
+
+int host_open_maps(uint32_t pid)
+{
+    return submit(&(struct host_request){HOST_OPEN_MAPS, .pid = pid}, "", -1);
+}
+
+int host_open_mapping(const struct mapped_file *file)
+{
+    struct host_request request = {HOST_OPEN_MAPPING, .pid = file->pid,       .start = file->start,
+                                   .end = file->end,  .device = file->device, .inode = file->inode};
+
+    return submit(&request, file->path, -1);
+}
+
+int host_open_debug_file(uint32_t pid, const char *path)
+{
+    return submit(&(struct host_request){HOST_OPEN_DEBUG_FILE, .pid = pid}, path, -1);
+}

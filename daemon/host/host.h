@@ -1,0 +1,39 @@
+/* Everything that needs privilege. The rest of the daemon gets descriptors from here, and reads them with
+ * none. Any thread may call. Functions return a descriptor or a negative errno value. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/macros.h"
+
+/* What a perf event watches. */
+struct event_target {
+    int cpu;
+    int tid;       /* one thread, 0 for the daemon itself, or -1 */
+    int cgroup_fd; /* a cgroup's folder, or -1; with neither, the whole CPU */
+};
+
+int host_open_event(const struct perf_event_attr *attributes, const struct event_target *target);
+
+/* Returns the number that tracefs gives to SYSTEM:NAME, mounted or not. -ENOENT if there is none. */
+int host_find_tracepoint(const char *name);
+
+int host_open_kallsyms(void);
+
+/* /proc/PID/maps. The other files that the daemon reads there are open to everyone. */
+int host_open_maps(uint32_t pid);
+
+/* A file that a process has mapped, as the kernel described it. */
+struct mapped_file {
+    uint32_t pid;
+    uint64_t start, end;
+    uint64_t device, inode;
+    const char *path;
+};
+
+/* Opens that very file, even if it was deleted or is in a container; after the process has gone, whatever
+ * file at that path has that inode. Only ELF files are opened. */
+int host_open_mapping(const struct mapped_file *file);
+
+/* An ELF file by its absolute path, under the process's root if it is there, else under the host's. */
+int host_open_debug_file(uint32_t pid, const char *path);

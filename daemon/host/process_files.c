@@ -1,0 +1,119 @@
+#include "host/process_files.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+
+int process_open(uint32_t pid, const char *name, int flags)
+{
+    char path[96];
+
+    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
+    int fd = open(path, flags | O_CLOEXEC);
+    return fd < 0 ? negative_errno() : fd;
+}
+
+/* Holds path as the process sees it: its symbolic links cannot lead out of its root. */
+static int hold_in_root(uint32_t pid, const char *path)
+{
+    AUTO_CLOSE int root = process_open(pid, "root", O_PATH | O_DIRECTORY);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+
+    return root < 0 ? root : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+static int hold_on_host(const char *path)
+{
+    return path[0] == '/' ? open(path, O_PATH | O_CLOEXEC) : -1;
+}
+
+static int open_held_file(int held)
+{
+    struct statfs filesystem;
+    struct stat status;
+    char path[32];
+
+    if (held < 0 || fstat(held, &status) < 0 || fstatfs(held, &filesystem) < 0)
+        return -ENOENT;
+    /* The kernel's own files pass for regular ones, but reading them has effects, or shows its memory. */
+    if (!S_ISREG(status.st_mode) || status.st_size == 0 || filesystem.f_type == PROC_SUPER_MAGIC ||
+        filesystem.f_type == SYSFS_MAGIC)
+        return -ENOEXEC;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", held);
+
+    /* O_NONBLOCK: a lease on the file must not make us wait. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? negative_errno() : fd;
+}
+
+/* Takes over held. */
+static int open_held_elf(int held)
+{
+    AUTO_CLOSE int fd = open_held_file(held);
+    char magic[SELFMAG];
+
+    closep(&held);
+    if (fd < 0)
+        return fd;
+    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+        return -ENOEXEC;
+    return take_fd(&fd);
+}
+
+static bool is_mapped_file(int held, const struct mapped_file *file)
+{
+    struct statfs filesystem;
+    struct stat status;
+
+    if (held < 0 || fstat(held, &status) < 0 || status.st_ino != file->inode)
+        return false;
+    /* On these two, stat() and the kernel's account of a mapping disagree about the device. */
+    return status.st_dev == file->device ||
+           (fstatfs(held, &filesystem) == 0 &&
+            (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == BTRFS_SUPER_MAGIC));
+}
+
+static int hold_mapping(const struct mapped_file *file, int way)
+{
+    char name[64];
+
+    switch (way) {
+    case 0:
+        snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, file->start, file->end);
+        return process_open(file->pid, name, O_PATH);
+    case 1:
+        return hold_in_root(file->pid, file->path);
+    case 2:
+        return process_open(file->pid, "exe", O_PATH); /* map_files needs capabilities, and this does not */
+    default:
+        return hold_on_host(file->path);
+    }
+}
+
+int process_open_mapping(const struct mapped_file *file)
+{
+    for (int way = 0; way < 4; way++) {
+        AUTO_CLOSE int held = hold_mapping(file, way);
+
+        if (is_mapped_file(held, file))
+            return open_held_elf(take_fd(&held));
+    }
+    return -ENOENT;
+}
+
+int process_open_debug_file(uint32_t pid, const char *path)
+{
+    int fd = pid > 0 ? open_held_elf(hold_in_root(pid, path)) : -ENOENT;
+
+    return fd >= 0 ? fd : open_held_elf(hold_on_host(path));
+}

@@ -1,0 +1,12 @@
+/* Opening files on behalf of other processes. Their owners choose the paths, so each file is first held
+ * without being opened, and opened only once it has proved to be a regular file. */
+#pragma once
+
+#include "host/host.h"
+
+/* /proc/PID/NAME */
+int process_open(uint32_t pid, const char *name, int flags);
+
+/* See host.h. */
+int process_open_mapping(const struct mapped_file *file);
+int process_open_debug_file(uint32_t pid, const char *path);

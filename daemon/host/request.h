@@ -1,0 +1,28 @@
+/* The calls of host.h as plain data, without pointers, so that they can cross to another process. */
+#pragma once
+
+#include <limits.h>
+
+#include "host/host.h"
+
+enum host_operation {
+    HOST_OPEN_EVENT,
+    HOST_FIND_TRACEPOINT,
+    HOST_OPEN_KALLSYMS,
+    HOST_OPEN_MAPS,
+    HOST_OPEN_MAPPING,
+    HOST_OPEN_DEBUG_FILE,
+};
+
+struct host_request {
+    enum host_operation operation;
+    int fd; /* an argument, or -1 */
+    uint32_t pid;
+    int cpu, tid;
+    uint64_t start, end, device, inode;
+    struct perf_event_attr attributes;
+    char text[PATH_MAX];
+};
+
+/* Does it, with this process's own privilege. */
+int host_perform(const struct host_request *request);
