@@ -8,6 +8,7 @@
 
 #include "base/params.h"
 #include "collect/event.h"
+#include "resolve/binary.h"
 
 struct stored_event {
     uint32_t id;
@@ -45,15 +46,6 @@ struct stored_thread {
 struct stored_section {
     const char *name;
     uint64_t address, size;
-};
-
-/* What the addresses of a binary's locations are. The values are stored. */
-enum address_kind {
-    ADDRESS_NONE = 0,        /* there are none: markers, or text without addresses */
-    ADDRESS_VIRTUAL = 1,     /* ELF virtual addresses, as in the linker's map file */
-    ADDRESS_FILE_OFFSET = 2, /* offsets into a file that could not be read */
-    ADDRESS_RUN_TIME = 3,    /* addresses in one process: JIT code, or text from perf script */
-    ADDRESS_KERNEL = 4,      /* offsets that do not reveal the kernel's layout */
 };
 
 struct stored_binary {

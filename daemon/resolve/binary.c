@@ -1,0 +1,61 @@
+#include "resolve/binary.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "resolve/name_table.h"
+
+struct binary *binary_create(const char *path, enum address_kind address_kind, enum problem problem)
+{
+    static _Atomic uint32_t last_serial;
+    struct binary *binary = NEW(struct binary);
+
+    binary->references = 1;
+    while (binary->serial == 0)
+        binary->serial = ++last_serial;
+    binary->path = xstrdup(path);
+    binary->address_kind = address_kind;
+    binary->problem = problem;
+    binary->fd = -1;
+    binary->loaded = true;
+    return binary;
+}
+
+struct binary *binary_of_file(const char *path, int fd)
+{
+    struct binary *binary = binary_create(path, ADDRESS_FILE_OFFSET, PROBLEM_FILE_UNAVAILABLE);
+
+    binary->fd = MAX(fd, -1);
+    binary->loaded = fd < 0;
+    return binary;
+}
+
+void binary_load(struct binary *binary)
+{
+    binary->loaded = true;
+    binary->image = image_open(binary->fd);
+    if (!binary->image) {
+        binary->problem = PROBLEM_FILE_MALFORMED;
+        closep(&binary->fd);
+        return;
+    }
+    binary->address_kind = ADDRESS_VIRTUAL;
+    binary->fingerprint = binary->image->fingerprint;
+    text_copy(binary->build_id, sizeof(binary->build_id), binary->image->build_id);
+}
+
+struct binary *binary_hold(struct binary *binary)
+{
+    atomic_fetch_add_explicit(&binary->references, 1, memory_order_relaxed);
+    return binary;
+}
+
+void binary_release(struct binary *binary)
+{
+    if (!binary || atomic_fetch_sub(&binary->references, 1) > 1)
+        return;
+    name_table_destroy(binary->names);
+    image_close(binary->image);
+    closep(&binary->fd);
+    free(binary->path);
+    free(binary);
+}

@@ -1,0 +1,166 @@
+#include "resolve/binary_cache.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/hash_map.h"
+#include "base/text.h"
+#include "host/host.h"
+
+/* Long enough to keep a compiler's rules and symbols from one run to the next. */
+#define UNUSED_LIFETIME (10 * SECOND)
+
+/* More unused files than this are closed at once: descriptors are limited. */
+#define MAX_UNUSED 512
+
+struct cached_file {
+    struct binary *binary;
+    off_t size;
+    int64_t modified;
+    int64_t last_used;
+};
+
+struct binary_cache {
+    /* By device, inode and path. While a file is open its inode cannot go to another. */
+    struct hash_map files;
+    size_t count_after_sweep;
+    struct binary *vdso;
+};
+
+struct binary_cache *binary_cache_create(void)
+{
+    return NEW(struct binary_cache);
+}
+
+static void forget(struct binary_cache *cache, uint64_t key)
+{
+    struct cached_file *file = hash_map_pointer(&cache->files, key);
+
+    file->binary->retired = true;
+    binary_release(file->binary);
+    free(file);
+    hash_map_remove(&cache->files, key);
+}
+
+static void forget_unused(struct binary_cache *cache, int64_t now, int64_t lifetime)
+{
+    CLEANUP(u64_vector_free) u64_vector unused = {0};
+
+    HASH_MAP_FOREACH(entry, &cache->files) {
+        struct cached_file *file = entry->pointer;
+
+        if (file->binary->mappings > 0)
+            file->last_used = now;
+        else if (now - file->last_used >= lifetime)
+            vector_push(&unused, entry->key);
+    }
+    VECTOR_FOREACH(key, &unused)
+        forget(cache, *key);
+    cache->count_after_sweep = cache->files.count;
+}
+
+void binary_cache_sweep(struct binary_cache *cache, int64_t now)
+{
+    forget_unused(cache, now, UNUSED_LIFETIME);
+}
+
+void binary_cache_destroy(struct binary_cache *cache)
+{
+    if (!cache)
+        return;
+    HASH_MAP_FOREACH(entry, &cache->files) {
+        binary_release(((struct cached_file *)entry->pointer)->binary);
+        free(entry->pointer);
+    }
+    hash_map_free(&cache->files);
+    binary_release(cache->vdso);
+    free(cache);
+}
+
+/* Every 64-bit process has the same vDSO, so the daemon's own will do. */
+static int copy_vdso(uint64_t size)
+{
+    const Elf64_Ehdr *header =
+        (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+    if (!header || fd < 0 ||
+        file_write_all(fd, header,
+                       MIN(size, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize)) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+static int64_t modification_time(const struct stat *status)
+{
+    return MIN(MAX(status->st_mtim.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND + status->st_mtim.tv_nsec;
+}
+
+/* A file can be rewritten in place, keeping its inode. One that could not be opened is tried again. */
+static bool is_current(const struct cached_file *file)
+{
+    struct stat status;
+
+    return file->binary->fd >= 0 && fstat(file->binary->fd, &status) == 0 && status.st_size == file->size &&
+           modification_time(&status) == file->modified;
+}
+
+static struct cached_file *open_file(const struct record *record, const char *path, int64_t wall_time)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    struct cached_file *file = NEW(struct cached_file);
+    struct stat status = {0};
+    int fd = host_open_mapping(&(struct mapped_file){record->pid, mmap->start, mmap->start + mmap->size,
+                                                     mmap->device, mmap->inode, path});
+
+    if (fd >= 0 && fstat(fd, &status) == 0) {
+        file->size = status.st_size;
+        file->modified = modification_time(&status);
+    }
+    /* Written since it was mapped: this is a later file that was given the same inode. */
+    if (file->modified > wall_time + MILLISECOND && file->modified <= clock_wall())
+        closep(&fd);
+
+    file->binary = binary_of_file(path, fd);
+    if (fd == -ENOEXEC)
+        file->binary->problem = PROBLEM_FILE_MALFORMED;
+    return file;
+}
+
+struct binary *binary_cache_find(struct binary_cache *cache, const struct record *record, int64_t wall_time)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    char path[PATH_MAX];
+
+    if (text_equal(mmap->path, "[vdso]") && mmap->start > UINT32_MAX) {
+        if (!cache->vdso)
+            cache->vdso = binary_of_file(mmap->path, copy_vdso(mmap->size));
+        return cache->vdso;
+    }
+
+    text_copy(path, sizeof(path), mmap->path);
+    if (text_ends_with(path, " (deleted)"))
+        path[strlen(path) - strlen(" (deleted)")] = '\0';
+
+    uint64_t key = hash_bytes(path, strlen(path), hash_u64(mmap->device) ^ mmap->inode);
+    struct cached_file *file = hash_map_pointer(&cache->files, key);
+    if (file && !is_current(file)) {
+        forget(cache, key);
+        file = NULL;
+    }
+    if (!file) {
+        if (cache->files.count > cache->count_after_sweep + MAX_UNUSED)
+            forget_unused(cache, record->time, 0);
+        file = open_file(record, path, wall_time);
+        hash_map_put(&cache->files, key)->pointer = file;
+    }
+    file->last_used = record->time;
+    file->binary->last_pid = record->pid;
+    return file->binary;
+}

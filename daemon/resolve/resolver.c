@@ -1,0 +1,289 @@
+#include "resolve/resolver.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "collect/procfs.h"
+#include "resolve/binary_cache.h"
+#include "resolve/cgroup_names.h"
+#include "resolve/kernel.h"
+#include "resolve/process_table.h"
+#include "resolve/unwind/unwinder.h"
+
+#define MAX_COMMAND_LINE (4 * KIB)
+#define RESCAN_INTERVAL SECOND
+#define SWEEP_INTERVAL (5 * SECOND)
+#define CENSUS_INTERVAL MINUTE
+
+/* The kernel has no id left to give a thread in its very last moments. */
+#define NO_ID UINT32_MAX
+
+struct resolver {
+    struct trace_sink sink;
+    struct process_table table;
+    struct binary_cache *binaries;
+    struct kernel *kernel;
+    struct unwinder *unwinder;
+    struct cgroup_names cgroups;
+    struct binary *unknown;
+    frame_vector frames;
+    int64_t wall_offset;
+    int64_t next_sweep, next_census;
+};
+
+struct resolver *resolver_create(const struct trace_sink *sink)
+{
+    struct resolver *resolver = NEW(struct resolver);
+
+    resolver->sink = *sink;
+    resolver->binaries = binary_cache_create();
+    resolver->kernel = kernel_create();
+    resolver->unwinder = unwinder_create();
+    resolver->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
+    return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+    if (!resolver)
+        return;
+    process_table_free(&resolver->table);
+    binary_cache_destroy(resolver->binaries);
+    kernel_destroy(resolver->kernel);
+    unwinder_destroy(resolver->unwinder);
+    cgroup_names_free(&resolver->cgroups);
+    binary_release(resolver->unknown);
+    vector_free(&resolver->frames);
+    free(resolver);
+}
+
+static bool is_anonymous(const char *path)
+{
+    if (path[0] == '[')
+        return !text_equal(path, "[vdso]") && !text_equal(path, "[vsyscall]");
+    return text_after(path, "//anon") || text_after(path, "/dev/zero") ||
+           text_after(path, "/anon_hugepage") || text_after(path, "/SYSV");
+}
+
+static void handle_mmap(struct resolver *resolver, const struct record *record)
+{
+    const struct mmap_record *mmap = &record->mmap;
+    struct process *process = process_table_process(&resolver->table, record->pid);
+    struct binary *binary = NULL;
+
+    if (!is_anonymous(mmap->path))
+        binary = binary_cache_find(resolver->binaries, record, record->time + resolver->wall_offset);
+
+    /* Some runtimes generate code into a memfd. */
+    if (!binary || (binary->fd < 0 && text_after(mmap->path, "/memfd:"))) {
+        if (!process->generated_code) {
+            process->generated_code = binary_create("[jit]", ADDRESS_RUN_TIME, PROBLEM_NO_JIT_MAP);
+        }
+        binary = process->generated_code;
+    } else if (!process->facts.executable && binary->path[0] == '/') {
+        replace_string(&process->facts.executable, binary->path);
+    }
+    address_space_map(&process->space,
+                      (struct mapping){mmap->start, mmap->start + mmap->size, mmap->offset, binary});
+}
+
+/* A process can come into the scope unannounced, by moving to a cgroup; and records can be lost. */
+static void scan_if_unknown(struct resolver *resolver, const struct record *record)
+{
+    struct process *process = process_table_process(&resolver->table, record->pid);
+    const struct stack_copy *copy = record->sample.copy;
+    struct record_sink self = resolver_sink(resolver);
+
+    if (process->facts.name && (!copy || process->in_exec ||
+                                address_space_find(&process->space, copy->registers.value[REGISTER_IP])))
+        return;
+    if (process->last_scan && record->time - process->last_scan < RESCAN_INTERVAL)
+        return;
+    process->last_scan = record->time;
+    procfs_describe(record->pid, record->time, &self);
+}
+
+/* Only for processes that are sampled, which most short ones never are. */
+static void read_command_line(struct process *process)
+{
+    CLEANUP(buffer_free) struct buffer arguments = {0};
+    struct process_stat now;
+
+    /* By now it may have gone on to another program. */
+    if (procfs_read(process->facts.pid, "cmdline", MAX_COMMAND_LINE, &arguments) < 0 || arguments.size == 0 ||
+        !procfs_stat(process->facts.pid, &now) || !process->facts.name ||
+        !text_equal(now.name, process->facts.name))
+        return;
+    while (arguments.size > 0 && arguments.data[arguments.size - 1] == '\0')
+        arguments.size--;
+    for (size_t i = 0; i < arguments.size; i++)
+        if (arguments.data[i] == '\0')
+            arguments.data[i] = ' ';
+    replace_string(&process->facts.command_line, buffer_text(&arguments));
+}
+
+static void complete_facts(struct resolver *resolver, struct process *process, const struct record *record)
+{
+    uint64_t cgroup_id = record->sample.cgroup_id;
+
+    if (!process->described)
+        read_command_line(process);
+    process->described = true;
+    if (cgroup_id == 0 || cgroup_id == process->cgroup_id)
+        return;
+
+    const char *path = cgroup_names_path(&resolver->cgroups, cgroup_id, record->pid, record->time);
+    process->cgroup_id = cgroup_id;
+    if (path) {
+        process_facts_set_cgroup(&process->facts, path);
+        process_table_revise(&resolver->table, process);
+    }
+}
+
+static enum problem add_chain(struct resolver *resolver, const struct process *process,
+                              const struct sample_record *sample)
+{
+    for (size_t i = 0; i < sample->user.depth; i++) {
+        uint64_t address = sample->user.addresses[i] - (i > 0);
+        const struct mapping *mapping = address_space_find(&process->space, address);
+        struct frame frame;
+
+        if (resolver->frames.count == TRACE_MAX_DEPTH)
+            return PROBLEM_STACK_TOO_DEEP;
+        if (!mapping || !mapping_frame(mapping, address, &frame)) {
+            if (i > 0)
+                return PROBLEM_NO_UNWIND_RULES;
+            frame = (struct frame){.binary = resolver->unknown};
+        }
+        vector_push(&resolver->frames, frame);
+    }
+    return sample->user_cut ? PROBLEM_NO_USER_STACK : PROBLEM_NONE;
+}
+
+static enum problem add_user_frames(struct resolver *resolver, struct process *process,
+                                    const struct sample_record *sample)
+{
+    size_t kernel_depth = resolver->frames.count;
+
+    if (!sample->copy)
+        return add_chain(resolver, process, sample);
+
+    enum problem cut = unwinder_walk(resolver->unwinder, &process->space, sample->copy, resolver->unknown,
+                                     &resolver->frames);
+
+    /* Between one program and the next, or after the last, the registers are those of memory that is gone.
+     * The kernel's frames are then the whole stack. */
+    if ((cut || process->in_exec) && kernel_is_replacing_program(resolver->kernel, &sample->kernel)) {
+        resolver->frames.count = kernel_depth;
+        return PROBLEM_NONE;
+    }
+    process->in_exec = false;
+    return cut;
+}
+
+static void handle_sample(struct resolver *resolver, const struct record *record)
+{
+    const struct sample_record *sample = &record->sample;
+    bool has_id = record->pid != NO_ID;
+
+    if (has_id)
+        scan_if_unknown(resolver, record);
+    struct thread *thread = process_table_thread(&resolver->table, has_id ? record->pid : 0,
+                                                 !has_id                ? 0
+                                                 : record->tid == NO_ID ? record->pid
+                                                                        : record->tid);
+    if (has_id)
+        complete_facts(resolver, thread->process, record);
+
+    resolver->frames.count = 0;
+    kernel_add_frames(resolver->kernel, &sample->kernel, record->time, &resolver->frames);
+    enum problem cut = add_user_frames(resolver, thread->process, sample);
+    if (resolver->frames.count == 0)
+        vector_push(&resolver->frames, (struct frame){.binary = resolver->unknown});
+
+    struct trace trace = {
+        .time = record->time,
+        .event = sample->event,
+        .process = &thread->process->facts,
+        .thread = &thread->facts,
+        .cpu = sample->cpu,
+        .count = sample->count,
+        .weight = sample->weight,
+        .action = sample->action,
+        .block = sample->block,
+        .frames = resolver->frames.items,
+        .depth = resolver->frames.count,
+        .cut = cut,
+    };
+    resolver->sink.trace(resolver->sink.context, &trace);
+}
+
+static void handle_record(void *context, const struct record *record)
+{
+    static const enum problem losses[] = {
+        [LOSS_SAMPLES] = PROBLEM_RING_FULL,
+        [LOSS_PROCESS_RECORDS] = PROBLEM_PROCESS_RECORDS_LOST,
+        [LOSS_THROTTLED] = PROBLEM_THROTTLED,
+    };
+    struct resolver *resolver = context;
+
+    switch (record->type) {
+    case RECORD_SAMPLE:
+        handle_sample(resolver, record);
+        break;
+    case RECORD_MMAP:
+        handle_mmap(resolver, record);
+        break;
+    case RECORD_COMM:
+    case RECORD_FORK:
+    case RECORD_FOUND:
+    case RECORD_EXIT:
+        process_table_apply(&resolver->table, record);
+        break;
+    case RECORD_KERNEL_CODE:
+        kernel_apply(resolver->kernel, record);
+        break;
+    case RECORD_LOST:
+        resolver->sink.problem(resolver->sink.context, losses[record->lost.what], "", record->lost.count);
+        break;
+    case RECORD_CLOCK:
+        resolver->wall_offset = record->clock.wall_offset;
+        resolver->sink.clock(resolver->sink.context, resolver->wall_offset);
+        break;
+    }
+}
+
+struct record_sink resolver_sink(struct resolver *resolver)
+{
+    return (struct record_sink){handle_record, resolver};
+}
+
+/* A process that leaves the scope, or whose exit record is lost, ends unreported. */
+static void take_census(struct resolver *resolver, int64_t now)
+{
+    CLEANUP(u32_vector_free) u32_vector running = {0};
+    CLEANUP(hash_map_free) struct hash_map is_running = {0};
+
+    procfs_list_processes(&running);
+    VECTOR_FOREACH(pid, &running)
+        hash_map_put(&is_running, *pid);
+    HASH_MAP_FOREACH(entry, &resolver->table.threads) {
+        const struct thread *thread = entry->pointer;
+
+        if (!hash_map_find(&is_running, thread->process->facts.pid))
+            process_table_apply(&resolver->table,
+                                &(struct record){RECORD_EXIT, now, .tid = thread->facts.tid});
+    }
+}
+
+void resolver_tick(struct resolver *resolver, int64_t now)
+{
+    process_table_sweep(&resolver->table, now);
+    if (now >= resolver->next_sweep) {
+        binary_cache_sweep(resolver->binaries, now);
+        resolver->next_sweep = now + SWEEP_INTERVAL;
+    }
+    if (now >= resolver->next_census) {
+        take_census(resolver, now);
+        resolver->next_census = now + CENSUS_INTERVAL;
+    }
+}

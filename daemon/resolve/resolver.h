@@ -1,0 +1,17 @@
+/* Turns records into traces: follows processes and their mappings, and unwinds samples. It looks up no
+ * names, which is slow, and is left to the symbolizer on another thread. */
+#pragma once
+
+#include "collect/record.h"
+#include "resolve/trace.h"
+
+struct resolver;
+
+/* Copies sink. */
+struct resolver *resolver_create(const struct trace_sink *sink);
+void resolver_destroy(struct resolver *resolver);
+
+struct record_sink resolver_sink(struct resolver *resolver);
+
+/* Forgets what has ended. Call it about once a second, with the time up to which records have come. */
+void resolver_tick(struct resolver *resolver, int64_t now);

@@ -1,0 +1,73 @@
+/* What the resolver makes of records, for the store. Everything lasts only until it is delivered, but a
+ * binary can be held. */
+#pragma once
+
+#include "collect/event.h"
+#include "resolve/binary.h"
+
+/* Deeper stacks keep their innermost frames, and are marked as cut. */
+#define TRACE_MAX_DEPTH 4096
+
+/* The name of code that only the resolver can know, because it depends on the time or came with the sample.
+ */
+struct code_label {
+    const char *name;
+    uint32_t hash; /* of name; never 0 */
+    uint32_t line;
+    const char *file; /* or NULL */
+    uint64_t start, size;
+};
+
+/* Borrows name. */
+struct code_label code_label_of(const char *name, uint64_t start, uint64_t size);
+
+/* See struct location for what the address is. */
+struct frame {
+    struct binary *binary;
+    uint64_t address;
+    const struct code_label *label; /* NULL if the name is to be looked up */
+};
+
+typedef VECTOR(struct frame) frame_vector;
+
+/* A new serial means that something here has changed. Text may be NULL. */
+struct process_facts {
+    uint64_t serial;
+    uint32_t pid, parent_pid;
+    int64_t start_time;
+    uint32_t exec_count;
+    char *name, *executable, *command_line;
+    char *cgroup, *unit, *container;
+    char *host; /* NULL for the store's own */
+};
+
+struct thread_facts {
+    uint64_t serial;
+    uint32_t tid;
+    char *name;
+};
+
+struct trace {
+    int64_t time; /* monotonic */
+    const struct event_type *event;
+    const struct process_facts *process;
+    const struct thread_facts *thread;
+    uint32_t cpu;
+    uint64_t count, weight;
+    enum sample_action action;
+    uint64_t block;
+    const struct frame *frames; /* leaf first; at least one */
+    size_t depth;
+    enum problem cut; /* why the outermost frame is not the thread's entry */
+};
+
+struct trace_sink {
+    void *context;
+    void (*trace)(void *context, const struct trace *trace);
+
+    /* subject is a binary's path, or "". */
+    void (*problem)(void *context, enum problem problem, const char *subject, uint64_t count);
+
+    /* Wall time is monotonic time plus this, from now on. */
+    void (*clock)(void *context, int64_t wall_offset);
+};

@@ -1,0 +1,50 @@
+#include "resolve/unwind/rule.h"
+
+#include <errno.h>
+
+#include "resolve/unwind/cfi_row.h"
+#include "resolve/unwind/machine_code.h"
+
+/* Programs and dynamic loaders begin with a few instructions of assembly, often without tables. */
+#define ENTRY_CODE_SIZE 96
+
+static struct rule compact(const struct cfi_entry *entry, const struct cfi_row *row)
+{
+    static const uint8_t preserved[] = PRESERVED_REGISTERS;
+    const struct cfi_rule *return_address = &row->registers[REGISTER_IP];
+    struct rule rule = {row->cfa.offset, row->cfa.register_number, RULE_SIMPLE, {0}};
+
+    if (return_address->kind == CFI_UNDEFINED)
+        return (struct rule){.kind = RULE_ENTRY};
+    if (entry->signal_frame || row->cfa.kind != CFI_IN_REGISTER || rule.cfa_register >= REGISTER_COUNT ||
+        return_address->kind != CFI_AT_OFFSET || return_address->offset != -8 ||
+        row->registers[REGISTER_SP].kind != CFI_SAME)
+        return (struct rule){.kind = RULE_GENERAL};
+
+    for (size_t i = 0; i < ARRAY_SIZE(preserved); i++) {
+        const struct cfi_rule *saved = &row->registers[preserved[i]];
+
+        if (saved->kind == CFI_AT_OFFSET && saved->offset < 0 && saved->offset >= -8 * UINT8_MAX &&
+            saved->offset % 8 == 0)
+            rule.saved[i] = (uint8_t)(-saved->offset / 8);
+        else if (saved->kind != CFI_SAME && saved->kind != CFI_UNDEFINED)
+            return (struct rule){.kind = RULE_GENERAL};
+    }
+    return rule;
+}
+
+struct rule rule_find(const struct image *image, uint64_t address, bool interrupted)
+{
+    struct cfi_entry entry;
+    struct cfi_row row;
+    int r = image_find_cfi(image, address, &entry);
+
+    if (r == 0 && cfi_row_at(&entry, address, &row))
+        return compact(&entry, &row);
+    if (r != -ENOENT)
+        return (struct rule){.kind = RULE_MALFORMED};
+    if (image->entry_point > 0 && address - image->entry_point < ENTRY_CODE_SIZE &&
+        machine_code_is_entry(image_bytes_at(image, image->entry_point), address - image->entry_point))
+        return (struct rule){.kind = RULE_ENTRY};
+    return machine_code_rule(image_bytes_at(image, address), interrupted);
+}
