@@ -17,15 +17,6 @@ void cost_centres_free(struct cost_centres *centres)
     vector_free(&centres->functions);
 }
 
-/* A time profile has one kind of tick: CPU time if that was sampled. */
-static const struct stored_event *choose_event(const struct survey *survey)
-{
-    for (size_t i = 0; i < survey->event_count; i++)
-        if (survey->events[i]->kind == EVENT_COUNTER && survey->events[i]->unit == UNIT_NANOSECONDS)
-            return survey->events[i];
-    return survey->events[0];
-}
-
 static uint64_t tick_interval(const struct stored_event *event)
 {
     uint64_t total =
@@ -72,14 +63,14 @@ static void write_definition(struct buffer *buffer, size_t id, const struct func
     ghc_end(buffer, payload);
 }
 
-int cost_centres_define(struct cost_centres *centres, struct cursor *cursor, struct output *output,
-                        struct error *error)
+int cost_centres_define(struct cost_centres *centres, const struct stored_event *event, struct cursor *cursor,
+                        struct output *output, struct error *error)
 {
     const struct sample *sample;
     uint32_t deepest = 0;
     int r;
 
-    centres->event = choose_event(cursor_survey(cursor));
+    centres->event = event;
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
         uint32_t depth =
             sample->event == centres->event ? cursor_fold_stack(cursor, number_functions, centres) : 0;

@@ -14,8 +14,8 @@ struct cost_centres {
 void cost_centres_free(struct cost_centres *centres);
 
 /* Reads the cursor through and rewinds it, then starts the profile and defines every cost centre. */
-int cost_centres_define(struct cost_centres *centres, struct cursor *cursor, struct output *output,
-                        struct error *error);
+int cost_centres_define(struct cost_centres *centres, const struct stored_event *event, struct cursor *cursor,
+                        struct output *output, struct error *error);
 
 /* Writes the stack of the sample last read as one tick. */
 void cost_centres_write_stack(struct cost_centres *centres, struct cursor *cursor, int64_t time,

@@ -6,6 +6,7 @@
 #include "base/time_text.h"
 #include "export/cost_centres.h"
 #include "export/format.h"
+#include "export/ghc_activity.h"
 #include "export/ghc_log.h"
 
 enum {
@@ -26,7 +27,9 @@ struct eventlog {
     bool creates_tasks;
     int64_t zero; /* on the samples' clock */
     VECTOR(bool) thread_named;
+    const struct stored_event *main_event; /* the one behind stacks and activity */
     struct cost_centres centres;
+    struct ghc_activity activity[CAPABILITIES_MAX];
     uint64_t early_samples;
 };
 
@@ -35,6 +38,14 @@ static void eventlog_free(struct eventlog *writer)
     ghc_log_free(&writer->log);
     vector_free(&writer->thread_named);
     cost_centres_free(&writer->centres);
+}
+
+static const struct stored_event *choose_main_event(const struct survey *survey)
+{
+    for (size_t i = 0; i < survey->event_count; i++)
+        if (event_is_cpu_time(survey->events[i]))
+            return survey->events[i];
+    return survey->events[0];
 }
 
 static int align_clocks(struct eventlog *writer, const char *comm, struct error *error)
@@ -158,12 +169,20 @@ static void create_task(struct eventlog *writer, uint32_t tid)
     size_t task = writer->log.tasks.count, capability = writer->program ? 0 : task % CAPABILITIES_MAX;
 
     if (!writer->program && task < CAPABILITIES_MAX) {
+        writer->activity[capability].capability = (uint32_t)capability;
         GHC_ADD(buffer, GHC_CAPABILITY_CREATE, 0, {capability, 2});
         GHC_ADD(buffer, GHC_CAPSET_ASSIGN, 0, {PROCESS_CAPSET, 4}, {capability, 2});
         GHC_ADD(buffer, GHC_CAPSET_ASSIGN, 0, {CLOCK_CAPSET, 4}, {capability, 2});
     }
     GHC_ADD(buffer, GHC_TASK_CREATE, 0, {task + 1, 8}, {capability, 2}, {tid, 8});
     hash_map_put(&writer->log.tasks, tid)->number = capability;
+}
+
+static uint32_t capability_of(const struct eventlog *writer, uint32_t tid)
+{
+    const struct hash_entry *task = hash_map_find(&writer->log.tasks, tid);
+
+    return task ? (uint32_t)task->number : 0;
 }
 
 /* No record names an OS thread, so a message does. A program's own messages are left to the program. */
@@ -177,8 +196,8 @@ static void introduce_thread(struct eventlog *writer, const struct stored_thread
         return;
 
     size_t payload = ghc_begin(buffer, GHC_USER_MESSAGE, time);
-    buffer_printf(buffer, "OS thread %" PRIu32 " of process %" PRIu32 " is ", thread->tid,
-                  thread->process->pid);
+    buffer_printf(buffer, "HEC %" PRIu32 " shows OS thread %" PRIu32 " of process %" PRIu32 ": ",
+                  capability_of(writer, thread->tid), thread->tid, thread->process->pid);
     ghc_add_text(buffer, thread->name);
     ghc_end(buffer, payload);
 }
@@ -199,18 +218,18 @@ static int write_sample(struct eventlog *writer, const struct sample *sample, st
         introduce_thread(writer, sample->thread, time);
     *named = true;
 
+    uint32_t capability = capability_of(writer, tid);
+    if (!writer->program && sample->event == writer->main_event && event_is_cpu_time(sample->event))
+        ghc_activity_add(&writer->activity[capability], tid, time, sample->weight, buffer);
+
     for (uint64_t i = 0; r >= 0 && i < sample->count; i++) {
         if (sample->event->kind == EVENT_TRACEPOINT)
             GHC_ADD(buffer, GHC_PERF_TRACEPOINT, time, {number, 4}, {tid, 8});
         else
             GHC_ADD(buffer, GHC_PERF_COUNTER, time, {number, 4}, {tid, 8}, {sample_share(sample, i), 8});
 
-        if (sample->event == writer->centres.event) {
-            const struct hash_entry *task = hash_map_find(&writer->log.tasks, tid);
-
-            cost_centres_write_stack(&writer->centres, writer->cursor, time,
-                                     task ? (uint32_t)task->number : 0, buffer);
-        }
+        if (sample->event == writer->centres.event)
+            cost_centres_write_stack(&writer->centres, writer->cursor, time, capability, buffer);
         r = output_drain(writer->output, error);
     }
     return r;
@@ -226,6 +245,8 @@ static int write_samples(struct eventlog *writer, struct error *error)
         if (r < 0)
             return r;
     }
+    for (size_t i = 0; i < CAPABILITIES_MAX; i++)
+        ghc_activity_flush(&writer->activity[i], &writer->output->buffer);
     if (writer->early_samples > 0)
         cursor_note(writer->cursor, "samples left out because they precede the program's log: %" PRIu64,
                     writer->early_samples);
@@ -240,6 +261,7 @@ static int eventlog_write(const struct export_request *request, struct error *er
         .output = request->output,
         .program = request->side_file,
         .zero = cursor_survey(request->cursor)->first_time,
+        .main_event = choose_main_event(cursor_survey(request->cursor)),
     };
 
     if (params_get(request->params, "merge") && !writer.program)
@@ -252,7 +274,7 @@ static int eventlog_write(const struct export_request *request, struct error *er
         return r;
     write_event_names(&writer);
     if (params_flag(request->params, "stacks")) {
-        r = cost_centres_define(&writer.centres, writer.cursor, writer.output, error);
+        r = cost_centres_define(&writer.centres, writer.main_event, writer.cursor, writer.output, error);
         if (r < 0)
             return r;
     }

@@ -37,6 +37,11 @@ struct format {
 
 extern const struct format eventlog_format, folded_format, heaptrack_format, perfetto_format, pprof_format;
 
+static inline bool event_is_cpu_time(const struct stored_event *event)
+{
+    return event->kind == EVENT_COUNTER && event->unit == UNIT_NANOSECONDS;
+}
+
 /* For formats that write a record for each of the samples that one stands for: the weight of the one at
  * index. The shares add up to the whole. */
 static inline uint64_t sample_share(const struct sample *sample, uint64_t index)

@@ -11,6 +11,9 @@
 #include "base/hash_map.h"
 
 enum ghc_event {
+    GHC_THREAD_RUN = 1,          /* thread:4 */
+    GHC_THREAD_STOP = 2,         /* thread:4 status:2 blocked on:4 */
+    GHC_BLOCK = 18,              /* size, with this record:4 end time:8 capability:2 */
     GHC_USER_MESSAGE = 19,       /* text */
     GHC_CAPSET_CREATE = 25,      /* capset:4 type:2 */
     GHC_CAPSET_ASSIGN = 27,      /* capset:4 capability:2 */

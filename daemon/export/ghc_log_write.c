@@ -11,6 +11,9 @@ static const struct {
     uint16_t size;
     const char *description;
 } event_types[] = {
+    {GHC_THREAD_RUN, 4, "Run thread"},
+    {GHC_THREAD_STOP, 10, "Stop thread"},
+    {GHC_BLOCK, 14, "Block marker"},
     {GHC_USER_MESSAGE, GHC_VARIABLE_SIZE, "User message"},
     {GHC_CAPSET_CREATE, 6, "Create capability set"},
     {GHC_CAPSET_ASSIGN, 6, "Add capability to capability set"},

@@ -125,14 +125,13 @@ static void write_header(struct pprof *writer, const struct survey *survey)
     static const char *const units[] = {
         [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
     const struct stored_event *event = survey->events[0];
-    bool cpu_time = event->kind == EVENT_COUNTER && event->unit == UNIT_NANOSECONDS;
     Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
     Pprof__Profile part = PPROF__PROFILE__INIT;
 
     write_string(writer, "");
     count.type = define_string(writer, "samples");
     count.unit = define_string(writer, "count");
-    weight.type = define_string(writer, cpu_time ? "cpu" : event->name);
+    weight.type = define_string(writer, event_is_cpu_time(event) ? "cpu" : event->name);
     weight.unit = define_string(writer, units[event->unit]);
 
     part.n_sample_type = 2;
