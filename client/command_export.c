@@ -8,9 +8,14 @@ static const struct option_spec options[] = {
     {"format", "FORMAT",
      "heaptrack   for heaptrack_gui and heaptrack_print\n"
      "eventlog    GHC eventlog, for ThreadScope and ghc-events\n"
+     "perfetto    a trace for ui.perfetto.dev\n"
+     "pprof       for go tool pprof, and Go's -pgo\n"
      "folded      one line for each stack, for flame graph tools",
      .kind = OPTION_SENT},
     {"output", "FILE", "write here, not to stdout; .gz and .zst compress", .letter = 'o'},
+    {"merge", "FILE", "eventlog: splice the samples into this log of a Haskell program",
+     .kind = OPTION_SIDE_FILE},
+    {"stacks", NULL, "eventlog: add call stacks, as cost-centre samples", .kind = OPTION_SENT},
     {0},
 };
 
