@@ -8,8 +8,11 @@
 #include "resolve/symbols/unit_index.h"
 
 /* libdw's parsed abbreviations, and the handle of a split unit. */
-#define LIBDW_BYTES_PER_USED_UNIT (8 * KIB)
+#define LIBDW_BYTES_PER_USED_UNIT (4 * KIB)
 #define LIBDW_BYTES_PER_VIEW (16 * KIB)
+
+/* Finding a unit touches the header of each one before it, and the kernel maps the pages around that. */
+#define RELEASED_INFO_SIZE (16 * MIB)
 
 struct unit {
     struct line_table lines;
@@ -133,6 +136,8 @@ static struct unit *get_code_unit(struct debug_info *info, Dwarf_Die *die)
     if (unit->has_code)
         return unit;
     unit->has_code = true;
+    if (info->view->sections.of[DEBUG_INFO].size > RELEASED_INFO_SIZE)
+        elf_file_release(info->file, info->view->sections.of[DEBUG_INFO]);
     unit->damaged |= !line_table_read_rows(&unit->lines, info->file);
     unit->split = split_unit_open(&info->split_search, info->view, die);
     unit->scopes = (struct scope_index){
@@ -173,8 +178,8 @@ static const struct declaration *get_declaration(struct debug_info *info, Dwarf_
         if (!declaration->name || strcmp(shown, declaration->linkage_name) != 0)
             declaration->name = shown;
     }
-    declaration->file = attribute_file(info, dwarf_attr_integrate(die, DW_AT_decl_file, &attribute));
-    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute), &line) == 0)
+    declaration->file = attribute_file(info, die_inherited(die, DW_AT_decl_file, &attribute));
+    if (dwarf_formudata(die_inherited(die, DW_AT_decl_line, &attribute), &line) == 0)
         declaration->line = (uint32_t)line;
     return declaration;
 }
@@ -195,7 +200,7 @@ static void add_frames(struct debug_info *info, const struct scope_chain *chain,
 
     for (size_t i = chain->count; i-- > 1;) {
         Dwarf_Die *call = chain->dies[i];
-        bool has_origin = dwarf_formref_die(dwarf_attr(call, DW_AT_abstract_origin, &attribute), &origin);
+        bool has_origin = die_follow(call, DW_AT_abstract_origin, &origin);
 
         declare(&frame, get_declaration(info, has_origin ? &origin : call));
         if (frame.name && symbol->frame_count < SYMBOL_MAX_FRAMES - 1)

@@ -1,7 +1,11 @@
 #include "resolve/symbols/dwarf_view.h"
 
+#include <dwarf.h>
 #include <stdio.h>
 
+#include "resolve/symbols/dwarf_cost.h"
+
+#define MAX_ORIGINS 16
 #define NAME_SIZE 32
 #define FIRST_SECTION 2 /* after the null section and the names */
 
@@ -74,8 +78,10 @@ static void redirect(Elf_Data *data, struct reader contents)
 
 struct dwarf_view *dwarf_view_open(const struct debug_sections *sections)
 {
-    struct dwarf_view *view = NEW(struct dwarf_view);
+    if (!dwarf_cost_is_acceptable(sections->of[DEBUG_INFO], sections->of[DEBUG_ABBREV]))
+        return NULL;
 
+    struct dwarf_view *view = NEW(struct dwarf_view);
     view->sections = *sections;
     view->image = make_image();
     view->elf = elf_memory((char *)view->image, sizeof(*view->image));
@@ -115,10 +121,36 @@ uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t fallback)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : fallback;
 }
 
+bool die_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *ret)
+{
+    Dwarf_Attribute attribute;
+
+    if (!dwarf_attr(die, name, &attribute) || attribute.form == DW_FORM_ref_sup8)
+        return false;
+    /* libdw 0.188 looks for DWARF 5's references to the dwz file in the wrong file. */
+    if (attribute.form == DW_FORM_ref_sup4)
+        attribute.form = DW_FORM_GNU_ref_alt;
+    return dwarf_formref_die(&attribute, ret) != NULL;
+}
+
+Dwarf_Attribute *die_inherited(Dwarf_Die *die, unsigned name, Dwarf_Attribute *ret)
+{
+    Dwarf_Die current = *die, origin;
+
+    for (int i = 0; i < MAX_ORIGINS; i++, current = origin) {
+        if (dwarf_attr(&current, name, ret))
+            return ret;
+        if (!die_follow(&current, DW_AT_abstract_origin, &origin) &&
+            !die_follow(&current, DW_AT_specification, &origin))
+            break;
+    }
+    return NULL;
+}
+
 const char *die_string(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
-    const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    const char *text = dwarf_formstring(die_inherited(die, name, &attribute));
 
     return text && text[0] != '\0' ? text : NULL;
 }

@@ -64,7 +64,10 @@ static void read_sections(struct elf_file *file)
         if (!gelf_getshdr(elf_getscn(file->elf, i), &section.header))
             break;
         vector_push(&file->sections, section);
+        if (section.header.sh_flags & SHF_EXECINSTR)
+            range_index_add(&file->code, section.header.sh_addr, section.header.sh_size, i);
     }
+    range_index_sort(&file->code);
     if (names_index >= file->sections.count)
         return;
 
@@ -157,6 +160,7 @@ void elf_file_close(struct elf_file *file)
     VECTOR_FOREACH(section, &file->sections)
         padded_free(section->inflated, section->inflated_size);
     vector_free(&file->sections);
+    vector_free(&file->code);
     elf_end(file->elf);
     padded_free(file->image, file->size);
     free(file);
@@ -176,11 +180,9 @@ struct elf_section *elf_file_section(const struct elf_file *file, const char *na
 
 struct elf_section *elf_file_code_section(const struct elf_file *file, uint64_t address)
 {
-    VECTOR_FOREACH(section, &file->sections)
-        if ((section->header.sh_flags & SHF_EXECINSTR) &&
-            address - section->header.sh_addr < section->header.sh_size)
-            return section;
-    return NULL;
+    const struct range *range = range_index_find(&file->code, address);
+
+    return range ? &file->sections.items[range->value] : NULL;
 }
 
 static bool decompress(uint32_t method, struct reader input, uint8_t *output, size_t size)

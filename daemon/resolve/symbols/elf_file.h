@@ -5,7 +5,7 @@
 #include <gelf.h>
 
 #include "base/reader.h"
-#include "base/vector.h"
+#include "resolve/symbols/range_index.h"
 
 struct elf_section {
     const char *name; /* never NULL */
@@ -20,6 +20,7 @@ struct elf_file {
     size_t size;
     bool anonymous;                      /* image is not backed by a file */
     VECTOR(struct elf_section) sections; /* by their index in the file */
+    range_index code;                    /* the sections of code */
     struct reader build_id;              /* empty if there is none */
     bool damaged;                        /* a section that was asked for could not be read */
     size_t memory;

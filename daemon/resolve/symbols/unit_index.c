@@ -3,7 +3,6 @@
 #include "base/hash_map.h"
 #include "resolve/symbols/scope_index.h"
 
-#define MAX_UNITS ((size_t)1 << 18)
 #define MAX_RANGES ((size_t)1 << 22)
 #define LIBDW_BYTES_PER_UNIT KIB
 
@@ -71,10 +70,10 @@ static void add_unlisted_units(struct unit_index *index)
     index->complete = true;
     VECTOR_FOREACH(known, &index->offsets)
         hash_map_put(&listed, *known);
-    for (size_t count = 0; count < MAX_UNITS; count++, offset = next) {
-        result = dwarf_next_unit(index->dwarf, offset, &next, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-        if (result != 0)
-            break;
+    for (; (result = dwarf_next_unit(index->dwarf, offset, &next, NULL, NULL, NULL, NULL, NULL, NULL,
+                                     NULL)) == 0 &&
+           next > offset;
+         offset = next) {
         if (hash_map_find(&listed, offset) || !read_unit(index, offset, &die))
             continue;
         index->damaged |= !die_add_ranges(&die, index->file, NULL, index->offsets.count, &index->ranges);

@@ -1,0 +1,123 @@
+"""Debug data is found wherever toolchains and distributions put it, and used only if it fits."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import PROGRAMS, require, run, unavailable, wait_until
+from harness.symbols import at_mark, build_id, chain, look_up, marked_frame, names, sections
+
+INLINES = "naming/inlines.c"
+CHAIN = [marked_frame("innermost", "inlines.h", "innermost"), marked_frame("middle", "inlines.c", "middle"),
+         marked_frame("outer", "inlines.c", "outer")]
+
+
+def separate(binary, folder, debug_file, link=False):
+    """Gives a stripped copy in folder."""
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections", binary, debug_file)
+    run("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug_file}"] if link else []), binary, folder / "program")
+    return folder / "program"
+
+
+def by_build_id(root, binary):
+    identity = build_id(binary)
+    return root / f"usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+
+
+def test_the_build_id_folder_is_searched(compile_program, folder):
+    binary = compile_program(INLINES)
+    stripped = separate(binary, folder, by_build_id(folder, binary))
+    assert chain(at_mark(stripped, root=folder)) == CHAIN
+    shutil.copy(compile_program(INLINES, "-O1"), by_build_id(folder, binary))
+    assert names(at_mark(stripped, root=folder)) == []
+
+
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+@pytest.mark.parametrize("place", ["", ".debug/", "usr/lib/debug{}/"])
+def test_a_debug_link_is_followed_and_verified(compile_program, folder, place, identity):
+    debug_file = folder / f"{place.format(folder)}program.debug"
+    stripped = separate(compile_program(INLINES, f"-Wl,--build-id={identity}"), folder, debug_file, link=True)
+    assert chain(at_mark(stripped, root=folder)) == CHAIN
+    shutil.copy(compile_program(INLINES, "-O1", f"-Wl,--build-id={identity}"), debug_file)
+    assert names(at_mark(stripped, root=folder)) == []
+
+
+def test_embedded_symbols_are_used(compile_program, folder):
+    stripped = separate(compile_program(INLINES), folder, folder / "mini")
+    run("objcopy", "--strip-all", "--keep-symbol=outer", folder / "mini")
+    run(require("xz"), folder / "mini")
+    run("objcopy", f"--add-section=.gnu_debugdata={folder}/mini.xz", stripped)
+    assert names(at_mark(stripped)) == ["outer"]
+
+
+@pytest.mark.parametrize("options", [(), ("--relative",), ("--dwarf-5",)])
+def test_what_dwz_moved_is_found_and_a_fifo_there_is_not_opened(compile_program, folder, options):
+    for name in ("one", "two"):
+        shutil.copy(compile_program(INLINES), folder / name)
+    run(require("dwz"), *options, "-m", folder / "common", folder / "one", folder / "two")
+    result = at_mark(folder / "one")
+    assert chain(result) == CHAIN
+    assert result["frames"][0]["declared_file"] == str(PROGRAMS / "naming/inlines.h")
+    (folder / "common").unlink()
+    os.mkfifo(folder / "common")
+    assert chain(at_mark(folder / "one"))[-1] == CHAIN[-1]
+
+
+def build_split(folder, compiler, *flags):
+    """Another unit comes first, so that the bases in the skeleton are not zero."""
+    for source, extra in ((PROGRAMS / "naming/templates.cc", "-Dmain=first"), (PROGRAMS / INLINES, "-w")):
+        run(require(compiler), "-O2", "-g", "-gsplit-dwarf", *flags, extra, "-c", source, cwd=folder)
+    run(compiler, "templates.o", "inlines.o", "-o", "program", cwd=folder)
+    return folder / "program"
+
+
+def all_chains(binary):
+    start, _, size = sections(binary)[".text"]
+    return [chain(result) for result in look_up(binary, range(start, start + size, 3))]
+
+
+@pytest.mark.parametrize("build", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-4", "clang -gdwarf-5",
+                                   "gcc -gdwarf-4 -fno-reorder-blocks-and-partition -fno-reorder-functions",
+                                   "gcc -gdwarf-5 -fno-reorder-blocks-and-partition -fno-reorder-functions"])
+def test_split_dwarf_says_what_whole_dwarf_does(folder, build):
+    whole = all_chains(build_split(folder, *build.split(), "-gno-split-dwarf"))
+    assert CHAIN in whole
+    binary = build_split(folder, *build.split())
+    assert all_chains(binary) == whole
+    if not build.startswith("gcc -gdwarf-5"):  # llvm-dwp 14 cannot pack those
+        run(require("llvm-dwp"), "-e", binary, "-o", f"{binary}.dwp")
+        for part in folder.glob("*.dwo"):
+            part.unlink()
+        assert all_chains(binary) == whole
+
+
+def test_a_fifo_in_place_of_a_dwo_file_costs_only_inlined_calls(folder):
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", PROGRAMS / INLINES, "-o", "program", cwd=folder)
+    [part] = folder.glob("*.dwo")
+    part.unlink()
+    os.mkfifo(part)
+    assert chain(at_mark(folder / "program")) == [("outer", *CHAIN[0][1:])]
+
+
+def test_a_debug_file_comes_from_debuginfod(compile_program, folder, spawn):
+    binary = compile_program(INLINES)
+    stripped = separate(binary, folder, folder / "served/program.debug")
+    # debuginfod listens on every address, so it gets a network that has only loopback.
+    private = [require("unshare", "nsenter", "ip", "curl", "debuginfod"), "--map-root-user", "--net"]
+    if run(*private, "true", check=False).returncode != 0:
+        unavailable("needs user and network namespaces")
+    server = spawn(*private, "sh", "-c", "ip link set lo up && echo && exec debuginfod -d :memory: -F served",
+                   cwd=folder, stderr=subprocess.DEVNULL)
+    assert server.stdout.readline() == b"\n"
+    inside = ["nsenter", f"--target={server.pid}", "--user", "--net", "--preserve-credentials", "env", "no_proxy=*"]
+    url = "http://127.0.0.1:8002"
+    wait_until(lambda: run(*inside, "curl", "-fso/dev/null", f"{url}/buildid/{build_id(binary)}/debuginfo",
+                           check=False).returncode == 0, "debuginfod's scan")
+
+    assert names(at_mark(stripped, prefix=[*inside, f"DEBUGINFOD_URLS={url}"])) == []
+    assert names(at_mark(stripped, prefix=inside, urls="http://127.0.0.1:8003", cache=folder / "unused")) == []
+    assert chain(at_mark(stripped, prefix=inside, urls=url, cache=folder / "cache")) == CHAIN
+    assert (folder / "cache" / build_id(binary) / "debuginfo").exists()
