@@ -41,6 +41,8 @@ static const char *status_phrase(int status)
         return "Not Found";
     case 405:
         return "Method Not Allowed";
+    case 413:
+        return "Content Too Large";
     case 422:
         return "Unprocessable Content";
     case 503:

@@ -60,6 +60,13 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     }
 }
 
+/* Only evhttp writes here. The step then comes before the socket is next polled, so nothing is sent yet. */
+static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *change, void *server)
+{
+    (void)output, (void)change;
+    step_soon(server);
+}
+
 static void on_close(struct evhttp_connection *http, void *argument)
 {
     struct connection *connection = argument;
@@ -95,6 +102,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     *connection = (struct connection){.server = server, .stream = stream, .opened = clock_monotonic()};
     bufferevent_incref(stream);
     evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection);
+    evbuffer_add_cb(bufferevent_get_output(stream), on_output, server);
     vector_push(&server->connections, connection);
     if (server->connections.count >= MOST_CONNECTIONS)
         evconnlistener_disable(server->listener);
@@ -117,8 +125,27 @@ static void destroy_connection(struct connection *connection)
     close_connection(connection);
     connection->server->received -= connection->received;
     evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
+    evbuffer_remove_cb(bufferevent_get_output(connection->stream), on_output, connection->server);
     bufferevent_decref(connection->stream);
     free(connection);
+}
+
+/* evhttp words its own refusals in HTML, and has no hook for them. This sends one in JSON instead. */
+static bool refuse_unfinished_request(const struct connection *connection)
+{
+    const char *queued = (const char *)evbuffer_pullup(bufferevent_get_output(connection->stream), 12);
+    const char *status = queued ? queued + strlen("HTTP/1.1 ") : "   ";
+    int fd = bufferevent_getfd(connection->stream);
+
+    if (connection->over_budget)
+        reply_refuse(fd, 503, "perfconvd is receiving too many large requests; try again later");
+    else if (memcmp(status, "413", 3) == 0)
+        reply_refuse(fd, 413, "the request's body is malformed, or larger than 64 MiB");
+    else if (memcmp(status, "400", 3) == 0)
+        reply_refuse(fd, 400, "the request is not valid HTTP, or its line and headers pass 32 KiB");
+    else
+        return false;
+    return true;
 }
 
 static void check_connection(struct connection *connection, int64_t oldest_allowed)
@@ -126,10 +153,7 @@ static void check_connection(struct connection *connection, int64_t oldest_allow
     adopt_connection(connection);
     if (connection->closed || connection->has_job)
         return;
-    if (connection->over_budget)
-        reply_refuse(bufferevent_getfd(connection->stream), 503,
-                     "perfconvd is receiving too many large requests; try again later");
-    if (connection->over_budget || connection->opened < oldest_allowed)
+    if (refuse_unfinished_request(connection) || connection->opened < oldest_allowed)
         close_connection(connection);
 }
 
