@@ -113,6 +113,7 @@ def test_a_debug_file_comes_from_debuginfod(compile_program, folder, spawn):
                    cwd=folder, stderr=subprocess.DEVNULL)
     assert server.stdout.readline() == b"\n"
     inside = ["nsenter", f"--target={server.pid}", "--user", "--net", "--preserve-credentials", "env", "no_proxy=*"]
+    inside.append("LSAN_OPTIONS=detect_leaks=0")  # libdebuginfod 0.188 leaks a buffer as it creates its cache
     url = "http://127.0.0.1:8002"
     wait_until(lambda: run(*inside, "curl", "-fso/dev/null", f"{url}/buildid/{build_id(binary)}/debuginfo",
                            check=False).returncode == 0, "debuginfod's scan")

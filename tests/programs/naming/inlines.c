@@ -11,11 +11,13 @@ int outer(int count);
 void discarded(void);
 
 /* Long enough that, counted from address 0, its lines cover the code that is kept. */
-#define TEN(statement) \
-    statement statement statement statement statement statement statement statement statement statement
 void discarded(void)
 {
-    TEN(TEN(counter++; __asm__ volatile(".skip 100, 0x90");))
+#pragma GCC unroll 100
+    for (int i = 0; i < 100; i++) {
+        counter++;
+        __asm__ volatile(".skip 100, 0x90");
+    }
 }
 
 INLINED void middle(int count)
