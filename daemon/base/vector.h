@@ -2,6 +2,7 @@
  * vector's address and evaluate it more than once. */
 #pragma once
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -39,6 +40,7 @@ typedef VECTOR(char *) string_vector; /* owns its strings */
         size_t index_ = (index);                                               \
         if (index_ >= (vector)->count) {                                       \
             vector_reserve(vector, index_ + 1);                                \
+            assert((vector)->items);                                           \
             memset((vector)->items + (vector)->count, 0,                       \
                    (index_ + 1 - (vector)->count) * VECTOR_ITEM_SIZE(vector)); \
             (vector)->count = index_ + 1;                                      \
