@@ -42,6 +42,9 @@ $(BUILD)/perfconvctl: $(CLIENT_OBJECTS) $(BASE_OBJECTS)
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
 	$(LINK) -lcmocka $(DAEMON_LIBRARIES)
 
+# Files that EMBED_TEXT puts into objects.
+$(BUILD)/daemon/store/segment_file.o: schema/segment.sql
+
 clean:
 	rm -rf $(BUILD)
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -115,10 +116,15 @@ size_t worker_backlog(struct worker *worker)
     return backlog;
 }
 
-void worker_wait(struct worker *worker)
+bool worker_wait(struct worker *worker, int64_t timeout)
 {
+    int64_t end = clock_monotonic() + MIN(timeout, INT64_MAX / 2);
+    struct timespec deadline = {end / SECOND, end % SECOND};
+    bool in_time = true;
+
     pthread_mutex_lock(&worker->lock);
-    for (uint64_t target = worker->submitted; worker->finished < target;)
-        pthread_cond_wait(&worker->progressed, &worker->lock);
+    for (uint64_t target = worker->submitted; in_time && worker->finished < target;)
+        in_time = pthread_cond_clockwait(&worker->progressed, &worker->lock, CLOCK_MONOTONIC, &deadline) == 0;
     pthread_mutex_unlock(&worker->lock);
+    return in_time;
 }

@@ -19,8 +19,8 @@ void worker_submit(struct worker *worker, void (*run)(void *argument), void *arg
 /* Jobs waiting or running. */
 size_t worker_backlog(struct worker *worker);
 
-/* Returns once every job submitted before the call has run. */
-void worker_wait(struct worker *worker);
+/* Waits until every job submitted before the call has run. False if timeout nanoseconds pass first. */
+bool worker_wait(struct worker *worker, int64_t timeout);
 
 /* pthread_create(), with the signal mask of a worker. Returns 0 or a negative errno value. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *argument), void *argument);

@@ -4,6 +4,7 @@
 
 #include "base/params.h"
 #include "resolve/problem.h"
+#include "store/segment.h"
 
 struct catalog;
 
@@ -13,6 +14,20 @@ void catalog_close(struct catalog *catalog);
 DEFINE_CLEANUP(struct catalog *, catalog_close)
 
 const char *catalog_path(const struct catalog *catalog);
+
+struct segment_entry {
+    char *stem;    /* for segment_load() */
+    char *trouble; /* why it cannot be read, in which case info is empty; or NULL */
+    bool sealed;
+    uint64_t bytes;
+    struct segment_info info;
+};
+
+typedef VECTOR(struct segment_entry) segment_list;
+
+/* In the order of their names, which for one host is that of their making. */
+int catalog_list(struct catalog *catalog, segment_list *ret, struct error *error);
+void segment_list_free(segment_list *segments);
 
 struct problem_count {
     enum problem problem;

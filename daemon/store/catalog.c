@@ -1,0 +1,277 @@
+#include "store/catalog.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "base/hash_map.h"
+#include "base/text.h"
+#include "store/folder.h"
+
+/* A segment's info and problems. */
+struct head {
+    struct segment segment;
+    char *trouble;
+    uint64_t version; /* of the sealed file that it was read from; 0 if it must be read again */
+};
+
+struct catalog {
+    char *path;
+    bool is_file;
+    pthread_mutex_t lock;
+    struct hash_map heads; /* by the hash of the stem */
+};
+
+typedef void (*head_visitor)(void *context, const struct segment_files *files, const struct head *head);
+
+int catalog_open(const char *path, struct catalog **ret, struct error *error)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return error_set(error, negative_errno(), "cannot open the store %s: %m", path);
+    *ret = NEW(struct catalog);
+    (*ret)->path = xstrdup(path);
+    (*ret)->is_file = !S_ISDIR(status.st_mode);
+    pthread_mutex_init(&(*ret)->lock, NULL);
+    return 0;
+}
+
+static void head_destroy(struct head *head)
+{
+    if (!head)
+        return;
+    segment_free(&head->segment);
+    free(head->trouble);
+    free(head);
+}
+
+static void free_heads(struct hash_map *heads)
+{
+    HASH_MAP_FOREACH(entry, heads)
+        head_destroy(entry->pointer);
+    hash_map_free(heads);
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    if (!catalog)
+        return;
+    free_heads(&catalog->heads);
+    free(catalog->path);
+    free(catalog);
+}
+
+const char *catalog_path(const struct catalog *catalog)
+{
+    return catalog->path;
+}
+
+/* NULL if it has gone meanwhile. */
+static struct head *read_head(const struct segment_files *files)
+{
+    struct head *head = NEW(struct head);
+    struct error error;
+    int r;
+
+    if (files->damaged && !files->sealed && !files->open)
+        r = error_set(&error, -EBADMSG, "%s" SUFFIX_DAMAGED " is damaged, and has been set aside",
+                      files->stem);
+    else
+        r = segment_load(files->stem, &(struct segment_query){0}, &head->segment, &error);
+    if (r == -ENOENT) {
+        head_destroy(head);
+        return NULL;
+    }
+    if (r < 0) {
+        head->trouble = xstrdup(error.message);
+        head->segment.info.title = head->segment.info.host = "";
+    }
+    head->version = r == 0 ? files->version : 0;
+    return head;
+}
+
+static int list_files(const struct catalog *catalog, struct folder_listing *ret, struct error *error)
+{
+    struct stat status;
+
+    if (!catalog->is_file)
+        return folder_list(catalog->path, ret, error);
+    if (stat(catalog->path, &status) < 0 || !S_ISREG(status.st_mode))
+        return error_set(error, -ENOENT, "cannot read %s: it is neither a store's folder nor a segment",
+                         catalog->path);
+    ret->bytes = (uint64_t)status.st_size;
+    vector_push(&ret->segments, (struct segment_files){xstrdup(catalog->path), ret->bytes, .open = true});
+    return 0;
+}
+
+static int visit_heads(struct catalog *catalog, head_visitor visit, void *context, uint64_t *bytes,
+                       struct error *error)
+{
+    CLEANUP(folder_listing_free) struct folder_listing listing = {0};
+    struct hash_map present = {0};
+    int r = list_files(catalog, &listing, error);
+
+    if (r < 0)
+        return r;
+    *bytes = listing.bytes;
+
+    pthread_mutex_lock(&catalog->lock);
+    VECTOR_FOREACH(files, &listing.segments) {
+        uint64_t key = hash_bytes(files->stem, strlen(files->stem), 0);
+        struct hash_entry *known = hash_map_find(&catalog->heads, key);
+        struct head *head = known ? TAKE(known->pointer) : NULL;
+
+        /* One with only a lock may have been sealed while the folder was being listed. */
+        if (!head || head->version == 0 || head->version != files->version) {
+            head_destroy(head);
+            head = read_head(files);
+        }
+        if (head) {
+            hash_map_put(&present, key)->pointer = head;
+            visit(context, files, head);
+        }
+    }
+    free_heads(&catalog->heads);
+    catalog->heads = present;
+    pthread_mutex_unlock(&catalog->lock);
+    return 0;
+}
+
+static void add_entry(void *context, const struct segment_files *files, const struct head *head)
+{
+    struct segment_entry entry = {xstrdup(files->stem), NULL, files->sealed, files->bytes,
+                                  head->segment.info};
+    segment_list *segments = context;
+
+    replace_string(&entry.trouble, head->trouble);
+    entry.info.title = xstrdup(entry.info.title);
+    entry.info.host = xstrdup(entry.info.host);
+    vector_push(segments, entry);
+}
+
+int catalog_list(struct catalog *catalog, segment_list *ret, struct error *error)
+{
+    uint64_t bytes;
+
+    *ret = (segment_list){0};
+    return visit_heads(catalog, add_entry, ret, &bytes, error);
+}
+
+void segment_list_free(segment_list *segments)
+{
+    VECTOR_FOREACH(entry, segments) {
+        free(entry->stem);
+        free(entry->trouble);
+        free((char *)entry->info.title);
+        free((char *)entry->info.host);
+    }
+    vector_free(segments);
+}
+
+struct summing {
+    struct store_summary *summary;
+    struct hash_map problems; /* positions in the summary, from 1 */
+};
+
+static char *printable_copy(const char *text)
+{
+    char *copy = xstrdup(text);
+
+    text_make_printable(copy);
+    return copy;
+}
+
+static void add_span(const struct segment_info *info, int64_t *first, int64_t *last, uint64_t *samples)
+{
+    bool is_first = *first == 0 && *last == 0;
+
+    if (info->sample_rows == 0)
+        return;
+    *first = MIN(is_first ? INT64_MAX : *first, info->first_time + info->wall_offset);
+    *last = MAX(is_first ? INT64_MIN : *last, info->last_time + info->wall_offset);
+    *samples += (uint64_t)info->samples;
+}
+
+static void add_run(struct store_summary *summary, const struct segment_info *info)
+{
+    size_t position = VECTOR_PARTITION(&summary->runs, run, run->run < info->run);
+
+    if (position == summary->runs.count || summary->runs.items[position].run != info->run) {
+        struct run_summary run = {.run = (uint32_t)info->run, .title = printable_copy(info->title)};
+
+        vector_splice(&summary->runs, position, 0, &run, 1);
+    }
+
+    struct run_summary *run = &summary->runs.items[position];
+    add_span(info, &run->first_time, &run->last_time, &run->samples);
+}
+
+static void add_problem(struct summing *summing, const struct problem_row *row)
+{
+    problem_counts *problems = &summing->summary->problems;
+    enum problem problem = problem_from_name(row->name);
+
+    if (!problem)
+        return;
+
+    struct hash_entry *entry =
+        hash_map_put(&summing->problems, hash_bytes(row->subject, strlen(row->subject), problem));
+    if (entry->number == 0) {
+        vector_push(problems, (struct problem_count){problem, printable_copy(row->subject), 0});
+        entry->number = problems->count;
+    }
+    problems->items[entry->number - 1].count += (uint64_t)row->count;
+}
+
+static void add_to_summary(void *context, const struct segment_files *files, const struct head *head)
+{
+    struct summing *summing = context;
+    struct store_summary *summary = summing->summary;
+    const struct segment_info *info = &head->segment.info;
+
+    (void)files;
+    if (head->trouble) {
+        vector_push(&summary->warnings, printable_copy(head->trouble));
+        return;
+    }
+    summary->segments++;
+    add_span(info, &summary->first_time, &summary->last_time, &summary->samples);
+    if (info->run > 0)
+        add_run(summary, info);
+    VECTOR_FOREACH(row, &head->segment.problems)
+        add_problem(summing, row);
+}
+
+static int compare_problems(const void *left, const void *right)
+{
+    const struct problem_count *a = left, *b = right;
+
+    return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->subject, b->subject);
+}
+
+int catalog_summarize(struct catalog *catalog, struct store_summary *ret, struct error *error)
+{
+    struct summing summing = {.summary = ret};
+
+    *ret = (struct store_summary){0};
+    int r = visit_heads(catalog, add_to_summary, &summing, &ret->bytes, error);
+    hash_map_free(&summing.problems);
+    vector_sort(&ret->problems, compare_problems);
+    if (r == 0 && catalog->is_file && ret->warnings.count > 0) {
+        r = error_set(error, -EBADMSG, "%s", ret->warnings.items[0]);
+        store_summary_free(ret);
+    }
+    return r;
+}
+
+void store_summary_free(struct store_summary *summary)
+{
+    VECTOR_FOREACH(run, &summary->runs)
+        free(run->title);
+    vector_free(&summary->runs);
+    VECTOR_FOREACH(problem, &summary->problems)
+        free(problem->subject);
+    vector_free(&summary->problems);
+    string_vector_free(&summary->warnings);
+}

@@ -1,0 +1,354 @@
+#include "store/cursor.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/time_queue.h"
+#include "base/time_text.h"
+#include "store/part.h"
+#include "store/span.h"
+
+#define SAMPLES_BETWEEN_CHECKS 1024
+#define MAX_NOTES 32
+
+/* A segment that has selected samples. */
+struct source {
+    const struct segment_entry *entry;
+    int64_t first_time; /* of those */
+    struct part *part;  /* while it is being read */
+};
+
+struct cursor {
+    struct selection selection; /* a shallow copy, with the span settled */
+    struct cursor_limits limits;
+    int64_t memory_at_start;
+    segment_list segments;
+    struct objects *objects;
+    struct block_codec codec;
+    string_vector notes;
+
+    struct survey survey;
+    VECTOR(struct stored_event *) events;
+    const struct stored_event *only_event;
+
+    VECTOR(struct source) sources;
+    time_queue queue; /* of sources, each at its next sample, or at its first if it is not open yet */
+    struct part *current;
+    struct sample sample;
+    unsigned since_check;
+};
+
+void cursor_note(struct cursor *cursor, const char *format, ...)
+{
+    va_list arguments;
+    char note[1024];
+
+    va_start(arguments, format);
+    vsnprintf(note, sizeof(note), format, arguments);
+    va_end(arguments);
+    text_make_printable(note);
+
+    VECTOR_FOREACH(known, &cursor->notes)
+        if (text_equal(*known, note))
+            return;
+    if (cursor->notes.count < MAX_NOTES)
+        vector_push(&cursor->notes, xstrdup(note));
+}
+
+const string_vector *cursor_notes(const struct cursor *cursor)
+{
+    return &cursor->notes;
+}
+
+static int check_limits(struct cursor *cursor, struct error *error)
+{
+    const struct cursor_limits *limits = &cursor->limits;
+
+    cursor->since_check = 0;
+    if (limits->cancelled && *limits->cancelled)
+        return error_set(error, -ECANCELED, "the query was cancelled");
+    if (limits->memory > 0 && memory_thread_balance() - cursor->memory_at_start > (int64_t)limits->memory)
+        return error_set(error, -E2BIG,
+                         "the query needs more than its %s of memory; select less time, or fewer processes",
+                         format_size(limits->memory).text);
+    return 0;
+}
+
+static int open_part(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
+                     struct part **ret, struct error *error)
+{
+    struct part_request request = {
+        entry->stem, &cursor->selection, cursor->only_event, entry->info.sample_rows,
+        with_stacks, cursor->objects,    &cursor->codec};
+
+    return part_open(&request, ret, error);
+}
+
+static void note_skipped(struct cursor *cursor, const char *reason)
+{
+    cursor_note(cursor, "warning: %s; samples are missing from this answer", reason);
+}
+
+static void count_sample(struct cursor *cursor, const struct sample *sample)
+{
+    struct stored_event *event = (struct stored_event *)sample->event;
+
+    if (event->first_time == INT64_MAX)
+        vector_push(&cursor->events, event);
+    event->first_time = MIN(event->first_time, sample->time);
+    event->last_time = MAX(event->last_time, sample->time);
+    if (sample->action == SAMPLE_TAKEN) {
+        event->samples += sample->count;
+        event->weight += sample->weight;
+    }
+    cursor->survey.aggregated |= sample->count > 1;
+}
+
+static void add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
+{
+    struct survey *survey = &cursor->survey;
+
+    vector_push(&cursor->sources, (struct source){entry, first_time, NULL});
+    survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
+    survey->has_times &= entry->info.has_times != 0;
+    survey->has_wall_clock &= entry->info.has_wall_clock != 0;
+}
+
+/* Returns whether it could be read to its end. */
+static bool survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
+{
+    CLEANUP(part_closep) struct part *part = NULL;
+    int64_t time, first_time = INT64_MAX;
+    struct sample sample;
+    int r = open_part(cursor, entry, false, &part, error);
+
+    while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
+        first_time = MIN(first_time, time);
+        part_sample(part, &sample);
+        count_sample(cursor, &sample);
+    }
+    if (first_time != INT64_MAX)
+        add_source(cursor, entry, first_time);
+    return r == 0;
+}
+
+static int compare_events(const void *left, const void *right)
+{
+    const struct stored_event *a = *(struct stored_event *const *)left,
+                              *b = *(struct stored_event *const *)right;
+
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
+}
+
+static void sum_up_events(struct cursor *cursor)
+{
+    struct survey *survey = &cursor->survey;
+
+    vector_sort(&cursor->events, compare_events);
+    survey->events = (const struct stored_event *const *)cursor->events.items;
+    survey->event_count = cursor->events.count;
+    survey->samples = 0;
+    survey->first_time = INT64_MAX;
+    survey->last_time = INT64_MIN;
+    VECTOR_FOREACH(event, &cursor->events) {
+        survey->samples += (*event)->samples;
+        survey->first_time = MIN(survey->first_time, (*event)->first_time);
+        survey->last_time = MAX(survey->last_time, (*event)->last_time);
+    }
+}
+
+static void note_span(struct cursor *cursor, const char *store)
+{
+    const struct survey *survey = &cursor->survey;
+    CLEANUP(buffer_free) struct buffer note = {0};
+
+    if (cursor->selection.run > 0)
+        buffer_printf(&note, "run %" PRIu32 " of ", cursor->selection.run);
+    buffer_printf(&note, "%s: %" PRIu64 " samples", store, survey->samples);
+    if (survey->has_wall_clock)
+        buffer_printf(&note, " from %s to %s", format_time(survey->first_time).text,
+                      format_time(survey->last_time).text);
+    else if (survey->has_times)
+        buffer_printf(&note, " over %s", format_duration(survey->last_time - survey->first_time).text);
+    cursor_note(cursor, "%s", buffer_text(&note));
+}
+
+static int take_survey(struct cursor *cursor, const char *store, struct error *error)
+{
+    cursor->survey.has_times = cursor->survey.has_wall_clock = true;
+    VECTOR_FOREACH(entry, &cursor->segments) {
+        if (span_includes(&cursor->selection, entry) && !survey_segment(cursor, entry, error))
+            entry->trouble = xstrdup(error->message);
+
+        int r = check_limits(cursor, error);
+        if (r < 0)
+            return r;
+    }
+    if (cursor->sources.count == 0)
+        return span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
+
+    sum_up_events(cursor);
+    note_span(cursor, store);
+    VECTOR_FOREACH(entry, &cursor->segments)
+        if (entry->trouble)
+            note_skipped(cursor, entry->trouble);
+    return 0;
+}
+
+int cursor_open(struct catalog *catalog, const struct selection *selection,
+                const struct cursor_limits *limits, struct cursor **ret, struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = NEW(struct cursor);
+
+    cursor->selection = *selection;
+    cursor->limits = limits ? *limits : (struct cursor_limits){0};
+    cursor->objects = objects_create();
+
+    int r = catalog_list(catalog, &cursor->segments, error);
+    if (r < 0)
+        return r;
+    cursor->memory_at_start = memory_thread_balance();
+    span_settle(&cursor->segments, &cursor->selection);
+    r = take_survey(cursor, catalog_path(catalog), error);
+    if (r < 0)
+        return r;
+    cursor_rewind(cursor);
+    *ret = TAKE(cursor);
+    return 0;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    if (!cursor)
+        return;
+    VECTOR_FOREACH(source, &cursor->sources)
+        part_close(source->part);
+    vector_free(&cursor->sources);
+    vector_free(&cursor->queue);
+    vector_free(&cursor->events);
+    string_vector_free(&cursor->notes);
+    block_codec_free(&cursor->codec);
+    objects_destroy(cursor->objects);
+    segment_list_free(&cursor->segments);
+    free(cursor);
+}
+
+const struct survey *cursor_survey(const struct cursor *cursor)
+{
+    return &cursor->survey;
+}
+
+void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
+{
+    cursor->only_event = event;
+    cursor->events.items[0] = (struct stored_event *)event;
+    cursor->events.count = 1;
+    sum_up_events(cursor);
+}
+
+/* Lower is better. */
+static size_t preference(const struct stored_event *event)
+{
+    static const char *const preferred[] = {"cpu-clock", "task-clock", "cycles"};
+    const char *slash = strchr(event->name, '/'); /* cpu_core/cycles/ */
+
+    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
+        const char *rest = text_after(event->name, preferred[i]);
+
+        if (!rest && slash)
+            rest = text_after(slash + 1, preferred[i]);
+        if (rest && strchr(":/,", *rest))
+            return i;
+    }
+    return ARRAY_SIZE(preferred);
+}
+
+const struct stored_event *cursor_keep_main_event(struct cursor *cursor)
+{
+    CLEANUP(buffer_free) struct buffer others = {0};
+    const struct stored_event *best = cursor->events.items[0];
+
+    VECTOR_FOREACH(event, &cursor->events)
+        if (preference(*event) < preference(best))
+            best = *event;
+    VECTOR_FOREACH(event, &cursor->events)
+        if (*event != best)
+            buffer_printf(&others, "%s%s", others.size > 0 ? ", " : "", (*event)->name);
+    if (others.size > 0)
+        cursor_note(cursor, "using the event %s; left out: %s (choose with --event)", best->name,
+                    buffer_text(&others));
+    cursor_keep_event(cursor, best);
+    return best;
+}
+
+void cursor_rewind(struct cursor *cursor)
+{
+    cursor->current = NULL;
+    cursor->queue.count = 0;
+    VECTOR_FOREACH(source, &cursor->sources) {
+        part_close(TAKE(source->part));
+        time_queue_push(&cursor->queue, source->first_time, (size_t)(source - cursor->sources.items));
+    }
+}
+
+/* Moves the earliest source on, opening it if need be. One that fails is left out from there on. */
+static void advance_earliest(struct cursor *cursor, struct error *error)
+{
+    struct source *source = &cursor->sources.items[cursor->queue.items[0].item];
+    int64_t time = 0;
+    int r = source->part ? 0 : open_part(cursor, source->entry, true, &source->part, error);
+
+    if (r == 0)
+        r = part_advance(source->part, &time, error);
+    if (r > 0) {
+        time_queue_postpone(&cursor->queue, time);
+        return;
+    }
+    if (r < 0)
+        note_skipped(cursor, error->message);
+    part_close(TAKE(source->part));
+    time_queue_pop(&cursor->queue);
+}
+
+int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error)
+{
+    if (TAKE(cursor->current))
+        advance_earliest(cursor, error);
+
+    while (cursor->queue.count > 0) {
+        struct part *part = cursor->sources.items[cursor->queue.items[0].item].part;
+        int r = !part || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? check_limits(cursor, error) : 0;
+
+        if (r < 0)
+            return r;
+        if (part) {
+            cursor->current = part;
+            part_sample(part, &cursor->sample);
+            *ret = &cursor->sample;
+            return 1;
+        }
+        advance_earliest(cursor, error);
+    }
+    return 0;
+}
+
+const struct location *cursor_leaf(struct cursor *cursor)
+{
+    return part_leaf(cursor->current);
+}
+
+size_t cursor_stack(struct cursor *cursor, const struct location *const **ret)
+{
+    return part_stack(cursor->current, ret);
+}
+
+uint32_t *cursor_stack_memo(struct cursor *cursor)
+{
+    return part_stack_memo(cursor->current);
+}
+
+uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context)
+{
+    return part_fold_stack(cursor->current, step, context);
+}

@@ -1,0 +1,10 @@
+/* Whether the rows of a segment fall under a selection. */
+#pragma once
+
+#include "store/segment.h"
+#include "store/selection.h"
+
+bool filter_accepts_event(const struct selection *selection, const struct event_row *event);
+bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
+                           const struct thread_row *thread);
+bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary);

@@ -1,0 +1,121 @@
+#include "store/namer.h"
+
+#include "base/intern.h"
+#include "base/text.h"
+
+struct namer {
+    struct string_table strings;
+    struct key_table functions;
+    struct block_codec codec;
+    struct block_writer string_rows, function_rows, line_rows;
+    struct segment *rows; /* during namer_name() */
+};
+
+struct namer *namer_create(void)
+{
+    struct namer *namer = NEW(struct namer);
+
+    namer->functions = KEY_TABLE(4);
+    namer->string_rows = BLOCK_WRITER(BLOCK_STRINGS);
+    namer->function_rows = BLOCK_WRITER(BLOCK_FUNCTIONS);
+    namer->line_rows = BLOCK_WRITER(BLOCK_LINES);
+    return namer;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    string_table_free(&namer->strings);
+    key_table_free(&namer->functions);
+    block_codec_free(&namer->codec);
+    rows_free(&namer->string_rows.rows);
+    rows_free(&namer->function_rows.rows);
+    rows_free(&namer->line_rows.rows);
+    free(namer);
+}
+
+static uint64_t intern_string(struct namer *namer, const char *text)
+{
+    size_t length = text ? strnlen(text, SYMBOL_MAX_NAME) : 0;
+    bool added;
+    uint32_t id = string_table_intern_bytes(&namer->strings, text, length, &added);
+
+    for (size_t i = 0; added && i <= length; i++)
+        block_writer_add(&namer->string_rows, &(uint64_t){i < length ? (uint8_t)text[i] : 0}, &namer->codec,
+                         &namer->rows->blocks);
+    return id;
+}
+
+/* real is NULL for an inlined function. */
+static uint64_t intern_function(struct namer *namer, const struct symbol_frame *frame,
+                                const struct symbol *real)
+{
+    uint64_t values[MAX_COLUMNS] = {0};
+    bool added;
+
+    values[FUNCTION_NAME] = intern_string(namer, frame->name);
+    if (frame->name && frame->linkage_name && !text_equal(frame->linkage_name, frame->name))
+        values[FUNCTION_LINKAGE_NAME] = intern_string(namer, frame->linkage_name);
+    values[FUNCTION_FILE] = intern_string(namer, frame->declared_file);
+    values[FUNCTION_LINE] = frame->declared_line;
+    if (real) {
+        values[FUNCTION_START] = real->start;
+        values[FUNCTION_SIZE] = MIN(real->size, UINT32_MAX);
+        values[FUNCTION_LOCAL] = real->local;
+    }
+
+    uint64_t key[] = {values[FUNCTION_NAME] << 32 | values[FUNCTION_LINKAGE_NAME],
+                      values[FUNCTION_FILE] << 32 | values[FUNCTION_LINE], values[FUNCTION_START],
+                      values[FUNCTION_SIZE] << 1 | values[FUNCTION_LOCAL]};
+    uint32_t id = key_table_intern(&namer->functions, key, &added);
+    if (added)
+        block_writer_add(&namer->function_rows, values, &namer->codec, &namer->rows->blocks);
+    return id;
+}
+
+static void add_lines(struct namer *namer, uint32_t location, const struct symbol *symbol)
+{
+    for (size_t level = 0; level < symbol->frame_count; level++) {
+        const struct symbol_frame *frame = &symbol->frames[level];
+        uint64_t function = intern_function(namer, frame, level + 1 == symbol->frame_count ? symbol : NULL);
+
+        block_writer_add(
+            &namer->line_rows,
+            (uint64_t[]){location, level, function, intern_string(namer, frame->file), frame->line},
+            &namer->codec, &namer->rows->blocks);
+    }
+}
+
+static int compare_requests(const void *left, const void *right)
+{
+    const struct frame *a = &((const struct naming_request *)left)->frame;
+    const struct frame *b = &((const struct naming_request *)right)->frame;
+
+    return a->binary != b->binary ? COMPARE(a->binary->serial, b->binary->serial)
+                                  : COMPARE(a->address, b->address);
+}
+
+void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
+                struct segment *rows)
+{
+    struct symbol symbol;
+
+    /* In this order each binary is opened once, however small the symbolizer's budget. */
+    vector_sort(&requests->list, compare_requests);
+    namer->rows = rows;
+    VECTOR_FOREACH(request, &requests->list) {
+        symbolizer_find(symbolizer, &request->frame, &symbol);
+        if (symbol.problem)
+            segment_count_problem(rows, problem_describe(symbol.problem)->name, request->frame.binary->path,
+                                  1);
+        if (symbol.frame_count == 0 && symbol.size > 0) {
+            symbol.frames[0] = (struct symbol_frame){0};
+            symbol.frame_count = 1;
+        }
+        add_lines(namer, request->location, &symbol);
+    }
+    block_writer_flush(&namer->string_rows, &namer->codec, &rows->blocks);
+    block_writer_flush(&namer->function_rows, &namer->codec, &rows->blocks);
+    block_writer_flush(&namer->line_rows, &namer->codec, &rows->blocks);
+}

@@ -1,0 +1,14 @@
+/* Makes the strings, functions and lines of one segment, from what the symbolizer finds. */
+#pragma once
+
+#include "resolve/symbolizer.h"
+#include "store/interner.h"
+
+struct namer;
+
+struct namer *namer_create(void);
+void namer_destroy(struct namer *namer);
+
+/* Adds the blocks that name the requested locations to rows, and counts those without a name. */
+void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
+                struct segment *rows);

@@ -1,0 +1,49 @@
+/* Writes traces into a store. The caller's thread only interns them. Three others do all that can be slow,
+ * each without holding up the one before:
+ *
+ *     writer   commits rows to the open segment
+ *     namer    symbolizes new locations, and passes their names to the writer
+ *     keeper   seals finished segments
+ *
+ * If a commit fails, its samples are counted as lost, and recording goes on in a new segment. */
+#pragma once
+
+#include "base/params.h"
+#include "resolve/symbolizer.h"
+
+struct recorder_options {
+    const char *folder;
+    const char *title; /* of a new run; NULL for a daemon's data */
+    const char *host;
+    const param_list *labels;
+    int64_t wall_offset;
+    bool has_wall_clock, has_times;
+    bool patient;      /* the source can wait, so nothing is shed when the store falls behind */
+    int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
+    struct symbolizer_options symbols;
+};
+
+struct recorder;
+
+/* Keeps the pointers in options. Creates the folder, and the first segment. */
+int recorder_create(const struct recorder_options *options, struct recorder **ret, struct error *error);
+
+/* Stores and seals everything. Returns how many samples could not be stored. */
+uint64_t recorder_destroy(struct recorder *recorder);
+
+struct trace_sink recorder_sink(struct recorder *recorder);
+
+/* Commits if it is time to. now is on the traces' clock. Call it at least twice a second. */
+void recorder_tick(struct recorder *recorder, int64_t now);
+
+/* Commits at once. */
+void recorder_flush(struct recorder *recorder);
+
+/* From any thread: waits until all that was flushed is stored with its names. If names take longer than
+ * timeout, returns false once the samples are. */
+bool recorder_settle(struct recorder *recorder, int64_t timeout);
+
+uint32_t recorder_run(const struct recorder *recorder);
+
+/* Losses that the store does not know of, because it cannot be written. */
+uint64_t recorder_unstored_losses(const struct recorder *recorder);

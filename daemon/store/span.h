@@ -1,0 +1,16 @@
+/* Which stretch of a store a selection means, when it does not say. */
+#pragma once
+
+#include "store/catalog.h"
+#include "store/selection.h"
+
+/* Without since, run or all, sets run to the last one of a recorded store, or else since to a quarter of
+ * an hour before until or the newest sample. */
+void span_settle(const segment_list *segments, struct selection *selection);
+
+/* Whether the segment can be read, and has samples in the selection's run and times. */
+bool span_includes(const struct selection *selection, const struct segment_entry *segment);
+
+/* Says that nothing matched, and what the store does hold. Returns a negative errno value. */
+int span_explain_nothing(const char *store, const segment_list *segments, const struct selection *selection,
+                         struct error *error);

@@ -1,0 +1,106 @@
+-- One segment of a store: a stretch of time, with all that is needed to read it.
+-- The file's application_id is 0x70636e76 ("pcnv"), and its user_version the format's, which is 1.
+--
+-- Ids count from 1 without gaps, and mean nothing outside their segment. Text from profiled programs is
+-- kept as the bytes it was, valid UTF-8 or not. Times are nanoseconds of the host's monotonic clock.
+
+CREATE TABLE segment (
+    id             INTEGER PRIMARY KEY CHECK (id = 1),
+    sequence       INTEGER NOT NULL, -- orders a store's segments, whatever the wall clock did
+    run            INTEGER NOT NULL, -- of record or import; 0 for a daemon's data
+    title          TEXT NOT NULL,    -- the run's command or input
+    host           TEXT NOT NULL,
+    wall_offset    INTEGER NOT NULL, -- added to a time gives wall time; a clock step starts a new segment
+    has_wall_clock INTEGER NOT NULL,
+    has_times      INTEGER NOT NULL, -- 0 if times are only an order
+    thinning       INTEGER NOT NULL, -- how often samples were merged to save space
+    first_time     INTEGER NOT NULL,
+    last_time      INTEGER NOT NULL,
+    sample_rows    INTEGER NOT NULL,
+    samples        INTEGER NOT NULL  -- that the rows stand for
+);
+
+CREATE TABLE labels (name TEXT NOT NULL, value TEXT NOT NULL);
+
+CREATE TABLE events (
+    id   INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    kind INTEGER NOT NULL, -- enum event_kind
+    unit INTEGER NOT NULL  -- enum event_unit
+);
+
+CREATE TABLE processes (
+    id           INTEGER PRIMARY KEY,
+    pid          INTEGER NOT NULL,
+    parent_pid   INTEGER NOT NULL,
+    start_time   INTEGER NOT NULL,
+    exec_count   INTEGER NOT NULL,
+    name         TEXT NOT NULL,
+    executable   TEXT NOT NULL,
+    command_line TEXT NOT NULL,
+    host         TEXT NOT NULL, -- '' for the segment's
+    cgroup       TEXT NOT NULL,
+    unit         TEXT NOT NULL,
+    container    TEXT NOT NULL
+);
+
+CREATE TABLE threads (
+    id      INTEGER PRIMARY KEY,
+    process INTEGER NOT NULL REFERENCES processes,
+    tid     INTEGER NOT NULL,
+    name    TEXT NOT NULL
+);
+
+CREATE TABLE binaries (
+    id           INTEGER PRIMARY KEY,
+    path         TEXT NOT NULL,
+    build_id     TEXT NOT NULL,
+    fingerprint  INTEGER NOT NULL, -- its size if it has a build ID, else a hash of its content
+    address_kind INTEGER NOT NULL, -- enum address_kind
+    kernel       INTEGER NOT NULL
+);
+
+CREATE TABLE sections (
+    binary  INTEGER NOT NULL REFERENCES binaries,
+    name    TEXT NOT NULL,
+    address INTEGER NOT NULL,
+    size    INTEGER NOT NULL
+);
+
+CREATE TABLE problems (
+    name    TEXT NOT NULL, -- see daemon/resolve/problem.c
+    subject TEXT NOT NULL, -- a binary's path, or ''
+    count   INTEGER NOT NULL,
+    PRIMARY KEY (name, subject)
+) WITHOUT ROWID;
+
+-- The bulk: six more tables, each kept as a series of blocks, and numbered by row from 1.
+--
+--   0 strings    byte                                       the text of all strings, each ending with a NUL
+--   1 functions  name, linkage name, file, line, start, size, local
+--   2 locations  binary, address
+--   3 lines      location, level, function, file, line
+--   4 nodes      parent, location                           parent 0 is the root; a stack is its leaf's node
+--   5 samples    time, event, thread, cpu, stack, count, weight, action, block
+--
+-- Names and files are strings, counted from 1, with 0 for none. A function without a name has only a start.
+-- Lines are added after their locations: level 0 is the innermost inlined function, and replaces whatever
+-- the location had; the last level is the real function. A location without lines has no name.
+--
+-- A block is one zstd frame with a checksum. It holds each column in turn, as a byte that gives the coding,
+-- and then LEB128 numbers:
+--
+--   0 constant  the value of every row
+--   1 plain     each value
+--   2 delta     the first value; a divisor; for each further row, its difference from the row before,
+--               divided by that, and zigzag-coded (0, -1, 1, -2 are 0, 1, 2, 3)
+--   3 fresh     for ids that are mostly new: 2n + 1 for n + 1 above the highest so far, else 2 * value
+CREATE TABLE blocks (
+    id         INTEGER PRIMARY KEY,
+    kind       INTEGER NOT NULL,
+    first_row  INTEGER NOT NULL,
+    row_count  INTEGER NOT NULL,
+    first_time INTEGER NOT NULL, -- of samples; 0 for other kinds
+    last_time  INTEGER NOT NULL,
+    data       BLOB NOT NULL
+);
