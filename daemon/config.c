@@ -1,0 +1,303 @@
+#include "config.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <ini.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define DEFAULT_CONFIG_FILE "/etc/perfconv/perfconvd.conf"
+#define MAX_CONFIG_SIZE MIB
+#define MAX_CONFIG_LINE 8192
+#define MAX_FREQUENCY 100000
+#define MAX_LABELS 24
+#define MAX_LABEL_SIZE 256
+
+/* Each stores a value in a field of struct config, or says what was expected instead. */
+typedef const char *(*value_parser)(const char *value, void *field);
+
+static const char *parse_text(const char *value, void *field)
+{
+    replace_string(field, value);
+    return *value ? NULL : "some text";
+}
+
+static const char *parse_flag(const char *value, void *field)
+{
+    return parse_boolean(value, field) == 0 ? NULL : "true or false";
+}
+
+static const char *parse_backend(const char *value, void *field)
+{
+    replace_string(field, value);
+    return text_equal(value, "auto") || text_equal(value, "perf") ? NULL : "auto or perf";
+}
+
+static const char *parse_frequency(const char *value, void *field)
+{
+    return parse_unsigned(value, MAX_FREQUENCY, field) == 0 && *(uint64_t *)field > 0
+               ? NULL
+               : "a number from 1 to 100000";
+}
+
+static const char *parse_pid(const char *value, void *field)
+{
+    return parse_unsigned(value, INT_MAX, field) == 0 && *(uint64_t *)field > 0 ? NULL : "a process id";
+}
+
+static const char *add_pid(const char *value, void *field)
+{
+    uint64_t pid = 0;
+    const char *expected = parse_pid(value, &pid);
+
+    vector_push((u32_vector *)field, (uint32_t)pid);
+    return expected;
+}
+
+static const char *add_text(const char *value, void *field)
+{
+    vector_push((string_vector *)field, xstrdup(value));
+    return *value ? NULL : "some text";
+}
+
+/* As for perf, several may be given at once, with commas. */
+static const char *add_events(const char *value, void *field)
+{
+    AUTO_FREE char *copy = xstrdup(value);
+
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));)
+        if (add_text(name + strspn(name, " "), field))
+            return "an event's name";
+    return NULL;
+}
+
+static const char *add_label(const char *value, void *field)
+{
+    size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    AUTO_FREE char *name = xstrndup(value, length);
+    param_list *labels = field;
+
+    if (length == 0 || value[length] != '=' || !value[length + 1] || strlen(value) > MAX_LABEL_SIZE)
+        return "KEY=VALUE of at most 256 bytes, with a key of letters, digits and _.-";
+    params_set(labels, name, value + length + 1);
+    return labels->count <= MAX_LABELS ? NULL : "at most 24 labels in all";
+}
+
+#define FIELD(name) offsetof(struct config, name)
+
+static const struct setting {
+    const char *name;
+    const char *argument; /* NULL for a flag */
+    value_parser parse;
+    size_t field;
+    const char *help; /* NULL for what only perfconvctl passes */
+} settings[] = {
+    {"config", "FILE", parse_text, FIELD(config_file), "read these settings too (" DEFAULT_CONFIG_FILE ")"},
+    {"store", "DIR", parse_text, FIELD(store), "keep samples here (/var/lib/perfconv)"},
+    {"socket", "PATH", parse_text, FIELD(socket), "serve them here (/run/perfconv/perfconvd.sock)"},
+    {"backend", "auto|perf", parse_backend, FIELD(backend), "how to take samples (auto)"},
+    {"frequency", "HZ", parse_frequency, FIELD(frequency), "samples a second on each busy CPU (49)"},
+    {"event", "NAME", add_events, FIELD(events), "what to sample, as perf names it; repeatable (cpu-clock)"},
+    {"pid", "PID", add_pid, FIELD(pids), "sample this process and its later children; repeatable"},
+    {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup v2 folder and those below; repeatable"},
+    {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},
+    {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
+    {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
+    {"private", NULL, parse_flag, FIELD(is_private), NULL},
+    {"title", "TEXT", parse_text, FIELD(title), NULL},
+    {"command", "PID", parse_pid, FIELD(command), NULL},
+};
+
+static const struct setting *find_setting(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+        if (text_equal(settings[i].name, name))
+            return &settings[i];
+    return NULL;
+}
+
+static int apply(const struct setting *setting, const char *value, const char *prefix, struct config *config,
+                 struct error *error)
+{
+    const char *expected = setting->parse(value, (char *)config + setting->field);
+
+    return expected
+               ? error_set(error, -EINVAL, "%s%s takes %s, not '%s'", prefix, setting->name, expected, value)
+               : 0;
+}
+
+static void print_help(void)
+{
+    printf("Usage: perfconvd [OPTION]...\n\n"
+           "Samples the whole host, or the given processes and cgroups, into a store, and serves it to\n"
+           "perfconvctl. Each option is also a key of the config file; the command line wins.\n\n");
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+        if (settings[i].help) {
+            int width =
+                printf("  --%s %s", settings[i].name, settings[i].argument ? settings[i].argument : "");
+
+            printf("%*s%s\n", MAX(28 - width, 1), "", settings[i].help);
+        }
+    printf("  --help, --version\n");
+}
+
+/* Returns as config_load() does. */
+static int read_arguments(int argc, char **argv, param_list *given, struct error *error)
+{
+    enum {
+        SETTING = 256
+    };
+    struct option options[ARRAY_SIZE(settings) + 3] = {{"help", no_argument, NULL, 'h'},
+                                                       {"version", no_argument, NULL, 'V'}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+        options[i + 2] = (struct option){
+            settings[i].name, settings[i].argument ? required_argument : no_argument, NULL, SETTING + (int)i};
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
+        if (code == 'h')
+            print_help();
+        else if (code == 'V')
+            puts("perfconvd " PERFCONV_VERSION);
+        else if (code == ':')
+            return error_set(error, -EINVAL, "%s needs a value; see perfconvd --help", argv[optind - 1]);
+        else if (code < SETTING)
+            return error_set(error, -EINVAL, "unknown option %s; see perfconvd --help",
+                             argv[MAX(optind - 1, 1)]);
+        else
+            params_add(given, settings[code - SETTING].name, optarg ? optarg : "true");
+        if (code < SETTING)
+            return 0;
+    }
+    if (optind < argc)
+        return error_set(error, -EINVAL, "unexpected argument '%s'; see perfconvd --help", argv[optind]);
+    return 1;
+}
+
+struct file_reading {
+    const param_list *given;
+    struct config *config;
+    struct error *error;
+    bool failed;
+};
+
+static int apply_key(struct file_reading *reading, const char *section, const char *name, const char *value)
+{
+    const struct setting *setting = find_setting(name);
+    CLEANUP(config_free) struct config overridden = {0};
+    size_t length = strlen(value);
+
+    if (*section)
+        return error_set(reading->error, -EINVAL, "this file has no sections; remove [%s]", section);
+    if (!setting || !setting->help || setting->field == FIELD(config_file))
+        return error_set(reading->error, -EINVAL,
+                         "unknown key '%s'; the keys are the options of perfconvd --help", name);
+
+    bool quoted = length >= 2 && value[0] == '"' && value[length - 1] == '"';
+    AUTO_FREE char *bare = xstrndup(value + quoted, length - (quoted ? 2 : 0));
+
+    /* The command line replaces the file's list of events or its scope, but only single labels. */
+    bool is_scope = setting->field == FIELD(pids) || setting->field == FIELD(cgroups);
+    bool replaced = is_scope ? params_get(reading->given, "pid") || params_get(reading->given, "cgroup")
+                             : params_get(reading->given, name) && setting->parse != add_label;
+    return apply(setting, bare, "", replaced ? &overridden : reading->config, reading->error);
+}
+
+static int handle_key(void *context, const char *section, const char *name, const char *value)
+{
+    struct file_reading *reading = context;
+
+    if (!reading->failed && apply_key(reading, section, name, value) < 0)
+        reading->failed = true;
+    return !reading->failed;
+}
+
+static int read_file(const char *path, bool required, struct file_reading *reading)
+{
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    int r = file_read_path(path, MAX_CONFIG_SIZE, &contents);
+
+    if (r == -ENOENT && !required)
+        return 0;
+    if (r < 0)
+        return error_set(reading->error, -EINVAL, "cannot read the config file %s: %s", path,
+                         r == -E2BIG ? "it is larger than 1 MiB" : strerror(-r));
+    if (strlen(buffer_text(&contents)) != contents.size)
+        return error_set(reading->error, -EINVAL, "%s: it holds NUL bytes; save it as UTF-8", path);
+
+    ini_allow_multiline = false;
+    ini_stop_on_first_error = true;
+    ini_max_line = MAX_CONFIG_LINE;
+    ini_inline_comment_prefixes = "#;";
+    int line = ini_parse_string(buffer_text(&contents), handle_key, reading);
+    if (line == 0)
+        return 0;
+    if (!reading->failed)
+        error_format(reading->error, "expected `key = value`");
+    error_prefix(reading->error, "%s:%d", path, line);
+    return -EINVAL;
+}
+
+/* The label host is kept apart from the others, and is the host's name unless it was given. */
+static void settle_host(struct config *config)
+{
+    char name[HOST_NAME_MAX + 1] = "localhost";
+    param_list others = {0};
+
+    (void)gethostname(name, sizeof(name) - 1);
+    config->host = xstrdup(params_get(&config->labels, "host") ?: name);
+    VECTOR_FOREACH(label, &config->labels)
+        if (!text_equal(label->name, "host"))
+            params_add(&others, label->name, label->value);
+    params_free(&config->labels);
+    config->labels = others;
+}
+
+int config_load(int argc, char **argv, struct config *ret, struct error *error)
+{
+    CLEANUP(params_free) param_list given = {0};
+
+    *ret = (struct config){
+        .store = xstrdup("/var/lib/perfconv"),
+        .socket = xstrdup("/run/perfconv/perfconvd.sock"),
+        .backend = xstrdup("auto"),
+        .frequency = 49,
+    };
+    int r = read_arguments(argc, argv, &given, error);
+    if (r <= 0)
+        return r;
+
+    const char *file = params_get(&given, "config");
+    if (!params_get(&given, "private"))
+        r = read_file(file ? file : DEFAULT_CONFIG_FILE, file,
+                      &(struct file_reading){&given, ret, error, false});
+    for (size_t i = 0; r >= 0 && i < given.count; i++)
+        r = apply(find_setting(given.items[i].name), given.items[i].value, "--", ret, error);
+    if (r < 0)
+        return r;
+
+    if (ret->events.count == 0)
+        add_text("cpu-clock", &ret->events);
+    settle_host(ret);
+    return 1;
+}
+
+void config_free(struct config *config)
+{
+    free(config->config_file);
+    free(config->store);
+    free(config->socket);
+    free(config->backend);
+    string_vector_free(&config->events);
+    vector_free(&config->pids);
+    string_vector_free(&config->cgroups);
+    params_free(&config->labels);
+    free(config->host);
+    free(config->debuginfod);
+    free(config->title);
+    *config = (struct config){0};
+}

@@ -1,0 +1,29 @@
+/* The daemon's settings, from its defaults, then the config file, then the command line. One table defines
+ * the options, the keys of the same names, and --help. */
+#pragma once
+
+#include "base/params.h"
+
+struct config {
+    char *config_file;
+    char *store, *socket;
+    char *backend;
+    uint64_t frequency;
+    string_vector events;
+    u32_vector pids;
+    string_vector cgroups;
+    bool no_collect;
+    param_list labels; /* without host */
+    char *host;
+    char *debuginfod;
+
+    /* See base/private_daemon.h. */
+    bool is_private;
+    char *title;
+    uint64_t command;
+};
+
+/* Returns 1 if there is a daemon to run, 0 after answering --help or --version, or a negative errno value:
+ * -EINVAL for a mistake. Free the result in any case. */
+int config_load(int argc, char **argv, struct config *ret, struct error *error);
+void config_free(struct config *config);

@@ -1,0 +1,67 @@
+/* perfconvd: samples, stores and serves. docs/architecture.md is the map. */
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/mapped_file.h"
+#include "base/private_daemon.h"
+#include "manager.h"
+#include "serve/server.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static void prepare_process(void)
+{
+    struct rlimit limit;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    mapped_file_survive_truncation();
+
+    /* Left to itself, malloc keeps large blocks that were freed, and an arena for every query's thread. */
+    mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+    mallopt(M_ARENA_MAX, 4);
+
+    /* Every mapped binary takes a descriptor, and so does every event on every CPU. */
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int run(const struct config *config, struct error *error)
+{
+    prepare_process();
+    if (config->is_private) {
+        log_setup("perfconvd", LOG_LEVEL_WARNING);
+        return manager_run(config, PRIVATE_FD_LISTENER, error);
+    }
+
+    /* Before anything else, so that a second daemon touches nothing. Clients wait until sampling is on. */
+    int listener = server_listen(config->socket, error);
+    if (listener < 0)
+        return listener;
+
+    int r = manager_run(config, listener, error);
+    (void)unlink(config->socket);
+    return r;
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(config_free) struct config config = {0};
+    struct error error;
+
+    log_setup("perfconvd", LOG_LEVEL_INFO);
+    int r = config_load(argc, argv, &config, &error);
+    if (r > 0)
+        r = run(&config, &error);
+    if (r >= 0)
+        return EXIT_SUCCESS;
+    log_error("%s", error.message);
+    return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}

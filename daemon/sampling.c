@@ -1,0 +1,209 @@
+#include "sampling.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "collect/collector.h"
+#include "resolve/resolver.h"
+#include "store/recorder.h"
+
+#define TICK_INTERVAL (500 * MILLISECOND)
+#define MAINTENANCE_INTERVAL (5 * SECOND)
+#define SYMBOL_MEMORY (64 * MIB)
+
+/* How long a query waits for the names of the newest samples. */
+#define NAMING_PATIENCE (20 * SECOND)
+
+struct sampling {
+    const struct config *config;
+    char *debuginfod_cache;
+    struct collector *collector;
+    struct resolver *resolver;
+    struct recorder *recorder;
+    VECTOR(struct event *) events;
+    int64_t next_maintenance;
+};
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    struct sampling *sampling = context;
+
+    (void)fd;
+    (void)what;
+    collector_drain(sampling->collector);
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    struct sampling *sampling = context;
+    int64_t now = collector_drain(sampling->collector);
+
+    (void)fd;
+    (void)what;
+    resolver_tick(sampling->resolver, now);
+    recorder_tick(sampling->recorder, now);
+    if (now >= sampling->next_maintenance) {
+        collector_maintain(sampling->collector);
+        sampling->next_maintenance = now + MAINTENANCE_INTERVAL;
+    }
+}
+
+static void watch(struct sampling *sampling, struct event_base *base)
+{
+    struct event *tick = event_new(base, -1, EV_PERSIST, on_tick, sampling);
+
+    event_add(tick, &(struct timeval){.tv_usec = TICK_INTERVAL / MICROSECOND});
+    vector_push(&sampling->events, tick);
+    VECTOR_FOREACH(stream, &collector_streams(sampling->collector)->streams)
+        if ((*stream)->fd >= 0) {
+            struct event *readable =
+                event_new(base, (*stream)->fd, EV_READ | EV_PERSIST, on_readable, sampling);
+
+            event_add(readable, NULL);
+            vector_push(&sampling->events, readable);
+        }
+}
+
+static int create_collector(struct sampling *sampling, struct error *error)
+{
+    const struct config *config = sampling->config;
+    uint32_t command = (uint32_t)config->command;
+    struct collector_options options = {config->backend,  (unsigned)config->frequency,
+                                        &config->events,  &config->pids,
+                                        &config->cgroups, command};
+
+    if (!command)
+        return collector_create(&options, &sampling->collector, error);
+
+    /* A cgroup misses none of the command's children, but sampling one takes privilege. */
+    if (config->cgroups.count > 0 && collector_create(&options, &sampling->collector, error) == 0)
+        return 0;
+    options.pids = &(u32_vector){&command, 1, 1};
+    options.cgroups = &(string_vector){0};
+    return collector_create(&options, &sampling->collector, error);
+}
+
+static int create_recorder(struct sampling *sampling, struct error *error)
+{
+    const struct config *config = sampling->config;
+    struct recorder_options options = {
+        .folder = config->store,
+        .title = config->is_private ? config->title ?: "" : NULL,
+        .host = config->host,
+        .labels = &config->labels,
+        .wall_offset = clock_wall_offset(),
+        .has_wall_clock = true,
+        .has_times = true,
+        .time_unit = MICROSECOND,
+        .symbols = {SYMBOL_MEMORY, config->debuginfod, sampling->debuginfod_cache},
+    };
+
+    return recorder_create(&options, &sampling->recorder, error);
+}
+
+int sampling_start(struct event_base *base, const struct config *config, struct sampling **ret,
+                   struct error *error)
+{
+    struct sampling *sampling = NEW(struct sampling);
+
+    sampling->config = config;
+    sampling->debuginfod_cache = xasprintf("%s/debuginfod", config->store);
+
+    int r = create_collector(sampling, error);
+    if (r == 0)
+        r = create_recorder(sampling, error);
+    if (r < 0) {
+        sampling_stop(sampling);
+        return r;
+    }
+
+    struct trace_sink traces = recorder_sink(sampling->recorder);
+    sampling->resolver = resolver_create(&traces);
+
+    struct record_sink records = resolver_sink(sampling->resolver);
+    collector_start(sampling->collector, &records);
+    watch(sampling, base);
+
+    struct collector_state state = collector_state(sampling->collector);
+    log_info("sampling at %" PRIu64 " Hz with the %s backend%s%s", config->frequency, state.backend,
+             *state.note ? "; " : "", state.note);
+    *ret = sampling;
+    return 0;
+}
+
+uint64_t sampling_stop(struct sampling *sampling)
+{
+    if (!sampling)
+        return 0;
+    VECTOR_FOREACH(event, &sampling->events)
+        event_free(*event);
+    vector_free(&sampling->events);
+    if (sampling->resolver)
+        collector_drain(sampling->collector);
+    collector_destroy(sampling->collector);
+    resolver_destroy(sampling->resolver);
+
+    uint64_t lost = recorder_destroy(sampling->recorder);
+    free(sampling->debuginfod_cache);
+    free(sampling);
+    return lost;
+}
+
+void sampling_flush(struct sampling *sampling)
+{
+    collector_drain(sampling->collector);
+    recorder_flush(sampling->recorder);
+}
+
+bool sampling_settle(struct sampling *sampling)
+{
+    return recorder_settle(sampling->recorder, NAMING_PATIENCE);
+}
+
+static json_t *json_of_texts(const string_vector *texts)
+{
+    json_t *array = json_array();
+
+    VECTOR_FOREACH(text, texts) {
+        AUTO_FREE char *printable = xstrdup(*text);
+
+        text_make_printable(printable);
+        json_array_append_new(array, json_string(printable));
+    }
+    return array;
+}
+
+static json_t *describe_scope(const struct config *config)
+{
+    CLEANUP(string_vector_free) string_vector parts = {0};
+
+    if (config->command)
+        vector_push(&parts, xasprintf("pid %" PRIu64, config->command));
+    VECTOR_FOREACH(pid, &config->pids)
+        vector_push(&parts, xasprintf("pid %" PRIu32, *pid));
+    VECTOR_FOREACH(cgroup, &config->cgroups)
+        vector_push(&parts, xasprintf("cgroup %s", *cgroup));
+    if (parts.count == 0)
+        vector_push(&parts, xstrdup("host"));
+    return json_of_texts(&parts);
+}
+
+void sampling_describe(const struct sampling *sampling, json_t *status)
+{
+    struct collector_state state = collector_state(sampling->collector);
+    uint32_t run = recorder_run(sampling->recorder);
+
+    json_object_update_new(
+        status, json_pack("{s:s, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend, "backend_note",
+                          state.note, "frequency", (json_int_t)sampling->config->frequency, "events",
+                          json_of_texts(&sampling->config->events), "scope", describe_scope(sampling->config),
+                          "run", run > 0 ? json_integer(run) : json_null(), "targets_alive",
+                          collector_has_targets(sampling->collector)));
+}
+
+uint64_t sampling_unstored_losses(const struct sampling *sampling)
+{
+    return recorder_unstored_losses(sampling->recorder);
+}

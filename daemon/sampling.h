@@ -1,0 +1,22 @@
+/* The live way from the kernel to the store: collector, resolver and recorder, driven by an event loop. */
+#pragma once
+
+#include <event2/event.h>
+#include <jansson.h>
+
+#include "config.h"
+
+struct sampling;
+
+/* Samples are being taken when this returns. Keeps config. */
+int sampling_start(struct event_base *base, const struct config *config, struct sampling **ret,
+                   struct error *error);
+
+/* Stores what is left. Returns how many samples could not be stored. */
+uint64_t sampling_stop(struct sampling *sampling);
+
+/* These are the calls of struct service. */
+void sampling_flush(struct sampling *sampling);
+bool sampling_settle(struct sampling *sampling);
+void sampling_describe(const struct sampling *sampling, json_t *status);
+uint64_t sampling_unstored_losses(const struct sampling *sampling);
