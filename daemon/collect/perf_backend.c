@@ -30,6 +30,8 @@ static void prepare(const struct backend *backend, struct perf_event_attr *attri
                               PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CGROUP;
     attributes->sample_id_all = 1;
     attributes->exclude_callchain_user = 1;
+    /* Recent kernels want privilege for a kernel call chain even where no sample can have one. */
+    attributes->exclude_callchain_kernel = attributes->exclude_kernel;
     attributes->sample_regs_user = PERF_REGISTER_MASK;
     attributes->sample_stack_user = STACK_COPY_SIZE;
 }
