@@ -1,0 +1,88 @@
+"""Perfetto exports, read back by protoc, and by Perfetto's trace processor where there is one.
+
+Debian has no trace processor. PERFCONV_PERFETTO_QUERY names a program that takes a trace and SQL
+statements, and prints their rows with | between columns.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, ROOT, Stacks, marked_line, require, run
+
+QUERY = Path(os.environ.get("PERFCONV_PERFETTO_QUERY", ROOT.parent / "shared/tools/perfetto-query"))
+COMPLAINTS = "SELECT name FROM stats WHERE value > 0 AND (severity = 'error' OR name LIKE '%skipped%')"
+STACKS = """
+    WITH RECURSIVE path(id, text) AS (
+        SELECT c.id, f.name FROM stack_profile_callsite c JOIN stack_profile_frame f ON f.id = c.frame_id
+            WHERE c.parent_id IS NULL
+        UNION ALL
+        SELECT c.id, text || ';' || f.name FROM path JOIN stack_profile_callsite c ON c.parent_id = path.id
+            JOIN stack_profile_frame f ON f.id = c.frame_id)
+    SELECT thread.name || ';' || text || ' 1'
+        FROM perf_sample JOIN thread USING (utid) JOIN path ON path.id = callsite_id
+"""
+
+
+def query(trace, *statements):
+    """The rows of each statement, from a trace that loads without complaint."""
+    if not QUERY.exists():
+        pytest.skip("needs Perfetto's trace processor: set PERFCONV_PERFETTO_QUERY")
+    separated = [sql for statement in statements for sql in ("SELECT '---'", statement)]
+    complaints, *results = run(QUERY, trace, COMPLAINTS, *separated).stdout.split("---\n")
+    assert complaints == ""
+    return [result.splitlines() for result in results]
+
+
+def folded_without_kernel_marks(store):
+    return Stacks.parse(store.export("folded").decode().replace("_[k]", ""))
+
+
+def without_comm(stacks):
+    return Stacks(("", *stack[1:]) for stack in stacks.elements())
+
+
+def test_protoc_finds_every_stack_defined_before_its_sample(three_to_one, folder):
+    with three_to_one.export_to(folder / "trace", "perfetto").open("rb") as trace:
+        text = run(require("protoc"), "--decode=perfetto.Trace", "schema/perfetto.proto", stdin=trace, cwd=ROOT).stdout
+    names, frames, callstacks, stacks = {}, {}, {}, Stacks()
+    for kind, body in re.findall(r"(function_names|frames|callstacks|perf_sample) {\n([^}]*)}", text):
+        fields = dict(re.findall(r'(\w+): "?([^"\n]*)', body))
+        if kind == "function_names":
+            names[fields["iid"]] = fields["str"]
+        elif kind == "frames":
+            frames[fields["iid"]] = names[fields["function_name_id"]]
+        elif kind == "callstacks":
+            callstacks[fields["iid"]] = [frames[iid] for iid in re.findall(r"frame_ids: (\d+)", body)]
+        else:
+            stacks["", *callstacks[fields["callstack_iid"]]] += 1
+    assert stacks == without_comm(folded_without_kernel_marks(three_to_one))
+    assert stacks.share("main", "heavy", "inlined") > 0.6
+
+
+def test_the_trace_processor_sees_stacks_lines_times_and_the_process(three_to_one, folder, compile_program):
+    stacks, lines, [process], [span], [build_id] = query(
+        three_to_one.export_to(folder / "trace", "perfetto"),
+        STACKS,
+        "SELECT name, source_file, line_number FROM stack_profile_symbol",
+        "SELECT DISTINCT cmdline FROM perf_sample JOIN thread USING (utid) JOIN process USING (upid)",
+        "SELECT max(ts) - min(ts) FROM perf_sample",
+        "SELECT build_id FROM stack_profile_mapping WHERE name LIKE '%/three_to_one'")
+    program = compile_program("three_to_one.c")
+    assert Stacks.parse("\n".join(stacks)).through("main") == folded_without_kernel_marks(three_to_one).through("main")
+    assert len(stacks) == three_to_one.folded().total()
+    for function in ("inlined", "heavy", "light"):
+        assert f"{function}|{PROGRAMS}/three_to_one.c|{marked_line('three_to_one.c', function)}" in lines
+    assert process == f"{program} 1000"
+    assert int(span) > 0.9e9
+    assert f"Build ID: {build_id}\n" in run("readelf", "-n", program).stdout
+
+
+def test_the_trace_processor_sees_hostile_thread_names_as_text(compile_program, record, folder):
+    store = record(compile_program("thread_names.c"), 40)
+    [names] = query(store.export_to(folder / "trace", "perfetto"),
+                    "SELECT 'name ' || coalesce(name, '') FROM perf_sample JOIN thread USING (utid)")
+    assert len(names) == store.folded().total()
+    assert {"name semi;colon", "name two_lines 7", "name bad??", "name żółw 🐢"} <= set(names)
