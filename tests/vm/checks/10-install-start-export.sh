@@ -11,8 +11,8 @@ three_to_one 5000
 perfconvctl export --format heaptrack >profile.heaptrack
 
 heaptrack_print --file profile.heaptrack --flamegraph-cost-type allocations --print-flamegraph stacks >report
-heavy=$(weight ';main \(three_to_one.c\);heavy ' <stacks)
-light=$(weight ';main \(three_to_one.c\);light ' <stacks)
+heavy=$(weight '^main \(three_to_one.c\);heavy ' <stacks)
+light=$(weight '^main \(three_to_one.c\);light ' <stacks)
 # Five seconds at 49 Hz are 245 samples, of which heavy has 75%, give or take 3.
 [ $((heavy + light)) -ge 120 ]
 at_least 60 "$heavy" $((heavy + light))
