@@ -8,7 +8,7 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. 
 
 BASE_LIBRARIES := -lxxhash -lm
 CLIENT_LIBRARIES := -ljansson -lzstd -lz $(BASE_LIBRARIES)
-DAEMON_LIBRARIES := -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -levent -levent_pthreads -linih -lsystemd \
+DAEMON_LIBRARIES := -lbpf -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -levent -levent_pthreads -linih -lsystemd \
 	$(CLIENT_LIBRARIES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -48,6 +48,6 @@ $(BUILD)/daemon/store/segment_file.o: schema/segment.sql
 clean:
 	rm -rf $(BUILD)
 
-include make/protobuf.mk make/test.mk make/lint.mk make/install.mk
+include make/bpf.mk make/protobuf.mk make/test.mk make/lint.mk make/install.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

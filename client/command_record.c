@@ -14,7 +14,8 @@ static const struct option_spec options[] = {
     {"frequency", "HZ", "samples a second (default: " DEFAULT_FREQUENCY ")", OPTION_SENT, .letter = 'F'},
     {"event", "NAME", "an event, as perf names it (default: cpu-clock); repeatable", OPTION_SENT,
      .letter = 'e', .repeats = true},
-    {"backend", "NAME", "how to sample: auto (the default) or perf", .kind = OPTION_SENT},
+    {"backend", "NAME", "how to sample: auto (the default), bpf or perf", .kind = OPTION_SENT},
+    {"off-cpu", NULL, "also record time spent blocked, as the event off-cpu", .kind = OPTION_SENT},
     {"pid", "PID", .help = "sample this process, until it ends or Ctrl-C"},
     {"duration", "DURATION", .help = "with --pid: stop after this long, such as 30s or 5m"},
     {0},
@@ -192,7 +193,7 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command command_record = {
     .name = "record",
-    .synopsis = "[-F HZ] [-e EVENT]... [--backend NAME]\n"
+    .synopsis = "[-F HZ] [-e EVENT]... [--backend NAME] [--off-cpu]\n"
                 "                          (-- COMMAND [ARG]... | --pid PID [--duration DURATION])",
     .summary = "Sample a command or a process, with its children, into a new run",
     .details = "It needs no running daemon. The run goes into --store, by default " DEFAULT_STORE ".\n"

@@ -34,7 +34,9 @@ static const char *parse_flag(const char *value, void *field)
 static const char *parse_backend(const char *value, void *field)
 {
     replace_string(field, value);
-    return text_equal(value, "auto") || text_equal(value, "perf") ? NULL : "auto or perf";
+    return text_equal(value, "auto") || text_equal(value, "bpf") || text_equal(value, "perf")
+               ? NULL
+               : "auto, bpf or perf";
 }
 
 static const char *parse_frequency(const char *value, void *field)
@@ -99,9 +101,11 @@ static const struct setting {
     {"config", "FILE", parse_text, FIELD(config_file), "read these settings too (" DEFAULT_CONFIG_FILE ")"},
     {"store", "DIR", parse_text, FIELD(store), "keep samples here (/var/lib/perfconv)"},
     {"socket", "PATH", parse_text, FIELD(socket), "serve them here (/run/perfconv/perfconvd.sock)"},
-    {"backend", "auto|perf", parse_backend, FIELD(backend), "how to take samples (auto)"},
+    {"backend", "auto|bpf|perf", parse_backend, FIELD(backend),
+     "how to take samples (auto: bpf if it can, else perf)"},
     {"frequency", "HZ", parse_frequency, FIELD(frequency), "samples a second on each busy CPU (49)"},
     {"event", "NAME", add_events, FIELD(events), "what to sample, as perf names it; repeatable (cpu-clock)"},
+    {"off-cpu", NULL, parse_flag, FIELD(off_cpu), "also record time spent blocked, as the event off-cpu"},
     {"pid", "PID", add_pid, FIELD(pids), "sample this process and its later children; repeatable"},
     {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup v2 folder and those below; repeatable"},
     {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},
@@ -242,6 +246,24 @@ static int read_file(const char *path, bool required, struct file_reading *readi
     return -EINVAL;
 }
 
+/* off-cpu is not perf's, but naming it as an event means the obvious. */
+static void settle_events(struct config *config)
+{
+    size_t kept = 0;
+
+    VECTOR_FOREACH(name, &config->events) {
+        if (text_equal(*name, "off-cpu")) {
+            config->off_cpu = true;
+            free(*name);
+        } else {
+            config->events.items[kept++] = *name;
+        }
+    }
+    config->events.count = kept;
+    if (kept == 0)
+        add_text("cpu-clock", &config->events);
+}
+
 /* The label host is kept apart from the others, and is the host's name unless it was given. */
 static void settle_host(struct config *config)
 {
@@ -280,8 +302,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
     if (r < 0)
         return r;
 
-    if (ret->events.count == 0)
-        add_text("cpu-clock", &ret->events);
+    settle_events(ret);
     settle_host(ret);
     return 1;
 }

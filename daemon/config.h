@@ -10,6 +10,7 @@ struct config {
     char *backend;
     uint64_t frequency;
     string_vector events;
+    bool off_cpu;
     u32_vector pids;
     string_vector cgroups;
     bool no_collect;

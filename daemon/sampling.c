@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "collect/collector.h"
 #include "resolve/resolver.h"
+#include "resolve/symbols/debug_server.h"
 #include "store/recorder.h"
 
 #define TICK_INTERVAL (500 * MILLISECOND)
@@ -59,7 +60,7 @@ static void watch(struct sampling *sampling, struct event_base *base)
     VECTOR_FOREACH(stream, &collector_streams(sampling->collector)->streams)
         if ((*stream)->fd >= 0) {
             struct event *readable =
-                event_new(base, (*stream)->fd, EV_READ | EV_PERSIST, on_readable, sampling);
+                event_new(base, (*stream)->fd, EV_READ | EV_ET | EV_PERSIST, on_readable, sampling);
 
             event_add(readable, NULL);
             vector_push(&sampling->events, readable);
@@ -70,9 +71,10 @@ static int create_collector(struct sampling *sampling, struct error *error)
 {
     const struct config *config = sampling->config;
     uint32_t command = (uint32_t)config->command;
-    struct collector_options options = {config->backend,  (unsigned)config->frequency,
-                                        &config->events,  &config->pids,
-                                        &config->cgroups, command};
+    struct collector_options options = {config->backend, (unsigned)config->frequency,
+                                        &config->events, config->off_cpu,
+                                        &config->pids,   &config->cgroups,
+                                        command};
 
     if (!command)
         return collector_create(&options, &sampling->collector, error);
@@ -110,6 +112,9 @@ int sampling_start(struct event_base *base, const struct config *config, struct 
 
     sampling->config = config;
     sampling->debuginfod_cache = xasprintf("%s/debuginfod", config->store);
+
+    if (config->debuginfod)
+        debug_server_configure(config->debuginfod, sampling->debuginfod_cache);
 
     int r = create_collector(sampling, error);
     if (r == 0)
@@ -194,13 +199,16 @@ void sampling_describe(const struct sampling *sampling, json_t *status)
 {
     struct collector_state state = collector_state(sampling->collector);
     uint32_t run = recorder_run(sampling->recorder);
+    json_t *events = json_of_texts(&sampling->config->events);
 
-    json_object_update_new(
-        status, json_pack("{s:s, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend, "backend_note",
-                          state.note, "frequency", (json_int_t)sampling->config->frequency, "events",
-                          json_of_texts(&sampling->config->events), "scope", describe_scope(sampling->config),
-                          "run", run > 0 ? json_integer(run) : json_null(), "targets_alive",
-                          collector_has_targets(sampling->collector)));
+    if (sampling->config->off_cpu)
+        json_array_append_new(events, json_string("off-cpu"));
+    json_object_update_new(status, json_pack("{s:s, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend,
+                                             "backend_note", state.note, "frequency",
+                                             (json_int_t)sampling->config->frequency, "events", events,
+                                             "scope", describe_scope(sampling->config), "run",
+                                             run > 0 ? json_integer(run) : json_null(), "targets_alive",
+                                             collector_has_targets(sampling->collector)));
 }
 
 uint64_t sampling_unstored_losses(const struct sampling *sampling)

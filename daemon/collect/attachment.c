@@ -58,17 +58,18 @@ static int attach_target(const struct attachment_plan *plan, const struct event_
     if (fd < 0)
         return fd;
 
-    int r = perf_ring_attach(plan->process_rings[target->cpu], fd);
+    struct perf_ring *ring = plan->process_rings[target->cpu];
+    int r = perf_ring_attach(ring, fd);
     for (size_t i = 0; r == 0 && i < plan->event_count; i++) {
         struct perf_event_attr attributes = plan->event_attributes[i];
+        struct backend *backend = plan->backends[i];
 
         attributes.disabled = 1;
-        plan->backend->prepare(plan->backend, &attributes);
+        backend->prepare(backend, &attributes);
         fd = open_event(attributes, plan->events[i].name, target, fds, error);
         if (fd < 0)
             return fd;
-        r = plan->backend->connect(plan->backend,
-                                   &(struct opened_event){fd, target->cpu, i, target->tid > 0});
+        r = backend->connect(backend, &(struct opened_event){fd, target->cpu, i, target->tid > 0, ring});
     }
     if (r < 0)
         return error_set(error, -EIO, "cannot connect a perf event to its ring: %s", strerror(-r));

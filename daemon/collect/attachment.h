@@ -3,14 +3,13 @@
 #pragma once
 
 #include "collect/backend.h"
-#include "collect/perf_ring.h"
 
 struct attachment_plan {
     const struct scope *scope;
     int cpu_count;
-    struct backend *backend;
     const struct event_type *events;
-    const struct perf_event_attr *event_attributes; /* one for each event */
+    struct backend *const *backends;                /* one for each event */
+    const struct perf_event_attr *event_attributes; /* likewise */
     size_t event_count;
     const struct perf_event_attr *process_attributes;
     struct perf_ring *const *process_rings; /* by CPU */

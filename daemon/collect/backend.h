@@ -5,11 +5,14 @@
 #include <linux/perf_event.h>
 
 #include "base/error.h"
+#include "collect/perf_ring.h"
 #include "collect/scope.h"
-#include "collect/stream.h"
+
+/* What every record in a ring of process records ends with. */
+#define PROCESS_RECORD_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 struct backend_options {
-    const struct event_type *events;
+    const struct event_type *events; /* off-cpu, if it is there, is the last */
     size_t event_count;
     unsigned samples_per_second; /* expected of one busy CPU, all events together */
     int cpu_count;               /* those that could ever be online */
@@ -20,14 +23,13 @@ struct backend_options {
 struct opened_event {
     int fd;
     int cpu;
-    size_t event; /* an index into backend_options.events */
-    bool by_pid;  /* its samples repeat a cgroup's wherever the scope covers that too */
+    size_t event;                   /* an index into backend_options.events */
+    bool by_pid;                    /* its samples repeat a cgroup's wherever the scope covers that too */
+    struct perf_ring *process_ring; /* its CPU's */
 };
 
 /* The first member of whatever implements it. */
 struct backend {
-    const char *name;
-
     /* Adds to an event's attributes what the backend needs of it. */
     void (*prepare)(const struct backend *backend, struct perf_event_attr *attributes);
 
@@ -40,3 +42,5 @@ struct backend {
 /* Each adds its streams to the set, and keeps the pointers in options. */
 int perf_backend_create(const struct backend_options *options, struct stream_set *streams,
                         struct backend **ret, struct error *error);
+int bpf_backend_create(const struct backend_options *options, struct stream_set *streams,
+                       struct backend **ret, struct error *error);

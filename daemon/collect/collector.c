@@ -22,6 +22,7 @@
 
 /* A tracepoint is sampled every time it is passed. Rings are sized as if that were this often. */
 #define TRACEPOINT_RATE 10000
+#define OFF_CPU_RATE 500
 
 struct collector {
     struct scope scope;
@@ -36,7 +37,8 @@ struct collector {
     struct stream_set streams;
     struct ring_reader process_reader;
     VECTOR(struct perf_ring *) process_rings;
-    struct backend *backend;
+    struct backend *bpf, *perf;        /* either may be NULL */
+    VECTOR(struct backend *) backends; /* by event */
     struct attachment *attachment;
 
     struct record_sink sink;
@@ -96,6 +98,19 @@ static int add_event(struct collector *collector, const char *name, unsigned fre
     return 0;
 }
 
+/* The BPF program that notes a thread's blocking runs on this event, and so keeps to the scope. */
+static void add_off_cpu(struct collector *collector)
+{
+    vector_push(&collector->events, (struct event_type){"off-cpu", EVENT_OFF_CPU, UNIT_NANOSECONDS});
+    vector_push(&collector->event_attributes,
+                (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                         .sample_period = 1,
+                                         .use_clockid = 1,
+                                         .clockid = CLOCK_MONOTONIC});
+    collector->samples_per_second += OFF_CPU_RATE;
+}
+
 static int plan_events(struct collector *collector, const struct collector_options *options,
                        struct error *error)
 {
@@ -104,6 +119,8 @@ static int plan_events(struct collector *collector, const struct collector_optio
 
     for (size_t i = 0; r == 0 && i < options->events->count; i++)
         r = add_event(collector, options->events->items[i], options->frequency, error);
+    if (options->off_cpu)
+        add_off_cpu(collector);
     if (r == 0)
         r = probe_permission(collector, error);
     if (r < 0)
@@ -144,7 +161,7 @@ static int create_process_rings(struct collector *collector, struct error *error
     collector->process_reader.layout = (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_type = PROCESS_RECORD_FIELDS,
         .sample_id_all = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -171,7 +188,14 @@ static int create_process_rings(struct collector *collector, struct error *error
     return 0;
 }
 
-static int create_backend(struct collector *collector, struct error *error)
+/* The kernel runs BPF on a tracepoint for the whole host, whatever the scope; and for a precise event it
+ * wants to walk the stack itself. */
+static bool suits_bpf(const struct perf_event_attr *attributes)
+{
+    return attributes->type != PERF_TYPE_TRACEPOINT && attributes->precise_ip == 0;
+}
+
+static int create_backend(struct collector *collector, bool bpf, struct error *error)
 {
     struct backend_options options = {
         .events = collector->events.items,
@@ -181,7 +205,41 @@ static int create_backend(struct collector *collector, struct error *error)
         .scope = &collector->scope,
     };
 
-    return perf_backend_create(&options, &collector->streams, &collector->backend, error);
+    return bpf ? bpf_backend_create(&options, &collector->streams, &collector->bpf, error)
+               : perf_backend_create(&options, &collector->streams, &collector->perf, error);
+}
+
+static int create_backends(struct collector *collector, const struct collector_options *options,
+                           struct error *error)
+{
+    bool wants_bpf = !text_equal(options->backend, "perf");
+    int r = wants_bpf ? create_backend(collector, true, error) : 0;
+
+    if (!wants_bpf && options->off_cpu)
+        return error_set(error, -EINVAL, "--off-cpu needs the bpf backend; leave out --backend perf");
+    if (r < 0 && (options->off_cpu || text_equal(options->backend, "bpf"))) {
+        error_prefix(error, "cannot use the bpf backend%s",
+                     options->off_cpu ? ", which --off-cpu needs" : "");
+        return r;
+    }
+    if (r < 0) {
+        error_prefix(error, "not bpf");
+        add_note(collector, error->message);
+    }
+
+    VECTOR_FOREACH(attributes, &collector->event_attributes) {
+        bool by_bpf = collector->bpf && suits_bpf(attributes);
+
+        if (!by_bpf && !collector->perf) {
+            r = create_backend(collector, false, error);
+            if (r < 0)
+                return r;
+            if (collector->bpf)
+                add_note(collector, "tracepoints and precise events go through perf rings");
+        }
+        vector_push(&collector->backends, by_bpf ? collector->bpf : collector->perf);
+    }
+    return 0;
 }
 
 static int attach(struct collector *collector, struct error *error)
@@ -189,8 +247,8 @@ static int attach(struct collector *collector, struct error *error)
     struct attachment_plan plan = {
         .scope = &collector->scope,
         .cpu_count = collector->cpu_count,
-        .backend = collector->backend,
         .events = collector->events.items,
+        .backends = collector->backends.items,
         .event_attributes = collector->event_attributes.items,
         .event_count = collector->events.count,
         .process_attributes = &collector->process_reader.layout,
@@ -213,7 +271,7 @@ int collector_create(const struct collector_options *options, struct collector *
     if (r == 0)
         r = create_process_rings(collector, error);
     if (r == 0)
-        r = create_backend(collector, error);
+        r = create_backends(collector, options, error);
     if (r == 0)
         r = attach(collector, error);
     if (r < 0) {
@@ -230,8 +288,11 @@ void collector_destroy(struct collector *collector)
     if (!collector)
         return;
     attachment_destroy(collector->attachment);
-    if (collector->backend)
-        collector->backend->destroy(collector->backend);
+    if (collector->bpf)
+        collector->bpf->destroy(collector->bpf);
+    if (collector->perf)
+        collector->perf->destroy(collector->perf);
+    vector_free(&collector->backends);
     VECTOR_FOREACH(ring, &collector->process_rings)
         perf_ring_destroy(*ring);
     vector_free(&collector->process_rings);
@@ -283,7 +344,7 @@ static void filter_record(void *context, const struct record *record)
     if (record->pid == 0 && record->type != RECORD_LOST && record->type != RECORD_KERNEL_CODE)
         return;
     if (record->pid == collector->waiting_command) {
-        if (record->type == RECORD_SAMPLE)
+        if (record->type == RECORD_SAMPLE || record->type == RECORD_BLOCKED || record->type == RECORD_WAITED)
             return;
         if (record->type == RECORD_COMM && record->comm.exec)
             collector->waiting_command = 0;
@@ -314,7 +375,7 @@ const struct stream_set *collector_streams(const struct collector *collector)
 
 struct collector_state collector_state(const struct collector *collector)
 {
-    return (struct collector_state){collector->backend->name, (const char *)collector->note.data,
+    return (struct collector_state){collector->bpf ? "bpf" : "perf", (const char *)collector->note.data,
                                     collector->sees_kernel};
 }
 

@@ -6,9 +6,10 @@
 #include "collect/stream.h"
 
 struct collector_options {
-    const char *backend; /* auto or perf */
+    const char *backend; /* auto, bpf or perf */
     unsigned frequency;
     const string_vector *events;
+    bool off_cpu;
     const u32_vector *pids;
     const string_vector *cgroups;
     uint32_t command; /* a process whose samples count only after its next exec, or 0 */

@@ -113,10 +113,11 @@ static void read_stack(struct reader *reader, struct stack_copy *copy)
 {
     uint64_t reserved = reader_u64(reader);
 
-    copy->address = copy->registers.value[REGISTER_SP];
-    copy->bytes = reader_bytes(reader, reserved);
-    copy->size = read_if(reader, reserved);
-    if (copy->size > reserved)
+    copy->stack.address = copy->registers.value[REGISTER_SP];
+    copy->stack.bytes = reader_bytes(reader, reserved);
+    copy->stack.size = read_if(reader, reserved);
+    copy->other = (struct memory_copy){0};
+    if (copy->stack.size > reserved)
         reader_fail(reader);
 }
 

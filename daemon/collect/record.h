@@ -6,6 +6,8 @@
 
 enum record_type {
     RECORD_SAMPLE,
+    RECORD_BLOCKED,     /* a sample's stack without a weight: where the thread's place is, from now on */
+    RECORD_WAITED,      /* a sample's weight without a stack: time that the thread spent at that place */
     RECORD_MMAP,        /* executable memory was mapped, over whatever was there */
     RECORD_COMM,        /* a thread has a name, perhaps through exec */
     RECORD_FORK,        /* a thread began, or a process if tid is pid */
@@ -22,12 +24,20 @@ struct call_chain {
     size_t depth;
 };
 
+struct memory_copy {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
+};
+
 /* A thread's user state, to be unwound. */
 struct stack_copy {
     struct registers registers;
-    uint64_t address; /* of bytes[0]: the stack pointer, or somewhat below it */
-    const uint8_t *bytes;
-    size_t size;
+    struct memory_copy stack; /* from the stack pointer, or somewhat below it */
+
+    /* The stack that was left for this one, by a signal or by Go's runtime; empty if there is none. */
+    struct memory_copy other;
+    uint64_t resume_ip, resume_sp; /* where it was left, if the runtime noted that */
 };
 
 struct sample_record {
@@ -36,6 +46,7 @@ struct sample_record {
     uint64_t count, weight; /* see struct sample */
     enum sample_action action;
     uint64_t block;
+    uint32_t place;     /* a small number, in blocked and waited records */
     uint64_t cgroup_id; /* 0 if unknown */
     struct call_chain kernel;
 

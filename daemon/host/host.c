@@ -27,6 +27,21 @@ int host_find_tracepoint(const char *name)
     return submit(&(struct host_request){.operation = HOST_FIND_TRACEPOINT}, name, -1);
 }
 
+int host_load_sampler(const struct sampler_settings *settings)
+{
+    return submit(&(struct host_request){HOST_LOAD_SAMPLER, .sampler = *settings}, "", -1);
+}
+
+int host_open_sampler_part(unsigned part)
+{
+    return submit(&(struct host_request){HOST_OPEN_SAMPLER_PART, .part = part}, "", -1);
+}
+
+void host_release_sampler(void)
+{
+    (void)submit(&(struct host_request){.operation = HOST_RELEASE_SAMPLER}, "", -1);
+}
+
 int host_open_kallsyms(void)
 {
     return submit(&(struct host_request){.operation = HOST_OPEN_KALLSYMS}, "", -1);

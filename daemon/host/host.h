@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "base/macros.h"
+#include "bpf/sampler.h"
 
 /* What a perf event watches. */
 struct event_target {
@@ -17,6 +18,20 @@ int host_open_event(const struct perf_event_attr *attributes, const struct event
 
 /* Returns the number that tracefs gives to SYSTEM:NAME, mounted or not. -ENOENT if there is none. */
 int host_find_tracepoint(const char *name);
+
+/* What the daemon holds of the BPF sampler. The first parts are the programs of its slots. */
+enum {
+    SAMPLER_PART_RING = SAMPLER_SLOTS,
+    SAMPLER_PART_COUNTERS,
+    SAMPLER_PART_LEAVE_CPU,
+    SAMPLER_PART_SWITCH_LINK,
+    SAMPLER_PART_COUNT
+};
+
+/* Load it, open its parts, and release it: it then lives as long as those descriptors. Loading returns 0. */
+int host_load_sampler(const struct sampler_settings *settings);
+int host_open_sampler_part(unsigned part);
+void host_release_sampler(void);
 
 int host_open_kallsyms(void);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "host/bpf_loader.h"
 #include "host/process_files.h"
 #include "host/request.h"
 #include "host/tracefs.h"
@@ -32,6 +33,13 @@ int host_perform(const struct host_request *request)
         return open_event(request);
     case HOST_FIND_TRACEPOINT:
         return tracefs_find_tracepoint(request->text);
+    case HOST_LOAD_SAMPLER:
+        return bpf_loader_load(&request->sampler);
+    case HOST_OPEN_SAMPLER_PART:
+        return bpf_loader_part(request->part);
+    case HOST_RELEASE_SAMPLER:
+        bpf_loader_release();
+        return 0;
     case HOST_OPEN_KALLSYMS:
         return open_kallsyms();
     case HOST_OPEN_MAPS:

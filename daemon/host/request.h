@@ -8,6 +8,9 @@
 enum host_operation {
     HOST_OPEN_EVENT,
     HOST_FIND_TRACEPOINT,
+    HOST_LOAD_SAMPLER,
+    HOST_OPEN_SAMPLER_PART,
+    HOST_RELEASE_SAMPLER,
     HOST_OPEN_KALLSYMS,
     HOST_OPEN_MAPS,
     HOST_OPEN_MAPPING,
@@ -21,6 +24,8 @@ struct host_request {
     int cpu, tid;
     uint64_t start, end, device, inode;
     struct perf_event_attr attributes;
+    struct sampler_settings sampler;
+    unsigned part;
     char text[PATH_MAX];
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "resolve/symbols/go_table.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_CODE_SECTIONS 64
@@ -135,7 +136,8 @@ struct image *image_open(int fd)
     if (frames.bytes.size == 0) /* the section headers were stripped too */
         frames = loaded_section(image, cfi_header_frames_address(frame_header), UINT64_MAX);
     image->eh_frame = cfi_table_of_eh_frame(frames, frame_header);
-    image->debug_frame = debug_frame ? load_debug_frame(debug_frame) : NULL;
+    image->go = go_table_open(image->elf);
+    image->debug_frame = debug_frame && !image->go ? load_debug_frame(debug_frame) : NULL;
     return image;
 }
 
@@ -145,6 +147,7 @@ void image_close(struct image *image)
         return;
     cfi_table_destroy(image->eh_frame);
     cfi_table_destroy(image->debug_frame);
+    go_table_close(image->go);
     vector_free(&image->segments);
     vector_free(&image->code_sections);
     elf_end(image->elf);

@@ -27,6 +27,7 @@ struct image {
     VECTOR(struct image_segment) segments;
     VECTOR(struct image_section) code_sections;
     struct cfi_table *eh_frame, *debug_frame; /* either may be NULL */
+    struct go_table *go;                      /* or NULL */
 };
 
 /* Borrows fd. NULL if it is not a loadable ELF file. */

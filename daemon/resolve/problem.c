@@ -14,7 +14,7 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
 
     [PROBLEM_STACK_COPY_SHORT] = {"stack-copy-short", PROBLEM_KIND_TRUNCATED,
                                   "the stack goes on beyond the part that was copied",
-                                  "the perf backend copies at most 64 KiB"},
+                                  "use the bpf backend, which copies up to 512 KiB; perf copies 64"},
     [PROBLEM_STACK_TOO_DEEP] = {"stack-too-deep", PROBLEM_KIND_TRUNCATED,
                                 "the stack has more frames than are kept",
                                 "none; the innermost frames are kept"},
@@ -31,6 +31,11 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_NO_USER_STACK] = {"no-user-stack", PROBLEM_KIND_TRUNCATED,
                                "the sample has no user stack that can be unwound",
                                "none; only stacks of 64-bit x86 programs are unwound from copies"},
+
+    [PROBLEM_WAIT_NOT_CAPTURED] =
+        {"wait-not-captured", PROBLEM_KIND_TRUNCATED,
+         "threads blocked in more new places a second than are captured",
+         "narrow the scope with --pid or --cgroup; the time is counted all the same"},
 
     [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
                            "install its debug package (NAME-dbgsym on Debian), or set debuginfod"},

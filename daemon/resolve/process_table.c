@@ -14,6 +14,7 @@ static void remove_thread(struct process_table *table, struct thread *thread)
     if (thread->next)
         thread->next->link = thread->link;
     hash_map_remove(&table->threads, thread->facts.tid);
+    place_vector_free(&thread->places);
     free(thread->facts.name);
     free(thread);
 }
@@ -91,8 +92,10 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
 
     struct process *process = process_table_process(table, pid);
     thread = NEW(struct thread);
-    *thread =
-        (struct thread){{++table->last_serial, tid, NULL}, process, process->threads, &process->threads, 0};
+    *thread = (struct thread){.facts = {++table->last_serial, tid, NULL},
+                              .process = process,
+                              .next = process->threads,
+                              .link = &process->threads};
     replace_string(&thread->facts.name, process->facts.name);
     if (thread->next)
         thread->next->link = &thread->next;

@@ -5,6 +5,7 @@
 #include "base/hash_map.h"
 #include "collect/record.h"
 #include "resolve/address_space.h"
+#include "resolve/places.h"
 
 struct process {
     struct process_facts facts;
@@ -22,6 +23,7 @@ struct thread {
     struct process *process;
     struct thread *next, **link; /* in the process's list */
     int64_t exit_time;           /* 0 while it lives */
+    place_vector places;
 };
 
 struct process_table {

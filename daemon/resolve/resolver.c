@@ -180,26 +180,35 @@ static enum problem add_user_frames(struct resolver *resolver, struct process *p
     return cut;
 }
 
-static void handle_sample(struct resolver *resolver, const struct record *record)
+static struct thread *find_thread(struct resolver *resolver, const struct record *record)
 {
-    const struct sample_record *sample = &record->sample;
-    bool has_id = record->pid != NO_ID;
+    if (record->pid == NO_ID)
+        return process_table_thread(&resolver->table, 0, 0);
+    scan_if_unknown(resolver, record);
 
-    if (has_id)
-        scan_if_unknown(resolver, record);
-    struct thread *thread = process_table_thread(&resolver->table, has_id ? record->pid : 0,
-                                                 !has_id                ? 0
-                                                 : record->tid == NO_ID ? record->pid
-                                                                        : record->tid);
-    if (has_id)
-        complete_facts(resolver, thread->process, record);
+    struct thread *thread =
+        process_table_thread(&resolver->table, record->pid, record->tid == NO_ID ? record->pid : record->tid);
+    complete_facts(resolver, thread->process, record);
+    return thread;
+}
 
+/* Fills resolver->frames, with at least one. */
+static enum problem find_frames(struct resolver *resolver, struct process *process,
+                                const struct record *record)
+{
     resolver->frames.count = 0;
-    kernel_add_frames(resolver->kernel, &sample->kernel, record->time, &resolver->frames);
-    enum problem cut = add_user_frames(resolver, thread->process, sample);
+    kernel_add_frames(resolver->kernel, &record->sample.kernel, record->time, &resolver->frames);
+
+    enum problem cut = add_user_frames(resolver, process, &record->sample);
     if (resolver->frames.count == 0)
         vector_push(&resolver->frames, (struct frame){.binary = resolver->unknown});
+    return cut;
+}
 
+static void deliver_trace(struct resolver *resolver, const struct record *record, const struct thread *thread,
+                          const frame_vector *frames, enum problem cut)
+{
+    const struct sample_record *sample = &record->sample;
     struct trace trace = {
         .time = record->time,
         .event = sample->event,
@@ -210,11 +219,36 @@ static void handle_sample(struct resolver *resolver, const struct record *record
         .weight = sample->weight,
         .action = sample->action,
         .block = sample->block,
-        .frames = resolver->frames.items,
-        .depth = resolver->frames.count,
+        .frames = frames->items,
+        .depth = frames->count,
         .cut = cut,
     };
+
     resolver->sink.trace(resolver->sink.context, &trace);
+}
+
+static void handle_sample(struct resolver *resolver, const struct record *record)
+{
+    struct thread *thread = find_thread(resolver, record);
+    enum problem cut = find_frames(resolver, thread->process, record);
+
+    if (record->type == RECORD_BLOCKED)
+        place_set(vector_at(&thread->places, record->sample.place), &resolver->frames, cut);
+    else
+        deliver_trace(resolver, record, thread, &resolver->frames, cut);
+}
+
+static void handle_wait(struct resolver *resolver, const struct record *record)
+{
+    struct thread *thread = find_thread(resolver, record);
+    const struct place *place = vector_at(&thread->places, record->sample.place);
+
+    if (place->frames.count > 0)
+        deliver_trace(resolver, record, thread, &place->frames, place->cut);
+    else
+        deliver_trace(resolver, record, thread,
+                      &(frame_vector){&(struct frame){.binary = resolver->unknown}, 1, 1},
+                      PROBLEM_WAIT_NOT_CAPTURED);
 }
 
 static void handle_record(void *context, const struct record *record)
@@ -228,7 +262,11 @@ static void handle_record(void *context, const struct record *record)
 
     switch (record->type) {
     case RECORD_SAMPLE:
+    case RECORD_BLOCKED:
         handle_sample(resolver, record);
+        break;
+    case RECORD_WAITED:
+        handle_wait(resolver, record);
         break;
     case RECORD_MMAP:
         handle_mmap(resolver, record);

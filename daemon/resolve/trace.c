@@ -8,3 +8,17 @@ struct code_label code_label_of(const char *name, uint64_t start, uint64_t size)
 
     return (struct code_label){.name = name, .hash = MAX(hash, 1), .start = start, .size = size};
 }
+
+struct frame frame_hold(const struct frame *frame, struct arena *labels)
+{
+    struct code_label *label = NULL;
+
+    if (frame->label) {
+        label = ARENA_NEW(labels, struct code_label);
+        *label = *frame->label;
+        label->name = arena_copy(labels, label->name, strlen(label->name));
+        if (label->file)
+            label->file = arena_copy(labels, label->file, strlen(label->file));
+    }
+    return (struct frame){binary_hold(frame->binary), frame->address, label};
+}

@@ -2,6 +2,7 @@
  * binary can be held. */
 #pragma once
 
+#include "base/arena.h"
 #include "collect/event.h"
 #include "resolve/binary.h"
 
@@ -29,6 +30,9 @@ struct frame {
 };
 
 typedef VECTOR(struct frame) frame_vector;
+
+/* A frame to keep: its binary is held, for the caller to release, and its label copied to the arena. */
+struct frame frame_hold(const struct frame *frame, struct arena *labels);
 
 /* A new serial means that something here has changed. Text may be NULL. */
 struct process_facts {

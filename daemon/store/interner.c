@@ -32,17 +32,7 @@ struct interner {
 
 void naming_requests_add(struct naming_requests *requests, uint32_t location, const struct frame *frame)
 {
-    struct code_label *label = NULL;
-
-    if (frame->label) {
-        label = ARENA_NEW(&requests->labels, struct code_label);
-        *label = *frame->label;
-        label->name = arena_copy(&requests->labels, label->name, strlen(label->name));
-        if (label->file)
-            label->file = arena_copy(&requests->labels, label->file, strlen(label->file));
-    }
-    vector_push(&requests->list,
-                (struct naming_request){location, {binary_hold(frame->binary), frame->address, label}});
+    vector_push(&requests->list, (struct naming_request){location, frame_hold(frame, &requests->labels)});
 }
 
 void naming_requests_free(struct naming_requests *requests)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "resolve/unwind/cfi_row.h"
+#include "resolve/unwind/go_rule.h"
 #include "resolve/unwind/machine_code.h"
 
 /* Programs and dynamic loaders begin with a few instructions of assembly, often without tables. */
@@ -37,6 +38,14 @@ struct rule rule_find(const struct image *image, uint64_t address, bool interrup
 {
     struct cfi_entry entry;
     struct cfi_row row;
+    struct rule rule;
+
+    if (image->go) {
+        rule = machine_code_rule(image_bytes_at(image, address), interrupted);
+        if (rule.kind == RULE_SIGNAL_RETURN || go_rule_find(image->go, address, &rule))
+            return rule;
+    }
+
     int r = image_find_cfi(image, address, &entry);
 
     if (r == 0 && cfi_row_at(&entry, address, &row))

@@ -5,12 +5,16 @@
 #include "resolve/image.h"
 
 enum rule_kind {
-    RULE_SIMPLE,        /* the fields say it all, and the return address is just below the CFA */
-    RULE_GENERAL,       /* the tables must be run again each time */
-    RULE_ENTRY,         /* the thread began here */
-    RULE_FRAME_POINTER, /* nothing is known, so BP is trusted */
-    RULE_SIGNAL_RETURN, /* a trampoline without tables: the kernel's saved context is at SP */
-    RULE_AFTER_CLONE,   /* the entry of the new thread, and a frameless call in the old one */
+    RULE_SIMPLE,          /* the fields say it all, and the return address is just below the CFA */
+    RULE_GENERAL,         /* the tables must be run again each time */
+    RULE_ENTRY,           /* the thread began here */
+    RULE_FRAME_POINTER,   /* nothing is known, so BP is trusted */
+    RULE_SIGNAL_RETURN,   /* a trampoline without tables: the kernel's saved context is at SP */
+    RULE_AFTER_CLONE,     /* the entry of the new thread, and a frameless call in the old one */
+    RULE_INJECTED_CALL,   /* simple, but the caller was interrupted and made no call */
+    RULE_GO_STACK_SWITCH, /* its callees run on the thread's own stack, and it on the goroutine's */
+    RULE_GO_MORE_STACK,   /* likewise, but it may have left the goroutine for good */
+    RULE_GO_VDSO_CALL,    /* likewise, and only BP leads back */
     RULE_MALFORMED,
 };
 

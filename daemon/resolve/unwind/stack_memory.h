@@ -5,12 +5,22 @@
 
 #include "collect/record.h"
 
+static inline bool memory_holds(const struct memory_copy *memory, uint64_t address)
+{
+    uint64_t offset = address - memory->address;
+
+    return offset < memory->size && memory->size - offset >= sizeof(uint64_t);
+}
+
 static inline bool stack_read(const struct stack_copy *copy, uint64_t address, uint64_t *ret)
 {
-    uint64_t offset = address - copy->address;
+    const struct memory_copy *memory = &copy->stack;
 
-    if (offset >= copy->size || copy->size - offset < sizeof(*ret))
-        return false;
-    memcpy(ret, copy->bytes + offset, sizeof(*ret));
+    if (!memory_holds(memory, address)) {
+        memory = &copy->other;
+        if (!memory_holds(memory, address))
+            return false;
+    }
+    memcpy(ret, memory->bytes + (address - memory->address), sizeof(*ret));
     return true;
 }

@@ -188,6 +188,41 @@ static enum problem step_frame_pointer(struct walk *walk)
     return problem;
 }
 
+static enum problem step_go_stack_switch(struct walk *walk, struct rule rule)
+{
+    const struct stack_copy *copy = walk->copy;
+    uint64_t *value = walk->registers.value, top;
+    bool on_goroutine =
+        copy->other.size > 0
+            ? memory_holds(&copy->other, value[REGISTER_SP])
+            : walk->interrupted &&
+                  stack_read(copy, value[REGISTER_SP] + (uint64_t)rule.cfa_offset - 8, &top) &&
+                  address_space_find(walk->space, top);
+
+    if (on_goroutine)
+        return step_simple(walk, rule);
+    if (rule.kind == RULE_GO_VDSO_CALL) {
+        value[REGISTER_SP] = value[REGISTER_BP];
+        return step_simple(walk, rule_frameless(8));
+    }
+    if (copy->other.size == 0 || !memory_holds(&copy->other, copy->resume_sp)) {
+        walk->finished = rule.kind == RULE_GO_MORE_STACK;
+        return walk->finished ? PROBLEM_NONE : PROBLEM_STACK_COPY_SHORT;
+    }
+    value[REGISTER_IP] = copy->resume_ip;
+    value[REGISTER_SP] = copy->resume_sp;
+    walk->interrupted = true;
+    return PROBLEM_NONE;
+}
+
+static enum problem step_injected_call(struct walk *walk, struct rule rule)
+{
+    enum problem problem = step_simple(walk, rule);
+
+    walk->interrupted = true;
+    return problem;
+}
+
 static enum problem step(struct walk *walk, struct rule rule, struct frame *frame)
 {
     switch (rule.kind) {
@@ -202,6 +237,12 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
     case RULE_AFTER_CLONE:
         walk->finished = walk->registers.value[REGISTER_AX] == 0;
         return walk->finished ? PROBLEM_NONE : step_simple(walk, rule_frameless(0));
+    case RULE_INJECTED_CALL:
+        return step_injected_call(walk, rule);
+    case RULE_GO_STACK_SWITCH:
+    case RULE_GO_MORE_STACK:
+    case RULE_GO_VDSO_CALL:
+        return step_go_stack_switch(walk, rule);
     case RULE_ENTRY:
         walk->finished = true;
         return PROBLEM_NONE;

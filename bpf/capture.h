@@ -1,0 +1,208 @@
+/* Writes the current thread's registers and stacks to the ring. */
+#pragma once
+
+#include "bpf/stack_bounds.h"
+
+#define USER_CODE_32 0x23
+
+const volatile struct sampler_settings settings SEC(".rodata");
+struct sampler_counters counters;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* What is to be copied. */
+struct plan {
+    struct sampler_head head;
+    struct pt_regs registers;
+    struct stack_bounds bounds;
+    __u64 stack_address, other_address;
+    __u32 stack_pages, other_pages;
+    __u32 user;
+};
+
+static __noinline __u32 id_in_namespace(struct pid *pid)
+{
+    if (!pid)
+        return ~0U;
+
+    const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+    unsigned deepest = BPF_CORE_READ(pid, level);
+
+    for (unsigned level = 0; level <= MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+        const struct upid *id =
+            (const struct upid *)(numbers + (__u64)level * bpf_core_type_size(struct upid));
+
+        if (BPF_CORE_READ(id, ns, ns.inum) == settings.pid_namespace)
+            return BPF_CORE_READ(id, nr);
+    }
+    return 0;
+}
+
+static __always_inline void describe_current(struct task_struct *task, struct sampler_head *head)
+{
+    bool initial = settings.pid_namespace == INITIAL_PID_NAMESPACE;
+
+    head->time = bpf_ktime_get_ns();
+    head->cgroup_id = bpf_get_current_cgroup_id();
+    head->pid = initial ? task->tgid : id_in_namespace(BPF_CORE_READ(task, group_leader, thread_pid));
+    head->tid = initial ? task->pid : id_in_namespace(BPF_CORE_READ(task, thread_pid));
+    head->cpu = bpf_get_smp_processor_id();
+}
+
+/* A wakeup costs more than a sample, so the daemon is left to its timer until the ring has some weight. */
+static __always_inline __u64 wake_flags(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.wake_size ? BPF_RB_FORCE_WAKEUP
+                                                                            : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline __u32 pages_between(__u64 bottom_page, __u64 top, __u32 most)
+{
+    __u64 pages = (top - bottom_page + SAMPLER_PAGE - 1) / SAMPLER_PAGE;
+
+    return pages < most ? pages : most;
+}
+
+/* When the daemon falls behind, stacks are cut before samples are lost. */
+static __always_inline __u32 affordable_pages(void)
+{
+    __u64 room = settings.ring_size - bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+
+    return room > settings.ring_size / 4 ? SAMPLER_STACK_PAGES : room > settings.ring_size / 16 ? 8 : 2;
+}
+
+static __always_inline void plan_user_stacks(struct task_struct *task, struct plan *plan)
+{
+    struct stack_bounds *bounds = &plan->bounds;
+    __u32 affordable = affordable_pages();
+
+    /* The kernel's workers for io_uring share a process's memory, but never had registers in it. */
+    if (!task->mm || task->flags & PF_KTHREAD ||
+        bpf_probe_read_kernel(&plan->registers, sizeof(plan->registers), (void *)bpf_task_pt_regs(task)) <
+            0 ||
+        plan->registers.rip == 0)
+        return;
+    plan->user = (__u16)plan->registers.cs == USER_CODE_32 ? SAMPLER_USER_32 : SAMPLER_USER_64;
+    if (plan->user == SAMPLER_USER_32)
+        return;
+
+    __u64 sp = plan->registers.rsp;
+    find_stack_bounds(task, sp, bounds);
+    plan->stack_address = sp & -SAMPLER_PAGE;
+    plan->stack_pages = pages_between(plan->stack_address, bounds->top ?: sp + GUESSED_SIZE, affordable);
+    plan->other_address = bounds->other_bottom & -SAMPLER_PAGE;
+    if (affordable == SAMPLER_STACK_PAGES)
+        plan->other_pages = pages_between(plan->other_address, bounds->other_top, SAMPLER_OTHER_PAGES);
+}
+
+static __always_inline void write_registers(const struct pt_regs *from, __u64 *to)
+{
+    const __u64 in_order[] = {from->rax, from->rdx, from->rcx, from->rbx,
+                              from->rsi, from->rdi, from->rbp, from->rsp};
+
+    __builtin_memcpy(to, in_order, sizeof(in_order));
+    to[8] = from->r8;
+    to[9] = from->r9;
+    to[10] = from->r10;
+    to[11] = from->r11;
+    to[12] = from->r12;
+    to[13] = from->r13;
+    to[14] = from->r14;
+    to[15] = from->r15;
+    to[16] = from->rip;
+}
+
+/* Page by page, because one read of the whole fails on any page that was never touched. Such a page is left
+ * as zeroes, unless the stack's top is unknown, in which case it is taken for the end. */
+static __always_inline void copy_pages(const struct plan *plan, struct sampler_stack *record,
+                                       const __u32 capacity)
+{
+    char *pages = (char *)(record + 1);
+
+    for (__u32 page = 0; page < capacity && page < plan->stack_pages + plan->other_pages; page++) {
+        __u64 address = page < plan->stack_pages
+                            ? plan->stack_address + (__u64)page * SAMPLER_PAGE
+                            : plan->other_address + (__u64)(page - plan->stack_pages) * SAMPLER_PAGE;
+
+        if (!read_user(pages + (__u64)page * SAMPLER_PAGE, SAMPLER_PAGE, address) && page > 0 &&
+            !plan->bounds.top && !plan->other_pages) {
+            record->stack_pages = page;
+            break;
+        }
+    }
+}
+
+/* The verifier wants each reservation's size to be a constant, hence capacity. */
+static __always_inline bool write_record(void *context, const struct plan *plan, bool in_kernel,
+                                         const __u32 capacity)
+{
+    struct sampler_stack *record =
+        bpf_ringbuf_reserve(&ring, sizeof(*record) + (__u64)capacity * SAMPLER_PAGE, 0);
+
+    if (!record)
+        return false;
+
+    long kernel_size = in_kernel ? bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0) : 0;
+    record->head = plan->head;
+    write_registers(&plan->registers, record->registers);
+    record->stack_address = plan->stack_address;
+    record->other_address = plan->other_address;
+    record->stack_pages = plan->stack_pages;
+    record->other_pages = plan->other_pages;
+    record->kernel_depth = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
+    record->user = plan->user;
+    record->resume_ip = plan->bounds.resume_ip;
+    record->resume_sp = plan->bounds.resume_sp;
+    copy_pages(plan, record, capacity);
+    bpf_ringbuf_submit(record, wake_flags());
+    return true;
+}
+
+/* One plan for each CPU is enough: the kernel runs no perf event's program inside another's. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct plan);
+} plans SEC(".maps");
+
+/* A global function, so that the verifier checks it once, and not for each way that leads to it. */
+__noinline int write_planned(struct bpf_perf_event_data *context)
+{
+    const struct plan *plan = bpf_map_lookup_elem(&plans, &(__u32){0});
+
+    if (!plan)
+        return false;
+
+    __u32 pages = plan->stack_pages + plan->other_pages;
+    bool in_kernel = plan->head.type == SAMPLER_BLOCKED || (context->regs.cs & 3) == 0;
+
+    if (pages <= 2)
+        return write_record(context, plan, in_kernel, 2);
+    if (pages <= 4)
+        return write_record(context, plan, in_kernel, 4);
+    if (pages <= 8)
+        return write_record(context, plan, in_kernel, 8);
+    if (pages <= 20)
+        return write_record(context, plan, in_kernel, 20);
+    if (pages <= 48)
+        return write_record(context, plan, in_kernel, 48);
+    if (pages <= 96)
+        return write_record(context, plan, in_kernel, 96);
+    return write_record(context, plan, in_kernel, SAMPLER_STACK_PAGES + SAMPLER_OTHER_PAGES);
+}
+
+/* Returns whether the ring had room. */
+static __always_inline bool capture(struct bpf_perf_event_data *context, const struct sampler_head *head)
+{
+    struct plan *plan = bpf_map_lookup_elem(&plans, &(__u32){0});
+
+    if (!plan)
+        return false;
+    __builtin_memset(plan, 0, sizeof(*plan));
+    plan->head = *head;
+    plan_user_stacks(bpf_get_current_task_btf(), plan);
+    return write_planned(context);
+}

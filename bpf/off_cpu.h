@@ -1,0 +1,174 @@
+/* Time spent blocked, by stack.
+ *
+ * A thread's stack can be read only as it leaves the CPU, when nobody knows yet for how long. Capturing each
+ * time is too dear for a thread that blocks 100,000 times a second, and capturing at random would miss its
+ * one long sleep. So every wait is timed, and charged to a place: a cheap signature of where it happened.
+ * Only the capturing of a place's stack is rationed. Totals are exact, and so is the split between places. */
+#pragma once
+
+#include "bpf/capture.h"
+
+#define SECOND 1000000000ULL
+
+/* Captures a second on each CPU, and as many in a burst. */
+#define NEW_PLACE_RATE 1000
+#define KNOWN_PLACE_RATE 250
+
+/* Waits without a capture of their own are reported once they add up to this. */
+#define REPORTED_WAIT (SECOND / 200)
+
+#define SIGNATURE_WORDS 64
+
+struct waits {
+    struct sampler_head head; /* of the last wait; its time is 0 while the thread runs */
+    __u64 signatures[SAMPLER_PLACES], last_used[SAMPLER_PLACES];
+    __u64 unreported[SAMPLER_PLACES + 1];
+    bool captured;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct waits);
+} thread_waits SEC(".maps");
+
+struct cpu_state {
+    __u64 new_place_clock, known_place_clock;
+    __u64 words[SIGNATURE_WORDS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+/* Each capture moves the clock on, and it may not pass the present. */
+static __always_inline bool take_ration(__u64 *clock, __u64 now, __u64 rate)
+{
+    if (*clock > now)
+        return false;
+    *clock = (*clock + SECOND > now ? *clock : now - SECOND) + SECOND / rate;
+    return true;
+}
+
+/* The instruction, the depth of the stack, and the program's own return addresses near its top. */
+__noinline __u64 signature_of_current(void)
+{
+    struct cpu_state *cpu = bpf_map_lookup_elem(&cpu_states, &(__u32){0});
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
+    __u64 ip = 0, sp = 0, code = task->mm->start_code, code_size = task->mm->end_code - code;
+
+    if (!cpu)
+        return 1;
+    bpf_probe_read_kernel(&ip, sizeof(ip), &registers->rip);
+    bpf_probe_read_kernel(&sp, sizeof(sp), &registers->rsp);
+    read_user(cpu->words, sizeof(cpu->words), sp);
+
+    __u64 signature = ip * 31 + sp;
+    for (int i = 0; i < SIGNATURE_WORDS; i++) {
+        /* Without a branch, of which the verifier would follow every combination. */
+        __u64 offset = cpu->words[i] - code, is_code = ((offset - code_size) & ~offset) >> 63;
+
+        asm volatile("" : "+r"(is_code));
+        signature = signature * 31 + offset * is_code;
+    }
+    return signature | 1;
+}
+
+static __always_inline void report_wait(struct waits *waits, __u32 place, __u64 now)
+{
+    struct sampler_head head = waits->head;
+
+    if (place > SAMPLER_PLACES || waits->unreported[place] == 0)
+        return;
+    head.time = now;
+    head.type = SAMPLER_WAITED;
+    head.source = place;
+    head.weight = waits->unreported[place];
+    if (bpf_ringbuf_output(&ring, &head, sizeof(head), wake_flags()) == 0)
+        waits->unreported[place] = 0; /* else it is reported next time */
+}
+
+/* The place with this signature, else the one to give up for it. */
+static __always_inline __u32 find_place(const struct waits *waits, __u64 signature)
+{
+    __u64 oldest_time = ~0ULL;
+    __u32 oldest = 0;
+
+    for (__u32 place = 0; place < SAMPLER_PLACES; place++) {
+        if (waits->signatures[place] == signature)
+            return place;
+        if (waits->last_used[place] < oldest_time) {
+            oldest_time = waits->last_used[place];
+            oldest = place;
+        }
+    }
+    return oldest;
+}
+
+/* Runs on the context-switches event, so for the threads in the scope and no others. */
+SEC("perf_event")
+int leave_cpu(struct bpf_perf_event_data *context)
+{
+    struct cpu_state *cpu = bpf_map_lookup_elem(&cpu_states, &(__u32){0});
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (!cpu || task->__state == 0 || task->__state & TASK_DEAD || !task->mm || task->flags & PF_KTHREAD)
+        return 0;
+    struct waits *waits = bpf_task_storage_get(&thread_waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!waits || waits->head.time)
+        return 0; /* the second, if two of the scope's events cover this thread */
+
+    describe_current(task, &waits->head);
+    __u64 now = waits->head.time, signature = signature_of_current(), place = find_place(waits, signature);
+
+    asm volatile("" : "+r"(place));
+    if (place >= SAMPLER_PLACES)
+        return 0;
+    bool known = waits->signatures[place] == signature;
+    waits->head.type = SAMPLER_BLOCKED;
+    waits->head.source = place;
+    waits->captured = false;
+    if (known ? take_ration(&cpu->known_place_clock, now, KNOWN_PLACE_RATE)
+              : take_ration(&cpu->new_place_clock, now, NEW_PLACE_RATE)) {
+        report_wait(waits, place, now);
+        waits->captured = capture(context, &waits->head);
+    }
+    if (known || waits->captured) {
+        waits->signatures[place] = signature;
+        waits->last_used[place] = now;
+    } else {
+        waits->head.source = SAMPLER_PLACES;
+    }
+    return 0;
+}
+
+/* Runs on every switch of the host, so it does nothing for a thread that leave_cpu() has not seen. */
+SEC("tp_btf/sched_switch")
+int switch_threads(__u64 *arguments)
+{
+    struct task_struct *previous = (struct task_struct *)arguments[1],
+                       *next = (struct task_struct *)arguments[2];
+    struct waits *waits = bpf_task_storage_get(&thread_waits, next, NULL, 0);
+
+    if (waits && waits->head.time) {
+        __u64 now = bpf_ktime_get_ns(), place = waits->head.source;
+
+        asm volatile("" : "+r"(place));
+        if (place > SAMPLER_PLACES)
+            return 0;
+        waits->unreported[place] += now - waits->head.time;
+        waits->head.time = 0;
+        if (waits->captured || waits->unreported[place] >= REPORTED_WAIT)
+            report_wait(waits, place, now);
+    }
+
+    waits = previous->__state & TASK_DEAD ? bpf_task_storage_get(&thread_waits, previous, NULL, 0) : NULL;
+    for (__u32 place = 0; waits && place <= SAMPLER_PLACES; place++)
+        report_wait(waits, place, bpf_ktime_get_ns());
+    return 0;
+}

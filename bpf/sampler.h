@@ -1,0 +1,65 @@
+/* What the BPF programs and the daemon agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+/* A perf event's children inherit its program but not its cookie, so each kind of event gets a program of
+ * its own, which knows its number. */
+#define SAMPLER_SLOTS 16
+
+#define SAMPLER_PAGE 4096
+#define SAMPLER_STACK_PAGES 129 /* 512 KiB, wherever in a page the stack pointer is */
+#define SAMPLER_OTHER_PAGES 17
+#define SAMPLER_KERNEL_DEPTH 127
+
+/* How many places of blocking are told apart in one thread. Time at one that could not be captured goes to
+ * the place of this number, which has no stack. */
+#define SAMPLER_PLACES 8
+
+struct sampler_settings {
+    __u32 ring_size;
+    __u32 wake_size;     /* the daemon is woken while more than this is waiting */
+    __u64 pid_namespace; /* the inode of the daemon's */
+    __u32 slots;         /* how many of the programs are needed */
+    __u32 off_cpu;
+};
+
+struct sampler_counters {
+    __u64 lost; /* records for which the ring had no room */
+};
+
+enum sampler_type {
+    SAMPLER_SAMPLE,  /* a struct sampler_stack; source is the slot */
+    SAMPLER_BLOCKED, /* likewise; source is a place, whose stack this is from now on */
+    SAMPLER_WAITED,  /* only a head; weight is the time that was spent at the place in source */
+};
+
+struct sampler_head {
+    __u64 time;
+    __u64 weight;
+    __u64 cgroup_id;
+    __u32 pid, tid; /* in the daemon's namespace: 0 if outside it, ~0 if the thread has lost its id */
+    __u32 cpu;
+    __u16 type, source;
+};
+
+enum sampler_user {
+    SAMPLER_USER_NONE, /* a kernel thread, or one that has given up its memory */
+    SAMPLER_USER_32,
+    SAMPLER_USER_64,
+};
+
+struct sampler_stack {
+    struct sampler_head head;
+    __u64 registers[17]; /* numbered as in DWARF */
+
+    /* The stack in use, and the one that it was switched to from, if any. Their pages follow, in this order.
+     */
+    __u64 stack_address, other_address;
+    __u16 stack_pages, other_pages;
+    __u16 kernel_depth;
+    __u16 user;
+    __u64 resume_ip, resume_sp; /* where the other stack was left, if its runtime noted that */
+
+    __u64 kernel[SAMPLER_KERNEL_DEPTH];
+};

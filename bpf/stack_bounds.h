@@ -1,0 +1,102 @@
+/* Where the used part of a thread's stack ends, on x86-64. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/sampler.h"
+
+/* A stack pointer further than this below a supposed top belongs to some other stack. */
+#define LARGEST_STACK (64UL << 20)
+
+/* Of a stack whose top is not known, such as a coroutine's, this much is copied if it can be read. */
+#define GUESSED_SIZE (64 * 1024)
+
+struct stack_bounds {
+    __u64 top; /* 0 if unknown */
+    __u64 other_bottom, other_top;
+    __u64 resume_ip, resume_sp;
+};
+
+/* The start of the Go runtime's struct g, which has been like this since Go 1.4. */
+struct goroutine {
+    __u64 stack_bottom, stack_top;
+    __u64 guards_and_defers[4];
+    __u64 machine;
+    __u64 saved_sp, saved_ip;
+};
+
+static __always_inline bool read_user(void *destination, __u32 size, __u64 address)
+{
+    return bpf_probe_read_user(destination, size, (const void *)address) == 0;
+}
+
+/* Go runs its collector, C code and signal handlers on stacks of the thread's own. The goroutine that they
+ * work for is m.curg, whose offset varies by version, but which points back to m. */
+static __always_inline void find_paused_goroutine(__u64 current, __u64 machine, struct stack_bounds *bounds)
+{
+    enum {
+        FIRST_WORD = 20,
+        WORDS = 8
+    };
+    __u64 words[WORDS];
+    struct goroutine other;
+
+    if (!read_user(words, sizeof(words), machine + FIRST_WORD * sizeof(__u64)))
+        return;
+    for (int i = 0; i < WORDS; i++) {
+        if (words[i] == current)
+            return;
+        if (words[i] < SAMPLER_PAGE || !read_user(&other, sizeof(other), words[i]) ||
+            other.machine != machine)
+            continue;
+
+        bool is_small = other.stack_top - other.stack_bottom <= GUESSED_SIZE;
+        bounds->other_bottom = is_small || !other.saved_sp ? other.stack_bottom : other.saved_sp;
+        bounds->other_top = other.stack_top;
+        bounds->resume_ip = other.saved_ip;
+        bounds->resume_sp = other.saved_sp;
+        return;
+    }
+}
+
+/* Go keeps the current goroutine just below the thread pointer. Its struct m begins with another, which
+ * points back: no other program's memory looks like that. */
+static __always_inline void find_go_stacks(__u64 current, __u64 sp, struct stack_bounds *bounds)
+{
+    struct goroutine goroutine;
+    __u64 first, machine;
+
+    if (current < SAMPLER_PAGE || current >> 47 || !read_user(&goroutine, sizeof(goroutine), current) ||
+        goroutine.stack_bottom >= goroutine.stack_top || goroutine.machine < SAMPLER_PAGE ||
+        !read_user(&first, sizeof(first), goroutine.machine) ||
+        !read_user(&machine, sizeof(machine), first + __builtin_offsetof(struct goroutine, machine)) ||
+        machine != goroutine.machine)
+        return;
+
+    bool on_it = sp >= goroutine.stack_bottom && sp < goroutine.stack_top;
+    if (on_it && !bounds->top)
+        bounds->top = goroutine.stack_top;
+    /* For a call to the vDSO, Go switches stacks but not goroutines. */
+    find_paused_goroutine(on_it ? current : 0, goroutine.machine, bounds);
+}
+
+static __always_inline void find_stack_bounds(struct task_struct *task, __u64 sp, struct stack_bounds *bounds)
+{
+    __u64 thread_pointer = task->thread.fsbase, main_top = task->mm->start_stack;
+    __u64 around[2] = {0}; /* the words before and at the thread pointer */
+
+    if (thread_pointer)
+        read_user(around, sizeof(around), thread_pointer - sizeof(__u64));
+
+    if (sp - task->sas_ss_sp < task->sas_ss_size) {
+        bounds->top = task->sas_ss_sp + task->sas_ss_size;
+        bounds->other_top = task->pid == task->tgid ? main_top : thread_pointer;
+        bounds->other_bottom = bounds->other_top - GUESSED_SIZE;
+    } else if (around[1] == thread_pointer && thread_pointer - sp < LARGEST_STACK &&
+               task->pid != task->tgid) {
+        /* glibc and musl put a thread's control block, which points to itself, at the top of its stack. */
+        bounds->top = thread_pointer;
+    } else if (main_top - sp < LARGEST_STACK) {
+        bounds->top = main_top;
+    }
+    find_go_stacks(around[0], sp, bounds);
+}

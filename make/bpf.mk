@@ -1,0 +1,15 @@
+# The BPF sampler, which the daemon embeds as a skeleton.
+BPF_CC ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+BPF_FLAGS := -target bpf -std=gnu17 -D__x86_64__ -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+SKELETON := $(BUILD)/bpf/sampler.skel.h
+
+$(BUILD)/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(WARNINGS)) -O2 -g -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(SKELETON): $(BUILD)/bpf/sampler.bpf.o
+	$(BPFTOOL) gen skeleton $< name sampler >$@
+
+$(BUILD)/daemon/host/bpf_loader.o: $(SKELETON)
