@@ -9,6 +9,7 @@
 
 #define NOTE_FIELD "Perfconv-Note" /* a header or trailer: one sentence for the user */
 #define ERROR_EXTENSION ";error="  /* on the last chunk header of a failed reply; percent-encoded */
+#define BASE_PREFIX "base."        /* before the parameters of the selection to compare with */
 #define LARGEST_BODY (64 * MIB)
 #define LARGEST_HEAD (32 * KIB) /* the request line and the headers */
 

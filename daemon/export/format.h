@@ -21,6 +21,7 @@ int output_flush(struct output *output, struct error *error);
 
 struct export_request {
     struct cursor *cursor;
+    struct cursor *base;            /* to compare with, narrowed to the same event; or NULL */
     const param_list *params;       /* all of the request's, named as the options are */
     const struct buffer *side_file; /* the request's body; NULL if it has none */
     struct output *output;
@@ -32,6 +33,7 @@ struct format {
     const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
     bool one_event;             /* the cursor is narrowed to one event before write() */
     bool needs_times;
+    bool compares; /* it can be given a base */
     int (*write)(const struct export_request *request, struct error *error);
 };
 

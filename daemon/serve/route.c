@@ -32,6 +32,8 @@ bool route_has_param(const struct route *route, const char *name)
     for (const char *const *param = route->params; param && *param; param++)
         if (text_equal(*param, name))
             return true;
+    if (route->takes_base && text_after(name, BASE_PREFIX))
+        name += strlen(BASE_PREFIX);
     return route->takes_selection && selection_has_param(name);
 }
 
@@ -45,14 +47,31 @@ static int check_params(const struct query *query, struct error *error)
     return 0;
 }
 
+static int parse_base(struct query *query, int64_t now, struct error *error)
+{
+    VECTOR_FOREACH(param, &query->params)
+        if (text_after(param->name, BASE_PREFIX))
+            params_add(&query->base_params, param->name + strlen(BASE_PREFIX), param->value);
+
+    int r = selection_parse(&query->base_params, now, &query->base_selection, error);
+    if (r < 0)
+        error_prefix(error, "in the base");
+    else if (!query->base_selection.event)
+        query->base_selection.event = query->selection.event;
+    return r;
+}
+
 int query_parse(struct query *query, const char *query_string, struct error *error)
 {
+    int64_t now = clock_wall();
     int r = query_string_parse(query_string, &query->params, error);
 
     if (r >= 0)
         r = check_params(query, error);
     if (r >= 0 && query->route->takes_selection)
-        r = selection_parse(&query->params, clock_wall(), &query->selection, error);
+        r = selection_parse(&query->params, now, &query->selection, error);
+    if (r >= 0 && query->route->takes_base)
+        r = parse_base(query, now, error);
     return r;
 }
 
@@ -79,6 +98,43 @@ int query_open_cursor(struct query *query, struct error *error)
     return 0;
 }
 
+/* cycles:u may stand for cycles, and one CPU clock for another. */
+static bool are_comparable(const struct stored_event *a, const struct stored_event *b)
+{
+    size_t length = a->kind == EVENT_TRACEPOINT ? strlen(a->name) : strcspn(a->name, ":");
+
+    return (event_is_cpu_time(a) && event_is_cpu_time(b)) ||
+           (a->kind == b->kind && strncmp(a->name, b->name, length) == 0 && strchr(":", b->name[length]));
+}
+
+int query_open_base(struct query *query, struct error *error)
+{
+    const struct stored_event *event = cursor_keep_main_event(query->cursor), *match = NULL;
+    struct cursor_limits limits = query_limits(query);
+    int r = cursor_open(query->service->catalog, &query->base_selection, &limits, &query->base, error);
+
+    if (r < 0) {
+        error_prefix(error, "in the base");
+        return r;
+    }
+    const struct survey *survey = cursor_survey(query->base);
+    for (size_t i = 0; i < survey->event_count; i++)
+        if (text_equal(survey->events[i]->name, event->name) ||
+            (!match && are_comparable(event, survey->events[i])))
+            match = survey->events[i];
+    if (!match)
+        return error_set(error, -ENODATA,
+                         "the base has no samples of %s, and its %s cannot be compared with them; "
+                         "choose an event that both have with --event",
+                         event->name, survey->events[0]->name);
+    cursor_keep_event(query->base, match);
+    VECTOR_FOREACH(note, cursor_notes(query->base))
+        cursor_note(query->cursor, "base: %s", *note);
+    if (!text_equal(match->name, event->name))
+        cursor_note(query->cursor, "base: its event is %s, not %s", match->name, event->name);
+    return 0;
+}
+
 void query_run(struct query *query)
 {
     struct error error = {"the query failed"};
@@ -97,8 +153,8 @@ void query_run(struct query *query)
     reply_end(&query->reply, r, &error);
 
     /* These can be large, and freeing them here spares the loop thread. */
-    cursor_closep(&query->cursor);
-    query->cursor = NULL;
+    cursor_close(TAKE(query->cursor));
+    cursor_close(TAKE(query->base));
     buffer_free(&query->output.buffer);
     buffer_free(&query->body);
 }
@@ -106,6 +162,8 @@ void query_run(struct query *query)
 void query_free(struct query *query)
 {
     selection_free(&query->selection);
+    selection_free(&query->base_selection);
+    params_free(&query->base_params);
     params_free(&query->params);
     string_vector_free(&query->notes);
     json_decref(query->snapshot);

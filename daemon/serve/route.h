@@ -12,9 +12,11 @@ struct query {
     const struct service *service;
     param_list params;
     struct selection selection; /* if the route takes one */
+    param_list base_params; /* those named base.NAME, as NAME; empty if there is nothing to compare with */
+    struct selection base_selection;
     struct buffer body;
     json_t *snapshot; /* what prepare() saw */
-    struct cursor *cursor;
+    struct cursor *cursor, *base;
     string_vector notes; /* until there is a cursor */
     struct output output;
     struct reply reply; /* a route sets content_type, unless it writes JSON */
@@ -24,6 +26,7 @@ struct route {
     const char *path;
     const char *const *params; /* its own, ending with NULL; NULL if it has none */
     bool takes_selection;
+    bool takes_base; /* a second selection, whose parameters are named base.NAME */
     bool takes_body;
     bool quick; /* reads no samples, so it need not queue behind queries that do */
 
@@ -53,6 +56,9 @@ void query_free(struct query *query);
 
 /* For routes: opens query->cursor, under the limits of a query. Its notes go to the client. */
 int query_open_cursor(struct query *query, struct error *error);
+
+/* After that: opens query->base, and narrows both cursors to one event, the same in each. */
+int query_open_base(struct query *query, struct error *error);
 struct cursor_limits query_limits(const struct query *query);
 
 /* For routes without a cursor: a sentence for the user, beside the result. */

@@ -1,4 +1,6 @@
 /* /v1/export: a selection in one of the formats. */
+#include "base/protocol.h"
+#include "base/text.h"
 #include "serve/route.h"
 
 static int find_format(const struct query *query, const struct format **ret, struct error *error)
@@ -21,6 +23,9 @@ static int check(const struct query *query, struct error *error)
         if (!route_has_param(query->route, param->name) && !format_has_option(format, param->name))
             return error_set(error, -EINVAL, "an export as %s has no parameter '%s'", format->name,
                              param->name);
+    VECTOR_FOREACH(param, &query->params)
+        if (text_after(param->name, BASE_PREFIX) && !format->compares)
+            return error_set(error, -EINVAL, "an export as %s cannot show a comparison", format->name);
     return 0;
 }
 
@@ -34,11 +39,14 @@ static int answer(struct query *query, struct error *error)
     if (query->body.size > 0 && !format->options)
         return error_set(error, -EINVAL, "an export as %s takes no side file", format->name);
     r = query_open_cursor(query, error);
+    if (r >= 0 && query->base_params.count > 0)
+        r = query_open_base(query, error);
     if (r < 0)
         return r;
 
     struct export_request request = {
         .cursor = query->cursor,
+        .base = query->base,
         .params = &query->params,
         .side_file = query->body.size > 0 ? &query->body : NULL,
         .output = &query->output,
@@ -51,6 +59,7 @@ const struct route route_export = {
     .path = "/v1/export",
     .params = (const char *const[]){"format", NULL},
     .takes_selection = true,
+    .takes_base = true,
     .takes_body = true,
     .check = check,
     .answer = answer,
