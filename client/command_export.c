@@ -10,12 +10,24 @@ static const struct option_spec options[] = {
      "eventlog    GHC eventlog, for ThreadScope and ghc-events\n"
      "perfetto    a trace for ui.perfetto.dev\n"
      "pprof       for go tool pprof, and Go's -pgo\n"
+     "heatmap     SVG of one binary's addresses against time\n"
+     "turbolizer  V8's --trace-turbo file, with counts added\n"
+     "bolt        one binary's profile, for llvm-bolt -data\n"
+     "sqlite      plain tables, for the sqlite3 shell\n"
      "folded      one line for each stack, for flame graph tools",
      .kind = OPTION_SENT},
     {"output", "FILE", "write here, not to stdout; .gz and .zst compress", .letter = 'o'},
     {"merge", "FILE", "eventlog: splice the samples into this log of a Haskell program",
      .kind = OPTION_SIDE_FILE},
     {"stacks", NULL, "eventlog: add call stacks, as cost-centre samples", .kind = OPTION_SENT},
+    {"mapfile", "FILE", "heatmap: the linker's map (bfd, gold or lld), for hot and cold bands",
+     .kind = OPTION_SIDE_FILE},
+    {"title", "TEXT", "heatmap: the heading", .kind = OPTION_SENT},
+    {"max-x", "DURATION", "heatmap: the length of the time axis", .kind = OPTION_SENT},
+    {"max-y", "SIZE", "heatmap: the length of the address axis, or 0xADDRESS for its end",
+     .kind = OPTION_SENT},
+    {"turbo-json", "FILE", "turbolizer: a turbo-*.json of the recorded run", .kind = OPTION_SIDE_FILE},
+    {"annotate", NULL, "turbolizer: print the disassembly with counts instead", .kind = OPTION_SENT},
     {0},
 };
 
