@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/collector.h"
+#include "resolve/jit/jit.h"
 #include "resolve/resolver.h"
 #include "resolve/symbols/debug_server.h"
 #include "store/recorder.h"
@@ -25,7 +26,32 @@ struct sampling {
     struct recorder *recorder;
     VECTOR(struct event *) events;
     int64_t next_maintenance;
+    struct event *jit_timer; /* one of events */
+    int64_t jit_timer_due;
 };
+
+static void schedule_jit_poll(struct sampling *sampling)
+{
+    int64_t due = jit_next_poll(resolver_jit(sampling->resolver));
+
+    if (due == sampling->jit_timer_due || due == INT64_MAX)
+        return;
+    int64_t delay = due - MIN(clock_monotonic(), due);
+    sampling->jit_timer_due = due;
+    event_add(sampling->jit_timer,
+              &(struct timeval){MAX(delay, 0) / SECOND, MAX(delay, 0) % SECOND / MICROSECOND});
+}
+
+static void on_jit_timer(evutil_socket_t fd, short what, void *context)
+{
+    struct sampling *sampling = context;
+
+    (void)fd;
+    (void)what;
+    jit_poll(resolver_jit(sampling->resolver));
+    sampling->jit_timer_due = 0;
+    schedule_jit_poll(sampling);
+}
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
@@ -34,6 +60,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     collector_drain(sampling->collector);
+    schedule_jit_poll(sampling);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
@@ -45,6 +72,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     (void)what;
     resolver_tick(sampling->resolver, now);
     recorder_tick(sampling->recorder, now);
+    schedule_jit_poll(sampling);
     if (now >= sampling->next_maintenance) {
         collector_maintain(sampling->collector);
         sampling->next_maintenance = now + MAINTENANCE_INTERVAL;
@@ -57,6 +85,9 @@ static void watch(struct sampling *sampling, struct event_base *base)
 
     event_add(tick, &(struct timeval){.tv_usec = TICK_INTERVAL / MICROSECOND});
     vector_push(&sampling->events, tick);
+    sampling->jit_timer = evtimer_new(base, on_jit_timer, sampling);
+    vector_push(&sampling->events, sampling->jit_timer);
+    schedule_jit_poll(sampling);
     VECTOR_FOREACH(stream, &collector_streams(sampling->collector)->streams)
         if ((*stream)->fd >= 0) {
             struct event *readable =
@@ -159,6 +190,7 @@ uint64_t sampling_stop(struct sampling *sampling)
 void sampling_flush(struct sampling *sampling)
 {
     collector_drain(sampling->collector);
+    jit_flush(resolver_jit(sampling->resolver));
     recorder_flush(sampling->recorder);
 }
 
@@ -209,6 +241,8 @@ void sampling_describe(const struct sampling *sampling, json_t *status)
                                              "scope", describe_scope(sampling->config), "run",
                                              run > 0 ? json_integer(run) : json_null(), "targets_alive",
                                              collector_has_targets(sampling->collector)));
+    json_object_set_new(status, "tracked_processes",
+                        json_integer((json_int_t)resolver_process_count(sampling->resolver)));
 }
 
 uint64_t sampling_unstored_losses(const struct sampling *sampling)

@@ -9,6 +9,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cgroup, Compiler, Daemon, Store, Unprivileged, public_folder, start_program  # noqa: E402
+from harness.profiler import BACKENDS, Profiler  # noqa: E402
+from harness.requirements import require_root  # noqa: E402
 
 # The caller's own daemon must never answer for a test.
 os.environ.pop("PERFCONV_SOCKET", None)
@@ -66,6 +68,20 @@ def spawn(cleanup):
 def unprivileged(folder):
     """A user without root: pass it as user= to perfconvctl, record, start_daemon or spawn."""
     return Unprivileged(folder / "home")
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    """The name of each backend in turn."""
+    if request.param == "bpf":
+        require_root("to load BPF programs")
+    return request.param
+
+
+@pytest.fixture
+def profiler(backend, record, start_daemon):
+    """Has record() and start(), which sample with that backend."""
+    return Profiler(backend, record, start_daemon)
 
 
 def pytest_unconfigure(config):

@@ -64,3 +64,26 @@ int host_open_debug_file(uint32_t pid, const char *path)
 {
     return submit(&(struct host_request){HOST_OPEN_DEBUG_FILE, .pid = pid}, path, -1);
 }
+
+int host_watch_runtime(uint32_t pid)
+{
+    return submit(&(struct host_request){HOST_WATCH_RUNTIME, .pid = pid}, "", -1);
+}
+
+void host_unwatch_runtime(int ticket)
+{
+    submit(&(struct host_request){HOST_UNWATCH_RUNTIME, .ticket = ticket}, "", -1);
+}
+
+int host_open_perf_map(int ticket)
+{
+    return submit(&(struct host_request){HOST_OPEN_PERF_MAP, .ticket = ticket}, "", -1);
+}
+
+int host_open_jitdump(int ticket, const struct mapped_file *file)
+{
+    struct host_request request = {HOST_OPEN_JITDUMP, .ticket = ticket,       .start = file->start,
+                                   .end = file->end,  .device = file->device, .inode = file->inode};
+
+    return submit(&request, file->path, -1);
+}

@@ -52,3 +52,13 @@ int host_open_mapping(const struct mapped_file *file);
 
 /* An ELF file by its absolute path, under the process's root if it is there, else under the host's. */
 int host_open_debug_file(uint32_t pid, const char *path);
+
+/* Notes who a process is and holds its /tmp, so that its files can be opened even after it has gone. Returns
+ * a ticket for the calls below, not a descriptor. */
+int host_watch_runtime(uint32_t pid);
+void host_unwatch_runtime(int ticket);
+
+/* Its /tmp/perf-PID.map, and the jitdump file that it has mapped. -EPERM unless that is a regular file of the
+ * process's user, with no other link. */
+int host_open_perf_map(int ticket);
+int host_open_jitdump(int ticket, const struct mapped_file *file);

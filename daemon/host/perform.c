@@ -6,6 +6,7 @@
 #include "host/bpf_loader.h"
 #include "host/process_files.h"
 #include "host/request.h"
+#include "host/runtime_files.h"
 #include "host/tracefs.h"
 
 static int open_event(const struct host_request *request)
@@ -49,6 +50,16 @@ int host_perform(const struct host_request *request)
                                                           request->device, request->inode, request->text});
     case HOST_OPEN_DEBUG_FILE:
         return process_open_debug_file(request->pid, request->text);
+    case HOST_WATCH_RUNTIME:
+        return runtime_watch(request->pid);
+    case HOST_UNWATCH_RUNTIME:
+        return runtime_unwatch(request->ticket);
+    case HOST_OPEN_PERF_MAP:
+        return runtime_open_perf_map(request->ticket);
+    case HOST_OPEN_JITDUMP:
+        return runtime_open_jitdump(request->ticket,
+                                    &(struct mapped_file){0, request->start, request->end, request->device,
+                                                          request->inode, request->text});
     }
     return -EOPNOTSUPP;
 }

@@ -23,13 +23,19 @@ int process_open(uint32_t pid, const char *name, int flags)
     return fd < 0 ? negative_errno() : fd;
 }
 
-/* Holds path as the process sees it: its symbolic links cannot lead out of its root. */
+int path_hold_in_root(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+
+    return (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+/* Holds path as the process sees it. */
 static int hold_in_root(uint32_t pid, const char *path)
 {
     AUTO_CLOSE int root = process_open(pid, "root", O_PATH | O_DIRECTORY);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 
-    return root < 0 ? root : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    return root < 0 ? root : path_hold_in_root(root, path);
 }
 
 static int hold_on_host(const char *path)
@@ -37,7 +43,7 @@ static int hold_on_host(const char *path)
     return path[0] == '/' ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
-static int open_held_file(int held)
+int path_open_held(int held)
 {
     struct statfs filesystem;
     struct stat status;
@@ -46,8 +52,7 @@ static int open_held_file(int held)
     if (held < 0 || fstat(held, &status) < 0 || fstatfs(held, &filesystem) < 0)
         return -ENOENT;
     /* The kernel's own files pass for regular ones, but reading them has effects, or shows its memory. */
-    if (!S_ISREG(status.st_mode) || status.st_size == 0 || filesystem.f_type == PROC_SUPER_MAGIC ||
-        filesystem.f_type == SYSFS_MAGIC)
+    if (!S_ISREG(status.st_mode) || filesystem.f_type == PROC_SUPER_MAGIC || filesystem.f_type == SYSFS_MAGIC)
         return -ENOEXEC;
     snprintf(path, sizeof(path), "/proc/self/fd/%d", held);
 
@@ -59,7 +64,11 @@ static int open_held_file(int held)
 /* Takes over held. */
 static int open_held_elf(int held)
 {
-    AUTO_CLOSE int fd = open_held_file(held);
+    struct stat status;
+
+    /* More of the kernel's own files have a size of 0. */
+    AUTO_CLOSE int fd =
+        held >= 0 && fstat(held, &status) == 0 && status.st_size == 0 ? -ENOEXEC : path_open_held(held);
     char magic[SELFMAG];
 
     closep(&held);
@@ -100,15 +109,20 @@ static int hold_mapping(const struct mapped_file *file, int way)
     }
 }
 
-int process_open_mapping(const struct mapped_file *file)
+int process_hold_mapping(const struct mapped_file *file)
 {
     for (int way = 0; way < 4; way++) {
         AUTO_CLOSE int held = hold_mapping(file, way);
 
         if (is_mapped_file(held, file))
-            return open_held_elf(take_fd(&held));
+            return take_fd(&held);
     }
     return -ENOENT;
+}
+
+int process_open_mapping(const struct mapped_file *file)
+{
+    return open_held_elf(process_hold_mapping(file));
 }
 
 int process_open_debug_file(uint32_t pid, const char *path)

@@ -7,6 +7,13 @@
 /* /proc/PID/NAME */
 int process_open(uint32_t pid, const char *name, int flags);
 
+/* These give O_PATH descriptors, or a negative number. Symbolic links cannot lead out of root. */
+int path_hold_in_root(int root, const char *path);
+int process_hold_mapping(const struct mapped_file *file);
+
+/* Opens a held file for reading, if it is a regular one. */
+int path_open_held(int held);
+
 /* See host.h. */
 int process_open_mapping(const struct mapped_file *file);
 int process_open_debug_file(uint32_t pid, const char *path);

@@ -15,6 +15,10 @@ enum host_operation {
     HOST_OPEN_MAPS,
     HOST_OPEN_MAPPING,
     HOST_OPEN_DEBUG_FILE,
+    HOST_WATCH_RUNTIME,
+    HOST_UNWATCH_RUNTIME,
+    HOST_OPEN_PERF_MAP,
+    HOST_OPEN_JITDUMP,
 };
 
 struct host_request {
@@ -22,6 +26,7 @@ struct host_request {
     int fd; /* an argument, or -1 */
     uint32_t pid;
     int cpu, tid;
+    int ticket;
     uint64_t start, end, device, inode;
     struct perf_event_attr attributes;
     struct sampler_settings sampler;

@@ -25,6 +25,7 @@ struct binary {
     uint64_t fingerprint; /* binaries equal in this, build ID and path are stored as one */
     enum address_kind address_kind;
     bool kernel;
+    bool generated;       /* it stands for a process's anonymous executable memory */
     enum problem problem; /* why an address has no name, if it has no image or table to look in */
 
     int fd; /* or -1 */

@@ -47,6 +47,9 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
                             "node --perf-basic-prof; python -X perf; "
                             "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+    [PROBLEM_JIT_NAME_AMBIGUOUS] = {"jit-name-ambiguous", PROBLEM_KIND_UNNAMED,
+                                    "generated code was replaced at about the time of the sample",
+                                    "have the runtime write jitdump, which has times: node --perf-prof"},
     [PROBLEM_KERNEL_HIDDEN] = {"kernel-hidden", PROBLEM_KIND_UNNAMED, "the kernel's symbols are not readable",
                                "grant CAP_SYSLOG, and keep kernel.kptr_restrict below 2"},
 
@@ -61,6 +64,12 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_JIT_MAP_MALFORMED] = {"jit-map-malformed", PROBLEM_KIND_OTHER,
                                    "entries of a perf map or jitdump file were not understood",
                                    "check the runtime that writes it"},
+    [PROBLEM_JIT_MAP_REFUSED] = {"jit-map-refused", PROBLEM_KIND_OTHER,
+                                 "a perf map or jitdump file is a link, a special file or another user's",
+                                 "remove it, and restart the program"},
+    [PROBLEM_JIT_MAP_TOO_LARGE] = {"jit-map-too-large", PROBLEM_KIND_OTHER,
+                                   "the oldest names of generated code were forgotten to save memory",
+                                   "have the runtime name less: node --perf-basic-prof-only-functions"},
 };
 
 const struct problem_description *problem_describe(enum problem problem)

@@ -27,7 +27,7 @@ static void clear_program(struct process_table *table, struct process *process)
         remove_thread(table, thread);
     }
     address_space_clear(&process->space);
-    binary_release(TAKE(process->generated_code));
+    jit_code_end(TAKE(process->generated_code), table->now);
     replace_string(&process->facts.executable, NULL);
     replace_string(&process->facts.command_line, NULL);
     process->described = false;
@@ -59,6 +59,7 @@ void process_table_free(struct process_table *table)
 {
     VECTOR(struct process *) all = {0};
 
+    table->now = INT64_MAX;
     HASH_MAP_FOREACH(entry, &table->processes)
         vector_push(&all, entry->pointer);
     VECTOR_FOREACH(process, &all)
@@ -135,6 +136,7 @@ static void apply_comm(struct process_table *table, const struct record *record)
         clear_program(table, process);
         process->facts.exec_count++;
         process->in_exec = true;
+        process->program_start = record->time;
         replace_string(&process->facts.name, record->comm.name);
         process_table_revise(table, process);
     }
@@ -163,6 +165,9 @@ static void apply_fork(struct process_table *table, const struct record *record)
         struct process *child = start_process(table, record->pid, record->fork.parent_pid, record->time);
         const struct process *parent = hash_map_pointer(&table->processes, record->fork.parent_pid);
 
+        child->program_start = record->time;
+        if (parent && parent->generated_code)
+            child->generated_code = jit_code_fork(parent->generated_code, record->pid, record->time);
         if (parent) {
             address_space_copy(&child->space, &parent->space);
             replace_string(&child->facts.executable, parent->facts.executable);
@@ -193,6 +198,7 @@ static void apply_exit(struct process_table *table, const struct record *record)
 
 void process_table_apply(struct process_table *table, const struct record *record)
 {
+    table->now = record->time;
     if (record->type == RECORD_COMM)
         apply_comm(table, record);
     else if (record->type == RECORD_FORK)
@@ -207,6 +213,7 @@ void process_table_sweep(struct process_table *table, int64_t now)
 {
     size_t waiting = 0;
 
+    table->now = now;
     VECTOR_FOREACH(tid, &table->exited) {
         struct thread *thread = hash_map_pointer(&table->threads, *tid);
 

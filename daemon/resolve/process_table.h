@@ -5,17 +5,19 @@
 #include "base/hash_map.h"
 #include "collect/record.h"
 #include "resolve/address_space.h"
+#include "resolve/jit/jit.h"
 #include "resolve/places.h"
 
 struct process {
     struct process_facts facts;
     struct address_space space;
     struct thread *threads;
-    struct binary *generated_code; /* stands for all its anonymous executable memory; or NULL */
-    uint64_t cgroup_id;            /* that facts.cgroup is the path of */
-    bool described;                /* facts has what only /proc can tell */
-    bool in_exec;                  /* the new program may not have begun to run */
-    int64_t last_scan;             /* when it was last read from /proc */
+    struct jit_code *generated_code; /* in all its anonymous executable memory; or NULL */
+    int64_t program_start;           /* when it last forked or did exec; 0 if that was not seen */
+    uint64_t cgroup_id;              /* that facts.cgroup is the path of */
+    bool described;                  /* facts has what only /proc can tell */
+    bool in_exec;                    /* the new program may not have begun to run */
+    int64_t last_scan;               /* when it was last read from /proc */
 };
 
 struct thread {
@@ -29,6 +31,7 @@ struct thread {
 struct process_table {
     struct hash_map processes, threads;
     uint64_t last_serial;
+    int64_t now;       /* of the last record or sweep */
     u32_vector exited; /* tids, in the order in which they did */
 };
 

@@ -22,6 +22,7 @@ struct resolver {
     struct process_table table;
     struct binary_cache *binaries;
     struct kernel *kernel;
+    struct jit *jit;
     struct unwinder *unwinder;
     struct cgroup_names cgroups;
     struct binary *unknown;
@@ -37,6 +38,7 @@ struct resolver *resolver_create(const struct trace_sink *sink)
     resolver->sink = *sink;
     resolver->binaries = binary_cache_create();
     resolver->kernel = kernel_create();
+    resolver->jit = jit_create(sink);
     resolver->unwinder = unwinder_create();
     resolver->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
     return resolver;
@@ -47,6 +49,7 @@ void resolver_destroy(struct resolver *resolver)
     if (!resolver)
         return;
     process_table_free(&resolver->table);
+    jit_destroy(resolver->jit);
     binary_cache_destroy(resolver->binaries);
     kernel_destroy(resolver->kernel);
     unwinder_destroy(resolver->unwinder);
@@ -64,21 +67,27 @@ static bool is_anonymous(const char *path)
            text_after(path, "/anon_hugepage") || text_after(path, "/SYSV");
 }
 
+static struct jit_code *generated_code_of(struct resolver *resolver, struct process *process)
+{
+    if (!process->generated_code)
+        process->generated_code = jit_code_create(resolver->jit, process->facts.pid, process->program_start);
+    return process->generated_code;
+}
+
 static void handle_mmap(struct resolver *resolver, const struct record *record)
 {
     const struct mmap_record *mmap = &record->mmap;
     struct process *process = process_table_process(&resolver->table, record->pid);
     struct binary *binary = NULL;
 
-    if (!is_anonymous(mmap->path))
+    if (text_equal(text_base_name(mmap->path), "libjvm.so"))
+        jit_code_expect_snapshots(generated_code_of(resolver, process));
+    if (!is_anonymous(mmap->path) && !jit_is_dump_marker(mmap->path))
         binary = binary_cache_find(resolver->binaries, record, record->time + resolver->wall_offset);
 
     /* Some runtimes generate code into a memfd. */
     if (!binary || (binary->fd < 0 && text_after(mmap->path, "/memfd:"))) {
-        if (!process->generated_code) {
-            process->generated_code = binary_create("[jit]", ADDRESS_RUN_TIME, PROBLEM_NO_JIT_MAP);
-        }
-        binary = process->generated_code;
+        binary = jit_code_map(generated_code_of(resolver, process), record);
     } else if (!process->facts.executable && binary->path[0] == '/') {
         replace_string(&process->facts.executable, binary->path);
     }
@@ -202,6 +211,8 @@ static enum problem find_frames(struct resolver *resolver, struct process *proce
     enum problem cut = add_user_frames(resolver, process, &record->sample);
     if (resolver->frames.count == 0)
         vector_push(&resolver->frames, (struct frame){.binary = resolver->unknown});
+    if (process->generated_code)
+        jit_code_label(process->generated_code, record->time, &resolver->frames);
     return cut;
 }
 
@@ -209,6 +220,7 @@ static void deliver_trace(struct resolver *resolver, const struct record *record
                           const frame_vector *frames, enum problem cut)
 {
     const struct sample_record *sample = &record->sample;
+
     struct trace trace = {
         .time = record->time,
         .event = sample->event,
@@ -316,6 +328,7 @@ static void take_census(struct resolver *resolver, int64_t now)
 void resolver_tick(struct resolver *resolver, int64_t now)
 {
     process_table_sweep(&resolver->table, now);
+    jit_tick(resolver->jit);
     if (now >= resolver->next_sweep) {
         binary_cache_sweep(resolver->binaries, now);
         resolver->next_sweep = now + SWEEP_INTERVAL;
@@ -324,4 +337,14 @@ void resolver_tick(struct resolver *resolver, int64_t now)
         take_census(resolver, now);
         resolver->next_census = now + CENSUS_INTERVAL;
     }
+}
+
+struct jit *resolver_jit(const struct resolver *resolver)
+{
+    return resolver->jit;
+}
+
+size_t resolver_process_count(const struct resolver *resolver)
+{
+    return resolver->table.processes.count;
 }

@@ -15,3 +15,9 @@ struct record_sink resolver_sink(struct resolver *resolver);
 
 /* Forgets what has ended. Call it about once a second, with the time up to which records have come. */
 void resolver_tick(struct resolver *resolver, int64_t now);
+
+/* For a live source to poll and flush. */
+struct jit *resolver_jit(const struct resolver *resolver);
+
+/* Of those that it keeps track of. */
+size_t resolver_process_count(const struct resolver *resolver);

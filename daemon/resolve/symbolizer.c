@@ -114,8 +114,9 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
     ret->local = false;
 
     if (frame->label) {
+        ret->problem = frame->label->problem;
         set_name(ret, frame->label->name, frame->label->file, frame->label->line);
-        ret->start = frame->label->start;
+        ret->start = frame->label->name ? frame->label->start : frame->address;
         ret->size = frame->label->size;
     } else if (binary->names) {
         set_name(ret, name_table_find(binary->names, frame->address, &ret->start, &ret->size), NULL, 0);

@@ -16,7 +16,8 @@ struct frame frame_hold(const struct frame *frame, struct arena *labels)
     if (frame->label) {
         label = ARENA_NEW(labels, struct code_label);
         *label = *frame->label;
-        label->name = arena_copy(labels, label->name, strlen(label->name));
+        if (label->name)
+            label->name = arena_copy(labels, label->name, strlen(label->name));
         if (label->file)
             label->file = arena_copy(labels, label->file, strlen(label->file));
     }

@@ -12,11 +12,13 @@
 /* The name of code that only the resolver can know, because it depends on the time or came with the sample.
  */
 struct code_label {
-    const char *name;
-    uint32_t hash; /* of name; never 0 */
+    const char *name; /* NULL if there is none */
+    uint32_t hash;    /* tells the labels of one address apart; never 0 */
     uint32_t line;
     const char *file; /* or NULL */
     uint64_t start, size;
+    enum problem problem; /* why there is no name */
+    bool provisional;     /* it may be replaced, and no other provisional label has its hash */
 };
 
 /* Borrows name. */
@@ -74,4 +76,7 @@ struct trace_sink {
 
     /* Wall time is monotonic time plus this, from now on. */
     void (*clock)(void *context, int64_t wall_offset);
+
+    /* Replaces the provisional label of the same hash, in the traces so far. */
+    void (*relabel)(void *context, const struct frame *frame);
 };

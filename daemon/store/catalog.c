@@ -212,7 +212,7 @@ static void add_problem(struct summing *summing, const struct problem_row *row)
     problem_counts *problems = &summing->summary->problems;
     enum problem problem = problem_from_name(row->name);
 
-    if (!problem)
+    if (!problem || row->count <= 0)
         return;
 
     struct hash_entry *entry =

@@ -26,13 +26,15 @@ struct interner {
     /* Ids, by the resolver's serials, or for events by address. */
     struct hash_map events, processes, threads, binaries;
     struct key_table binary_identities, locations, nodes;
+    struct hash_map provisional; /* by a label's hash: its problem, shifted by 32, and its location */
     struct binary *truncated;
     remembered_stack stacks[REMEMBERED_STACKS];
 };
 
 void naming_requests_add(struct naming_requests *requests, uint32_t location, const struct frame *frame)
 {
-    vector_push(&requests->list, (struct naming_request){location, frame_hold(frame, &requests->labels)});
+    vector_push(&requests->list, (struct naming_request){location, frame_hold(frame, &requests->labels),
+                                                         .order = (uint32_t)requests->list.count});
 }
 
 void naming_requests_free(struct naming_requests *requests)
@@ -72,6 +74,7 @@ void interner_destroy(struct interner *interner)
     hash_map_free(&interner->processes);
     hash_map_free(&interner->threads);
     hash_map_free(&interner->binaries);
+    hash_map_free(&interner->provisional);
     key_table_free(&interner->binary_identities);
     key_table_free(&interner->locations);
     key_table_free(&interner->nodes);
@@ -179,8 +182,26 @@ static uint32_t intern_location(struct interner *interner, const struct frame *f
         block_writer_add(&interner->location_rows, (uint64_t[]){binary, frame->address}, &interner->codec,
                          &interner->rows.blocks);
         naming_requests_add(&interner->requests, id, frame);
+        if (frame->label && frame->label->provisional)
+            hash_map_put(&interner->provisional, frame->label->hash)->number =
+                (uint64_t)frame->label->problem << 32 | id;
     }
     return id;
+}
+
+void interner_relabel(struct interner *interner, const struct frame *frame)
+{
+    struct hash_entry *entry = hash_map_find(&interner->provisional, frame->label->hash);
+
+    if (!entry)
+        return;
+    uint32_t location = (uint32_t)entry->number;
+    naming_requests_add(&interner->requests, location, frame);
+
+    struct naming_request *request = &interner->requests.list.items[interner->requests.list.count - 1];
+    request->replaces = true;
+    request->counted = (enum problem)(entry->number >> 32);
+    entry->number = (uint64_t)frame->label->problem << 32 | location;
 }
 
 static uint32_t intern_node(struct interner *interner, uint32_t parent, const struct frame *frame)

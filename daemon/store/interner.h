@@ -8,6 +8,9 @@
 struct naming_request {
     uint32_t location;
     struct frame frame;
+    uint32_t order;       /* among the requests */
+    bool replaces;        /* the location was named before... */
+    enum problem counted; /* ...and counted under this */
 };
 
 struct naming_requests {
@@ -25,6 +28,7 @@ struct interner *interner_create(const struct segment_info *info);
 void interner_destroy(struct interner *interner);
 
 void interner_add_trace(struct interner *interner, const struct trace *trace);
+void interner_relabel(struct interner *interner, const struct frame *frame);
 void interner_add_problem(struct interner *interner, enum problem problem, const char *subject,
                           uint64_t count);
 

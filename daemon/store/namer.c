@@ -89,11 +89,9 @@ static void add_lines(struct namer *namer, uint32_t location, const struct symbo
 
 static int compare_requests(const void *left, const void *right)
 {
-    const struct frame *a = &((const struct naming_request *)left)->frame;
-    const struct frame *b = &((const struct naming_request *)right)->frame;
+    const struct naming_request *a = left, *b = right;
 
-    return a->binary != b->binary ? COMPARE(a->binary->serial, b->binary->serial)
-                                  : COMPARE(a->address, b->address);
+    return COMPARE(a->frame.binary->serial, b->frame.binary->serial) ?: COMPARE(a->frame.address, b->frame.address) ?: COMPARE(a->order, b->order);
 }
 
 void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
@@ -109,7 +107,10 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
         if (symbol.problem)
             segment_count_problem(rows, problem_describe(symbol.problem)->name, request->frame.binary->path,
                                   1);
-        if (symbol.frame_count == 0 && symbol.size > 0) {
+        if (request->counted)
+            segment_uncount_problem(rows, problem_describe(request->counted)->name,
+                                    request->frame.binary->path);
+        if (symbol.frame_count == 0 && (symbol.size > 0 || request->replaces)) {
             symbol.frames[0] = (struct symbol_frame){0};
             symbol.frame_count = 1;
         }

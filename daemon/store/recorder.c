@@ -238,9 +238,17 @@ static void record_clock(void *context, int64_t wall_offset)
     recorder->info.wall_offset = wall_offset;
 }
 
+static void record_relabel(void *context, const struct frame *frame)
+{
+    struct recorder *recorder = context;
+
+    if (recorder->interner)
+        interner_relabel(recorder->interner, frame);
+}
+
 struct trace_sink recorder_sink(struct recorder *recorder)
 {
-    return (struct trace_sink){recorder, record_trace, record_problem, record_clock};
+    return (struct trace_sink){recorder, record_trace, record_problem, record_clock, record_relabel};
 }
 
 void recorder_tick(struct recorder *recorder, int64_t now)

@@ -25,19 +25,29 @@ const char *segment_text(struct segment *segment, const char *text)
     return text && *text ? arena_copy(&segment->text, text, strlen(text)) : "";
 }
 
-void segment_count_problem(struct segment *segment, const char *name, const char *subject, uint64_t count)
+static struct problem_row *problem_row_of(struct segment *segment, const char *name, const char *subject)
 {
     /* Rows with one key are added up when they are stored, so only the latest few need be looked at. */
     for (size_t back = 1; back <= MIN(segment->problems.count, 32); back++) {
         struct problem_row *row = &segment->problems.items[segment->problems.count - back];
 
-        if (row->name == name && text_equal(row->subject, subject)) {
-            row->count += (int64_t)MIN(count, (uint64_t)(INT64_MAX - row->count));
-            return;
-        }
+        if (row->name == name && text_equal(row->subject, subject))
+            return row;
     }
-    vector_push(&segment->problems,
-                (struct problem_row){name, segment_text(segment, subject), (int64_t)MIN(count, INT64_MAX)});
+    vector_push(&segment->problems, (struct problem_row){name, segment_text(segment, subject), 0});
+    return &segment->problems.items[segment->problems.count - 1];
+}
+
+void segment_count_problem(struct segment *segment, const char *name, const char *subject, uint64_t count)
+{
+    struct problem_row *row = problem_row_of(segment, name, subject);
+
+    row->count += (int64_t)MIN(count, (uint64_t)(INT64_MAX - MAX(row->count, 0)));
+}
+
+void segment_uncount_problem(struct segment *segment, const char *name, const char *subject)
+{
+    problem_row_of(segment, name, subject)->count--;
 }
 
 static bool is_time(int64_t time)

@@ -73,6 +73,9 @@ const char *segment_text(struct segment *segment, const char *text);
 /* name is a problem's, and is not copied. */
 void segment_count_problem(struct segment *segment, const char *name, const char *subject, uint64_t count);
 
+/* Takes back one that this commit or an earlier one counted. */
+void segment_uncount_problem(struct segment *segment, const char *name, const char *subject);
+
 /* Checks that ids, references and enums make sense, as far as the ordinary tables go. */
 bool segment_is_consistent(const struct segment *segment);
 

@@ -1,0 +1,32 @@
+"""Sampling with a given backend, for tests of what every backend must get right."""
+
+BACKENDS = ["perf", "bpf"]
+FREQUENCY = 999
+
+
+class Profiler:
+    def __init__(self, backend, record, start_daemon):
+        self.backend = backend
+        self.options = ["--backend", backend, "--frequency", str(FREQUENCY)]
+        self._record = record
+        self._start_daemon = start_daemon
+
+    def record(self, *command, **settings):
+        """Gives the Store of one run."""
+        return self._record(*command, options=self.options, **settings)
+
+    def start(self, *options, **settings):
+        """Gives a Daemon."""
+        return self._start_daemon(*self.options, *options, **settings)
+
+
+def problems(source, cause):
+    """{binary: count} of one cause in `status`."""
+    return {row["binary"]: row["count"] for row in source.status()["problems"] if row["cause"] == cause}
+
+
+def assert_chain(stacks, *chain, at_least=50):
+    """Every sample in the chain's last function has that chain and a whole stack, and there are enough."""
+    inside = stacks.through(chain[-1])
+    assert inside.total() >= at_least, stacks.most_common(5)
+    assert inside == inside.through(*chain).whole()
