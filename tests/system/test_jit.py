@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +27,19 @@ def contained(folder):
         script = f'exec 9<"$0" && mount -t tmpfs none /tmp && cd /tmp && {setup} && exec /proc/self/fd/9 "$@"'
         return [require("unshare"), "-mpf", "--mount-proc", "--kill-child", "sh", "-c", script, program, *arguments]
     return wrap
+
+
+@pytest.fixture
+def run_jit(profiler, jit, contained, cgroup, spawn):
+    """Takes the steps in a container, once the daemon has seen it. Gives the daemon."""
+    def run(*steps, **settings):
+        daemon = profiler.start("--cgroup", cgroup)
+        program = spawn(*contained(jit, "wait", *steps, **settings), cgroup=cgroup)
+        assert program.stdout.readline() == b"ready\n"
+        daemon.status()
+        program.finish()
+        return daemon
+    return run
 
 
 def map_of(cleanup, pid):
@@ -57,31 +69,31 @@ def phases(verb, count, milliseconds):
     return [step for n in range(count) for step in (f"{verb}:0:code{n}", f"name:code{n}", f"run:0:{milliseconds}")]
 
 
-def test_a_containers_perf_map_names_its_code(profiler, jit, contained):
-    store = profiler.record(*contained(jit, "map:0:first one", "text:0x200000100 0x00000b second", "run:0:100",
-                                       "run:1:100"))
-    assert_chain(store.folded(), "main", "run", "first one")
-    assert_chain(store.folded(), "main", "run", "second")
-    assert not problems(store, "no-jit-map")
+def test_a_containers_perf_map_names_its_code(run_jit):
+    daemon = run_jit("map:0:first one", "text:0x200000100 0x00000b second", "run:0:100",
+                     "run:1:100")
+    assert_chain(daemon.folded(), "main", "run", "first one")
+    assert_chain(daemon.folded(), "main", "run", "second")
+    assert not problems(daemon, "no-jit-map")
 
 
-def test_a_reused_address_never_has_the_name_of_another_time(profiler, jit, contained):
-    stacks = profiler.record(*contained(jit, *phases("map", 4, 150))).folded()
+def test_a_reused_address_never_has_the_name_of_another_time(run_jit):
+    stacks = run_jit(*phases("map", 4, 150)).folded()
     for n in range(4):
         assert_named(stacks, f"code{n}", f"code{n}", at_least=30)
 
 
-def test_code_replaced_faster_than_polling_has_its_own_name_or_none(profiler, jit, contained):
-    store = profiler.record(*contained(jit, *phases("map", 100, 2)))
-    stacks = store.folded()
+def test_code_replaced_faster_than_polling_has_its_own_name_or_none(run_jit):
+    daemon = run_jit(*phases("map", 100, 2))
+    stacks = daemon.folded()
     for n in range(100):
         assert_named(stacks, f"code{n}", f"code{n}", at_least=0)
-    assert problems(store, "jit-name-ambiguous")
+    assert problems(daemon, "jit-name-ambiguous")
 
 
-def test_a_rewritten_map_replaces_the_old_one(profiler, jit, contained):
-    stacks = profiler.record(*contained(jit, "map:0:old", "map:1:gone", "name:old", "run:0:700", "new", "map:0:new",
-                                        "name:new", "run:0:300", "name:none", "run:1:100")).folded()
+def test_a_rewritten_map_replaces_the_old_one(run_jit):
+    stacks = run_jit("map:0:old", "map:1:gone", "name:old", "run:0:700", "new", "map:0:new",
+                     "name:new", "run:0:300", "name:none", "run:1:100").folded()
     assert_named(stacks, "old", "old")
     assert_named(stacks, "new", "new")
     assert generated(stacks, "none").get(None, 0) >= 50
@@ -105,44 +117,44 @@ def test_a_map_that_was_there_before_the_daemon_is_read(profiler, jit, spawn, cl
     assert set(generated(daemon.folded())) == {"current"}
 
 
-def test_processes_with_code_at_one_address_keep_their_own_names(profiler, jit, contained):
-    stacks = profiler.record(*contained(jit, "map:0:inherited", "map:1:parent's", "sleep:100", "fork", "name:child",
-                                        "run:0:100", "map:1:child's", "name:own", "run:1:200")).folded()
+def test_processes_with_code_at_one_address_keep_their_own_names(run_jit):
+    stacks = run_jit("map:0:inherited", "map:1:parent's", "sleep:100", "fork", "name:child",
+                     "run:0:100", "map:1:child's", "name:own", "run:1:200").folded()
     assert set(generated(stacks, "child")) == {"inherited"}
     assert_named(stacks, "own", "child's")
 
 
-def test_a_map_left_by_an_earlier_process_is_not_used(profiler, jit, contained):
+def test_a_map_left_by_an_earlier_process_is_not_used(run_jit):
     setup = f"echo '{SLOT_0:x} 200 stale' > perf-1.map && touch -d '1 minute ago' perf-1.map"
-    stacks = profiler.record(*contained(jit, "run:0:100", "sleep:200", "map:1:appended", "run:1:100",
-                                        setup=setup)).folded()
+    stacks = run_jit("run:0:100", "sleep:200", "map:1:appended", "run:1:100",
+                     setup=setup).folded()
     assert set(generated(stacks)) == {None, "appended"}
 
 
 @pytest.mark.parametrize("setup", ["ln -s other perf-1.map", "ln other perf-1.map", "mkfifo perf-1.map",
                                    "mv other perf-1.map && chown nobody perf-1.map"])
-def test_a_map_that_is_not_the_processs_own_file_is_refused(profiler, jit, contained, setup):
+def test_a_map_that_is_not_the_processs_own_file_is_refused(run_jit, setup):
     setup = f"echo '{SLOT_0:x} 200 secret' > other && touch -d '1 minute' other && {setup}"
-    store = profiler.record(*contained(jit, "run:0:100", setup=setup))
-    assert set(generated(store.folded())) == {None}
-    assert list(problems(store, "jit-map-refused").values()) == [1]
+    daemon = run_jit("run:0:100", setup=setup)
+    assert set(generated(daemon.folded())) == {None}
+    assert list(problems(daemon, "jit-map-refused").values()) == [1]
 
 
-def test_malformed_entries_cost_only_themselves(profiler, jit, contained):
-    store = profiler.record(*contained(jit, "text:nonsense", "text:ffffffffffffffffff 1 wide", "map:0:mapped",
-                                       "text:10 20", "junk", "dump:1:dumped", "run:0:100", "run:1:100"))
-    assert set(generated(store.folded())) == {"mapped", "dumped"}
-    assert sorted(problems(store, "jit-map-malformed").values()) == [1, 3]
+def test_malformed_entries_cost_only_themselves(run_jit):
+    daemon = run_jit("text:nonsense", "text:ffffffffffffffffff 1 wide", "map:0:mapped",
+                     "text:10 20", "junk", "dump:1:dumped", "run:0:100", "run:1:100")
+    assert set(generated(daemon.folded())) == {"mapped", "dumped"}
+    assert sorted(problems(daemon, "jit-map-malformed").values()) == [1, 3]
 
 
-def test_jitdump_has_exact_times_moves_and_lines(profiler, jit, contained):
-    store = profiler.record(*contained(jit, *phases("dump", 20, 10), "move:0:3", "name:moved", "run:3:100",
-                                       "name:left", "run:0:100"))
-    stacks = store.folded()
+def test_jitdump_has_exact_times_moves_and_lines(run_jit):
+    daemon = run_jit(*phases("dump", 20, 10), "move:0:3", "name:moved", "run:3:100",
+                     "name:left", "run:0:100")
+    stacks = daemon.folded()
     for n in range(20):
         assert set(generated(stacks, f"code{n}")) == {f"code{n}"}
     assert set(generated(stacks, "moved")) == {"code19"} and set(generated(stacks, "left")) == {None}
-    assert b"code19.js" in store.export("heaptrack", "--comm", "moved")
+    assert b"code19.js" in daemon.export("heaptrack", "--comm", "moved")
 
 
 def peak_memory(pid):
@@ -165,7 +177,7 @@ def test_millions_of_lines_stay_within_the_budget(profiler, jit, contained, cgro
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_in_a_container_has_whole_named_stacks(profiler, contained, flag):
-    node = shutil.which(require("node"))
+    node = require("node")
     store = profiler.record(*contained(node, flag, "--interpreted-frames-native-stack", "--no-turbo-inlining",
                                        "-e", (PROGRAMS / "runtimes/spinner.js").read_text()))
     inside = store.folded().where(lambda stack: "innerLoop" in stack[-1])
