@@ -31,7 +31,7 @@ static __always_inline bool read_user(void *destination, __u32 size, __u64 addre
 
 /* Go runs its collector, C code and signal handlers on stacks of the thread's own. The goroutine that they
  * work for is m.curg, whose offset varies by version, but which points back to m. */
-static __always_inline void find_paused_goroutine(__u64 current, __u64 machine, struct stack_bounds *bounds)
+static __always_inline void find_paused_goroutine(__u64 running, __u64 machine, struct stack_bounds *bounds)
 {
     enum {
         FIRST_WORD = 20,
@@ -43,7 +43,7 @@ static __always_inline void find_paused_goroutine(__u64 current, __u64 machine, 
     if (!read_user(words, sizeof(words), machine + FIRST_WORD * sizeof(__u64)))
         return;
     for (int i = 0; i < WORDS; i++) {
-        if (words[i] == current)
+        if (running && words[i] == running)
             return;
         if (words[i] < SAMPLER_PAGE || !read_user(&other, sizeof(other), words[i]) ||
             other.machine != machine)

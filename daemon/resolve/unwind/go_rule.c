@@ -13,8 +13,9 @@ static enum rule_kind kind_of(const struct go_function *function)
         return RULE_ENTRY;
     if (text_equal(name, "asyncPreempt") || text_equal(name, "sigpanic0"))
         return RULE_INJECTED_CALL;
-    if (text_equal(name, "nanotime1") || text_equal(name, "walltime") || text_equal(name, "vgetrandom1"))
-        return RULE_GO_VDSO_CALL;
+    if (text_equal(name, "nanotime1") || text_equal(name, "walltime") || text_equal(name, "vgetrandom1") ||
+        text_equal(function->name, "time.now"))
+        return function->sp_delta > 0 ? RULE_GO_VDSO_CALL : RULE_SIMPLE;
     if (text_equal(name, "systemstack") || text_equal(name, "asmcgocall"))
         return RULE_GO_STACK_SWITCH;
     return text_equal(name, "morestack") ? RULE_GO_MORE_STACK : RULE_SIMPLE;

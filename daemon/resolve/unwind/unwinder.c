@@ -188,23 +188,23 @@ static enum problem step_frame_pointer(struct walk *walk)
     return problem;
 }
 
+static bool is_on_goroutine(const struct walk *walk, struct rule rule)
+{
+    uint64_t sp = walk->registers.value[REGISTER_SP], caller;
+
+    if (walk->copy->other.size > 0)
+        return memory_holds(&walk->copy->other, sp);
+    return walk->interrupted && stack_read(walk->copy, sp + (uint64_t)rule.cfa_offset - 8, &caller) &&
+           address_space_find(walk->space, caller);
+}
+
 static enum problem step_go_stack_switch(struct walk *walk, struct rule rule)
 {
     const struct stack_copy *copy = walk->copy;
-    uint64_t *value = walk->registers.value, top;
-    bool on_goroutine =
-        copy->other.size > 0
-            ? memory_holds(&copy->other, value[REGISTER_SP])
-            : walk->interrupted &&
-                  stack_read(copy, value[REGISTER_SP] + (uint64_t)rule.cfa_offset - 8, &top) &&
-                  address_space_find(walk->space, top);
+    uint64_t *value = walk->registers.value;
 
-    if (on_goroutine)
+    if (is_on_goroutine(walk, rule))
         return step_simple(walk, rule);
-    if (rule.kind == RULE_GO_VDSO_CALL) {
-        value[REGISTER_SP] = value[REGISTER_BP];
-        return step_simple(walk, rule_frameless(8));
-    }
     if (copy->other.size == 0 || !memory_holds(&copy->other, copy->resume_sp)) {
         walk->finished = rule.kind == RULE_GO_MORE_STACK;
         return walk->finished ? PROBLEM_NONE : PROBLEM_STACK_COPY_SHORT;
@@ -241,8 +241,10 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
         return step_injected_call(walk, rule);
     case RULE_GO_STACK_SWITCH:
     case RULE_GO_MORE_STACK:
-    case RULE_GO_VDSO_CALL:
         return step_go_stack_switch(walk, rule);
+    case RULE_GO_VDSO_CALL:
+        walk->registers.value[REGISTER_SP] = walk->registers.value[REGISTER_BP];
+        return step_simple(walk, rule_frameless(8));
     case RULE_ENTRY:
         walk->finished = true;
         return PROBLEM_NONE;

@@ -1,0 +1,70 @@
+"""Choosing a backend, and what each does when the daemon cannot keep up."""
+
+import os
+import signal
+
+import pytest
+
+from harness import Daemon, require_root
+
+pytestmark = pytest.mark.usefixtures("as_root")
+
+
+@pytest.fixture
+def as_root():
+    require_root("to load BPF")
+
+
+def test_auto_is_bpf_with_privilege(start_daemon, cgroup):
+    assert start_daemon("--cgroup", cgroup).status()["backend"] == "bpf"
+
+
+def test_auto_falls_back_to_perf_and_says_why(start_daemon, spawn, compile_program, unprivileged):
+    program = spawn(compile_program("spinner.c"), 1, "wait", user=unprivileged)
+    daemon = start_daemon("--pid", program.pid, user=unprivileged)
+    status = daemon.status()
+
+    assert status["backend"] == "perf"
+    assert "CAP_BPF" in status["backend_note"]
+    assert "CAP_BPF" in daemon.log()
+
+
+def test_the_backends_agree(start_daemon, spawn, compile_program, cgroup, folder):
+    bpf = start_daemon("--cgroup", cgroup, "--backend", "bpf", "--frequency", 997)
+    (folder / "second").mkdir()
+    with Daemon(folder / "second", "--cgroup", cgroup, "--backend", "perf", "--frequency", 997) as perf:
+        spawn(compile_program("three_to_one.c"), 800, cgroup=cgroup).finish()
+        by_bpf, by_perf = bpf.folded().of("three_to_one"), perf.folded().of("three_to_one")
+
+    assert by_bpf.total() == pytest.approx(by_perf.total(), rel=0.15)
+    for chain in (("main", "heavy", "inlined"), ("main", "light")):
+        assert by_bpf.whole().share(*chain) == pytest.approx(by_perf.whole().share(*chain), abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["bpf", "perf"])
+def test_what_a_stopped_daemon_misses_is_counted(name, start_daemon, spawn, compile_program, cgroup):
+    daemon = start_daemon("--cgroup", cgroup, "--backend", name, "--frequency", 9999, start_new_session=True)
+    daemon.status()
+    os.killpg(daemon.pid, signal.SIGSTOP)
+    try:
+        spawn(compile_program("spinner.c"), 1500, cgroup=cgroup).finish()
+    finally:
+        os.killpg(daemon.pid, signal.SIGCONT)
+    # perf tells of a loss with the next record on that CPU, once there is room.
+    daemon.status()
+    for cpu in os.sched_getaffinity(0):
+        spawn("taskset", "-c", cpu, compile_program("spinner.c"), 5, cgroup=cgroup).finish()
+    samples = daemon.status()["samples"]
+
+    assert samples["lost"] > 1000
+    assert samples["lost"] + samples["stored"] == pytest.approx(15_000, rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["bpf", "perf"])
+def test_tracepoints_and_counters_go_together(name, record):
+    events = ["-e", "cpu-clock", "-e", "page-faults", "-e", "sched:sched_process_fork"]
+    store = record("sh", "-c", "for i in $(seq 40); do /bin/true; done", options=["--backend", name, *events])
+    samples = {row["name"]: row["samples"] for row in store.list("events")}
+
+    assert samples["sched:sched_process_fork"] == 41
+    assert samples["cpu-clock"] > 0 and samples["page-faults"] > 0
