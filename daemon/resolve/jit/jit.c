@@ -135,9 +135,15 @@ static void poll_code(struct jit_code *code, int64_t deadline)
     read_file(code, &code->dump, deadline);
     if (code->map.fd >= 0)
         read_file(code, &code->map, deadline);
-    if (code->ticket >= 0 && (code->map.fd < 0 || code->map.unlinked)) {
-        attach(code, &code->map, host_open_perf_map(code->ticket));
-        read_file(code, &code->map, deadline);
+    if (code->map.fd < 0 || code->map.unlinked) {
+        int64_t before = clock_monotonic();
+
+        if (code->ticket >= 0)
+            attach(code, &code->map, host_open_perf_map(code->ticket));
+        if (code->map.fd >= 0)
+            read_file(code, &code->map, deadline);
+        else
+            code->map.looked = before;
     }
     schedule(code, clock_monotonic());
 }
@@ -254,7 +260,7 @@ struct jit_code *jit_code_of_recording(struct jit *jit, uint32_t pid, int map_fd
     enlist(code);
     attach(code, &code->map, map_fd);
     read_file(code, &code->map, INT64_MAX);
-    code->map.looked = code->next_poll = INT64_MAX;
+    code->map.looked = code->dump.looked = code->next_poll = INT64_MAX;
     return code;
 }
 
@@ -278,7 +284,7 @@ void jit_code_catch_up(struct jit_code *code, int64_t time)
         if (code->map.born == 0)
             code->map.born = code->dump.born = start_time_of(code->pid);
     }
-    if (code->map.looked <= time && !code->ended && !is_behind(code))
+    if (MIN(code->map.looked, code->dump.looked) <= time && !code->ended && !is_behind(code))
         poll_code(code, clock_monotonic() + POLL_PATIENCE);
 }
 

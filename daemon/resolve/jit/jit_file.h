@@ -41,7 +41,7 @@ void jit_file_free(struct jit_file *file);
 /* Takes over fd, in place of the file that it had. */
 void jit_file_attach(struct jit_file *file, int fd);
 
-/* Sees what has been written, unless it is still behind. Without a file, notes that there was none. */
+/* Sees what has been written, unless it is still behind. */
 void jit_file_look(struct jit_file *file);
 
 static inline bool jit_file_is_behind(const struct jit_file *file)
