@@ -6,6 +6,7 @@
 
 static const struct option_spec options[] = {
     {"format", "FORMAT",
+     "flamegraph  one HTML page, for any browser\n"
      "heaptrack   for heaptrack_gui and heaptrack_print\n"
      "eventlog    GHC eventlog, for ThreadScope and ghc-events\n"
      "perfetto    a trace for ui.perfetto.dev\n"

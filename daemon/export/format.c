@@ -5,8 +5,8 @@
 #define DELIVERY_SIZE (64 * KIB)
 
 static const struct format *const formats[] = {
-    &bolt_format,     &eventlog_format, &folded_format, &heaptrack_format,  &heatmap_format,
-    &perfetto_format, &pprof_format,    &sqlite_format, &turbolizer_format,
+    &bolt_format,    &eventlog_format, &flamegraph_format, &folded_format, &heaptrack_format,
+    &heatmap_format, &perfetto_format, &pprof_format,      &sqlite_format, &turbolizer_format,
 };
 
 int output_drain(struct output *output, struct error *error)

@@ -37,8 +37,8 @@ struct format {
     int (*write)(const struct export_request *request, struct error *error);
 };
 
-extern const struct format bolt_format, eventlog_format, folded_format, heaptrack_format, heatmap_format,
-    perfetto_format, pprof_format, sqlite_format, turbolizer_format;
+extern const struct format bolt_format, eventlog_format, flamegraph_format, folded_format, heaptrack_format,
+    heatmap_format, perfetto_format, pprof_format, sqlite_format, turbolizer_format;
 
 static inline bool event_is_cpu_time(const struct stored_event *event)
 {

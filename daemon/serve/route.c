@@ -11,6 +11,7 @@ static const struct route *const routes[] = {
     &route_status,
     &route_list,
     &route_export,
+    &route_flamegraph,
 };
 
 int route_find(const char *path, const struct route **ret, struct error *error)

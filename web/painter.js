@@ -1,0 +1,138 @@
+// Draws the boxes of a flame graph on a canvas.
+import { hashText } from "./boxes.js";
+import { Kind } from "./profile.js";
+import { isDark, themeValue } from "./theme.js";
+
+/**
+ * @typedef {import("./boxes.js").Box} Box
+ * @typedef {object} Scene
+ * @property {Box} root
+ * @property {Box} zoomed
+ * @property {Uint8Array | null} marks by frame: what a search found
+ * @property {number} start the cost at the left edge
+ * @property {number} span the cost across the canvas
+ * @property {number} width in pixels, as are the rest
+ * @property {number} height
+ * @property {number} top how far it is scrolled
+ */
+
+export const ROW_HEIGHT = 20;
+const NARROWEST_BOX = 2.5;
+const NARROWEST_LABEL = 28;
+const HUES = [212, 152, 262, 186, 330, 96, 236, 52];
+const KERNEL_HUE = 28;
+
+/** @param {import("./profile.js").Frame} frame A binary has a hue, and its functions are shades of that. */
+export function frameColor(frame) {
+    if (frame.kind > Kind.KERNEL) return isDark() ? "#3a4252" : "#d5dae3";
+    const shade = hashText(frame.name);
+    const family = frame.kind === Kind.KERNEL ? KERNEL_HUE : HUES[(hashText(frame.binary) >>> 8) % HUES.length];
+    const hue = family + shade % 25 - 12, lighter = (shade >>> 8) % 9;
+    return isDark() ? `hsl(${hue} 42% ${29 + lighter}%)` : `hsl(${hue} 68% ${75 + lighter}%)`;
+}
+
+/**
+ * Red for more and blue for less, deepest from a doubling or halving on.
+ * @param {number} before
+ * @param {number} after
+ */
+function changeColor(before, after) {
+    const strength = Math.min(1, Math.abs(Math.log2(after / before))) ** 0.7 || 0;
+    const hue = after > before ? 4 : 214;
+    return isDark() ? `hsl(${hue} ${strength * 66}% ${28 + strength * 14}%)`
+        : `hsl(${hue} ${strength * 90}% ${88 - strength * 18}%)`;
+}
+
+export class Painter {
+    /** @type {string[]} */
+    #colors = [];
+    /** @type {number[]} */
+    #labelWidths = [];
+
+    /** Good for one profile in one theme. */
+    constructor() {
+        this.font = `12px ${themeValue("font")}`;
+        this.ink = themeValue("text");
+        this.faintInk = themeValue("muted");
+        this.faint = themeValue("sunken");
+        this.crowd = themeValue("line");
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {Scene} scene
+     * @param {number} rowsAhead how far to look below the canvas
+     * @returns {number} how many rows it found
+     */
+    paint(context, scene, rowsAhead) {
+        const scale = scene.width / scene.span;
+        const lastRow = (scene.top + scene.height) / ROW_HEIGHT + rowsAhead;
+        const pending = [scene.root];
+        let rows = 0;
+
+        context.font = this.font;
+        context.textBaseline = "middle";
+        for (let box; (box = pending.pop());) {
+            rows = Math.max(rows, box.depth + 1);
+            this.#paintBox(context, scene, box);
+            if (box.depth >= lastRow) continue;
+
+            const { children } = box;
+            for (const child of children) {
+                const left = (child.start - scene.start) * scale, width = child.width * scale;
+                if (left >= scene.width - 0.01) break;
+                if (width < NARROWEST_BOX) {
+                    const last = children[children.length - 1];
+                    context.fillStyle = this.crowd;
+                    context.fillRect(left, child.depth * ROW_HEIGHT - scene.top,
+                        (last.start + last.width - child.start) * scale, ROW_HEIGHT - 1);
+                    break;
+                }
+                if (left + width > 0.01) pending.push(child);
+            }
+        }
+        return rows;
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {Scene} scene
+     * @param {Box} box
+     */
+    #paintBox(context, scene, box) {
+        const { left, top, width } = boxBounds(scene, box);
+        if (top < -ROW_HEIGHT || top > scene.height) return;
+        const faint = scene.marks ? !scene.marks[box.frame] : box.depth < scene.zoomed.depth;
+
+        context.fillStyle = faint ? this.faint
+            : box.profile.compared ? changeColor(box.baseTotal, box.total)
+                : this.#colors[box.frame] ??= frameColor(box.profile.frames[box.frame]);
+        context.fillRect(left, top, Math.max(width - 1, 1), ROW_HEIGHT - 1);
+        if (width < NARROWEST_LABEL) return;
+        context.fillStyle = faint ? this.faintInk : this.ink;
+        context.fillText(this.#label(context, box, width - 9), left + 4, top + ROW_HEIGHT / 2, width - 7);
+    }
+
+    /**
+     * Shortens by proportion, since measuring each attempt would take most of a frame's time.
+     * @param {CanvasRenderingContext2D} context
+     * @param {Box} box
+     * @param {number} room
+     */
+    #label(context, { name, frame }, room) {
+        const whole = this.#labelWidths[frame] ??= context.measureText(name).width;
+        return whole <= room ? name : `${name.slice(0, Math.max(1, name.length * (room - 9) / whole))}…`;
+    }
+}
+
+/**
+ * In whole pixels, cut to the canvas.
+ * @param {Scene} scene
+ * @param {Box} box
+ */
+export function boxBounds(scene, box) {
+    const scale = scene.width / scene.span;
+    const left = Math.max(0, Math.round((box.start - scene.start) * scale));
+    const right = Math.min(scene.width, Math.round((box.start + box.width - scene.start) * scale));
+    return { left, top: box.depth * ROW_HEIGHT - scene.top, width: right - left };
+}

@@ -1,0 +1,135 @@
+// A call tree in typed arrays, made from the JSON that docs/api.md specifies. Nodes are in depth-first order,
+// so a node's descendants are those from the next one up to its end. Node 0 is the root.
+
+/**
+ * @typedef {{title: string, samples: number, scale: number, first: string | null, last: string | null}} Side
+ * @typedef {object} FlameData
+ * @property {string} event
+ * @property {import("./units.js").Unit} weight_unit
+ * @property {Side} selection
+ * @property {Side | null} base
+ * @property {string[]} strings
+ * @property {number[]} frames
+ * @property {number[]} places
+ * @property {number[]} nodes
+ *
+ * @typedef {{self: number, total: number, baseSelf: number, baseTotal: number}} Costs the base's are scaled
+ * @typedef {Costs & {name: string, kind: number, binary: string}} Frame
+ * @typedef {{frame: number, file: string, line: number, binary: string, inlined: boolean}} Place
+ */
+
+export const Kind = { FUNCTION: 0, KERNEL: 1, PROCESS: 2, THREAD: 3, OMITTED: 4, ROOT: 5 };
+
+/**
+ * Text matches anywhere in a name, in any case; "text" is a whole name; /text/ is a regular expression.
+ * @param {string} search
+ * @returns {(name: string) => boolean}
+ * @throws {SyntaxError}
+ */
+function compileSearch(search) {
+    const inner = search.slice(1, -1), lower = search.toLowerCase();
+    if (/^".+"$/.test(search)) return name => name === inner;
+    if (!/^\/.+\/$/.test(search)) return name => name.toLowerCase().includes(lower);
+    const expression = new RegExp(inner);
+    return name => expression.test(name);
+}
+
+export class Profile {
+    /** @param {FlameData} data */
+    constructor(data) {
+        const { strings, frames, places, nodes } = data;
+        const count = nodes.length / (data.base ? 4 : 3) + 1;
+
+        this.data = { ...data, nodes: [] };
+        this.unit = data.weight_unit;
+        this.compared = data.base !== null;
+        /** @type {Frame[]} */
+        this.frames = [];
+        for (let i = 0; i <= frames.length; i += 2) {
+            const [name, kind] = i < frames.length ? [strings[frames[i]], frames[i + 1]] : ["all", Kind.ROOT];
+            this.frames.push({ name, kind, binary: "", self: 0, total: 0, baseSelf: 0, baseTotal: 0 });
+        }
+        for (let i = 0; i < places.length; i += 5) this.frames[places[i]].binary ||= strings[places[i + 3]];
+
+        this.parent = new Uint32Array(count);
+        this.end = new Uint32Array(count);
+        this.frame = new Uint32Array(count);
+        this.place = new Uint32Array(count);
+        this.self = new Float64Array(count);
+        this.baseSelf = new Float64Array(count);
+        this.#readNodes(data);
+        this.total = this.self.slice();
+        this.baseTotal = this.baseSelf.slice();
+        this.#sumNodes();
+        this.#sumFrames();
+    }
+
+    /** @param {FlameData} data */
+    #readNodes({ nodes, places, base }) {
+        const path = [0];
+        this.frame[0] = this.frames.length - 1;
+        for (let node = 1, i = 0; i < nodes.length; node++) {
+            const depth = nodes[i++];
+            this.parent[node] = path[depth];
+            path[depth + 1] = node;
+            this.place[node] = nodes[i++];
+            this.frame[node] = places[5 * this.place[node]];
+            this.self[node] = nodes[i++];
+            if (base) this.baseSelf[node] = nodes[i++] * base.scale;
+        }
+    }
+
+    #sumNodes() {
+        const { parent, end, total, baseTotal } = this;
+        for (let node = parent.length - 1; node > 0; node--) {
+            end[node] ||= node + 1;
+            end[parent[node]] ||= end[node];
+            total[parent[node]] += total[node];
+            baseTotal[parent[node]] += baseTotal[node];
+        }
+    }
+
+    #sumFrames() {
+        const countedUntil = new Uint32Array(this.frames.length); // a recursive call adds nothing to a total
+        for (let node = 0; node < this.frame.length; node++) {
+            const number = this.frame[node], frame = this.frames[number];
+            frame.self += this.self[node];
+            frame.baseSelf += this.baseSelf[node];
+            if (node < countedUntil[number]) continue;
+            countedUntil[number] = this.end[node];
+            frame.total += this.total[node];
+            frame.baseTotal += this.baseTotal[node];
+        }
+    }
+
+    /**
+     * @param {number} node not the root
+     * @returns {Place}
+     */
+    placeOf(node) {
+        const { places, strings } = this.data, start = 5 * this.place[node];
+        const [frame, file, line, binary, inlined] = places.slice(start, start + 5);
+        return { frame, file: strings[file], line, binary: strings[binary], inlined: inlined > 0 };
+    }
+
+    /**
+     * Marks the frames that match, and sums the stacks that hold any of them.
+     * @param {string} search
+     * @throws {SyntaxError}
+     */
+    search(search) {
+        const matches = compileSearch(search);
+        const marks = Uint8Array.from(this.frames, frame => Number(frame.kind !== Kind.ROOT && matches(frame.name)));
+        let total = 0, baseTotal = 0;
+        for (let node = 1; node < this.frame.length;) {
+            if (marks[this.frame[node]]) {
+                total += this.total[node];
+                baseTotal += this.baseTotal[node];
+                node = this.end[node];
+            } else {
+                node++;
+            }
+        }
+        return { marks, total, baseTotal };
+    }
+}
