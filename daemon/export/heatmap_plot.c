@@ -247,7 +247,7 @@ static void draw_band(enum band band, int top, int height, struct buffer *svg)
     buffer_add_text(svg, "</g>\n");
 }
 
-/* The padding between two pieces of one band does not part them. */
+/* Padding is drawn as part of what lies below it. */
 static void draw_bands(const struct heatmap *heatmap, struct buffer *svg)
 {
     enum band current = BAND_COUNT;
@@ -262,6 +262,8 @@ static void draw_bands(const struct heatmap *heatmap, struct buffer *svg)
         if (band == BAND_COUNT && line < HEIGHT)
             continue;
         if (band != current || line - end > LINE_HEIGHT) {
+            if (band != BAND_COUNT && line - end <= LINE_HEIGHT)
+                end = line;
             if (current != BAND_COUNT)
                 draw_band(current, BOTTOM - end, end - start, svg);
             current = band;
