@@ -84,6 +84,7 @@ CREATE TABLE problems (
 --   5 samples    time, event, thread, cpu, stack, count, weight, action, block
 --
 -- Names and files are strings, counted from 1, with 0 for none. A function without a name has only a start.
+-- local is 0 unless its symbol is local; then it numbers the local symbols of that name by address, from 1.
 -- Lines are added after their locations: level 0 is the innermost inlined function, and replaces whatever
 -- the location had; the last level is the real function. A location without lines has no name.
 --

@@ -2,22 +2,8 @@
  * each sampled instruction. BOLT ignores, without a word, a row whose symbol it does not know. */
 #include <inttypes.h>
 
-#include "base/hash_map.h"
 #include "export/format.h"
 #include "export/leaf_profile.h"
-
-struct bolt {
-    struct leaf_profile profile;
-    struct hash_map locals;          /* how many local symbols of a name have been written */
-    const struct function *function; /* of the last row */
-    uint64_t ordinal;                /* its place among local symbols of its name, from 1 */
-};
-
-static void bolt_free(struct bolt *bolt)
-{
-    leaf_profile_free(&bolt->profile);
-    hash_map_free(&bolt->locals);
-}
 
 static bool has_symbol(const struct leaf *leaf)
 {
@@ -26,27 +12,20 @@ static bool has_symbol(const struct leaf *leaf)
     return function->named && function->start != 0 && leaf->location->address >= function->start;
 }
 
-/* BOLT tells local symbols of one name apart by numbering them in order of address. */
-static void enter_function(struct bolt *bolt, const struct function *function)
+/* BOLT knows a local symbol as NAME/N, numbering those of one name in order of address. */
+static void add_row(struct buffer *text, const struct leaf *leaf)
 {
-    if (bolt->function && bolt->function->start == function->start)
-        return;
-    bolt->function = function;
-    bolt->ordinal =
-        function->local ? ++hash_map_put(&bolt->locals, (uintptr_t)function->linkage_name)->number : 0;
-}
+    const struct function *function = leaf_function(leaf);
 
-static void add_row(struct buffer *text, const struct bolt *bolt, const struct leaf *leaf)
-{
     buffer_add_text(text, "1 ");
-    for (const char *next = bolt->function->linkage_name; *next; next++) {
+    for (const char *next = function->linkage_name; *next; next++) {
         if (*next == ' ' || *next == '\\')
             buffer_add_byte(text, '\\');
         buffer_add_byte(text, (uint8_t)*next);
     }
-    if (bolt->ordinal > 0)
-        buffer_printf(text, "/%" PRIu64, bolt->ordinal);
-    buffer_printf(text, " %" PRIx64 " %" PRIu64 "\n", leaf->location->address - bolt->function->start,
+    if (function->local > 0)
+        buffer_printf(text, "/%" PRIu32, function->local);
+    buffer_printf(text, " %" PRIx64 " %" PRIu64 "\n", leaf->location->address - function->start,
                   leaf->samples);
 }
 
@@ -74,21 +53,20 @@ static int check_symbols(const struct leaf_profile *profile, struct cursor *curs
 
 static int bolt_write(const struct export_request *request, struct error *error)
 {
-    CLEANUP(bolt_free) struct bolt bolt = {0};
+    CLEANUP(leaf_profile_free) struct leaf_profile profile = {0};
     struct buffer *text = &request->output->buffer;
-    int r = leaf_profile_read(&bolt.profile, request->cursor, "bolt", error);
+    int r = leaf_profile_read(&profile, request->cursor, "bolt", error);
 
     if (r >= 0)
-        r = check_symbols(&bolt.profile, request->cursor, error);
+        r = check_symbols(&profile, request->cursor, error);
     if (r < 0)
         return r;
 
     buffer_printf(text, "no_lbr %s:\n", cursor_survey(request->cursor)->events[0]->name);
-    VECTOR_FOREACH(leaf, &bolt.profile.leaves) {
+    VECTOR_FOREACH(leaf, &profile.leaves) {
         if (!has_symbol(leaf))
             continue;
-        enter_function(&bolt, leaf_function(leaf));
-        add_row(text, &bolt, leaf);
+        add_row(text, leaf);
         r = output_drain(request->output, error);
         if (r < 0)
             return r;

@@ -111,7 +111,7 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
     ret->problem = binary->problem;
     ret->start = frame->address;
     ret->size = 0;
-    ret->local = false;
+    ret->local = 0;
 
     if (frame->label) {
         ret->problem = frame->label->problem;

@@ -32,11 +32,11 @@ static bool add_functions(struct dictionary *dictionary, const struct segment *s
         if (row[FUNCTION_NAME] >= strings || row[FUNCTION_LINKAGE_NAME] >= strings ||
             row[FUNCTION_FILE] >= strings)
             return false;
-        vector_push(
-            &dictionary->functions,
-            (struct function_entry){(uint32_t)row[FUNCTION_NAME], (uint32_t)row[FUNCTION_LINKAGE_NAME],
-                                    (uint32_t)row[FUNCTION_FILE], (uint32_t)row[FUNCTION_LINE],
-                                    row[FUNCTION_START], (uint32_t)row[FUNCTION_SIZE], row[FUNCTION_LOCAL]});
+        vector_push(&dictionary->functions,
+                    (struct function_entry){
+                        (uint32_t)row[FUNCTION_NAME], (uint32_t)row[FUNCTION_LINKAGE_NAME],
+                        (uint32_t)row[FUNCTION_FILE], (uint32_t)row[FUNCTION_LINE], row[FUNCTION_START],
+                        (uint32_t)row[FUNCTION_SIZE], (uint32_t)row[FUNCTION_LOCAL]});
     }
     return true;
 }

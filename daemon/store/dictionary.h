@@ -7,8 +7,7 @@
 struct function_entry {
     uint32_t name, linkage_name, file, line;
     uint64_t start;
-    uint32_t size;
-    bool local;
+    uint32_t size, local;
 };
 
 struct line_entry {

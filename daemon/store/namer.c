@@ -67,7 +67,7 @@ static uint64_t intern_function(struct namer *namer, const struct symbol_frame *
 
     uint64_t key[] = {values[FUNCTION_NAME] << 32 | values[FUNCTION_LINKAGE_NAME],
                       values[FUNCTION_FILE] << 32 | values[FUNCTION_LINE], values[FUNCTION_START],
-                      values[FUNCTION_SIZE] << 1 | values[FUNCTION_LOCAL]};
+                      values[FUNCTION_SIZE] << 32 | values[FUNCTION_LOCAL]};
     uint32_t id = key_table_intern(&namer->functions, key, &added);
     if (added)
         block_writer_add(&namer->function_rows, values, &namer->codec, &namer->rows->blocks);

@@ -68,7 +68,7 @@ struct function {
     uint32_t line;            /* likewise, or 0 */
     uint64_t start, size;     /* its code, if known; 0 where it was inlined */
     bool named;               /* false if name is made of an address */
-    bool local;               /* its symbol is STB_LOCAL */
+    uint32_t local; /* 0 unless STB_LOCAL; then 1 for the first such of its name, by address, and so on */
     const struct stored_binary *binary;
 };
 

@@ -247,7 +247,7 @@ bool go_table_find_symbol(const struct go_table *table, uint64_t address, struct
     ret->problem = PROBLEM_NONE;
     ret->start = function.start;
     ret->size = function.size;
-    ret->local = false;
+    ret->local = 0;
 
     /* A call's parent comes before it in the list, which keeps a damaged one from looping. */
     for (int32_t depth = 0, limit = INT32_MAX; depth < MAX_INLINE_DEPTH; depth++) {

@@ -24,6 +24,6 @@ struct symbol {
     size_t frame_count;   /* 0 if the address has no name */
     enum problem problem; /* why it has none; or, with a name, what was wrong all the same */
     uint64_t start, size; /* of the real function */
-    bool local;           /* its symbol is STB_LOCAL */
+    uint32_t local; /* 0 unless its symbol is STB_LOCAL; then its place by address among those of its name */
     struct symbol_frame frames[SYMBOL_MAX_FRAMES]; /* the innermost inlined function first */
 };

@@ -1,11 +1,13 @@
 #include "resolve/symbols/symbol_table.h"
 
+#include "base/hash.h"
 #include "resolve/symbols/frame_bounds.h"
 
 /* A range's value is the number of its source above the index of its symbol. */
 #define INDEX_BITS 24
 #define MAX_SYMBOLS ((size_t)1 << INDEX_BITS)
 #define MAX_ALIASES 256
+#define MAX_NUMBERED_TEXT (256 * MIB) /* a crafted file can give every symbol one long name */
 #define VERSION_HIDDEN 0x8000
 
 struct alias {
@@ -111,6 +113,7 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, uint32_
 void symbol_table_free(struct symbol_table *table)
 {
     vector_free(&table->ranges);
+    hash_map_free(&table->namesakes);
 }
 
 static struct alias alias_of(const struct symbol_table *table, const struct range *range)
@@ -182,7 +185,48 @@ static uint64_t infer_size(const struct symbol_table *table, size_t rank, const 
     return end > start ? end - start : 0;
 }
 
-bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct function_symbol *ret)
+/* A stable sort by the hashes of their names brings namesakes together, still in order of address. */
+static void number_locals(struct symbol_table *table)
+{
+    range_index names = {0};
+    size_t text_size = 0;
+    uint32_t number = 1;
+
+    for (size_t i = 0; i < table->ranges.count && text_size < MAX_NUMBERED_TEXT; i++) {
+        struct alias alias = alias_of(table, &table->ranges.items[i]);
+        size_t length = strlen(alias.name);
+
+        text_size += length;
+        if (ELF64_ST_BIND(alias.symbol.st_info) == STB_LOCAL)
+            range_index_add(&names, hash_bytes(alias.name, length, 0), 0, i);
+    }
+    range_index_sort(&names);
+    for (size_t i = 1; i < names.count; i++) {
+        const struct range *name = &names.items[i], *previous = name - 1;
+        uint64_t start = table->ranges.items[name->value].start;
+
+        if (name->start != previous->start)
+            number = 1;
+        else if (start != table->ranges.items[previous->value].start) /* else a debug file repeats it */
+            hash_map_put(&table->namesakes, name->start + start)->number = ++number;
+    }
+    vector_free(&names);
+    table->numbered = true;
+}
+
+static uint32_t local_number(struct symbol_table *table, const struct alias *alias, uint64_t start)
+{
+    if (ELF64_ST_BIND(alias->symbol.st_info) != STB_LOCAL)
+        return 0;
+    if (!table->numbered)
+        number_locals(table);
+
+    const struct hash_entry *entry =
+        hash_map_find(&table->namesakes, hash_bytes(alias->name, strlen(alias->name), 0) + start);
+    return entry ? (uint32_t)entry->number : 1;
+}
+
+bool symbol_table_find(struct symbol_table *table, uint64_t address, struct function_symbol *ret)
 {
     const struct range *range = range_index_find(&table->ranges, address);
     struct alias alias;
@@ -203,8 +247,8 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
             return false;
         size = infer_size(table, rank, &alias);
     }
-    *ret = (struct function_symbol){alias.name, range->start, size,
-                                    ELF64_ST_BIND(alias.symbol.st_info) == STB_LOCAL};
+    *ret =
+        (struct function_symbol){alias.name, range->start, size, local_number(table, &alias, range->start)};
     return address - range->start < size && alias.name[0] != '\0';
 }
 
