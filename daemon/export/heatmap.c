@@ -10,6 +10,7 @@
 #define FEWEST_COLUMNS 20
 #define SAMPLES_PER_COLUMN 4 /* with fewer, a busy loop looks like a dotted line */
 #define SMALLEST_ROW 4
+#define SMALLEST_SPAN 256 /* or one hot loop would fill the picture */
 #define SKIPPED_GAP (64 * MIB)
 
 /* 0 where there is none. */
@@ -115,6 +116,10 @@ static void find_spans(struct heatmap *heatmap)
     if (layout->ranges.count == 0) {
         VECTOR_FOREACH(leaf, &profile->leaves)
             include_address(heatmap, leaf->location->address);
+        for (size_t i = 0; i < heatmap->span_count; i++) {
+            heatmap->spans[i].first &= ~(uint64_t)(SMALLEST_SPAN - 1);
+            heatmap->spans[i].last |= SMALLEST_SPAN - 1;
+        }
         return;
     }
     uint64_t lowest = profile->leaves.items[0].location->address;

@@ -283,9 +283,12 @@ static void draw_bar(const struct heatmap *heatmap, size_t index, uint64_t addre
 {
     const struct heatmap_row *row = &heatmap->rows[index];
     double x = BARS_LEFT;
+    AUTO_FREE char *tip = xasprintf("0x%" PRIx64 ": %" PRIu64 " samples (%s)", address, row->samples,
+                                    heatmap_share(row->samples, heatmap->profile.samples).text);
 
-    buffer_printf(svg, "<g class=\"bar\"><title>0x%" PRIx64 ": %" PRIu64 " samples (%s)</title>\n", address,
-                  row->samples, heatmap_share(row->samples, heatmap->profile.samples).text);
+    buffer_add_text(svg, "<g class=\"bar\"><title>");
+    svg_escape(svg, tip, SIZE_MAX);
+    buffer_add_text(svg, "</title>\n");
     for (enum band band = 0; band < BAND_COUNT; band++) {
         double length = bar_length(row->bands[band], most);
 

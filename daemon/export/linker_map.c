@@ -119,9 +119,7 @@ static void add_symbol(struct parser *parser, struct reader line, uint64_t addre
 {
     struct map_symbol symbol = {take_word(&line), address};
 
-    if (reader_left(&line) > 0)
-        symbol.name.size = 0;
-    if (parser->in_output)
+    if (parser->in_output && reader_left(&line) == 0)
         vector_push(&parser->map->symbols, symbol);
 }
 
