@@ -44,6 +44,7 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
 
 # Files that EMBED_TEXT puts into objects.
 $(BUILD)/daemon/store/segment_file.o: schema/segment.sql
+$(BUILD)/daemon/fleet/clickhouse_writer.o: schema/fleet.sql schema/fleet-ttl.sql
 $(BUILD)/daemon/export/sqlite.o: schema/export.sql
 
 clean:

@@ -62,6 +62,19 @@ static void print_store(const json_t *store, const json_t *samples)
         print_value("Warning:   ", json_array_get(warnings, i), CELL_TEXT, "\n");
 }
 
+static void print_shipping(const json_t *destinations)
+{
+    for (size_t i = 0; i < json_array_size(destinations); i++) {
+        const json_t *destination = json_array_get(destinations, i);
+
+        print_key("Shipping:  ", destination, "url", ": ");
+        printf("%lld samples sent, %lld s behind\n", number_at(destination, "samples"),
+               number_at(destination, "lag_seconds"));
+        if (json_is_true(json_object_get(destination, "failing")))
+            print_key("Warning:   ", destination, "last_error", "\n");
+    }
+}
+
 static bool same_at(const json_t *a, const json_t *b, const char *key)
 {
     return json_equal(json_object_get(a, key), json_object_get(b, key));
@@ -126,6 +139,7 @@ static void print_status(const json_t *status)
 
     print_collection(status);
     print_store(json_object_get(status, "store"), json_object_get(status, "samples"));
+    print_shipping(json_object_get(status, "shipping"));
     print_problems(problems, "lost", "Lost samples");
     print_problems(problems, "truncated", "Truncated stacks");
     print_problems(problems, "unnamed", "Addresses without a name");

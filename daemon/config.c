@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/time_text.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/perfconv/perfconvd.conf"
 #define MAX_CONFIG_SIZE MIB
@@ -89,6 +90,15 @@ static const char *add_label(const char *value, void *field)
     return labels->count <= MAX_LABELS ? NULL : "at most 24 labels in all";
 }
 
+static const char *parse_window(const char *value, void *field)
+{
+    int64_t *window = field;
+
+    return parse_duration(value, window) == 0 && *window > 0 && *window % SECOND == 0 && HOUR % *window == 0
+               ? NULL
+               : "whole seconds that divide an hour, such as 10s or 1m";
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting {
@@ -111,6 +121,13 @@ static const struct setting {
     {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},
     {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
     {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
+    {"clickhouse", "URL", parse_text, FIELD(clickhouse.url),
+     "ship to this fleet store, and answer --fleet from it"},
+    {"clickhouse-credentials", "FILE", parse_text, FIELD(clickhouse.credentials_file),
+     "holds USER:PASSWORD for it"},
+    {"tls-ca", "FILE", parse_text, FIELD(tls_ca), "trust these certificates for shipping (the system's)"},
+    {"ship-window", "DURATION", parse_window, FIELD(ship_window),
+     "ship sums over windows of this length (10s)"},
     {"private", NULL, parse_flag, FIELD(is_private), NULL},
     {"title", "TEXT", parse_text, FIELD(title), NULL},
     {"command", "PID", parse_pid, FIELD(command), NULL},
@@ -288,6 +305,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
         .socket = xstrdup("/run/perfconv/perfconvd.sock"),
         .backend = xstrdup("auto"),
         .frequency = 49,
+        .ship_window = 10 * SECOND,
     };
     int r = read_arguments(argc, argv, &given, error);
     if (r <= 0)
@@ -299,6 +317,8 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
                       &(struct file_reading){&given, ret, error, false});
     for (size_t i = 0; r >= 0 && i < given.count; i++)
         r = apply(find_setting(given.items[i].name), given.items[i].value, "--", ret, error);
+    if (r >= 0)
+        r = endpoint_load(&ret->clickhouse, "clickhouse", ret->tls_ca, error);
     if (r < 0)
         return r;
 
@@ -319,6 +339,8 @@ void config_free(struct config *config)
     params_free(&config->labels);
     free(config->host);
     free(config->debuginfod);
+    endpoint_free(&config->clickhouse);
+    free(config->tls_ca);
     free(config->title);
     *config = (struct config){0};
 }

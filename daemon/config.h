@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/params.h"
+#include "fleet/endpoint.h"
 
 struct config {
     char *config_file;
@@ -17,6 +18,9 @@ struct config {
     param_list labels; /* without host */
     char *host;
     char *debuginfod;
+    struct endpoint clickhouse;
+    char *tls_ca;
+    int64_t ship_window;
 
     /* See base/private_daemon.h. */
     bool is_private;

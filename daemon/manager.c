@@ -10,6 +10,7 @@
 #include "base/private_daemon.h"
 #include "sampling.h"
 #include "serve/server.h"
+#include "shipping.h"
 
 struct manager {
     const struct config *config;
@@ -17,6 +18,7 @@ struct manager {
     VECTOR(struct event *) events;
     struct sampling *sampling; /* NULL if it only serves */
     struct catalog *catalog;
+    struct shipping *shipping; /* NULL without a destination */
     struct server *server;
 };
 
@@ -42,6 +44,7 @@ static void describe(void *context, json_t *status)
     json_object_set_new(status, "backend", json_null());
     if (manager->sampling)
         sampling_describe(manager->sampling, status);
+    shipping_describe(manager->shipping, status);
 }
 
 static uint64_t unstored_losses(void *context)
@@ -94,6 +97,9 @@ static int start(struct manager *manager, int listener, struct error *error)
         return r;
 
     struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses};
+    r = shipping_start(manager->base, config, &service, &manager->shipping, error);
+    if (r < 0)
+        return r;
     return server_create(manager->base, take_fd(&owned), &service, &manager->server, error);
 }
 
@@ -111,7 +117,9 @@ int manager_run(const struct config *config, int listener, struct error *error)
     }
 
     server_destroy(manager.server);
+    shipping_stop(manager.shipping);
     uint64_t lost = sampling_stop(manager.sampling);
+    shipping_destroy(manager.shipping);
     catalog_close(manager.catalog);
     VECTOR_FOREACH(event, &manager.events)
         event_free(*event);

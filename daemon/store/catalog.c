@@ -138,16 +138,27 @@ static int visit_heads(struct catalog *catalog, head_visitor visit, void *contex
     return 0;
 }
 
+struct segment_entry segment_entry_copy(const struct segment_entry *entry)
+{
+    struct segment_entry copy = *entry;
+
+    copy.stem = xstrdup(entry->stem);
+    copy.trouble = entry->trouble ? xstrdup(entry->trouble) : NULL;
+    copy.info.title = xstrdup(entry->info.title);
+    copy.info.host = xstrdup(entry->info.host);
+    return copy;
+}
+
 static void add_entry(void *context, const struct segment_files *files, const struct head *head)
 {
-    struct segment_entry entry = {xstrdup(files->stem), NULL, files->sealed, files->bytes,
-                                  head->segment.info};
+    struct segment_entry entry = {.stem = files->stem,
+                                  .trouble = head->trouble,
+                                  .sealed = files->sealed,
+                                  .bytes = files->bytes,
+                                  .info = head->segment.info};
     segment_list *segments = context;
 
-    replace_string(&entry.trouble, head->trouble);
-    entry.info.title = xstrdup(entry.info.title);
-    entry.info.host = xstrdup(entry.info.host);
-    vector_push(segments, entry);
+    vector_push(segments, segment_entry_copy(&entry));
 }
 
 int catalog_list(struct catalog *catalog, segment_list *ret, struct error *error)
@@ -165,6 +176,9 @@ void segment_list_free(segment_list *segments)
         free(entry->trouble);
         free((char *)entry->info.title);
         free((char *)entry->info.host);
+        if (entry->in_memory)
+            segment_free(entry->in_memory);
+        free(entry->in_memory);
     }
     vector_free(segments);
 }

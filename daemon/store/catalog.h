@@ -21,6 +21,7 @@ struct segment_entry {
     bool sealed;
     uint64_t bytes;
     struct segment_info info;
+    struct segment *in_memory; /* owned, if the segment is no file; never so in a catalog */
 };
 
 typedef VECTOR(struct segment_entry) segment_list;
@@ -28,6 +29,9 @@ typedef VECTOR(struct segment_entry) segment_list;
 /* In the order of their names, which for one host is that of their making. */
 int catalog_list(struct catalog *catalog, segment_list *ret, struct error *error);
 void segment_list_free(segment_list *segments);
+
+/* Of an entry of a catalog, for another list. */
+struct segment_entry segment_entry_copy(const struct segment_entry *entry);
 
 struct problem_count {
     enum problem problem;

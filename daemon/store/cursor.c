@@ -24,6 +24,7 @@ struct cursor {
     struct cursor_limits limits;
     int64_t memory_at_start;
     segment_list segments;
+    bool strict; /* no segment may be skipped */
     struct objects *objects;
     struct block_codec codec;
     string_vector notes;
@@ -80,7 +81,7 @@ static int open_part(struct cursor *cursor, const struct segment_entry *entry, b
 {
     struct part_request request = {
         entry->stem, &cursor->selection, cursor->only_event, entry->info.sample_rows,
-        with_stacks, cursor->objects,    &cursor->codec};
+        with_stacks, cursor->objects,    &cursor->codec,     entry->in_memory};
 
     return part_open(&request, ret, error);
 }
@@ -115,8 +116,7 @@ static void add_source(struct cursor *cursor, const struct segment_entry *entry,
     survey->has_wall_clock &= entry->info.has_wall_clock != 0;
 }
 
-/* Returns whether it could be read to its end. */
-static bool survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
+static int survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
 {
     CLEANUP(part_closep) struct part *part = NULL;
     int64_t time, first_time = INT64_MAX;
@@ -130,7 +130,7 @@ static bool survey_segment(struct cursor *cursor, const struct segment_entry *en
     }
     if (first_time != INT64_MAX)
         add_source(cursor, entry, first_time);
-    return r == 0;
+    return r;
 }
 
 static int compare_events(const void *left, const void *right)
@@ -178,13 +178,18 @@ static int take_survey(struct cursor *cursor, const char *store, struct error *e
 {
     cursor->survey.has_times = cursor->survey.has_wall_clock = true;
     VECTOR_FOREACH(entry, &cursor->segments) {
-        if (span_includes(&cursor->selection, entry) && !survey_segment(cursor, entry, error))
-            entry->trouble = xstrdup(error->message);
+        int r = span_includes(&cursor->selection, entry) ? survey_segment(cursor, entry, error) : 0;
 
-        int r = check_limits(cursor, error);
+        if (r < 0 && cursor->strict)
+            return r;
+        if (r < 0)
+            entry->trouble = xstrdup(error->message);
+        r = check_limits(cursor, error);
         if (r < 0)
             return r;
     }
+    if (cursor->sources.count == 0 && cursor->strict)
+        return error_set(error, -ENODATA, "no samples match in %s", store);
     if (cursor->sources.count == 0)
         return span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
 
@@ -196,21 +201,45 @@ static int take_survey(struct cursor *cursor, const char *store, struct error *e
     return 0;
 }
 
-int cursor_open(struct catalog *catalog, const struct selection *selection,
-                const struct cursor_limits *limits, struct cursor **ret, struct error *error)
+static struct cursor *cursor_create(const struct selection *selection, const struct cursor_limits *limits)
 {
-    CLEANUP(cursor_closep) struct cursor *cursor = NEW(struct cursor);
+    struct cursor *cursor = NEW(struct cursor);
 
     cursor->selection = *selection;
     cursor->limits = limits ? *limits : (struct cursor_limits){0};
     cursor->objects = objects_create();
+    return cursor;
+}
 
+int cursor_open(struct catalog *catalog, const struct selection *selection,
+                const struct cursor_limits *limits, struct cursor **ret, struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, limits);
     int r = catalog_list(catalog, &cursor->segments, error);
+
     if (r < 0)
         return r;
     cursor->memory_at_start = memory_thread_balance();
     span_settle(&cursor->segments, &cursor->selection);
     r = take_survey(cursor, catalog_path(catalog), error);
+    if (r < 0)
+        return r;
+    cursor_rewind(cursor);
+    *ret = TAKE(cursor);
+    return 0;
+}
+
+int cursor_open_segments(const char *name, segment_list *segments, const struct selection *selection,
+                         const struct cursor_limits *limits, struct cursor **ret, struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, limits);
+
+    cursor->segments = *segments;
+    *segments = (segment_list){0};
+    cursor->strict = true;
+    cursor->memory_at_start = memory_thread_balance();
+
+    int r = take_survey(cursor, name, error);
     if (r < 0)
         return r;
     cursor_rewind(cursor);
@@ -292,8 +321,9 @@ void cursor_rewind(struct cursor *cursor)
     }
 }
 
-/* Moves the earliest source on, opening it if need be. One that fails is left out from there on. */
-static void advance_earliest(struct cursor *cursor, struct error *error)
+/* Moves the earliest source on, opening it if need be. One that fails is left out from there on, unless
+ * the cursor is strict. */
+static int advance_earliest(struct cursor *cursor, struct error *error)
 {
     struct source *source = &cursor->sources.items[cursor->queue.items[0].item];
     int64_t time = 0;
@@ -303,23 +333,25 @@ static void advance_earliest(struct cursor *cursor, struct error *error)
         r = part_advance(source->part, &time, error);
     if (r > 0) {
         time_queue_postpone(&cursor->queue, time);
-        return;
+        return 0;
     }
+    if (r < 0 && cursor->strict)
+        return r;
     if (r < 0)
         note_skipped(cursor, error->message);
     part_close(TAKE(source->part));
     time_queue_pop(&cursor->queue);
+    return 0;
 }
 
 int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error)
 {
-    if (TAKE(cursor->current))
-        advance_earliest(cursor, error);
+    int r = TAKE(cursor->current) ? advance_earliest(cursor, error) : 0;
 
-    while (cursor->queue.count > 0) {
+    while (r == 0 && cursor->queue.count > 0) {
         struct part *part = cursor->sources.items[cursor->queue.items[0].item].part;
-        int r = !part || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? check_limits(cursor, error) : 0;
 
+        r = !part || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? check_limits(cursor, error) : 0;
         if (r < 0)
             return r;
         if (part) {
@@ -328,9 +360,9 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
             *ret = &cursor->sample;
             return 1;
         }
-        advance_earliest(cursor, error);
+        r = advance_earliest(cursor, error);
     }
-    return 0;
+    return r;
 }
 
 const struct location *cursor_leaf(struct cursor *cursor)

@@ -9,10 +9,10 @@
 
 #include <stdatomic.h>
 
+#include "store/catalog.h"
 #include "store/profile.h"
 #include "store/selection.h"
 
-struct catalog;
 struct cursor;
 
 struct survey {
@@ -34,6 +34,11 @@ struct cursor_limits {
 /* Fails with -ENODATA, and says what the store does hold, if nothing matches. limits may be NULL. */
 int cursor_open(struct catalog *catalog, const struct selection *selection,
                 const struct cursor_limits *limits, struct cursor **ret, struct error *error);
+
+/* For callers that must have all of these segments or nothing: one that cannot be read is a failure, not a
+ * note. Takes over the list, and gives the selection no default span. name is the store's, for the notes. */
+int cursor_open_segments(const char *name, segment_list *segments, const struct selection *selection,
+                         const struct cursor_limits *limits, struct cursor **ret, struct error *error);
 void cursor_close(struct cursor *cursor);
 DEFINE_CLEANUP(struct cursor *, cursor_close)
 

@@ -72,9 +72,11 @@ int part_open(const struct part_request *request, struct part **ret, struct erro
     part->has_dictionary = request->with_stacks || selection->binary;
 
     struct segment_query query = {true, part->has_dictionary, true, selection->since, selection->until};
-    int r = segment_load(request->stem, &query, &part->segment, error);
+    int r = request->in_memory ? 0 : segment_load(request->stem, &query, &part->segment, error);
     if (r < 0)
         return r;
+    if (request->in_memory)
+        part->segment = *request->in_memory;
 
     if (!make_choices(part))
         part->next_block = part->segment.blocks.count;
@@ -90,7 +92,8 @@ void part_close(struct part *part)
 {
     if (!part)
         return;
-    segment_free(&part->segment);
+    if (!part->request.in_memory)
+        segment_free(&part->segment);
     dictionary_free(&part->dictionary);
     vector_free(&part->events);
     vector_free(&part->threads);

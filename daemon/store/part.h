@@ -13,6 +13,7 @@ struct part_request {
     bool with_stacks;
     struct objects *objects;
     struct block_codec *codec;
+    const struct segment *in_memory; /* to borrow instead of loading stem; may be NULL */
 };
 
 struct part;

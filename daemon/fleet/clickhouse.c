@@ -1,0 +1,201 @@
+#include "fleet/clickhouse.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/protocol.h"
+#include "base/text.h"
+
+#define WRITE_TIMEOUT MINUTE
+#define READ_TIMEOUT (5 * MINUTE)
+#define MAX_MESSAGE_SIZE MIB
+#define MAX_ROWS_SIZE (256 * MIB)
+
+/* Without the first, an error can follow a status of 200. Without the second, a server whose profile says
+ * otherwise would answer from the shards that happen to be up. */
+#define READ_PATH "/?wait_end_of_query=1&skip_unavailable_shards=0"
+
+static bool lacks_table(struct http_reply *reply)
+{
+    const char *code = text_after(buffer_text(&reply->body), "Code: ");
+    long number = code ? strtol(code, NULL, 10) : 0;
+
+    return number == 60 /* UNKNOWN_TABLE */ || number == 81 /* UNKNOWN_DATABASE */;
+}
+
+static int post(const struct clickhouse *server, struct http_post request, struct buffer *rows,
+                struct error *error)
+{
+    CLEANUP(http_reply_free) struct http_reply reply = {0};
+
+    request.headers =
+        request.headers ?: (const char *const[]){"Content-Type: application/octet-stream", NULL};
+    request.timeout = rows ? READ_TIMEOUT : WRITE_TIMEOUT;
+    request.reply_limit = rows ? MAX_ROWS_SIZE : MAX_MESSAGE_SIZE;
+    request.cancelled = server->cancelled;
+
+    int r = http_client_post(server->http, &request, &reply, error);
+    if (r < 0)
+        return r == -EREMOTEIO && lacks_table(&reply) ? -ENOENT : r;
+
+    /* Taking any web server's 200 for a receipt would move the mark past samples that nobody has. */
+    if (!rows && reply.body.size > 0)
+        return error_set(error, -EPROTO, "the server does not answer as ClickHouse does; check the URL");
+    if (rows) {
+        *rows = reply.body;
+        reply.body = (struct buffer){0};
+    }
+    return 0;
+}
+
+int clickhouse_insert(const struct clickhouse *server, const char *into, const struct buffer *rows,
+                      struct error *error)
+{
+    AUTO_FREE char *statement = xasprintf("INSERT INTO %s FORMAT RowBinary", into);
+    CLEANUP(buffer_free) struct buffer path = {0};
+
+    if (rows->size == 0)
+        return 0;
+    buffer_add_text(&path, "/?insert_distributed_sync=1&query=");
+    percent_encode(&path, statement);
+    return post(server, (struct http_post){.path = buffer_text(&path), .body = rows}, NULL, error);
+}
+
+/* As a file upload, which unlike a list in the query has no limit on its size and needs no parsing. */
+static int select_wanted(const struct clickhouse *server, const char *statement, const u64_vector *ids,
+                         struct buffer *rows, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer path = {0}, body = {0};
+    size_t size = ids->count * sizeof(*ids->items);
+    AUTO_FREE char *boundary = xasprintf("perfconv%016" PRIx64, hash_bytes(ids->items, size, 0));
+    AUTO_FREE char *type = xasprintf("Content-Type: multipart/form-data; boundary=%s", boundary);
+
+    buffer_add_text(&path, READ_PATH "&wanted_structure=id+UInt64&wanted_format=RowBinary&query=");
+    percent_encode(&path, statement);
+    buffer_printf(&body,
+                  "--%s\r\nContent-Disposition: form-data; name=\"wanted\"; filename=\"wanted\"\r\n\r\n",
+                  boundary);
+    buffer_add(&body, ids->items, size);
+    buffer_printf(&body, "\r\n--%s--\r\n", boundary);
+
+    struct http_post request = {
+        .path = buffer_text(&path), .headers = (const char *[]){type, NULL}, .body = &body};
+    return post(server, request, rows, error);
+}
+
+int clickhouse_select(const struct clickhouse *server, const char *query, const u64_vector *ids,
+                      struct buffer *rows, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer statement = {0};
+
+    buffer_printf(&statement, "%s FORMAT RowBinary", query);
+    if (ids)
+        return select_wanted(server, buffer_text(&statement), ids, rows, error);
+    return post(server, (struct http_post){.path = READ_PATH, .body = &statement}, rows, error);
+}
+
+int clickhouse_run_script(const struct clickhouse *server, const char *script, struct error *error)
+{
+    int r = 0;
+
+    for (const char *end; r == 0 && (end = strstr(script, ";\n")); script = end + 2) {
+        CLEANUP(buffer_free) struct buffer statement = {0};
+
+        buffer_add(&statement, script, (size_t)(end - script));
+        r = post(server, (struct http_post){.path = "/", .body = &statement}, NULL, error);
+    }
+    return r;
+}
+
+void sql_add_literal(struct buffer *sql, const char *text)
+{
+    buffer_add_byte(sql, '\'');
+    for (const uint8_t *next = (const uint8_t *)text; *next; next++)
+        if (*next < ' ' || *next > '~' || *next == '\'' || *next == '\\')
+            buffer_printf(sql, "\\x%02x", *next);
+        else
+            buffer_add_byte(sql, *next);
+    buffer_add_byte(sql, '\'');
+}
+
+/* Adds the character at text, or the one after a backslash, as itself. Returns what follows. */
+static const char *add_plain(struct buffer *pattern, const char *text)
+{
+    text += text[0] == '\\' && text[1];
+    if (strchr("\\.+*?()|[]{}^$-", *text))
+        buffer_add_byte(pattern, '\\');
+    buffer_add_byte(pattern, (uint8_t)*text);
+    return text + 1;
+}
+
+/* Translates a bracket expression. Returns what follows it, or NULL if it is never closed. */
+static const char *add_set(struct buffer *pattern, const char *glob)
+{
+    bool negated = glob[1] == '!' || glob[1] == '^';
+    const char *first = glob + 1 + negated, *next = first, *end;
+
+    buffer_add_text(pattern, negated ? "[^" : "[");
+    while (*next && (*next != ']' || next == first)) {
+        if (text_after(next, "[:") && (end = strstr(next + 2, ":]"))) {
+            buffer_add(pattern, next, (size_t)(end + 2 - next));
+            next = end + 2;
+            continue;
+        }
+        next = add_plain(pattern, next);
+        if (next[0] == '-' && next[1] && next[1] != ']') {
+            buffer_add_byte(pattern, '-');
+            next = add_plain(pattern, next + 1);
+        }
+    }
+    buffer_add_byte(pattern, ']');
+    return *next ? next + 1 : NULL;
+}
+
+void sql_add_glob(struct buffer *sql, const char *glob)
+{
+    CLEANUP(buffer_free) struct buffer pattern = {0};
+
+    buffer_add_text(&pattern, "^");
+    while (*glob) {
+        size_t size = pattern.size;
+        const char *rest = *glob == '[' ? add_set(&pattern, glob) : NULL;
+
+        if (rest) {
+            glob = rest;
+            continue;
+        }
+        pattern.size = size;
+        if (*glob == '*' || *glob == '?')
+            buffer_add_text(&pattern, *glob++ == '*' ? ".*" : ".");
+        else
+            glob = add_plain(&pattern, glob);
+    }
+    buffer_add_text(&pattern, "$");
+    sql_add_literal(sql, buffer_text(&pattern));
+}
+
+void row_add_text(struct buffer *row, const char *text)
+{
+    size_t length = strlen(text);
+
+    buffer_add_varint(row, length);
+    buffer_add(row, text, length);
+}
+
+const char *row_read_text(struct reader *row, struct arena *arena)
+{
+    uint64_t length = reader_varint(row);
+    const void *bytes = reader_bytes(row, length);
+
+    return bytes && length > 0 ? arena_copy(arena, bytes, length) : "";
+}
+
+size_t row_read_length(struct reader *row, size_t limit)
+{
+    uint64_t length = reader_varint(row);
+
+    if (length <= limit)
+        return length;
+    reader_fail(row);
+    return 0;
+}

@@ -1,0 +1,34 @@
+/* Turns a batch into RowBinary for the tables of schema/fleet.sql. An id is the XXH3 hash of what it stands
+ * for: a frame's, of its row after the id; a stack's, of its leaf's id, seeded with its caller's stack's. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "fleet/outbox.h"
+
+#define SAMPLE_COLUMNS                                                                                   \
+    "day, period, time, seconds, origin, series, host, event, event_kind, event_unit, thread, process, " \
+    "pid, executable, cgroup, unit, container, label_names, label_values, total_count, total_weight, "   \
+    "stack_ids, counts, weights"
+
+#define FRAME_COLUMNS                                                                                    \
+    "id, path, build_id, address_kind, kernel, address, function_start, function_size, function_local, " \
+    "names, linkage_names, declared_files, declared_lines, files, lines"
+
+/* The stacks and frames that the server has, each for some day, and need not be sent again. A zeroed one is
+ * empty. It forgets everything when it has grown large. */
+struct sent_ids {
+    struct key_table keys;
+};
+
+void sent_ids_free(struct sent_ids *sent);
+
+struct encoded_rows {
+    struct buffer frames, stacks, samples;
+};
+
+void encoded_rows_free(struct encoded_rows *rows);
+
+/* Adds to sent what it puts in rows. */
+int encoder_encode(const struct outbox_batch *batch, struct sent_ids *sent, struct encoded_rows *rows,
+                   struct error *error);

@@ -1,0 +1,26 @@
+/* A server to talk to, and what proves to it who is calling. Its files are read once, with the
+ * configuration, so they may be readable by root alone. */
+#pragma once
+
+#include "base/error.h"
+
+/* A zeroed endpoint is one that was not configured. */
+struct endpoint {
+    char *url;              /* holds no secret once it is loaded, and may be shown */
+    char *credentials_file; /* one line: USER:PASSWORD, or a bearer token; may be NULL */
+
+    char *secret;        /* the password or the token, or NULL */
+    char *authorization; /* the value of that header, or NULL */
+    char *certificates;  /* PEM, trusted instead of the system's; or NULL */
+};
+
+/* Checks the URL and reads the files. option names the URL in messages, which never quote it or a file's
+ * contents. ca_file may be NULL. Fails with -EINVAL. */
+int endpoint_load(struct endpoint *endpoint, const char *option, const char *ca_file, struct error *error);
+void endpoint_free(struct endpoint *endpoint);
+
+/* The one line of a file of secrets, to be freed. Fails with -EINVAL. */
+int endpoint_read_secret(const char *path, char **ret, struct error *error);
+
+/* Overwrites the endpoint's secrets wherever text, which came from the server, repeats them. */
+void endpoint_redact(const struct endpoint *endpoint, char *text);

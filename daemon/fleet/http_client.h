@@ -1,0 +1,38 @@
+/* HTTP and HTTPS requests to one endpoint, over a connection that is kept. Redirects are not followed, and
+ * the environment's proxies are not used. libcurl and the thirty libraries behind it are loaded with the
+ * first client, so a daemon without a fleet does not pay for them. A client belongs to one thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "fleet/endpoint.h"
+
+struct http_client;
+
+/* Keeps endpoint. Connects to nothing yet. */
+int http_client_create(const struct endpoint *endpoint, struct http_client **ret, struct error *error);
+void http_client_destroy(struct http_client *client);
+DEFINE_CLEANUP(struct http_client *, http_client_destroy)
+
+struct http_post {
+    const char *path;           /* follows the endpoint's URL: "/push?x=1" */
+    const char *const *headers; /* "Name: value", ending with NULL; may be NULL */
+    const struct buffer *body;
+    int64_t timeout;              /* for the whole exchange */
+    size_t reply_limit;           /* bytes */
+    const atomic_bool *cancelled; /* looked at ten times a second; may be NULL */
+};
+
+struct http_reply {
+    int status; /* 0 if there was none */
+    struct buffer body;
+};
+
+void http_reply_free(struct http_reply *reply);
+
+/* Succeeds on a whole reply with a status of 2xx. Fails with -EREMOTEIO on any other status, quoting the
+ * server without the endpoint's secrets; else with -ECANCELED, -ETIMEDOUT, -E2BIG or -ECOMM. Free the reply
+ * in any case. */
+int http_client_post(struct http_client *client, const struct http_post *post, struct http_reply *ret,
+                     struct error *error);
