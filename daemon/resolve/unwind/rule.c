@@ -5,6 +5,7 @@
 #include "resolve/unwind/cfi_row.h"
 #include "resolve/unwind/go_rule.h"
 #include "resolve/unwind/machine_code.h"
+#include "resolve/unwind/stack_effect.h"
 
 /* Programs and dynamic loaders begin with a few instructions of assembly, often without tables. */
 #define ENTRY_CODE_SIZE 96
@@ -55,5 +56,11 @@ struct rule rule_find(const struct image *image, uint64_t address, bool interrup
     if (image->entry_point > 0 && address - image->entry_point < ENTRY_CODE_SIZE &&
         machine_code_is_entry(image_bytes_at(image, image->entry_point), address - image->entry_point))
         return (struct rule){.kind = RULE_ENTRY};
-    return machine_code_rule(image_bytes_at(image, address), interrupted);
+
+    struct reader code = image_bytes_at(image, address);
+    rule = machine_code_rule(code, interrupted);
+    reader_bytes(&code, interrupted ? 0 : 1);
+    if (rule.kind == RULE_FRAME_POINTER)
+        stack_effect_rule(code, interrupted, &rule);
+    return rule;
 }

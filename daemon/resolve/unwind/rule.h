@@ -9,6 +9,7 @@ enum rule_kind {
     RULE_GENERAL,         /* the tables must be run again each time */
     RULE_ENTRY,           /* the thread began here */
     RULE_FRAME_POINTER,   /* nothing is known, so BP is trusted */
+    RULE_INFERRED,        /* simple, but read from the instructions, so its result is checked */
     RULE_SIGNAL_RETURN,   /* a trampoline without tables: the kernel's saved context is at SP */
     RULE_AFTER_CLONE,     /* the entry of the new thread, and a frameless call in the old one */
     RULE_INJECTED_CALL,   /* simple, but the caller was interrupted and made no call */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "resolve/unwind/cfi_row.h"
 #include "resolve/unwind/expression.h"
 #include "resolve/unwind/machine_code.h"
@@ -31,6 +32,7 @@ struct walk {
     struct registers registers;
     bool interrupted; /* IP is the next instruction to run, rather than a return address */
     bool finished;
+    const struct binary *callee; /* that of the frame before, or NULL */
 };
 
 struct unwinder *unwinder_create(void)
@@ -172,6 +174,24 @@ static bool is_in_frameless_function(const struct walk *walk)
            !machine_code_sets_up_frame(code_at(walk, start));
 }
 
+/* With -X perf, Python's interpreter calls itself through a generated stub for each function, which only
+ * aligns the stack. */
+static bool is_in_python_stub(const struct walk *walk, const struct frame *frame)
+{
+    const uint64_t *value = walk->registers.value;
+    uint64_t caller;
+    int32_t distance;
+
+    if (!frame->binary->generated || !walk->callee || !walk->callee->image ||
+        value[REGISTER_BP] == value[REGISTER_SP] || !strstr(text_base_name(walk->callee->path), "python") ||
+        !stack_read(walk->copy, value[REGISTER_SP] + 8, &caller))
+        return false;
+
+    const struct mapping *mapping = address_space_find(walk->space, caller);
+    return mapping && mapping->binary == walk->callee &&
+           machine_code_follows_call(code_at(walk, caller), &distance);
+}
+
 static enum problem step_frame_pointer(struct walk *walk)
 {
     const uint64_t *value = walk->registers.value;
@@ -186,6 +206,30 @@ static enum problem step_frame_pointer(struct walk *walk)
     if (!problem && !address_space_find(walk->space, value[REGISTER_IP] - 1))
         return PROBLEM_NO_UNWIND_RULES;
     return problem;
+}
+
+/* A return address follows a call, or is a signal's trampoline; generated code cannot be looked at. */
+static bool is_return_address(const struct walk *walk, uint64_t address)
+{
+    const struct mapping *mapping = address_space_find(walk->space, address - 1);
+    struct reader code = code_at(walk, address);
+    int32_t distance;
+
+    return mapping && (mapping->binary->generated || machine_code_follows_call(code, &distance) ||
+                       machine_code_rule(code, true).kind == RULE_SIGNAL_RETURN);
+}
+
+static enum problem step_inferred(struct walk *walk, struct rule rule)
+{
+    struct walk caller = *walk;
+    enum problem problem = step_simple(&caller, rule);
+
+    if (problem == PROBLEM_STACK_COPY_SHORT)
+        return problem;
+    if (problem || !is_return_address(walk, caller.registers.value[REGISTER_IP]))
+        return step_frame_pointer(walk);
+    *walk = caller;
+    return PROBLEM_NONE;
 }
 
 static bool is_on_goroutine(const struct walk *walk, struct rule rule)
@@ -231,7 +275,10 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
     case RULE_GENERAL:
         return step_general(walk, frame);
     case RULE_FRAME_POINTER:
-        return step_frame_pointer(walk);
+        return is_in_python_stub(walk, frame) ? step_simple(walk, rule_frameless(8))
+                                              : step_frame_pointer(walk);
+    case RULE_INFERRED:
+        return step_inferred(walk, rule);
     case RULE_SIGNAL_RETURN:
         return step_signal_context(walk, frame);
     case RULE_AFTER_CLONE:
@@ -275,6 +322,7 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
 
         enum problem problem = step(&walk, rule_for(unwinder, &frame, walk.interrupted), &frame);
         vector_push(frames, frame);
+        walk.callee = frame.binary;
         if (problem || walk.finished)
             return problem;
     }

@@ -1,0 +1,8 @@
+/* Rules for code that has neither tables nor a frame pointer, such as musl's, from what its instructions do
+ * to the stack pointer on their way to a return. */
+#pragma once
+
+#include "resolve/unwind/rule.h"
+
+/* The position is that of the next instruction to run in the frame. Gives a RULE_INFERRED. */
+bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret);

@@ -1,0 +1,163 @@
+"""Stacks through every way to link a program, and every unusual kind of frame."""
+
+import re
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, require, require_root, run
+from harness.profiler import assert_chain, problems
+from harness.symbols import sections, symbol_addresses
+
+RUNTIMES = PROGRAMS / "runtimes"
+
+LAYOUTS = {
+    "bfd": ("gcc",),
+    "gold": ("gcc", "-fuse-ld=gold"),
+    "lld": ("clang", "-fuse-ld=lld"),
+    "no-pie": ("clang", "-no-pie"),
+    "static": ("gcc", "-static"),
+    "static-pie": ("gcc", "-static-pie"),
+    "two-segments": ("gcc", "-ffunction-sections", "-Wl,--unique=.text.b,--section-start=.text.b=0x800000"),
+    "debug-frame": ("gcc", "-fno-asynchronous-unwind-tables"),
+    "no-index": ("gcc", "-Wl,--no-eh-frame-hdr"),
+    "frame-pointers": ("gcc", "-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"),
+    "nothing": ("gcc", "-g0", "-fno-asynchronous-unwind-tables"),
+    "musl": ("musl-gcc",),
+    "musl-static": ("musl-gcc", "-static"),
+}
+
+
+def test_every_link_layout_gives_the_same_chain(profiler, compile_program):
+    programs = [compile_program("spinner.c", *flags, compiler=compiler, name=name)
+                for name, (compiler, *flags) in LAYOUTS.items()]
+    stacks = profiler.record(compile_program("launcher.c"), 0, 1, 70, *programs).folded()
+    for name in LAYOUTS:
+        assert_chain(stacks.of(name), "main", "a", "b", at_least=25)
+
+
+@pytest.fixture
+def odd_frames(profiler, compile_program):
+    def record(kind, *flags, milliseconds=100, **settings):
+        return profiler.record(compile_program("odd_frames.c", "-fno-builtin", *flags, **settings), milliseconds, kind)
+    return record
+
+
+@pytest.mark.parametrize("kind", ["vforked", "realigned", "never_returns"])
+def test_an_unusual_frame_leads_to_its_caller(kind, odd_frames):
+    between = ["last_words"] if kind == "never_returns" else []
+    assert_chain(odd_frames(kind).folded(), "main", kind, *between, "burn")
+
+
+@pytest.mark.parametrize("flags, compiler", [((), "gcc"), (("-static",), "gcc"), ((), "musl-gcc")])
+def test_a_signal_handler_leads_to_the_interrupted_code(odd_frames, flags, compiler):
+    stacks = odd_frames("signalled", *flags, compiler=compiler).folded().through("handler", "burn")
+    assert stacks.total() >= 50
+    assert stacks == stacks.through("main", "signalled").whole()
+
+
+def test_a_handler_on_another_stack_is_whole_or_marked(odd_frames):
+    stacks = odd_frames("other_stack").folded().through("handler", "burn")
+    assert stacks.total() >= 50
+    assert stacks.whole() == stacks.through("main", "other_stack")
+
+
+def test_the_inside_of_vfork_leads_to_its_caller(odd_frames):
+    require_root("to sample the kernel")
+    stacks = odd_frames("vforking", milliseconds=200).folded().where(lambda stack: "vfork" in "".join(stack[1:]))
+    assert stacks.total() >= 30
+    stacks = stacks.where(lambda stack: not all(frame.endswith("_[k]") for frame in stack[1:]))
+    assert stacks.through("main", "vforking").whole().total() >= 0.95 * stacks.total(), stacks.most_common(5)
+
+
+@pytest.mark.parametrize("flags", [(), ("-fcf-protection", "-Wl,-z,ibtplt"), ("-fuse-ld=lld",)])
+def test_a_plt_stub_is_named_and_unwound(odd_frames, flags):
+    assert_chain(odd_frames("stub", *flags, milliseconds=250).folded(), "main", "stub", "labs@plt", at_least=3)
+
+
+def test_the_vdso_leads_to_its_caller(profiler, compile_program):
+    stacks = profiler.record(compile_program("system_calls.c"), 150).folded("--binary", "*vdso*")
+    assert stacks.total() >= 20 and stacks == stacks.whole() and stacks.share("main", "read_clock") > 0.9
+
+
+def test_an_untouched_local_of_128_kib_is_crossed_or_marked(odd_frames, backend):
+    store = odd_frames("fat")
+    if backend == "bpf":
+        # Copies get shorter while the daemon is behind.
+        assert_chain(store.folded().whole(), "main", "fat", "burn", at_least=20)
+    else:
+        stacks = store.folded().through("[truncated]", "fat", "burn")
+        assert sum(problems(store, "stack-copy-short").values()) >= stacks.total() >= 50
+
+
+def test_two_thousand_frames_are_whole(profiler, compile_program):
+    stacks = profiler.record(compile_program("deep.c"), 100, 2000).folded()
+    assert_chain(stacks, "main", *["descend"] * 2000, "bottom")
+
+
+def test_stripped_functions_are_told_apart_by_their_starts(profiler, compile_program, folder):
+    original = compile_program("spinner.c")
+    run("strip", original, "-o", folder / "stripped")
+    starts = symbol_addresses(original)
+    store = profiler.record(folder / "stripped", 100)
+    assert_chain(store.folded(), *(f"stripped+{starts[name]:#x}" for name in ("main", "a", "b")))
+    assert str(folder / "stripped") in problems(store, "no-symbol")
+
+
+def test_a_separate_debug_file_names_a_stripped_program(profiler, compile_program, folder):
+    run("objcopy", "--only-keep-debug", "--compress-debug-sections", compile_program("three_to_one.c"),
+        folder / "program.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", compile_program("three_to_one.c"), "program",
+        cwd=folder)
+    assert_chain(profiler.record(folder / "program", 150).folded(), "main", "heavy", "inlined")
+
+
+@pytest.mark.parametrize("sources", [["spinner.go"], ["spinner.go", "with_c.go"]], ids=["pure", "cgo"])
+def test_stripped_go_has_whole_named_stacks(sources, profiler, folder):
+    run(require("go"), "build", "-ldflags=-s -w", "-o", folder / "program", *(RUNTIMES / name for name in sources))
+    stacks = profiler.record(folder / "program").folded()
+    # A sample in the runtime's signal handler is on a third stack, and may be cut.
+    assert_chain(stacks.where(lambda stack: "runtime.sigtramp" not in stack),
+                 "runtime.main", "main.main", "main.a", "main.b", at_least=30)
+    if "with_c.go" in sources:
+        in_c = stacks.through("burn_in_c")
+        assert in_c.total() >= 30
+        assert in_c.whole() == in_c.through("main.main")
+        assert profiler.backend == "perf" or in_c.share("main.main") > 0.9
+
+
+def test_rust_has_whole_demangled_stacks(profiler, folder):
+    run(require("rustc"), "-O", RUNTIMES / "spinner.rs", "-o", folder / "program")
+    assert_chain(profiler.record(folder / "program").folded(), "spinner::main", "spinner::a", "spinner::b", at_least=30)
+
+
+def damaged_copy(original, folder, offset, data):
+    path = Path(shutil.copy(original, folder / "damaged"))
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+    return path
+
+
+def test_a_malformed_unwind_table_costs_only_that_files_stacks(profiler, compile_program, folder):
+    original = compile_program("spinner.c")
+    _, offset, size = sections(original)[".eh_frame"]
+    damaged = damaged_copy(original, folder, offset, b"\x7f" * size)
+    store = profiler.record(compile_program("launcher.c"), 0, 1, 100, damaged, original)
+
+    assert_chain(store.folded().of("spinner"), "main", "a", "b")
+    assert store.folded().of("damaged").through("[truncated]", "b").total() >= 50
+    assert problems(store, "bad-unwind-rules")[str(damaged)] >= 50
+
+
+def test_a_malformed_elf_file_costs_only_its_own_names(profiler, compile_program, folder):
+    # The kernel runs a program whatever class and byte order its header claims.
+    original = compile_program("spinner.c", "-static")
+    damaged = damaged_copy(original, folder, 4, struct.pack("BB", 9, 9))
+    store = profiler.record(compile_program("launcher.c"), 0, 1, 100, damaged, original)
+
+    assert_chain(store.folded().of("spinner"), "main", "a", "b")
+    assert store.folded().of("damaged").where(lambda stack: re.match(r"damaged\+0x", stack[-1])).total() >= 50
+    assert list(problems(store, "file-malformed")) == [str(damaged)]
