@@ -89,6 +89,9 @@ static inline bool heatmap_has_bands(const struct heatmap *heatmap)
 /* The addresses of the hottest pages that this set adds to the one before. */
 void heatmap_list_pages(const struct heatmap_report *report, size_t set, size_t most, struct buffer *text);
 
+/* The caller frees it. The cold part that a compiler split off a function is NAME.cold. */
+char *heatmap_function_label(const struct function *function);
+
 /* 12.5%; never 0.0% of something. */
 struct short_text heatmap_share(uint64_t part, uint64_t whole);
 

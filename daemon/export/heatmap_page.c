@@ -26,7 +26,7 @@ static const char style[] =
     ".code{font-family:ui-monospace,'DejaVu Sans Mono',monospace}\n"
     ".middle{text-anchor:middle}.end{text-anchor:end}\n"
     ".axis{fill:none;stroke:#5b6573}.rule{stroke:#d5d9de}.leader{stroke:#9aa3ae;stroke-dasharray:1 2}\n"
-    "rect,.axis,.rule{shape-rendering:crispEdges}\n"
+    "rect{shape-rendering:crispEdges}\n"
     "</style>\n";
 
 /* A negative x is where a column ends that is aligned to the right. */
@@ -145,8 +145,10 @@ static void draw_cold_functions(const struct heatmap *heatmap, struct table *tab
     else if (report->cold_count == 0)
         add_remark(table, "None: no sample lies in startup, exit or unlikely text.");
     for (size_t i = 0; i < report->cold_count; i++) {
+        AUTO_FREE char *label = heatmap_function_label(report->cold[i]->function);
+
         begin_row(table);
-        svg_name(table->svg, table->left, table->y, "code", report->cold[i]->function->name, NAME_WIDTH);
+        svg_name(table->svg, table->left, table->y, "code", label, NAME_WIDTH);
         table->next++;
         add_band(table, report->cold[i]->band);
         add_number(table, report->cold[i]->samples);

@@ -61,13 +61,14 @@ static uint64_t span_base(const struct heatmap *heatmap, const struct address_sp
 
 static struct heat_scale make_scale(const struct heatmap *heatmap)
 {
+    const size_t levels = ARRAY_SIZE(heat_colours);
     struct heat_scale scale = {.from = {1}, .count = 1, .most = 1};
 
     for (size_t row = 0; row < heatmap->row_count; row++)
         for (size_t column = 0; column < heatmap->column_count; column++)
             scale.most = MAX(scale.most, heatmap->rows[row].cells[column]);
-    for (size_t i = 1; i < ARRAY_SIZE(heat_colours) && scale.from[i - 1] < scale.most; i++) {
-        uint64_t from = (uint64_t)pow((double)scale.most, (double)i / (double)ARRAY_SIZE(scale.from));
+    for (size_t i = 1; i < levels && scale.from[i - 1] < scale.most; i++) {
+        uint64_t from = (uint64_t)pow((double)scale.most, (double)i / (double)levels);
 
         scale.from[scale.count++] = MAX(from, scale.from[i - 1] + 1);
     }

@@ -18,6 +18,13 @@ struct short_text heatmap_share(uint64_t part, uint64_t whole)
     return result;
 }
 
+char *heatmap_function_label(const struct function *function)
+{
+    bool split = function->linkage_name != function->name && strstr(function->linkage_name, ".cold");
+
+    return xasprintf("%s%s", function->name, split ? ".cold" : "");
+}
+
 static int compare_functions(const void *left, const void *right)
 {
     const struct function_total *a = left, *b = right;
@@ -25,7 +32,6 @@ static int compare_functions(const void *left, const void *right)
     return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->address, b->address);
 }
 
-/* A function and its .cold part have one name, and are kept apart by their bands. */
 static void sum_functions(struct heatmap *heatmap)
 {
     CLEANUP(hash_map_free) struct hash_map places = {0};
@@ -124,10 +130,13 @@ static void note_bands(const struct heatmap *heatmap, struct cursor *cursor)
             cursor_note(cursor, "%s text: %s, %" PRIu64 " samples (%s)", band_name(band),
                         format_size(heatmap->layout.sizes[band]).text, report->band_samples[band],
                         heatmap_share(report->band_samples[band], samples).text);
-    for (size_t i = 0; i < report->cold_count; i++)
+    for (size_t i = 0; i < report->cold_count; i++) {
+        AUTO_FREE char *label = heatmap_function_label(report->cold[i]->function);
+
         cursor_note(cursor, "runs in %s text: %.300s, %" PRIu64 " samples (%s)",
-                    band_name(report->cold[i]->band), report->cold[i]->function->name,
-                    report->cold[i]->samples, heatmap_share(report->cold[i]->samples, samples).text);
+                    band_name(report->cold[i]->band), label, report->cold[i]->samples,
+                    heatmap_share(report->cold[i]->samples, samples).text);
+    }
 }
 
 void heatmap_report_note(const struct heatmap *heatmap, struct cursor *cursor)

@@ -41,8 +41,9 @@ void linker_map_free(struct linker_map *map)
 static struct map_name rest_of(struct reader reader)
 {
     size_t size = reader_left(&reader);
+    const char *text = reader_bytes(&reader, size);
 
-    return (struct map_name){size > 0 ? reader_bytes(&reader, size) : "", size};
+    return text ? (struct map_name){text, size} : (struct map_name){"", 0};
 }
 
 /* Steps over the bytes before the next delimiter, or all that are left. */
@@ -89,9 +90,9 @@ static bool take_hex(struct reader *line, const char *prefix, uint64_t *ret)
         return false;
     *ret = 0;
     for (size_t i = first; i < word.size; i++) {
-        const char *digit = memchr(digits, word.text[i], 16);
+        const char *digit = strchrnul(digits, word.text[i]);
 
-        if (!digit)
+        if (!*digit)
             return false;
         *ret = *ret << 4 | (uint64_t)(digit - digits);
     }
