@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 static struct param *find_last(const param_list *params, const char *name)
@@ -51,6 +52,24 @@ int params_unsigned(const param_list *params, const char *name, uint64_t minimum
         return error_set(error, -EINVAL, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                          name, minimum, maximum, text);
     return 0;
+}
+
+int params_choice(const param_list *params, const char *name, const char *const *words, size_t *index,
+                  struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer list = {0};
+    const char *text = params_get(params, name);
+
+    if (!text)
+        return 0;
+    for (size_t i = 0; words[i]; i++) {
+        if (text_equal(text, words[i])) {
+            *index = i;
+            return 0;
+        }
+        buffer_printf(&list, "%s%s", i == 0 ? "" : words[i + 1] ? ", " : " or ", words[i]);
+    }
+    return error_set(error, -EINVAL, "--%s takes %s, not '%s'", name, buffer_text(&list), text);
 }
 
 void params_free(param_list *params)

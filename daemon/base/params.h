@@ -26,4 +26,8 @@ bool params_flag(const param_list *params, const char *name);
 int params_unsigned(const param_list *params, const char *name, uint64_t minimum, uint64_t maximum,
                     uint64_t *value, struct error *error);
 
+/* Likewise for one of some words, which end with NULL: *index becomes its position. */
+int params_choice(const param_list *params, const char *name, const char *const *words, size_t *index,
+                  struct error *error);
+
 void params_free(param_list *params);

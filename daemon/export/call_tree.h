@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "export/trie.h"
+#include "base/trie.h"
 #include "store/cursor.h"
 
 struct call_tree {

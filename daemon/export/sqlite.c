@@ -1,8 +1,8 @@
 /* The selection as the plain tables of schema/export.sql. Rows keep the ids that the cursor gave their
  * objects, and each is written when a sample first needs it. */
 #include "base/embed.h"
+#include "base/trie.h"
 #include "export/scratch_database.h"
-#include "export/trie.h"
 
 EMBED_TEXT(export_schema, "schema/export.sql");
 

@@ -2,7 +2,7 @@
  * whatever their segment. Nodes count from 1 in order of appearance, callers first; 0 is the root. */
 #pragma once
 
-#include "export/trie.h"
+#include "base/trie.h"
 #include "store/cursor.h"
 
 struct stack_tree {

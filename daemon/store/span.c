@@ -60,6 +60,33 @@ bool span_includes(const struct selection *selection, const struct segment_entry
            wall_end(segment) >= selection->since && info->first_time + info->wall_offset < selection->until;
 }
 
+bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment)
+{
+    return selection->since <= segment->info.first_time + segment->info.wall_offset &&
+           selection->until > wall_end(segment) && selection->pids.count == 0 && selection->tids.count == 0 &&
+           !selection->comm && !selection->binary && !selection->unit && !selection->cgroup &&
+           selection->labels.count == 0;
+}
+
+struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment)
+{
+    return (struct span){MAX(selection->since, segment->info.first_time + segment->info.wall_offset),
+                         MIN(selection->until, wall_end(segment) + 1)};
+}
+
+struct span span_of_daemons(const struct selection *selection, const segment_list *segments)
+{
+    struct span all = {INT64_MAX, INT64_MIN};
+
+    VECTOR_FOREACH(segment, segments)
+        if (segment->info.sample_rows > 0 && segment->info.run == 0) {
+            struct span span = span_of_segment(selection, segment);
+
+            all = (struct span){MIN(all.since, span.since), MAX(all.until, span.until)};
+        }
+    return all;
+}
+
 static void add_name(string_vector *names, const char *name)
 {
     VECTOR_FOREACH(known, names)

@@ -16,7 +16,7 @@ static bool is_clone_suffix(const char *suffix)
     return false;
 }
 
-static void remove_suffixes(char *name)
+void name_remove_suffixes(char *name)
 {
     char *mark = strchr(name, '@');
 
@@ -33,7 +33,7 @@ const char *name_cache_get(struct name_cache *cache, const char *linkage_name)
 
     if (!entry->pointer) {
         text_copy(bare, sizeof(bare), linkage_name);
-        remove_suffixes(bare);
+        name_remove_suffixes(bare);
 
         const char *name = demangle(bare, demangled);
         entry->pointer = arena_copy(&cache->arena, name, strlen(name));

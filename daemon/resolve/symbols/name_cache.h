@@ -13,5 +13,8 @@ struct name_cache {
  * linkage_name must stay where it is for as long as the cache is used. */
 const char *name_cache_get(struct name_cache *cache, const char *linkage_name);
 
+/* Cuts off a symbol's version and the suffixes of clones, in place. */
+void name_remove_suffixes(char *name);
+
 size_t name_cache_memory(const struct name_cache *cache);
 void name_cache_free(struct name_cache *cache);
