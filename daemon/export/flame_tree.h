@@ -4,7 +4,7 @@
  * node's cost. To find it, stacks first go into a finer tree of places, which is then merged. */
 #pragma once
 
-#include "export/trie.h"
+#include "base/trie.h"
 #include "store/cursor.h"
 
 /* The values are those of the JSON. */
