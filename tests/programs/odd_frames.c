@@ -93,8 +93,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"signalled", signalled}, {"other_stack", other_stack}, {"vforked", vforked},
-                 {"vforking", vforking},   {"stub", stub},               {"fat", fat},
+    } kinds[] = {{"signalled", signalled}, {"other_stack", other_stack},
+                 {"vforked", vforked},     {"vforking", vforking},
+                 {"stub", stub},           {"fat", fat},
                  {"realigned", realigned}, {"never_returns", never_returns}};
 
     milliseconds = workload_begin(argc, argv);

@@ -111,7 +111,7 @@ static struct code_label provisional_label(const struct code_label *label, uint3
 static const struct open_question *ask(struct jit_code *code, uint64_t address, int64_t time, uint32_t answer)
 {
     const struct hash_entry *entry = hash_map_find(&code->newest_questions, address);
-    struct open_question *question = entry ? &code->questions.items[entry->number - 1] : NULL;
+    struct open_question *question = entry ? vector_at(&code->questions, entry->number - 1) : NULL;
     struct jit *jit = code->jit;
 
     if (question && question->answer == answer &&

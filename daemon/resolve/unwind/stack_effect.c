@@ -162,7 +162,7 @@ static bool follow_to_return(struct reader code, bool interrupted, struct rule *
 static bool follow_from_start(struct reader code, size_t start, struct rule *ret)
 {
     struct path path = {.position = start};
-    struct instruction instruction;
+    struct instruction instruction = {0};
 
     while (path.position < code.position) {
         if (!step(code, &path, &instruction) || path.sp >= 0 || instruction.opcode == 0xc3 ||
