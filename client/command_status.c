@@ -1,4 +1,5 @@
 /* perfconvctl status. */
+#include "base/time_text.h"
 #include "client/display.h"
 #include "client/source.h"
 
@@ -44,6 +45,22 @@ static void print_collection(const json_t *status)
     puts(json_is_false(json_object_get(status, "targets_alive")) ? " (all have exited)" : "");
 }
 
+static void print_retention(const json_t *store)
+{
+    if (number_at(store, "thinned_segments") > 0) {
+        print_value("\nDetail:    thinned from ", json_object_get(store, "oldest"), CELL_TIME, "");
+        print_value(", full from ", json_object_get(store, "oldest_full_detail"), CELL_TIME, "");
+    } else if (json_is_string(json_object_get(store, "oldest"))) {
+        printf("\nDetail:    full throughout");
+    }
+    if (number_at(store, "max_size") > 0)
+        printf("\nLimits:    %s, %s", format_size((uint64_t)number_at(store, "max_size")).text,
+               format_duration(number_at(store, "max_age") * SECOND).text);
+    if (json_is_true(json_object_get(store, "writable")))
+        printf("\nWriting:   works");
+    print_key("\nWriting:   FAILS, so new samples are lost: ", store, "write_error", "");
+}
+
 static void print_store(const json_t *store, const json_t *samples)
 {
     const json_t *warnings = json_object_get(store, "warnings");
@@ -56,6 +73,7 @@ static void print_store(const json_t *store, const json_t *samples)
         printf(", %lld run%s", runs, runs == 1 ? "" : "s");
     print_value("\nSpan:      ", json_object_get(store, "oldest"), CELL_TIME, "");
     print_value(" to ", json_object_get(store, "newest"), CELL_TIME, "");
+    print_retention(store);
     printf("\nSamples:   %lld stored, %lld lost, %lld truncated\n", number_at(samples, "stored"),
            number_at(samples, "lost"), number_at(samples, "truncated"));
     for (size_t i = 0; i < json_array_size(warnings); i++)

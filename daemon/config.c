@@ -47,6 +47,22 @@ static const char *parse_frequency(const char *value, void *field)
                : "a number from 1 to 100000";
 }
 
+static const char *parse_max_size(const char *value, void *field)
+{
+    return parse_size(value, field) == 0 && *(uint64_t *)field >= STORE_SMALLEST_SIZE
+               ? NULL
+               : "a size of at least 8M, such as 500M or 2G";
+}
+
+static const char *parse_max_age(const char *value, void *field)
+{
+    int64_t *age = field;
+
+    return parse_duration(value, age) == 0 && *age >= STORE_SMALLEST_AGE && *age <= 36500 * DAY
+               ? NULL
+               : "a duration from 10s to 36500d, such as 12h or 30d";
+}
+
 static const char *parse_pid(const char *value, void *field)
 {
     return parse_unsigned(value, INT_MAX, field) == 0 && *(uint64_t *)field > 0 ? NULL : "a process id";
@@ -119,6 +135,9 @@ static const struct setting {
     {"pid", "PID", add_pid, FIELD(pids), "sample this process and its later children; repeatable"},
     {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup v2 folder and those below; repeatable"},
     {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},
+    {"max-size", "SIZE", parse_max_size, FIELD(limits.max_size),
+     "thin, then delete old samples to stay below this (1G)"},
+    {"max-age", "DURATION", parse_max_age, FIELD(limits.max_age), "delete samples older than this (30d)"},
     {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
     {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
     {"clickhouse", "URL", parse_text, FIELD(clickhouse.url),
@@ -305,6 +324,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
         .socket = xstrdup("/run/perfconv/perfconvd.sock"),
         .backend = xstrdup("auto"),
         .frequency = 49,
+        .limits = {STORE_DEFAULT_SIZE, STORE_DEFAULT_AGE},
         .ship_window = 10 * SECOND,
     };
     int r = read_arguments(argc, argv, &given, error);

@@ -4,6 +4,7 @@
 
 #include "base/params.h"
 #include "fleet/endpoint.h"
+#include "store/store_limits.h"
 
 struct config {
     char *config_file;
@@ -15,6 +16,7 @@ struct config {
     u32_vector pids;
     string_vector cgroups;
     bool no_collect;
+    struct store_limits limits;
     param_list labels; /* without host */
     char *host;
     char *debuginfod;

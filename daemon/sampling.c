@@ -9,6 +9,7 @@
 #include "resolve/jit/jit.h"
 #include "resolve/resolver.h"
 #include "resolve/symbols/debug_server.h"
+#include "serve/json.h"
 #include "store/recorder.h"
 
 #define TICK_INTERVAL (500 * MILLISECOND)
@@ -130,6 +131,7 @@ static int create_recorder(struct sampling *sampling, struct error *error)
         .has_wall_clock = true,
         .has_times = true,
         .time_unit = MICROSECOND,
+        .limits = config->is_private ? (struct store_limits){0} : config->limits,
         .symbols = {SYMBOL_MEMORY, config->debuginfod, sampling->debuginfod_cache},
     };
 
@@ -187,6 +189,11 @@ uint64_t sampling_stop(struct sampling *sampling)
     return lost;
 }
 
+void sampling_set_limits(struct sampling *sampling, const struct store_limits *limits)
+{
+    recorder_set_limits(sampling->recorder, limits);
+}
+
 void sampling_flush(struct sampling *sampling)
 {
     collector_drain(sampling->collector);
@@ -227,6 +234,20 @@ static json_t *describe_scope(const struct config *config)
     return json_of_texts(&parts);
 }
 
+static json_t *describe_store(struct recorder *recorder)
+{
+    struct store_limits limits = recorder_limits(recorder);
+    struct error error;
+    bool writable = recorder_can_write(recorder, &error);
+    json_t *store = json_pack("{s:b, s:o}", "writable", writable, "write_error",
+                              writable ? json_null() : json_text(error.message));
+
+    if (limits.max_size > 0)
+        json_object_update_new(store, json_pack("{s:o, s:o}", "max_size", json_count(limits.max_size),
+                                                "max_age", json_integer(limits.max_age / SECOND)));
+    return store;
+}
+
 void sampling_describe(const struct sampling *sampling, json_t *status)
 {
     struct collector_state state = collector_state(sampling->collector);
@@ -241,6 +262,7 @@ void sampling_describe(const struct sampling *sampling, json_t *status)
                                              "scope", describe_scope(sampling->config), "run",
                                              run > 0 ? json_integer(run) : json_null(), "targets_alive",
                                              collector_has_targets(sampling->collector)));
+    json_object_set_new(status, "store", describe_store(sampling->recorder));
     json_object_set_new(status, "tracked_processes",
                         json_integer((json_int_t)resolver_process_count(sampling->resolver)));
 }

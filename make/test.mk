@@ -25,6 +25,10 @@ demo:
 $(BUILD)/tests/tools/symbol_lookup: $(BUILD)/tests/tools/symbol_lookup.o $(BUILD)/libdaemon.a
 	$(LINK) $(DAEMON_LIBRARIES)
 
+$(BUILD)/tests/tools/replay: $(call objects,tests/tools/replay.c tests/tools/synthetic_host.c) $(BUILD)/libdaemon.a
+	$(LINK) $(DAEMON_LIBRARIES)
+
+test-programs: $(BUILD)/tests/tools/replay
 test-programs: all $(BUILD)/tests/tools/symbol_lookup $(UNIT_TESTS)
 
 test:

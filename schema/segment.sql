@@ -13,11 +13,12 @@ CREATE TABLE segment (
     wall_offset    INTEGER NOT NULL, -- added to a time gives wall time; a clock step starts a new segment
     has_wall_clock INTEGER NOT NULL,
     has_times      INTEGER NOT NULL, -- 0 if times are only an order
-    thinning       INTEGER NOT NULL, -- how often samples were merged to save space
+    thinning       INTEGER NOT NULL, -- how often samples were thinned to save space; see daemon/store/thinning.h
     first_time     INTEGER NOT NULL,
     last_time      INTEGER NOT NULL,
     sample_rows    INTEGER NOT NULL,
-    samples        INTEGER NOT NULL  -- that the rows stand for
+    samples        INTEGER NOT NULL, -- that the rows stand for
+    steady_offset  INTEGER NOT NULL  -- like wall_offset, but without the clock's steps; it tells a segment's age
 );
 
 CREATE TABLE labels (name TEXT NOT NULL, value TEXT NOT NULL);

@@ -20,6 +20,11 @@ int64_t clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_time_asleep(void)
+{
+    return read_clock(CLOCK_BOOTTIME) - clock_monotonic();
+}
+
 int64_t clock_wall_offset(void)
 {
     int64_t narrowest = INT64_MAX, offset = 0;

@@ -13,6 +13,9 @@
 int64_t clock_monotonic(void);
 int64_t clock_wall(void);
 
+/* How long the machine has slept since it started, which monotonic time leaves out. */
+int64_t clock_time_asleep(void);
+
 /* What to add to a monotonic time to get a wall time. It changes only when the wall clock is stepped or
  * the machine has slept. */
 int64_t clock_wall_offset(void);

@@ -52,6 +52,9 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                                     "have the runtime write jitdump, which has times: node --perf-prof"},
     [PROBLEM_KERNEL_HIDDEN] = {"kernel-hidden", PROBLEM_KIND_UNNAMED, "the kernel's symbols are not readable",
                                "grant CAP_SYSLOG, and keep kernel.kptr_restrict below 2"},
+    [PROBLEM_NAMING_OVERLOAD] = {"naming-overload", PROBLEM_KIND_UNNAMED,
+                                 "new addresses came faster than they could be named",
+                                 "lower the frequency, or give the daemon more CPU time"},
 
     [PROBLEM_THROTTLED] = {"throttled", PROBLEM_KIND_OTHER, "the kernel paused an event that fired too often",
                            "lower the frequency, or raise kernel.perf_event_max_sample_rate"},

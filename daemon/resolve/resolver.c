@@ -325,7 +325,7 @@ static void take_census(struct resolver *resolver, int64_t now)
     }
 }
 
-void resolver_tick(struct resolver *resolver, int64_t now)
+void resolver_sweep(struct resolver *resolver, int64_t now)
 {
     process_table_sweep(&resolver->table, now);
     jit_tick(resolver->jit);
@@ -333,6 +333,11 @@ void resolver_tick(struct resolver *resolver, int64_t now)
         binary_cache_sweep(resolver->binaries, now);
         resolver->next_sweep = now + SWEEP_INTERVAL;
     }
+}
+
+void resolver_tick(struct resolver *resolver, int64_t now)
+{
+    resolver_sweep(resolver, now);
     if (now >= resolver->next_census) {
         take_census(resolver, now);
         resolver->next_census = now + CENSUS_INTERVAL;

@@ -21,3 +21,6 @@ struct jit *resolver_jit(const struct resolver *resolver);
 
 /* Of those that it keeps track of. */
 size_t resolver_process_count(const struct resolver *resolver);
+
+/* The part of that which does not ask the system what is running. */
+void resolver_sweep(struct resolver *resolver, int64_t now);

@@ -67,6 +67,10 @@ static json_t *describe_store(const struct store_summary *summary, const char *p
     json_object_set_new(store, "runs", json_count(summary->runs.count));
     json_object_set_new(store, "oldest", json_time(summary->first_time));
     json_object_set_new(store, "newest", json_time(summary->last_time));
+    json_object_set_new(store, "oldest_full_detail", json_time(summary->first_full_time));
+    json_object_set_new(store, "thinned_segments", json_count(summary->thinned_segments));
+    json_object_update_new(
+        store, json_pack("{s:n, s:n, s:n, s:n}", "max_size", "max_age", "writable", "write_error"));
     json_object_set_new(store, "warnings", warnings);
     return store;
 }
@@ -103,7 +107,11 @@ static int answer(struct query *query, struct error *error)
     vector_sort(&summary.problems, compare_problems);
 
     json_object_set_new(status, "samples", describe_samples(&summary));
-    json_object_set_new(status, "store", describe_store(&summary, catalog_path(catalog)));
+
+    /* Only a daemon that collects has limits, and knows whether it can write. */
+    json_t *store = describe_store(&summary, catalog_path(catalog));
+    json_object_update(store, json_object_get(status, "store"));
+    json_object_set_new(status, "store", store);
     json_object_set_new(status, "problems", describe_problems(&summary));
     r = json_write(json_incref(status), JSON_INDENT(2), &query->output, error);
     buffer_add_byte(&query->output.buffer, '\n');

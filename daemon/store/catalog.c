@@ -251,6 +251,13 @@ static void add_to_summary(void *context, const struct segment_files *files, con
     }
     summary->segments++;
     add_span(info, &summary->first_time, &summary->last_time, &summary->samples);
+    if (info->thinning > 0) {
+        summary->thinned_segments++;
+        summary->first_full_time = 0;
+    } else if (info->sample_rows > 0) {
+        summary->first_full_time =
+            MIN(summary->first_full_time ?: INT64_MAX, info->first_time + info->wall_offset);
+    }
     if (info->run > 0)
         add_run(summary, info);
     VECTOR_FOREACH(row, &head->segment.problems)

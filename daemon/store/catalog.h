@@ -52,7 +52,9 @@ struct store_summary {
     uint64_t bytes; /* of every file in the folder */
     size_t segments;
     uint64_t samples;
-    int64_t first_time, last_time;   /* wall; 0 if there are no samples */
+    int64_t first_time, last_time; /* wall; 0 if there are no samples */
+    int64_t first_full_time;       /* wall; no later sample is thinned; 0 if the newest are */
+    size_t thinned_segments;
     VECTOR(struct run_summary) runs; /* in order */
     problem_counts problems;         /* largest count first */
     string_vector warnings;          /* about segments that cannot be read */

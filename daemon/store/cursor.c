@@ -30,6 +30,7 @@ struct cursor {
     string_vector notes;
 
     struct survey survey;
+    int64_t thinned_until; /* wall; 0 if no source is thinned */
     VECTOR(struct stored_event *) events;
     const struct stored_event *only_event;
 
@@ -112,6 +113,8 @@ static void add_source(struct cursor *cursor, const struct segment_entry *entry,
 
     vector_push(&cursor->sources, (struct source){entry, first_time, NULL});
     survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
+    if (entry->info.thinning > 0)
+        cursor->thinned_until = MAX(cursor->thinned_until, entry->info.last_time + entry->info.wall_offset);
     survey->has_times &= entry->info.has_times != 0;
     survey->has_wall_clock &= entry->info.has_wall_clock != 0;
 }
@@ -195,6 +198,11 @@ static int take_survey(struct cursor *cursor, const char *store, struct error *e
 
     sum_up_events(cursor);
     note_span(cursor, store);
+    if (cursor->thinned_until > 0)
+        cursor_note(cursor,
+                    "samples up to %s were thinned to save space: large totals hold, but rare stacks and "
+                    "short processes may be missing or overstated",
+                    format_time(MIN(cursor->thinned_until, cursor->survey.last_time)).text);
     VECTOR_FOREACH(entry, &cursor->segments)
         if (entry->trouble)
             note_skipped(cursor, entry->trouble);

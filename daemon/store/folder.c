@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "store/suspects.h"
 
 #define MAX_FOLDER_DEPTH 4
 
@@ -137,6 +138,19 @@ char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time)
     return xasprintf("%s/%08" PRId64 "-%s-%08" PRIx32, folder, sequence, date, random);
 }
 
+bool segment_has_own_name(const char *stem)
+{
+    return fnmatch("+([0-9])-+([0-9])T+([0-9])Z-+([0-9a-f])", text_base_name(stem), FNM_EXTMATCH) == 0;
+}
+
+uint64_t segment_size(const char *stem, const char *suffix)
+{
+    AUTO_FREE char *path = segment_path(stem, suffix);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
 int segment_load(const char *stem, const struct segment_query *query, struct segment *ret,
                  struct error *error)
 {
@@ -154,6 +168,8 @@ int segment_load(const char *stem, const struct segment_query *query, struct seg
         if (r == 0 || !text_equal(order[i], SUFFIX_OPEN))
             break;
     }
+    if (r == -EBADMSG)
+        suspects_add(stem);
     return r;
 }
 

@@ -39,6 +39,12 @@ void folder_listing_free(struct folder_listing *listing);
 char *segment_path(const char *stem, const char *suffix);
 char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time);
 
+/* Whether segment_new_stem() could have made it. No other file is ever changed. */
+bool segment_has_own_name(const char *stem);
+
+/* 0 if the file is not there. */
+uint64_t segment_size(const char *stem, const char *suffix);
+
 /* Loads the sealed file if there is one, else the open one. A stem with no files is taken as a path. */
 int segment_load(const char *stem, const struct segment_query *query, struct segment *ret,
                  struct error *error);

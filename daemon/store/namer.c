@@ -35,6 +35,12 @@ void namer_destroy(struct namer *namer)
     free(namer);
 }
 
+size_t namer_memory(const struct namer *namer)
+{
+    return namer->strings.arena.size + namer->strings.strings.count * 24 +
+           (size_t)namer->functions.count * 40;
+}
+
 static uint64_t intern_string(struct namer *namer, const char *text)
 {
     size_t length = text ? strnlen(text, SYMBOL_MAX_NAME) : 0;
@@ -103,6 +109,10 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
     vector_sort(&requests->list, compare_requests);
     namer->rows = rows;
     VECTOR_FOREACH(request, &requests->list) {
+        if (namer_memory(namer) >= 4 * NAMER_MEMORY) {
+            segment_count_problem(rows, problem_describe(PROBLEM_NAMING_OVERLOAD)->name, "", 1);
+            continue;
+        }
         symbolizer_find(symbolizer, &request->frame, &symbol);
         if (symbol.problem)
             segment_count_problem(rows, problem_describe(symbol.problem)->name, request->frame.binary->path,

@@ -9,6 +9,10 @@ struct namer;
 struct namer *namer_create(void);
 void namer_destroy(struct namer *namer);
 
+/* Of its tables, roughly. From four times this on, it names no more. */
+#define NAMER_MEMORY (16 * MIB)
+size_t namer_memory(const struct namer *namer);
+
 /* Adds the blocks that name the requested locations to rows, and counts those without a name. */
 void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
                 struct segment *rows);

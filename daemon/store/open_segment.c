@@ -2,18 +2,16 @@
 
 #include <stdatomic.h>
 
+#include "resolve/problem.h"
 #include "store/folder.h"
-
-/* What a row takes in the file, roughly, besides a block's data. */
-#define ROW_SIZE 48
-#define PROCESS_ROW_SIZE 320
 
 struct open_segment {
     char *stem;
     struct segment head; /* what the file starts with */
     int lock;
     struct segment_appender *appender;
-    atomic_bool failed;
+    int64_t samples_settled; /* stored, or counted as lost */
+    atomic_bool abandoned;
     _Atomic uint64_t size;
 };
 
@@ -47,7 +45,8 @@ static int create_file(struct open_segment *segment, struct error *error)
 {
     AUTO_FREE char *path = segment_path(segment->stem, SUFFIX_OPEN);
 
-    segment->lock = segment_lock(segment->stem);
+    if (segment->lock < 0)
+        segment->lock = segment_lock(segment->stem);
     if (segment->lock < 0)
         return error_set(error, segment->lock, "cannot create %s: %s", path, strerror(-segment->lock));
 
@@ -61,24 +60,35 @@ static int create_file(struct open_segment *segment, struct error *error)
 
 int open_segment_commit(struct open_segment *segment, const struct segment *rows, struct error *error)
 {
-    if (segment->failed)
-        return -ECANCELED;
-
     int r = segment->appender ? 0 : create_file(segment, error);
+
     if (r == 0)
         r = segment_appender_commit(segment->appender, rows, error);
-    segment->failed = r < 0;
+    if (r < 0)
+        return r;
 
-    segment->size += rows->processes.count * PROCESS_ROW_SIZE +
-                     (rows->threads.count + rows->binaries.count + rows->sections.count) * ROW_SIZE;
-    VECTOR_FOREACH(block, &rows->blocks)
-        segment->size += ROW_SIZE + block->data.size;
-    return r;
+    uint64_t size = segment_appender_size(segment->appender);
+    segment->size = MAX(segment->size, size);
+    if (rows->info.id)
+        segment->samples_settled = rows->info.samples;
+    return 0;
 }
 
-bool open_segment_has_failed(const struct open_segment *segment)
+uint64_t open_segment_abandon(struct open_segment *segment, const struct segment *rows)
 {
-    return segment->failed;
+    int64_t lost = rows->info.id ? rows->info.samples - segment->samples_settled : 0;
+
+    segment->abandoned = true;
+    segment->samples_settled += lost;
+    VECTOR_FOREACH(row, &rows->problems)
+        if (problem_describe(problem_from_name(row->name))->kind == PROBLEM_KIND_LOST)
+            lost += row->count;
+    return (uint64_t)lost;
+}
+
+bool open_segment_is_abandoned(const struct open_segment *segment)
+{
+    return segment->abandoned;
 }
 
 uint64_t open_segment_size(const struct open_segment *segment)

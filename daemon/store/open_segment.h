@@ -13,9 +13,12 @@ struct open_segment *open_segment_create(const char *folder, const param_list *l
 /* Lets go of the file, which is then the sealer's. */
 void open_segment_destroy(struct open_segment *segment);
 
-/* Later rows refer to earlier ones, so after one failure every commit fails, with -ECANCELED. */
+/* One that fails has changed nothing, and can be tried again. */
 int open_segment_commit(struct open_segment *segment, const struct segment *rows, struct error *error);
 
+/* Gives up these rows, and so all later ones. Returns how many samples are lost with them. */
+uint64_t open_segment_abandon(struct open_segment *segment, const struct segment *rows);
+
 /* Any thread may ask these. */
-bool open_segment_has_failed(const struct open_segment *segment);
+bool open_segment_is_abandoned(const struct open_segment *segment);
 uint64_t open_segment_size(const struct open_segment *segment);

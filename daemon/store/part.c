@@ -3,6 +3,7 @@
 #include "resolve/symbols/symbol.h"
 #include "store/filter.h"
 #include "store/folder.h"
+#include "store/suspects.h"
 
 /* For each id of one of the segment's tables: whether the selection takes it, and its object. */
 struct choice {
@@ -58,6 +59,7 @@ static bool make_choices(struct part *part)
 
 static int damaged(const struct part *part, struct error *error)
 {
+    suspects_add(part->request.stem);
     return error_set(error, -EBADMSG, "cannot read the segment %s: one of its blocks is damaged",
                      part->request.stem);
 }
@@ -71,7 +73,8 @@ int part_open(const struct part_request *request, struct part **ret, struct erro
     part->samples.kind = BLOCK_SAMPLES;
     part->has_dictionary = request->with_stacks || selection->binary;
 
-    struct segment_query query = {true, part->has_dictionary, true, selection->since, selection->until};
+    struct segment_query query = {true, part->has_dictionary, true, selection->since, selection->until,
+                                  false};
     int r = request->in_memory ? 0 : segment_load(request->stem, &query, &part->segment, error);
     if (r < 0)
         return r;

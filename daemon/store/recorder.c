@@ -5,34 +5,34 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "base/worker.h"
 #include "store/catalog.h"
 #include "store/namer.h"
-#include "store/open_segment.h"
-#include "store/sealer.h"
+#include "store/retention.h"
+#include "store/writer.h"
 
 /* With a tick every half second, nothing waits more than a second and a half. */
 #define COMMIT_INTERVAL (SECOND - 50 * MILLISECOND)
 #define COMMIT_ROWS (16 * KIB)
 #define TRIM_INTERVAL (5 * SECOND)
 
-/* A segment ends at the first of these. */
-#define SEGMENT_DURATION HOUR
+/* A segment ends at the first of these, or of those in store_limits.h. */
 #define SEGMENT_MEMORY (16 * MIB)
-#define SEGMENT_SIZE (16 * MIB)
 #define SEGMENT_ROWS (4 * MIB)
 
 /* Commits that may wait for a worker. Beyond this, samples are shed. */
 #define MAX_BACKLOG 256
 #define PATIENT_BACKLOG 4
 
+/* Bytes of locations that may wait for the namer. Beyond this, new ones stay unnamed. */
+#define MAX_NAMING_BACKLOG (16 * MIB)
+
 /* What the workers keep of one segment. */
 struct segment_state {
     struct recorder *recorder;
     struct open_segment *file; /* the writer's */
     struct namer *namer;       /* the namer's */
-    int64_t samples_stored;    /* the writer's */
+    atomic_bool has_many_names;
 };
 
 struct commit {
@@ -43,16 +43,18 @@ struct commit {
 
 struct recorder {
     struct recorder_options options;
-    struct worker *writer, *namer, *keeper;
+    struct writer *writer;
+    struct worker *namer;
+    struct keeper *keeper;
     struct symbolizer *symbolizer; /* the namer's */
     atomic_bool has_open_symbols;
-    _Atomic uint64_t unstored_losses;
-    bool failing; /* the writer's */
+    _Atomic size_t naming_backlog;
 
     struct segment_info info; /* of the current or the next segment */
     struct interner *interner;
     struct segment_state *segment;
     int64_t now, segment_start, last_commit, last_trim;
+    int64_t time_asleep;
     bool overloaded;
 };
 
@@ -64,42 +66,9 @@ static struct commit *commit_create(struct segment_state *segment)
     return commit;
 }
 
-static uint64_t losses_in(const struct segment *rows)
+static size_t requests_size(const struct naming_requests *requests)
 {
-    uint64_t count = 0;
-
-    VECTOR_FOREACH(row, &rows->problems)
-        if (problem_describe(problem_from_name(row->name))->kind == PROBLEM_KIND_LOST)
-            count += (uint64_t)row->count;
-    return count;
-}
-
-/* On the writer. */
-static void write_commit(void *argument)
-{
-    AUTO_FREE struct commit *commit = argument;
-    struct segment_state *segment = commit->segment;
-    struct recorder *recorder = segment->recorder;
-    uint64_t earlier_losses = recorder->unstored_losses, at_stake = losses_in(&commit->rows);
-    struct error error;
-
-    if (commit->rows.info.id) {
-        at_stake += (uint64_t)(commit->rows.info.samples - segment->samples_stored);
-        segment->samples_stored = commit->rows.info.samples;
-    }
-    if (earlier_losses > 0)
-        segment_count_problem(&commit->rows, problem_describe(PROBLEM_STORE_FAILED)->name, "",
-                              earlier_losses);
-
-    int r = open_segment_commit(segment->file, &commit->rows, &error);
-    recorder->unstored_losses = r < 0 ? earlier_losses + at_stake : 0;
-    if (r < 0 && r != -ECANCELED && !recorder->failing)
-        log_error("%s; samples are lost until the store can be written again", error.message);
-    else if (r == 0 && recorder->failing)
-        log_info("the store can be written again");
-    if (r != -ECANCELED)
-        recorder->failing = r < 0;
-    segment_free(&commit->rows);
+    return requests->list.capacity * sizeof(struct naming_request) + requests->labels.size;
 }
 
 /* On the namer. */
@@ -113,42 +82,28 @@ static void trim_symbols(void *argument)
 /* On the namer. */
 static void name_locations(void *argument)
 {
-    struct commit *commit = argument;
+    AUTO_FREE struct commit *commit = argument;
     struct recorder *recorder = commit->segment->recorder;
+    size_t size = requests_size(&commit->requests);
 
     namer_name(commit->segment->namer, recorder->symbolizer, &commit->requests, &commit->rows);
     naming_requests_free(&commit->requests);
-    worker_submit(recorder->writer, write_commit, commit);
+    recorder->naming_backlog -= size;
+    commit->segment->has_many_names = namer_memory(commit->segment->namer) >= NAMER_MEMORY;
+    writer_commit(recorder->writer, commit->segment->file, &commit->rows);
     trim_symbols(recorder);
-}
-
-/* On the keeper. */
-static void keep_folder(void *argument)
-{
-    const struct recorder *recorder = argument;
-
-    sealer_seal_folder(recorder->options.folder);
-}
-
-/* On the writer. */
-static void finish_writing(void *argument)
-{
-    AUTO_FREE struct segment_state *segment = argument;
-
-    open_segment_destroy(segment->file);
-    worker_submit(segment->recorder->keeper, keep_folder, segment->recorder);
 }
 
 /* On the namer, so that the segment's last names are ahead of its end. */
 static void finish_naming(void *argument)
 {
-    struct segment_state *segment = argument;
+    AUTO_FREE struct segment_state *segment = argument;
 
     namer_destroy(segment->namer);
-    worker_submit(segment->recorder->writer, finish_writing, segment);
+    writer_finish(segment->recorder->writer, segment->file);
 }
 
-void recorder_flush(struct recorder *recorder)
+static void commit_rows(struct recorder *recorder)
 {
     struct naming_requests requests;
     struct segment rows;
@@ -157,18 +112,29 @@ void recorder_flush(struct recorder *recorder)
         return;
     recorder->last_commit = recorder->now;
     if (recorder->options.patient &&
-        worker_backlog(recorder->writer) + worker_backlog(recorder->namer) > PATIENT_BACKLOG)
+        writer_backlog(recorder->writer) + worker_backlog(recorder->namer) > PATIENT_BACKLOG)
         recorder_settle(recorder, INT64_MAX);
 
-    struct commit *samples = commit_create(recorder->segment);
-    samples->rows = rows;
-    worker_submit(recorder->writer, write_commit, samples);
+    if (requests.list.count > 0 && !recorder->options.patient &&
+        recorder->naming_backlog >= MAX_NAMING_BACKLOG) {
+        segment_count_problem(&rows, problem_describe(PROBLEM_NAMING_OVERLOAD)->name, "",
+                              requests.list.count);
+        naming_requests_free(&requests);
+    }
+    writer_commit(recorder->writer, recorder->segment->file, &rows);
     if (requests.list.count > 0) {
         struct commit *names = commit_create(recorder->segment);
 
         names->requests = requests;
+        recorder->naming_backlog += requests_size(&requests);
         worker_submit(recorder->namer, name_locations, names);
     }
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    if (!writer_is_blocked(recorder->writer))
+        commit_rows(recorder);
 }
 
 static void begin_segment(struct recorder *recorder, int64_t time)
@@ -189,9 +155,38 @@ static void end_segment(struct recorder *recorder)
 {
     if (!recorder->segment)
         return;
-    recorder_flush(recorder);
+    commit_rows(recorder);
     interner_destroy(TAKE(recorder->interner));
     worker_submit(recorder->namer, finish_naming, TAKE(recorder->segment));
+}
+
+static bool segment_is_over(const struct recorder *recorder)
+{
+    const struct segment_state *segment = recorder->segment;
+    const struct store_limits *limits = &recorder->options.limits;
+
+    return open_segment_is_abandoned(segment->file) || segment->has_many_names ||
+           open_segment_size(segment->file) >= store_segment_size(limits) ||
+           (interner_load(recorder->interner).sample_rows > 0 &&
+            recorder->now - recorder->segment_start >= store_segment_duration(limits));
+}
+
+/* Between ticks, a source that can wait could outrun the limits. */
+static void keep_pace(struct recorder *recorder)
+{
+    if (!recorder->options.patient || recorder->options.limits.max_size == 0)
+        return;
+    recorder_settle(recorder, INT64_MAX);
+    keeper_wait(recorder->keeper);
+}
+
+static void commit_or_end_segment(struct recorder *recorder)
+{
+    keep_pace(recorder);
+    if (segment_is_over(recorder))
+        end_segment(recorder);
+    else
+        recorder_flush(recorder);
 }
 
 static struct interner *current_interner(struct recorder *recorder)
@@ -212,6 +207,10 @@ static void record_trace(void *context, const struct trace *trace)
     struct trace rounded = *trace;
 
     recorder->now = trace->time;
+    if (writer_is_blocked(recorder->writer)) {
+        writer_count_losses(recorder->writer, trace->count);
+        return;
+    }
     if (recorder->overloaded) {
         record_problem(recorder, PROBLEM_OVERLOAD, "", trace->count);
         return;
@@ -225,7 +224,7 @@ static void record_trace(void *context, const struct trace *trace)
     if (load.memory >= SEGMENT_MEMORY || load.sample_rows >= SEGMENT_ROWS)
         end_segment(recorder);
     else if (load.waiting_rows >= COMMIT_ROWS)
-        recorder_flush(recorder);
+        commit_or_end_segment(recorder);
 }
 
 static void record_clock(void *context, int64_t wall_offset)
@@ -236,6 +235,11 @@ static void record_clock(void *context, int64_t wall_offset)
         return;
     end_segment(recorder);
     recorder->info.wall_offset = wall_offset;
+
+    /* Sleep ages the store, and a step does not. */
+    int64_t time_asleep = clock_time_asleep();
+    recorder->info.steady_offset += time_asleep - recorder->time_asleep;
+    recorder->time_asleep = time_asleep;
 }
 
 static void record_relabel(void *context, const struct frame *frame)
@@ -258,24 +262,43 @@ void recorder_tick(struct recorder *recorder, int64_t now)
         recorder->last_trim = now;
         worker_submit(recorder->namer, trim_symbols, recorder);
     }
-    recorder->overloaded = !recorder->options.patient && worker_backlog(recorder->writer) >= MAX_BACKLOG;
-    if (!recorder->segment || recorder->overloaded || now - recorder->last_commit < COMMIT_INTERVAL)
-        return;
+    keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
 
-    const struct open_segment *file = recorder->segment->file;
-    if (open_segment_has_failed(file) || open_segment_size(file) >= SEGMENT_SIZE ||
-        (interner_load(recorder->interner).sample_rows > 0 &&
-         now - recorder->segment_start >= SEGMENT_DURATION))
-        end_segment(recorder);
-    else
-        recorder_flush(recorder);
+    bool writer_is_behind = !recorder->options.patient && writer_backlog(recorder->writer) >= MAX_BACKLOG;
+    recorder->overloaded =
+        writer_is_behind || (!recorder->options.patient && keeper_is_behind(recorder->keeper));
+    if (writer_is_behind || now - recorder->last_commit < COMMIT_INTERVAL)
+        return;
+    if (writer_is_blocked(recorder->writer)) {
+        recorder->last_commit = now;
+        writer_retry(recorder->writer);
+    } else if (recorder->segment) {
+        commit_or_end_segment(recorder);
+    }
+}
+
+void recorder_set_limits(struct recorder *recorder, const struct store_limits *limits)
+{
+    recorder->options.limits = *limits;
+    keeper_set_limits(recorder->keeper, limits);
+    keeper_wake(recorder->keeper, 0);
+}
+
+struct store_limits recorder_limits(const struct recorder *recorder)
+{
+    return recorder->options.limits;
+}
+
+bool recorder_can_write(struct recorder *recorder, struct error *error)
+{
+    return writer_is_working(recorder->writer, error);
 }
 
 bool recorder_settle(struct recorder *recorder, int64_t timeout)
 {
     bool named = worker_wait(recorder->namer, timeout);
 
-    worker_wait(recorder->writer, INT64_MAX);
+    writer_wait(recorder->writer);
     return named;
 }
 
@@ -305,14 +328,23 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
         if (recorder->options.title)
             recorder->info.run = MAX(recorder->info.run, segment->info.run + 1);
     }
-    begin_segment(recorder, clock_wall() - recorder->info.wall_offset);
+
+    const struct symbolizer_options *symbols = &recorder->options.symbols;
+    int64_t now = recorder->options.start_time ?: clock_wall() - recorder->info.wall_offset;
+    recorder->info.steady_offset = retention_steady_offset(&segments, now, recorder->info.wall_offset);
+    recorder->time_asleep = clock_time_asleep();
+    recorder->keeper = keeper_create(TAKE(catalog), symbols->debuginfod_cache, symbols->debuginfod_urls);
+    recorder->writer = writer_create(recorder->keeper);
+    keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
+
+    begin_segment(recorder, now);
     r = open_segment_commit(recorder->segment->file, &(struct segment){0}, error);
+    if (r == 0)
+        keeper_expect(recorder->keeper, open_segment_size(recorder->segment->file));
 
     /* A daemon outlasts a full disk, but a store that it may not write is a mistake to report. */
     if (r < 0 && !recorder->options.title && (r == -ENOSPC || r == -EDQUOT || r == -EIO)) {
-        log_error("%s; samples are lost until the store can be written again", error->message);
-        recorder->failing = true;
-        end_segment(recorder);
+        writer_commit(recorder->writer, recorder->segment->file, &(struct segment){0});
         return 0;
     }
     return r;
@@ -333,16 +365,14 @@ int recorder_create(const struct recorder_options *options, struct recorder **re
         .has_times = options->has_times,
     };
     recorder->symbolizer = symbolizer_create(&options->symbols);
-    recorder->writer = worker_create("perfconv-writer");
     recorder->namer = worker_create("perfconv-namer");
-    recorder->keeper = worker_create("perfconv-keeper");
 
     int r = begin_first_segment(recorder, error);
     if (r < 0) {
         recorder_destroy(recorder);
         return r;
     }
-    worker_submit(recorder->keeper, keep_folder, recorder);
+    recorder_set_limits(recorder, &options->limits);
     *ret = recorder;
     return 0;
 }
@@ -353,11 +383,10 @@ uint64_t recorder_destroy(struct recorder *recorder)
         return 0;
     end_segment(recorder);
     worker_destroy(recorder->namer);
-    worker_destroy(recorder->writer);
-    worker_destroy(recorder->keeper);
-    symbolizer_destroy(recorder->symbolizer);
 
-    uint64_t lost = recorder->unstored_losses;
+    uint64_t lost = writer_destroy(recorder->writer);
+    keeper_destroy(recorder->keeper);
+    symbolizer_destroy(recorder->symbolizer);
     free(recorder);
     return lost;
 }
@@ -369,5 +398,5 @@ uint32_t recorder_run(const struct recorder *recorder)
 
 uint64_t recorder_unstored_losses(const struct recorder *recorder)
 {
-    return recorder->unstored_losses;
+    return writer_unstored_losses(recorder->writer);
 }

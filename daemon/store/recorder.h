@@ -3,13 +3,15 @@
  *
  *     writer   commits rows to the open segment
  *     namer    symbolizes new locations, and passes their names to the writer
- *     keeper   seals finished segments
+ *     keeper   seals finished segments, and enforces the limits
  *
- * If a commit fails, its samples are counted as lost, and recording goes on in a new segment. */
+ * A commit that fails is tried again, and new samples are counted as lost until it succeeds. */
 #pragma once
 
+#include "base/error.h"
 #include "base/params.h"
 #include "resolve/symbolizer.h"
+#include "store/store_limits.h"
 
 struct recorder_options {
     const char *folder;
@@ -17,9 +19,11 @@ struct recorder_options {
     const char *host;
     const param_list *labels;
     int64_t wall_offset;
+    int64_t start_time; /* on the traces' clock; 0 if that is this machine's */
     bool has_wall_clock, has_times;
     bool patient;      /* the source can wait, so nothing is shed when the store falls behind */
     int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
+    struct store_limits limits;
     struct symbolizer_options symbols;
 };
 
@@ -35,6 +39,13 @@ struct trace_sink recorder_sink(struct recorder *recorder);
 
 /* Commits if it is time to. now is on the traces' clock. Call it at least twice a second. */
 void recorder_tick(struct recorder *recorder, int64_t now);
+
+/* On the thread that ticks. Lower limits are enforced at once, in the background. */
+void recorder_set_limits(struct recorder *recorder, const struct store_limits *limits);
+struct store_limits recorder_limits(const struct recorder *recorder);
+
+/* Returns false, and the reason, if the last commit failed. */
+bool recorder_can_write(struct recorder *recorder, struct error *error);
 
 /* Commits at once. */
 void recorder_flush(struct recorder *recorder);

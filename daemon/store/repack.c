@@ -3,14 +3,14 @@
 #include "store/dictionary.h"
 
 struct repacking {
-    const struct segment *segment;
+    struct segment *segment;
     struct dictionary old;
     struct block_codec codec;
     struct block_writer writers[BLOCK_KIND_COUNT];
     block_vector blocks;
 
     /* New ids by old ones; 0 for what is not written yet. */
-    u32_vector strings, functions, locations, nodes;
+    u32_vector strings, functions, locations, nodes, binaries;
     uint32_t string_count;
 };
 
@@ -66,7 +66,8 @@ static void write_location(struct repacking *repacking, uint32_t old_id)
 {
     const struct location_entry *location = &repacking->old.locations.items[old_id];
 
-    write_row(repacking, BLOCK_LOCATIONS, (uint64_t[]){location->binary, location->address});
+    write_row(repacking, BLOCK_LOCATIONS,
+              (uint64_t[]){repacking->binaries.items[location->binary], location->address});
     uint32_t id = repacking->locations.items[old_id] = rows_written(repacking, BLOCK_LOCATIONS);
 
     for (uint32_t level = 0; level < location->line_count; level++) {
@@ -88,6 +89,31 @@ static int compare_locations(const void *left, const void *right, void *context)
                                       : COMPARE(a, b);
 }
 
+static void keep_binaries(struct repacking *repacking, const u32_vector *locations)
+{
+    struct segment *segment = repacking->segment;
+    uint32_t binaries = 0;
+    size_t sections = 0;
+
+    vector_at(&repacking->binaries, segment->binaries.count);
+    uint32_t *ids = repacking->binaries.items;
+    VECTOR_FOREACH(location, locations)
+        ids[repacking->old.locations.items[*location].binary] = 1;
+    VECTOR_FOREACH(binary, &segment->binaries)
+        if (ids[binary->id]) {
+            ids[binary->id] = ++binaries;
+            binary->id = binaries;
+            segment->binaries.items[binaries - 1] = *binary;
+        }
+    VECTOR_FOREACH(section, &segment->sections)
+        if ((uint64_t)section->binary <= segment->binaries.count && ids[section->binary]) {
+            section->binary = ids[section->binary];
+            segment->sections.items[sections++] = *section;
+        }
+    segment->binaries.count = binaries;
+    segment->sections.count = sections;
+}
+
 /* On entry, nodes is 1 for the stacks of samples. */
 static void write_dictionary(struct repacking *repacking)
 {
@@ -104,6 +130,7 @@ static void write_dictionary(struct repacking *repacking)
         }
     if (used.count > 1)
         qsort_r(used.items, used.count, sizeof(uint32_t), compare_locations, repacking->old.locations.items);
+    keep_binaries(repacking, &used);
     VECTOR_FOREACH(location, &used)
         write_location(repacking, *location);
     for (enum block_kind kind = BLOCK_STRINGS; kind < BLOCK_NODES; kind++)
@@ -174,5 +201,6 @@ bool segment_repack(struct segment *segment)
     vector_free(&repacking.functions);
     vector_free(&repacking.locations);
     vector_free(&repacking.nodes);
+    vector_free(&repacking.binaries);
     return good;
 }

@@ -5,5 +5,6 @@
 
 #include "store/segment.h"
 
-/* Replaces the blocks of a whole segment, and drops whatever no sample refers to. False if it is damaged. */
+/* Replaces the blocks of a whole segment, and drops the stacks, names and binaries that no sample refers to.
+ * False if it is damaged. */
 bool segment_repack(struct segment *segment);

@@ -78,6 +78,6 @@ void sealer_seal_folder(const char *folder)
     if (folder_list(folder, &listing, &error) < 0)
         log_warning("%s", error.message);
     VECTOR_FOREACH(files, &listing.segments)
-        if (files->unfinished)
+        if (files->unfinished && segment_has_own_name(files->stem))
             tidy_segment(folder, files->stem);
 }

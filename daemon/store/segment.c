@@ -64,7 +64,8 @@ bool segment_is_consistent(const struct segment *segment)
 {
     const struct segment_info *info = &segment->info;
     bool good = info->id == 1 && is_time(info->wall_offset) && is_time(info->first_time) &&
-                is_time(info->last_time) && (uint64_t)info->run <= UINT32_MAX && is_time(info->sequence);
+                is_time(info->last_time) && (uint64_t)info->run <= UINT32_MAX && is_time(info->sequence) &&
+                is_time(info->steady_offset);
 
     VECTOR_FOREACH(event, &segment->events)
         good &= event->id == event - segment->events.items + 1 && (uint64_t)event->kind <= EVENT_HEAP &&

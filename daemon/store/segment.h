@@ -12,6 +12,7 @@ struct segment_info {
     const char *title, *host;
     int64_t wall_offset, has_wall_clock, has_times, thinning;
     int64_t first_time, last_time, sample_rows, samples;
+    int64_t steady_offset;
 };
 
 struct label_row {

@@ -11,6 +11,7 @@
 EMBED_TEXT(segment_schema, "schema/segment.sql");
 
 #define BUSY_TIMEOUT_MS 5000
+#define PAGE_BYTES 1024
 #define MAX_VALUE_SIZE (32 * MIB)
 
 /* Any of struct segment's vectors. */
@@ -41,7 +42,7 @@ static const struct table {
 } tables[TABLE_COUNT] = {
 #define ROWS(field) offsetof(struct segment, field), sizeof(*((struct segment *)NULL)->field.items)
     [INFO] =
-        {"segment", "iiittiiiiiiii", 0, sizeof(struct segment_info),
+        {"segment", "iiittiiiiiiiii", 0, sizeof(struct segment_info),
          "ON CONFLICT DO UPDATE SET (first_time, last_time, sample_rows, samples) = (?10, ?11, ?12, ?13)"},
     [PROBLEMS] = {"problems", "tti", ROWS(problems), "ON CONFLICT DO UPDATE SET count = count + ?3"},
     [LABELS] = {"labels", "tt", ROWS(labels), ""},
@@ -140,6 +141,9 @@ static int select_rows(sqlite3 *database, const struct table *table, const char 
     CLEANUP(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
     int result = sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
 
+    if (result == SQLITE_OK && (size_t)sqlite3_column_count(statement) != strlen(table->types))
+        return error_set(error, -EBADMSG, "cannot read %s: its table %s has the wrong columns", path,
+                         table->name);
     if (result == SQLITE_OK)
         while ((result = sqlite3_step(statement)) == SQLITE_ROW)
             read_row(statement, table->types, segment, add_row(table, segment));
@@ -176,6 +180,21 @@ static int check_version(sqlite3 *database, const char *path, struct error *erro
     return 0;
 }
 
+static int check_integrity(sqlite3 *database, const char *path, struct error *error)
+{
+    CLEANUP(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
+
+    if (sqlite3_prepare_v2(database, "PRAGMA integrity_check(1)", -1, &statement, NULL) != SQLITE_OK ||
+        sqlite3_step(statement) != SQLITE_ROW)
+        return explain(database, "read", path, error);
+
+    const char *verdict = (const char *)sqlite3_column_text(statement, 0) ?: "";
+    const char *last_line = strrchr(verdict, '\n');
+    return strcmp(verdict, "ok") == 0 ? 0
+                                      : error_set(error, -EBADMSG, "%s fails SQLite's integrity check: %s",
+                                                  path, last_line ? last_line + 1 : verdict);
+}
+
 static int load_tables(sqlite3 *database, const char *path, const struct segment_query *query,
                        struct segment *segment, struct error *error)
 {
@@ -210,6 +229,8 @@ int segment_file_load(const char *path, const struct segment_query *query, struc
     int r = check_version(database, path, error);
     if (r == 0 && execute(database, "PRAGMA cache_size = 32") != SQLITE_OK)
         r = explain(database, "read", path, error);
+    if (r == 0 && query->integrity)
+        r = check_integrity(database, path, error);
     if (r == 0)
         r = load_tables(database, path, query, ret, error);
     if (r < 0)
@@ -280,6 +301,15 @@ int segment_appender_commit(struct segment_appender *appender, const struct segm
     return r;
 }
 
+uint64_t segment_appender_size(struct segment_appender *appender)
+{
+    struct error ignored;
+    int pages = 0;
+
+    (void)read_pragma(appender->database, "PRAGMA page_count", &pages, appender->path, &ignored);
+    return (uint64_t)pages * PAGE_BYTES;
+}
+
 void segment_appender_close(struct segment_appender *appender)
 {
     if (!appender)
@@ -328,10 +358,10 @@ static int write_new_file(const char *path, const struct segment *segment, bool 
                           struct error *error)
 {
     AUTO_FREE char *setup =
-        xasprintf("PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+        xasprintf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                   "PRAGMA cache_size = 128; PRAGMA application_id = %d; PRAGMA user_version = %d;"
                   "BEGIN; %s; COMMIT",
-                  SEGMENT_APPLICATION_ID, SEGMENT_FORMAT_VERSION, segment_schema);
+                  PAGE_BYTES, SEGMENT_APPLICATION_ID, SEGMENT_FORMAT_VERSION, segment_schema);
     struct segment_appender *appender;
     int r = open_appender(path, setup, &appender, error);
 

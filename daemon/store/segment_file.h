@@ -12,9 +12,10 @@ struct segment_query {
     bool dictionary; /* the blocks of all but samples */
     bool samples;    /* the blocks of samples that overlap these wall times */
     int64_t since, until;
+    bool integrity; /* SQLite checks the whole file first */
 };
 
-#define WHOLE_SEGMENT ((struct segment_query){true, true, true, INT64_MIN, INT64_MAX})
+#define WHOLE_SEGMENT ((struct segment_query){true, true, true, INT64_MIN, INT64_MAX, false})
 
 /* Reads one consistent state, even while the file is being written, and keeps nothing open. */
 int segment_file_load(const char *path, const struct segment_query *query, struct segment *ret,
@@ -29,6 +30,9 @@ struct segment_appender;
 
 int segment_appender_open(const char *path, struct segment_appender **ret, struct error *error);
 void segment_appender_close(struct segment_appender *appender);
+
+/* Of the file, once its log is written back, as of the last commit. */
+uint64_t segment_appender_size(struct segment_appender *appender);
 
 /* One transaction, which survives the death of the process once this has returned. */
 int segment_appender_commit(struct segment_appender *appender, const struct segment *rows,

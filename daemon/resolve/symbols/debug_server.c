@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "resolve/symbols/debug_cache.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 
@@ -70,6 +72,9 @@ int debug_server_fetch(const char *urls, const char *cache, const uint8_t *build
     debug_server_configure(urls, cache);
     if (!load_library())
         return -ENOSYS;
+
+    AUTO_FREE char *largest = xasprintf("%ju", (uintmax_t)debug_cache_prepare(cache, build_id, size));
+    set_variable("DEBUGINFOD_MAXSIZE", largest);
 
     debuginfod_client *client = library.begin();
     if (!client)
