@@ -6,6 +6,8 @@
 
 #include "base/time_queue.h"
 #include "base/time_text.h"
+#include "store/filter.h"
+#include "store/folder.h"
 #include "store/part.h"
 #include "store/span.h"
 
@@ -15,8 +17,9 @@
 /* A segment that has selected samples. */
 struct source {
     const struct segment_entry *entry;
-    int64_t first_time; /* of those */
-    struct part *part;  /* while it is being read */
+    int64_t first_time;    /* of those */
+    struct part *part;     /* while it is being read */
+    struct buffer summary; /* packed; empty unless the selection takes all of the segment's processes */
 };
 
 struct cursor {
@@ -39,6 +42,8 @@ struct cursor {
     struct part *current;
     struct sample sample;
     unsigned since_check;
+    bool has_yielded;
+    char *failure; /* the last one of a source */
 };
 
 void cursor_note(struct cursor *cursor, const char *format, ...)
@@ -92,14 +97,19 @@ static void note_skipped(struct cursor *cursor, const char *reason)
     cursor_note(cursor, "warning: %s; samples are missing from this answer", reason);
 }
 
+static void count_time(struct cursor *cursor, struct stored_event *event, int64_t time)
+{
+    if (event->first_time == INT64_MAX)
+        vector_push(&cursor->events, event);
+    event->first_time = MIN(event->first_time, time);
+    event->last_time = MAX(event->last_time, time);
+}
+
 static void count_sample(struct cursor *cursor, const struct sample *sample)
 {
     struct stored_event *event = (struct stored_event *)sample->event;
 
-    if (event->first_time == INT64_MAX)
-        vector_push(&cursor->events, event);
-    event->first_time = MIN(event->first_time, sample->time);
-    event->last_time = MAX(event->last_time, sample->time);
+    count_time(cursor, event, sample->time);
     if (sample->action == SAMPLE_TAKEN) {
         event->samples += sample->count;
         event->weight += sample->weight;
@@ -111,12 +121,45 @@ static void add_source(struct cursor *cursor, const struct segment_entry *entry,
 {
     struct survey *survey = &cursor->survey;
 
-    vector_push(&cursor->sources, (struct source){entry, first_time, NULL});
+    vector_push(&cursor->sources, (struct source){.entry = entry, .first_time = first_time});
     survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
     if (entry->info.thinning > 0)
         cursor->thinned_until = MAX(cursor->thinned_until, entry->info.last_time + entry->info.wall_offset);
     survey->has_times &= entry->info.has_times != 0;
     survey->has_wall_clock &= entry->info.has_wall_clock != 0;
+}
+
+/* False if the segment has no summary that would do. */
+static bool survey_summary(struct cursor *cursor, const struct segment_entry *entry)
+{
+    CLEANUP(segment_free) struct segment segment = {0};
+    CLEANUP(summary_free) struct summary summary = {0};
+    int64_t first_time = INT64_MAX;
+    struct error ignored;
+
+    if (!entry->sealed || entry->in_memory || !span_takes_whole(&cursor->selection, entry) ||
+        segment_load(entry->stem, &(struct segment_query){.summary = true}, &segment, &ignored) < 0 ||
+        segment.summaries.count == 0 || !summary_unpack(segment.summaries.items, &summary))
+        return false;
+
+    VECTOR_FOREACH(sum, &summary.events) {
+        if (sum->first_time > sum->last_time || !filter_accepts_event(&cursor->selection, &sum->row))
+            continue;
+
+        struct stored_event *event = objects_event(cursor->objects, &sum->row);
+        count_time(cursor, event, sum->first_time);
+        count_time(cursor, event, sum->last_time);
+        event->samples += sum->samples;
+        event->weight += sum->weight;
+        cursor->survey.aggregated |= sum->aggregated;
+        first_time = MIN(first_time, sum->first_time);
+    }
+    if (first_time != INT64_MAX) {
+        add_source(cursor, entry, first_time);
+        cursor->sources.items[cursor->sources.count - 1].summary = segment.summaries.items[0];
+        segment.summaries.count = 0;
+    }
+    return true;
 }
 
 static int survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
@@ -161,6 +204,38 @@ static void sum_up_events(struct cursor *cursor)
     }
 }
 
+/* A run lasts from its first sample to its last. A daemon samples on while nothing happens, so its data
+ * covers all of the time that was asked for, as far as the store goes. */
+static void measure_span(struct cursor *cursor)
+{
+    const struct selection *selection = &cursor->selection;
+    struct survey *survey = &cursor->survey;
+    struct span all = {survey->first_time, survey->last_time + 1}, previous = {0};
+    int64_t run = 0, in_runs = 0;
+    bool only_runs = true;
+
+    VECTOR_FOREACH(source, &cursor->sources) {
+        struct span span = span_of_segment(selection, source->entry);
+
+        in_runs += span.until - (run > 0 && source->entry->info.run == run ? previous.until : span.since + 1);
+        all = (struct span){MIN(all.since, span.since), MAX(all.until, span.until)};
+        previous = span;
+        run = source->entry->info.run;
+        only_runs &= run > 0;
+    }
+    if (!only_runs) {
+        struct span daemons = span_of_daemons(selection, &cursor->segments);
+
+        all = (struct span){MIN(all.since, daemons.since), MAX(all.until, daemons.until)};
+    }
+    survey->since = all.since;
+    survey->until = all.until;
+    survey->duration = only_runs ? in_runs : all.until - all.since;
+    if (!survey->has_times || survey->duration <= 1)
+        survey->duration = 0;
+    survey->whole_runs = only_runs && selection->since == INT64_MIN && selection->until == INT64_MAX;
+}
+
 static void note_span(struct cursor *cursor, const char *store)
 {
     const struct survey *survey = &cursor->survey;
@@ -181,7 +256,9 @@ static int take_survey(struct cursor *cursor, const char *store, struct error *e
 {
     cursor->survey.has_times = cursor->survey.has_wall_clock = true;
     VECTOR_FOREACH(entry, &cursor->segments) {
-        int r = span_includes(&cursor->selection, entry) ? survey_segment(cursor, entry, error) : 0;
+        int r = span_includes(&cursor->selection, entry) && !survey_summary(cursor, entry)
+                    ? survey_segment(cursor, entry, error)
+                    : 0;
 
         if (r < 0 && cursor->strict)
             return r;
@@ -197,6 +274,7 @@ static int take_survey(struct cursor *cursor, const char *store, struct error *e
         return span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
 
     sum_up_events(cursor);
+    measure_span(cursor);
     note_span(cursor, store);
     if (cursor->thinned_until > 0)
         cursor_note(cursor,
@@ -259,8 +337,11 @@ void cursor_close(struct cursor *cursor)
 {
     if (!cursor)
         return;
-    VECTOR_FOREACH(source, &cursor->sources)
+    VECTOR_FOREACH(source, &cursor->sources) {
         part_close(source->part);
+        buffer_free(&source->summary);
+    }
+    free(cursor->failure);
     vector_free(&cursor->sources);
     vector_free(&cursor->queue);
     vector_free(&cursor->events);
@@ -345,8 +426,10 @@ static int advance_earliest(struct cursor *cursor, struct error *error)
     }
     if (r < 0 && cursor->strict)
         return r;
-    if (r < 0)
+    if (r < 0) {
         note_skipped(cursor, error->message);
+        replace_string(&cursor->failure, error->message);
+    }
     part_close(TAKE(source->part));
     time_queue_pop(&cursor->queue);
     return 0;
@@ -364,11 +447,59 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
             return r;
         if (part) {
             cursor->current = part;
+            cursor->has_yielded = true;
             part_sample(part, &cursor->sample);
             *ret = &cursor->sample;
             return 1;
         }
         r = advance_earliest(cursor, error);
+    }
+    /* A summary can outlive the samples, and an empty answer must not pass for a whole one. */
+    if (r == 0 && cursor->failure && !cursor->has_yielded)
+        return error_set(error, -EBADMSG, "%s", cursor->failure);
+    return r;
+}
+
+static bool visit_summary(struct cursor *cursor, const struct source *source, int64_t slot,
+                          activity_visitor visit, void *context)
+{
+    CLEANUP(summary_free) struct summary summary = {0};
+
+    if (source->summary.size == 0 || !summary_unpack(&source->summary, &summary) || summary.slot > slot)
+        return false;
+    VECTOR_FOREACH(sum, &summary.events)
+        if (objects_event(cursor->objects, &sum->row) == cursor->only_event)
+            summary_visit(&summary, sum->row.id, visit, context);
+    return true;
+}
+
+static int visit_samples(struct cursor *cursor, const struct source *source, activity_visitor visit,
+                         void *context, struct error *error)
+{
+    CLEANUP(part_closep) struct part *part = NULL;
+    struct sample sample;
+    int64_t time;
+    int r = open_part(cursor, source->entry, false, &part, error);
+
+    while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
+        part_sample(part, &sample);
+        visit(context, &(struct activity){time, part_thread(part)->process->name, (double)sample.weight});
+    }
+    if (r < 0 && !cursor->strict)
+        note_skipped(cursor, error->message);
+    return cursor->strict ? r : 0;
+}
+
+int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor visit, void *context,
+                          struct error *error)
+{
+    int r = 0;
+
+    for (size_t i = 0; i < cursor->sources.count && r >= 0; i++) {
+        if (!visit_summary(cursor, &cursor->sources.items[i], slot, visit, context))
+            r = visit_samples(cursor, &cursor->sources.items[i], visit, context, error);
+        if (r >= 0)
+            r = check_limits(cursor, error);
     }
     return r;
 }

@@ -2,8 +2,8 @@
  *
  *     cursor_open; cursor_survey; perhaps cursor_keep_event; cursor_next until it returns 0; cursor_close
  *
- * Opening reads the selection once to count it, so a format knows the span and the events before it
- * writes a byte. A cursor belongs to one thread, and decodes only the segments that overlap the current
+ * Opening counts the selection, from summaries where it can, so a format knows the span and the events before
+ * it writes a byte. A cursor belongs to one thread, and decodes only the segments that overlap the current
  * time. Order can slip where a source's did (pasted text), so formats must not assert on it. */
 #pragma once
 
@@ -12,11 +12,15 @@
 #include "store/catalog.h"
 #include "store/profile.h"
 #include "store/selection.h"
+#include "store/summary.h"
 
 struct cursor;
 
 struct survey {
     int64_t first_time, last_time; /* of the samples */
+    int64_t since, until;          /* what was asked for, within what the store or the runs cover */
+    int64_t duration;              /* of that, without gaps between runs; 0 if it is unknown */
+    bool whole_runs;               /* the samples are of runs, and no time was asked for */
     uint64_t samples;
     const struct stored_event *const *events; /* those with samples in the selection, most samples first */
     size_t event_count;
@@ -53,6 +57,12 @@ const struct stored_event *cursor_keep_main_event(struct cursor *cursor);
 
 /* Returns 1 and a sample, 0 at the end, or a negative errno value. */
 int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error);
+
+/* Instead of reading samples: tells how much of the kept event each process name had and when, in no
+ * particular order. Times may be rounded down to a multiple of slot, which is from summary_slot_within(); the
+ * longer that is, the faster this gets. Not for heap events. */
+int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor visit, void *context,
+                          struct error *error);
 
 /* Starts again. Objects keep their ids; stack memos are forgotten. */
 void cursor_rewind(struct cursor *cursor);

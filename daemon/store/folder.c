@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "store/summary.h"
 #include "store/suspects.h"
 
 #define MAX_FOLDER_DEPTH 4
@@ -176,8 +177,15 @@ int segment_load(const char *stem, const struct segment_query *query, struct seg
 int segment_save(const char *stem, const char *suffix, const struct segment *segment, struct error *error)
 {
     AUTO_FREE char *path = segment_path(stem, suffix), *temporary = segment_path(stem, SUFFIX_NEW);
+    CLEANUP(buffer_free) struct buffer summary = {0};
+    struct segment summarized = *segment;
 
-    return segment_file_save(path, temporary, segment, text_equal(suffix, SUFFIX_OPEN), error);
+    /* Made here, so that no way of rewriting a segment can leave it with the summary of other samples. */
+    if (text_equal(suffix, SUFFIX_SEALED))
+        summary_pack(segment, &summary);
+    summarized.summaries.items = &summary;
+    summarized.summaries.count = summary.size > 0;
+    return segment_file_save(path, temporary, &summarized, text_equal(suffix, SUFFIX_OPEN), error);
 }
 
 int segment_lock(const char *stem)

@@ -73,8 +73,8 @@ int part_open(const struct part_request *request, struct part **ret, struct erro
     part->samples.kind = BLOCK_SAMPLES;
     part->has_dictionary = request->with_stacks || selection->binary;
 
-    struct segment_query query = {true, part->has_dictionary, true, selection->since, selection->until,
-                                  false};
+    struct segment_query query = {true, part->has_dictionary, true, .since = selection->since,
+                                  .until = selection->until};
     int r = request->in_memory ? 0 : segment_load(request->stem, &query, &part->segment, error);
     if (r < 0)
         return r;
@@ -162,19 +162,26 @@ int part_advance(struct part *part, int64_t *time, struct error *error)
     return r;
 }
 
+const struct stored_thread *part_thread(struct part *part)
+{
+    size_t id = part->samples.column[SAMPLE_THREAD][part->row];
+    struct choice *thread = &part->threads.items[id];
+
+    if (!thread->object)
+        thread->object =
+            objects_thread(part->request.objects, &part->segment, &part->segment.threads.items[id - 1]);
+    return thread->object;
+}
+
 void part_sample(struct part *part, struct sample *ret)
 {
     uint64_t *const *column = part->samples.column;
-    size_t row = part->row, thread_id = column[SAMPLE_THREAD][row];
-    struct choice *thread = &part->threads.items[thread_id];
+    size_t row = part->row;
 
-    if (!thread->object && part->request.with_stacks)
-        thread->object = objects_thread(part->request.objects, &part->segment,
-                                        &part->segment.threads.items[thread_id - 1]);
     *ret = (struct sample){
         .time = (int64_t)column[SAMPLE_TIME][row] + part->segment.info.wall_offset,
         .event = part->events.items[column[SAMPLE_EVENT][row]].object,
-        .thread = thread->object,
+        .thread = part->request.with_stacks ? part_thread(part) : NULL,
         .cpu = (uint32_t)column[SAMPLE_CPU][row],
         .count = column[SAMPLE_COUNT][row],
         .weight = column[SAMPLE_WEIGHT][row],

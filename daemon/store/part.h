@@ -27,6 +27,7 @@ int part_advance(struct part *part, int64_t *time, struct error *error);
 
 /* Of the current sample; its thread is set only with_stacks. */
 void part_sample(struct part *part, struct sample *ret);
+const struct stored_thread *part_thread(struct part *part);
 
 /* As their namesakes in cursor.h. */
 const struct location *part_leaf(struct part *part);

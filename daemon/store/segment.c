@@ -16,6 +16,9 @@ void segment_free(struct segment *segment)
     vector_free(&segment->sections);
     vector_free(&segment->problems);
     block_vector_free(&segment->blocks);
+    VECTOR_FOREACH(summary, &segment->summaries)
+        buffer_free(summary);
+    vector_free(&segment->summaries);
     arena_free(&segment->text);
     *segment = (struct segment){0};
 }

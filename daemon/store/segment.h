@@ -62,7 +62,8 @@ struct segment {
     VECTOR(struct binary_row) binaries;
     VECTOR(struct section_row) sections;
     VECTOR(struct problem_row) problems;
-    block_vector blocks; /* those of one kind are in order */
+    block_vector blocks;             /* those of one kind are in order */
+    VECTOR(struct buffer) summaries; /* one or none, and only if asked for: see summary.h */
     struct arena text;
 };
 

@@ -30,6 +30,7 @@ enum {
     BINARIES,
     SECTIONS,
     BLOCKS,
+    SUMMARY,
     TABLE_COUNT
 };
 
@@ -52,6 +53,7 @@ static const struct table {
     [BINARIES] = {"binaries", "ittiii", ROWS(binaries), ""},
     [SECTIONS] = {"sections", "itii", ROWS(sections), ""},
     [BLOCKS] = {"blocks", "iiiiib", ROWS(blocks), ""},
+    [SUMMARY] = {"summary", "b", ROWS(summaries), ""},
 #undef ROWS
 };
 
@@ -211,6 +213,8 @@ static int load_tables(sqlite3 *database, const char *path, const struct segment
 
         r = select_rows(database, &tables[BLOCKS], BLOCK_COLUMNS, clause, segment, path, error);
     }
+    if (r == 0 && query->summary)
+        r = select_rows(database, &tables[SUMMARY], "data", "LIMIT 1", segment, path, error);
     if (r == 0 && !segment_is_consistent(segment))
         return error_set(error, -EBADMSG, "cannot read %s: its tables contradict each other", path);
     return r;

@@ -12,10 +12,11 @@ struct segment_query {
     bool dictionary; /* the blocks of all but samples */
     bool samples;    /* the blocks of samples that overlap these wall times */
     int64_t since, until;
+    bool summary;
     bool integrity; /* SQLite checks the whole file first */
 };
 
-#define WHOLE_SEGMENT ((struct segment_query){true, true, true, INT64_MIN, INT64_MAX, false})
+#define WHOLE_SEGMENT ((struct segment_query){true, true, true, .since = INT64_MIN, .until = INT64_MAX})
 
 /* Reads one consistent state, even while the file is being written, and keeps nothing open. */
 int segment_file_load(const char *path, const struct segment_query *query, struct segment *ret,

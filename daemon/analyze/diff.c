@@ -1,0 +1,244 @@
+#include "analyze/diff.h"
+
+#include <math.h>
+
+#include "analyze/significance.h"
+
+/* A busy machine does not slow all code alike: this much of its drift may hit one function alone. */
+#define UNEVEN_PART_OF_DRIFT 0.2
+
+/* Most functions have a sample or two. Testing them would raise the threshold for all, and find nothing. */
+#define FEWEST_SAMPLES_TO_TEST 10
+#define FEWEST_SAMPLES_TO_VOTE 30
+#define AGREEMENT 2.5 /* standard deviations */
+
+typedef VECTOR(struct cost_pair) pair_vector;
+
+struct vote {
+    double factor, weight;
+};
+
+static int compare_votes(const void *a, const void *b)
+{
+    return COMPARE(((const struct vote *)a)->factor, ((const struct vote *)b)->factor);
+}
+
+/* The weighted median of the factors by which self costs changed. The expected factor has a vote that
+ * nearly equals the strongest, so that one large function cannot make the others seem to have changed. */
+static double median_factor(const struct cost_pair *pairs, size_t count, double expected, double fallback)
+{
+    VECTOR(struct vote) votes = {0};
+    double strongest = 0, sum = 0, median = fallback;
+
+    for (const struct cost_pair *pair = pairs; pair < pairs + count; pair++) {
+        double evidence = significance_evidence(pair);
+
+        if (evidence >= FEWEST_SAMPLES_TO_VOTE && pair->base.weight > 0 && pair->current.weight > 0) {
+            vector_push(&votes, (struct vote){pair->current.weight / pair->base.weight, sqrt(evidence)});
+            strongest = fmax(strongest, sqrt(evidence));
+            sum += sqrt(evidence);
+        }
+    }
+    if (votes.count > 1) {
+        vector_push(&votes, (struct vote){expected, 0.99 * strongest});
+        sum += 0.99 * strongest;
+    }
+    vector_sort(&votes, compare_votes);
+
+    double below = 0;
+    for (size_t i = 0; i < votes.count && below < sum / 2; i++) {
+        below += votes.items[i].weight;
+        median = votes.items[i].factor;
+    }
+    vector_free(&votes);
+    return median;
+}
+
+/* The median rests on the samples of one function, so all that agree with it are pooled. */
+static double common_factor(const struct diff *diff, const struct cost_pair *pairs, size_t count,
+                            double expected)
+{
+    double base = diff->wholes[SIDE_BASE].weight, current = diff->wholes[SIDE_CURRENT].weight;
+    double median =
+        median_factor(pairs, count, expected, base > 0 && current > 0 ? current / base : expected);
+
+    base = current = 0;
+    for (const struct cost_pair *pair = pairs; pair < pairs + count; pair++)
+        if (fabs(significance_of_ratio(pair, median)) < AGREEMENT) {
+            base += pair->base.weight;
+            current += pair->current.weight;
+        }
+    return base > 0 && current > 0 ? current / base : median;
+}
+
+struct judge {
+    const struct diff *diff;
+    double drift, threshold;
+};
+
+static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair)
+{
+    const struct diff *diff = judge->diff;
+    double deviation = significance_of_ratio(pair, diff->scale), sign = copysign(1, deviation);
+
+    if (fabs(deviation) < judge->threshold || significance_evidence(pair) < FEWEST_SAMPLES_TO_TEST)
+        return VERDICT_NOISE;
+
+    double uneven = pow(1 + judge->drift * UNEVEN_PART_OF_DRIFT, sign);
+    bool stands_out = sign * significance_of_share(pair) >= judge->threshold &&
+                      sign * significance_of_ratio(pair, diff->common_factor) >= judge->threshold &&
+                      sign * (pair->current.weight - pair->base.weight * diff->common_factor * uneven) > 0;
+    bool beyond_drift =
+        diff->per != PER_WORK &&
+        sign * significance_of_ratio(pair, diff->scale * pow(1 + judge->drift, sign)) >= judge->threshold;
+
+    if (!stands_out && !beyond_drift)
+        return VERDICT_DRIFT;
+    return sign > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
+}
+
+static struct change judge_change(const struct judge *judge, const struct cost_pair *pair)
+{
+    return (struct change){pair->base.weight * judge->diff->scale, pair->current.weight,
+                           find_verdict(judge, pair)};
+}
+
+/* Lower comes first. */
+static int rank(const struct diff_row *row)
+{
+    if (row->self.verdict == VERDICT_HIGHER)
+        return 0;
+    if (row->self.verdict == VERDICT_LOWER)
+        return 2;
+    if (row->total.verdict == VERDICT_HIGHER)
+        return 1;
+    return row->total.verdict == VERDICT_LOWER ? 3 : 4;
+}
+
+static double size_of_change(const struct diff_row *row, bool total)
+{
+    const struct change *change = total ? &row->total : &row->self;
+
+    return fabs(change->current - change->base);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct diff_row *a = left, *b = right;
+    bool by_total = rank(a) % 2 == 1;
+
+    if (rank(a) != rank(b))
+        return COMPARE(rank(a), rank(b));
+
+    /* Rounding hides the last bits, in which a rise and the fall that balances it differ by accident. */
+    float first = (float)size_of_change(a, by_total), second = (float)size_of_change(b, by_total);
+    if (first != second)
+        return COMPARE(second, first);
+    if ((a->self.current > a->self.base) != (b->self.current > b->self.base))
+        return a->self.current > a->self.base ? -1 : 1;
+    if (a->total.current != b->total.current)
+        return COMPARE(b->total.current, a->total.current);
+    return strcmp(a->function.name, b->function.name);
+}
+
+/* The self cost of each match, and then the total cost of each. */
+static void pair_costs(struct diff *diff, const struct cost_tree trees[static SIDE_COUNT], pair_vector *ret)
+{
+    CLEANUP(cost_rows_free) cost_rows base = {0}, current = {0};
+    size_t count = diff->matching.matches.count;
+
+    cost_tree_sum(&trees[SIDE_BASE], diff->matching.match_of_subject[SIDE_BASE].items, &base);
+    cost_tree_sum(&trees[SIDE_CURRENT], diff->matching.match_of_subject[SIDE_CURRENT].items, &current);
+    vector_at(ret, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        const struct cost_row *before = vector_at(&base, i), *after = vector_at(&current, i);
+
+        ret->items[i] =
+            (struct cost_pair){before->self, after->self, trees[SIDE_BASE].whole, trees[SIDE_CURRENT].whole};
+        ret->items[count + i] = ret->items[i];
+        ret->items[count + i].base = before->total;
+        ret->items[count + i].current = after->total;
+    }
+}
+
+/* A total is no test of its own if it is the self cost over again, or is all there is. */
+static size_t count_tests(const struct cost_pair *pairs, size_t count)
+{
+    size_t tests = 0;
+
+    for (const struct cost_pair *self = pairs, *total = pairs + count; self < pairs + count;
+         self++, total++) {
+        double part = total->base.weight + total->current.weight;
+
+        tests += significance_evidence(self) >= FEWEST_SAMPLES_TO_TEST;
+        tests += significance_evidence(total) >= FEWEST_SAMPLES_TO_TEST &&
+                 part > self->base.weight + self->current.weight &&
+                 part < 0.99 * (total->base_whole.weight + total->current_whole.weight);
+    }
+    return tests;
+}
+
+static enum normalization default_normalization(const struct survey *base, const struct survey *current)
+{
+    if (current->events[0]->kind == EVENT_HEAP)
+        return PER_RUN;
+    return (base->whole_runs && current->whole_runs) || base->duration == 0 || current->duration == 0
+               ? PER_WORK
+               : PER_SECOND;
+}
+
+static void compare_trees(struct diff *diff, const struct cost_tree trees[static SIDE_COUNT], double drift)
+{
+    pair_vector pairs = {0};
+
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        diff->wholes[side] = trees[side].whole;
+    matching_build(trees, &diff->matching);
+    pair_costs(diff, trees, &pairs);
+
+    size_t count = diff->matching.matches.count;
+    diff->common_factor = common_factor(diff, pairs.items, count, diff->scale);
+    if (diff->per == PER_WORK)
+        diff->scale = diff->common_factor;
+
+    struct judge judge = {diff, drift, significance_threshold(count_tests(pairs.items, count))};
+    for (size_t i = 0; i < count; i++)
+        if (pairs.items[count + i].base.weight > 0 || pairs.items[count + i].current.weight > 0)
+            vector_push(&diff->rows, (struct diff_row){diff->matching.matches.items[i],
+                                                       judge_change(&judge, &pairs.items[i]),
+                                                       judge_change(&judge, &pairs.items[count + i])});
+    vector_sort(&diff->rows, compare_rows);
+    vector_free(&pairs);
+}
+
+int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
+                 struct diff *ret, struct error *error)
+{
+    const struct survey *before = cursor_survey(base), *after = cursor_survey(current);
+    struct cost_tree trees[SIDE_COUNT] = {COST_TREE(BY_FUNCTION), COST_TREE(BY_FUNCTION)};
+
+    *ret =
+        (struct diff){.per = options->per ? options->per : default_normalization(before, after), .scale = 1};
+    if (ret->per == PER_SECOND && (before->duration == 0 || after->duration == 0))
+        return error_set(error, -EINVAL, "cannot compare per second: the %s has no duration; try --per work",
+                         before->duration == 0 ? "base" : "selection");
+    if (ret->per == PER_SECOND)
+        ret->scale = (double)after->duration / (double)before->duration;
+
+    /* The machine's speed changes time, but not how much memory is in use. */
+    double drift = after->events[0]->kind == EVENT_HEAP ? 0 : options->drift;
+    int r = cost_tree_read(&trees[SIDE_BASE], base, error);
+    if (r >= 0)
+        r = cost_tree_read(&trees[SIDE_CURRENT], current, error);
+    if (r >= 0)
+        compare_trees(ret, trees, drift);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        cost_tree_free(&trees[side]);
+    return r;
+}
+
+void diff_free(struct diff *diff)
+{
+    vector_free(&diff->rows);
+    matching_free(&diff->matching);
+}

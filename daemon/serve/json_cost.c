@@ -1,0 +1,48 @@
+#include "serve/json_cost.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+#define FLAGS JSON_REAL_PRECISION(12)
+
+json_t *json_weight(const struct stored_event *event, double weight)
+{
+    if (event->unit == UNIT_NANOSECONDS && round(weight) != 0)
+        return json_real(round(weight) / SECOND);
+    return fabs(weight) < 0x1p62 ? json_integer(llround(weight)) : json_real(weight);
+}
+
+json_t *json_survey(const struct survey *survey)
+{
+    static const char *const units[] = {
+        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "seconds", [UNIT_BYTES] = "bytes"};
+    static const char *const kinds[] = {[EVENT_COUNTER] = "counter",
+                                        [EVENT_TRACEPOINT] = "tracepoint",
+                                        [EVENT_OFF_CPU] = "off-cpu",
+                                        [EVENT_HEAP] = "heap"};
+    const struct stored_event *event = survey->events[0];
+
+    return json_pack("{s:o, s:s, s:s, s:o, s:o, s:b, s:o, s:o}", "event", json_text(event->name), "kind",
+                     event_is_cpu_time(event) ? "cpu" : kinds[event->kind], "unit", units[event->unit],
+                     "since", json_time(survey->since), "until", json_time(survey->until), "has_wall_clock",
+                     survey->has_wall_clock, "duration",
+                     survey->duration > 0 ? json_real((double)survey->duration / SECOND) : json_null(),
+                     "samples", json_count(survey->samples));
+}
+
+int json_write_with_items(json_t *head, const char *key, size_t count,
+                          json_t *(*make)(const void *context, size_t index), const void *context,
+                          struct output *output, struct error *error)
+{
+    buffer_add_byte(&output->buffer, '{');
+
+    int r = json_write(head, FLAGS | JSON_EMBED, output, error);
+    buffer_printf(&output->buffer, ", \"%s\": [", key);
+    for (size_t i = 0; i < count && r >= 0; i++) {
+        buffer_add_text(&output->buffer, i > 0 ? ",\n  " : "\n  ");
+        r = json_write(make(context, i), FLAGS, output, error);
+    }
+    buffer_add_text(&output->buffer, "\n]}\n");
+    return r;
+}

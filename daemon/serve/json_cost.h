@@ -1,0 +1,16 @@
+/* Costs and spans in JSON, for the routes that analyze a selection. Time is in seconds. */
+#pragma once
+
+#include "serve/json.h"
+
+/* A weight of this event, in the unit that json_survey() names. */
+json_t *json_weight(const struct stored_event *event, double weight);
+
+/* An object that describes a cursor narrowed to one event: the event, its unit, and the span. */
+json_t *json_survey(const struct survey *survey);
+
+/* Writes head with one more key, whose value is an array, and releases it. make gives each item in turn, so
+ * that only one is in memory. */
+int json_write_with_items(json_t *head, const char *key, size_t count,
+                          json_t *(*make)(const void *context, size_t index), const void *context,
+                          struct output *output, struct error *error);
