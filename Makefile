@@ -8,7 +8,7 @@ PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. 
 
 BASE_LIBRARIES := -lxxhash -lm
 CLIENT_LIBRARIES := -ljansson -lzstd -lz $(BASE_LIBRARIES)
-DAEMON_LIBRARIES := -lbpf -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -levent -levent_pthreads -linih -lsystemd \
+DAEMON_LIBRARIES := -lbpf -lcap -lseccomp -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -levent -levent_pthreads -linih -lsystemd \
 	$(CLIENT_LIBRARIES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))

@@ -2,13 +2,11 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/mapped_file.h"
-#include "base/private_daemon.h"
 #include "manager.h"
-#include "serve/server.h"
+#include "supervisor.h"
 
 enum {
     EXIT_USAGE = 2
@@ -33,22 +31,14 @@ static void prepare_process(void)
     }
 }
 
-static int run(const struct config *config, struct error *error)
+/* A private daemon has only its caller's privilege, so there is none to keep apart. */
+static int run(int argc, char **argv, struct config *config, struct error *error)
 {
     prepare_process();
-    if (config->is_private) {
-        log_setup("perfconvd", LOG_LEVEL_WARNING);
-        return manager_run(config, PRIVATE_FD_LISTENER, error);
-    }
-
-    /* Before anything else, so that a second daemon touches nothing. Clients wait until sampling is on. */
-    int listener = server_listen(config->socket, error);
-    if (listener < 0)
-        return listener;
-
-    int r = manager_run(config, listener, error);
-    (void)unlink(config->socket);
-    return r;
+    if (!config->is_private)
+        return supervisor_run(argc, argv, config, error);
+    log_setup("perfconvd", LOG_LEVEL_WARNING);
+    return manager_run(config, error);
 }
 
 int main(int argc, char **argv)
@@ -59,9 +49,9 @@ int main(int argc, char **argv)
     log_setup("perfconvd", LOG_LEVEL_INFO);
     int r = config_load(argc, argv, &config, &error);
     if (r > 0)
-        r = run(&config, &error);
+        r = run(argc, argv, &config, &error);
     if (r >= 0)
-        return EXIT_SUCCESS;
+        return r;
     log_error("%s", error.message);
     return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -3,14 +3,16 @@
 #include <event2/thread.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <systemd/sd-daemon.h>
 
-#include "base/file.h"
 #include "base/log.h"
 #include "base/private_daemon.h"
+#include "host/host.h"
+#include "host/vigil.h"
 #include "sampling.h"
 #include "serve/server.h"
 #include "shipping.h"
+
+#define HEARTBEAT_SECONDS 10
 
 struct manager {
     const struct config *config;
@@ -63,34 +65,52 @@ static void on_stop(evutil_socket_t fd, short what, void *context)
     event_base_loopbreak(manager->base);
 }
 
-static void watch(struct manager *manager, int fd_or_signal, short what, event_callback_fn callback)
+static void on_heartbeat(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    (void)context;
+    vigil_beat();
+}
+
+static void watch(struct manager *manager, int fd_or_signal, short what, event_callback_fn callback,
+                  const struct timeval *interval)
 {
     struct event *event =
         event_new(manager->base, fd_or_signal, (short)(what | EV_PERSIST), callback, manager);
 
-    event_add(event, NULL);
+    event_add(event, interval);
     vector_push(&manager->events, event);
 }
 
-static int start(struct manager *manager, int listener, struct error *error)
+static void watch_for_stop(struct manager *manager)
+{
+    sigset_t none;
+
+    watch(manager, SIGTERM, EV_SIGNAL, on_stop, NULL);
+    watch(manager, SIGINT, EV_SIGNAL, on_stop, NULL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (manager->config->is_private)
+        watch(manager, PRIVATE_FD_LIFELINE, EV_READ, on_stop, NULL);
+    else
+        watch(manager, -1, 0, on_heartbeat, &(struct timeval){.tv_sec = HEARTBEAT_SECONDS});
+}
+
+static int start(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
-    AUTO_CLOSE int owned = listener;
+
     int r = 0;
 
     evthread_use_pthreads();
     manager->base = event_base_new();
     if (!manager->base)
         return error_set(error, -EMFILE, "cannot create the event loop: %m");
-    watch(manager, SIGTERM, EV_SIGNAL, on_stop);
-    watch(manager, SIGINT, EV_SIGNAL, on_stop);
-    if (config->is_private)
-        watch(manager, PRIVATE_FD_LIFELINE, EV_READ, on_stop);
+    watch_for_stop(manager);
 
     if (!config->no_collect)
         r = sampling_start(manager->base, config, &manager->sampling, error);
-    else if (!config->is_private)
-        (void)file_make_folder(config->store, 0700); /* it may be a segment, and the catalog will tell */
     if (r == 0)
         r = catalog_open(config->store, &manager->catalog, error);
     if (r < 0)
@@ -100,21 +120,21 @@ static int start(struct manager *manager, int listener, struct error *error)
     r = shipping_start(manager->base, config, &service, &manager->shipping, error);
     if (r < 0)
         return r;
-    return server_create(manager->base, take_fd(&owned), &service, &manager->server, error);
+
+    /* Only now, so that whoever can connect knows that sampling has begun. */
+    int listener = config->is_private ? PRIVATE_FD_LISTENER : host_listen(HOST_SOCKET_QUERIES);
+    if (listener < 0)
+        return EXIT_FAILURE;
+    return server_create(manager->base, listener, &service, &manager->server, error);
 }
 
-int manager_run(const struct config *config, int listener, struct error *error)
+int manager_run(const struct config *config, struct error *error)
 {
     struct manager manager = {.config = config};
-    int r = start(&manager, listener, error);
+    int r = start(&manager, error);
 
-    if (r == 0) {
-        if (!config->is_private)
-            sd_notify(0, "READY=1");
+    if (r == 0)
         event_base_dispatch(manager.base);
-        if (!config->is_private)
-            sd_notify(0, "STOPPING=1");
-    }
 
     server_destroy(manager.server);
     shipping_stop(manager.shipping);

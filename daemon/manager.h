@@ -3,5 +3,6 @@
 
 #include "config.h"
 
-/* Takes over the listening socket. Returns when the daemon has stopped, or could not start. */
-int manager_run(const struct config *config, int listener, struct error *error);
+/* Returns once it has stopped, 0; or if it could not start, a negative errno value, or else an exit status
+ * when the reason has been logged. */
+int manager_run(const struct config *config, struct error *error);

@@ -69,6 +69,19 @@ static void pop(struct stream *stream, const struct record_sink *sink)
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
+static void *map_ring(int fd, size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    if (memory != MAP_FAILED || errno != EPERM)
+        return memory;
+    if (host_lend_ring(fd, size) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    host_lend_ring(-1, 0);
+    errno = EPERM;
+    return memory;
+}
+
 int perf_ring_create(int cpu, size_t size, size_t wake_size, struct ring_reader *reader,
                      struct perf_ring **ret)
 {
@@ -88,7 +101,7 @@ int perf_ring_create(int cpu, size_t size, size_t wake_size, struct ring_reader 
         return fd;
 
     size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-    void *memory = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *memory = map_ring(fd, page_size + size);
     if (memory == MAP_FAILED)
         return negative_errno();
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -77,6 +78,14 @@ bool procfs_stat(uint32_t pid, struct process_stat *ret)
     ret->thread_count = (uint32_t)fields[THREADS];
     ret->start_time = (int64_t)fields[START] * (SECOND / sysconf(_SC_CLK_TCK));
     return true;
+}
+
+int64_t procfs_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 bool procfs_is_running(uint32_t pid)

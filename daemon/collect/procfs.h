@@ -22,6 +22,9 @@ struct process_stat {
 
 bool procfs_stat(uint32_t pid, struct process_stat *ret);
 
+/* The present, on the clock of start_time. */
+int64_t procfs_now(void);
+
 /* False also for a zombie. */
 bool procfs_is_running(uint32_t pid);
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "host/request.h"
+#include "host/channel.h"
 
 static int submit(struct host_request *request, const char *text, int fd)
 {
@@ -11,7 +11,7 @@ static int submit(struct host_request *request, const char *text, int fd)
         return -ENAMETOOLONG;
     text_copy(request->text, sizeof(request->text), text);
     request->fd = fd;
-    return host_perform(request);
+    return channel_submit(request);
 }
 
 int host_open_event(const struct perf_event_attr *attributes, const struct event_target *target)
@@ -20,6 +20,11 @@ int host_open_event(const struct perf_event_attr *attributes, const struct event
                                    .attributes = *attributes};
 
     return submit(&request, "", target->cgroup_fd);
+}
+
+int host_lend_ring(int event_fd, size_t size)
+{
+    return submit(&(struct host_request){HOST_LEND_RING, .end = size}, "", event_fd);
 }
 
 int host_find_tracepoint(const char *name)
@@ -86,4 +91,9 @@ int host_open_jitdump(int ticket, const struct mapped_file *file)
                                    .end = file->end,  .device = file->device, .inode = file->inode};
 
     return submit(&request, file->path, -1);
+}
+
+int host_listen(enum host_socket which)
+{
+    return submit(&(struct host_request){HOST_LISTEN, .part = which}, "", -1);
 }

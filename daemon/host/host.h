@@ -1,5 +1,6 @@
 /* Everything that needs privilege. The rest of the daemon gets descriptors from here, and reads them with
- * none. Any thread may call. Functions return a descriptor or a negative errno value. */
+ * none. In the service these calls go to the parent process. Any thread may call. Functions return a
+ * descriptor or a negative errno value. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -15,6 +16,10 @@ struct event_target {
 };
 
 int host_open_event(const struct perf_event_attr *attributes, const struct event_target *target);
+
+/* Mapping an event's ring first is what counts against the limit on locked memory. This does that, and keeps
+ * it mapped until the next call, so that the caller can map it too. A size of 0 only lets go. Returns 0. */
+int host_lend_ring(int event_fd, size_t size);
 
 /* Returns the number that tracefs gives to SYSTEM:NAME, mounted or not. -ENOENT if there is none. */
 int host_find_tracepoint(const char *name);
@@ -47,7 +52,8 @@ struct mapped_file {
 };
 
 /* Opens that very file, even if it was deleted or is in a container; after the process has gone, whatever
- * file at that path has that inode. Only ELF files are opened. */
+ * file at that path has that inode. Only ELF files are opened, and -EKEYREJECTED says that the file has
+ * crashed the daemon before. */
 int host_open_mapping(const struct mapped_file *file);
 
 /* An ELF file by its absolute path, under the process's root if it is there, else under the host's. */
@@ -62,3 +68,11 @@ void host_unwatch_runtime(int ticket);
  * process's user, with no other link. */
 int host_open_perf_map(int ticket);
 int host_open_jitdump(int ticket, const struct mapped_file *file);
+
+enum host_socket {
+    HOST_SOCKET_QUERIES, /* ask for this last: it tells the service manager that the daemon is ready */
+    HOST_SOCKET_COUNT
+};
+
+/* A listening socket of the service. If that fails, the reason has been logged. */
+int host_listen(enum host_socket which);

@@ -38,9 +38,10 @@ static int hold_in_root(uint32_t pid, const char *path)
     return root < 0 ? root : path_hold_in_root(root, path);
 }
 
-static int hold_on_host(const char *path)
+/* The service has a /tmp of its own and no /home, but the first process sees the real ones. */
+static int hold_on_host(const char *path, bool as_init)
 {
-    return path[0] == '/' ? open(path, O_PATH | O_CLOEXEC) : -1;
+    return as_init ? hold_in_root(1, path) : path[0] == '/' ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
 int path_open_held(int held)
@@ -105,13 +106,13 @@ static int hold_mapping(const struct mapped_file *file, int way)
     case 2:
         return process_open(file->pid, "exe", O_PATH); /* map_files needs capabilities, and this does not */
     default:
-        return hold_on_host(file->path);
+        return hold_on_host(file->path, way == 4);
     }
 }
 
 int process_hold_mapping(const struct mapped_file *file)
 {
-    for (int way = 0; way < 4; way++) {
+    for (int way = 0; way < 5; way++) {
         AUTO_CLOSE int held = hold_mapping(file, way);
 
         if (is_mapped_file(held, file))
@@ -129,5 +130,7 @@ int process_open_debug_file(uint32_t pid, const char *path)
 {
     int fd = pid > 0 ? open_held_elf(hold_in_root(pid, path)) : -ENOENT;
 
-    return fd >= 0 ? fd : open_held_elf(hold_on_host(path));
+    for (int as_init = 0; fd < 0 && as_init <= 1; as_init++)
+        fd = open_held_elf(hold_on_host(path, as_init));
+    return fd;
 }

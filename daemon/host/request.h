@@ -7,6 +7,7 @@
 
 enum host_operation {
     HOST_OPEN_EVENT,
+    HOST_LEND_RING,
     HOST_FIND_TRACEPOINT,
     HOST_LOAD_SAMPLER,
     HOST_OPEN_SAMPLER_PART,
@@ -19,6 +20,7 @@ enum host_operation {
     HOST_UNWATCH_RUNTIME,
     HOST_OPEN_PERF_MAP,
     HOST_OPEN_JITDUMP,
+    HOST_LISTEN,
 };
 
 struct host_request {
@@ -36,3 +38,9 @@ struct host_request {
 
 /* Does it, with this process's own privilege. */
 int host_perform(const struct host_request *request);
+
+/* Whether a result that is not negative is a descriptor. */
+bool host_operation_opens(enum host_operation operation);
+
+/* Lets go of all that was held for a child, once it has ended. */
+void host_reset(void);

@@ -148,6 +148,12 @@ int runtime_unwatch(int ticket)
     return with_runtime(ticket, forget, NULL);
 }
 
+void runtime_unwatch_all(void)
+{
+    for (int ticket = 0; ticket < MAX_WATCHED; ticket++)
+        runtime_unwatch(ticket);
+}
+
 int runtime_open_perf_map(int ticket)
 {
     return with_runtime(ticket, open_perf_map, NULL);

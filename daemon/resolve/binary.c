@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/vigil.h"
 #include "resolve/name_table.h"
 
 struct binary *binary_create(const char *path, enum address_kind address_kind, enum problem problem)
@@ -32,7 +33,10 @@ struct binary *binary_of_file(const char *path, int fd)
 void binary_load(struct binary *binary)
 {
     binary->loaded = true;
+    binary->file_identity = vigil_file_identity(binary->fd);
+    vigil_parsing(VIGIL_UNWINDER, binary->file_identity);
     binary->image = image_open(binary->fd);
+    vigil_parsing(VIGIL_UNWINDER, 0);
     if (!binary->image) {
         binary->problem = PROBLEM_FILE_MALFORMED;
         closep(&binary->fd);

@@ -28,7 +28,8 @@ struct binary {
     bool generated;       /* it stands for a process's anonymous executable memory */
     enum problem problem; /* why an address has no name, if it has no image or table to look in */
 
-    int fd; /* or -1 */
+    int fd;                 /* or -1 */
+    uint64_t file_identity; /* for vigil_parsing(), once loaded */
     bool loaded;
     struct image *image;       /* NULL until loaded, and if that failed */
     struct name_table *names;  /* the kernel's own symbols */

@@ -130,6 +130,8 @@ static struct cached_file *open_file(const struct record *record, const char *pa
     file->binary = binary_of_file(path, fd);
     if (fd == -ENOEXEC)
         file->binary->problem = PROBLEM_FILE_MALFORMED;
+    else if (fd == -EKEYREJECTED)
+        file->binary->problem = PROBLEM_FILE_SET_ASIDE;
     return file;
 }
 

@@ -44,6 +44,9 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                                   "run the daemon with privilege; for a recording, pass --symfs"},
     [PROBLEM_FILE_MALFORMED] = {"file-malformed", PROBLEM_KIND_UNNAMED, "the file is not a valid ELF file",
                                 "rebuild or reinstall it"},
+    [PROBLEM_FILE_SET_ASIDE] =
+        {"file-set-aside", PROBLEM_KIND_UNNAMED, "the daemon crashed or hung while reading the file",
+         "please report it, with the file; it is tried again when it changes or the daemon is restarted"},
     [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
                             "node --perf-basic-prof; python -X perf; "
                             "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},

@@ -2,6 +2,7 @@
 
 #include "base/hash_map.h"
 #include "host/host.h"
+#include "host/vigil.h"
 #include "resolve/name_table.h"
 #include "resolve/symbols/elf_symbols.h"
 
@@ -121,7 +122,9 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
     } else if (binary->names) {
         set_name(ret, name_table_find(binary->names, frame->address, &ret->start, &ret->size), NULL, 0);
     } else if (binary->image) {
+        vigil_parsing(VIGIL_NAMER, binary->file_identity);
         elf_symbols_find(symbols_of(symbolizer, binary), frame->address, ret);
+        vigil_parsing(VIGIL_NAMER, 0);
         if (ret->frame_count == 0)
             ret->start = image_function_start(binary->image, frame->address, &ret->size);
     }

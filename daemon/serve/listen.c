@@ -1,6 +1,7 @@
 /* The daemon's socket in the file system. */
 #include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include "base/log.h"
 #include "base/protocol.h"
 #include "base/text.h"
+#include "collect/procfs.h"
 #include "serve/server.h"
 
 #define SOCKET_MODE 0660
@@ -29,6 +31,19 @@ static int lock_folder(const char *folder)
     return fd;
 }
 
+/* A daemon's child outlives a parent that was killed by a moment, and so does its socket. */
+static bool listener_has_died(int connection)
+{
+    struct process_stat stat;
+    struct ucred owner;
+
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){sizeof(owner)}) == 0 &&
+           owner.pid > 0 &&
+
+           (procfs_stat((uint32_t)owner.pid, &stat) ? stat.state == 'Z'
+                                                    : kill(owner.pid, 0) < 0 && errno == ESRCH);
+}
+
 static int remove_stale_socket(const struct sockaddr_un *address, struct error *error)
 {
     const char *path = address->sun_path;
@@ -40,12 +55,15 @@ static int remove_stale_socket(const struct sockaddr_un *address, struct error *
         return error_set(error, -EEXIST, "cannot listen on %s: it exists and is not a socket", path);
 
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (probe >= 0 &&
-        (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN))
+    int refusal = connect(probe, (const struct sockaddr *)address, sizeof(*address)) < 0 ? errno
+                  : listener_has_died(probe)                                             ? ECONNREFUSED
+                                                                                         : 0;
+    if (refusal == 0 || refusal == EAGAIN)
         return error_set(error, -EADDRINUSE,
                          "another daemon is already listening on %s; stop it, or choose another --socket",
                          path);
-    if (errno != ECONNREFUSED || unlink(path) < 0)
+    errno = refusal;
+    if (refusal != ECONNREFUSED || unlink(path) < 0)
         return error_set(error, negative_errno(), "cannot replace the socket %s: %s; choose another --socket",
                          path, strerror(errno));
     return 0;
@@ -60,24 +78,39 @@ static void give_to_group(const char *path)
         log_warning("cannot give %s to the group " SOCKET_GROUP ": %s", path, strerror(errno));
 }
 
-int server_listen(const char *path, struct error *error)
+/* Leaves the address free, and its folder locked. */
+static int clear_address(const char *path, struct sockaddr_un *address, int *lock, struct error *error)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t folder_length = (size_t)(text_base_name(path) - path);
     AUTO_FREE char *folder = folder_length > 0 ? xstrndup(path, folder_length) : xstrdup(".");
 
-    if (!*path || strlen(path) >= sizeof(address.sun_path))
+    if (!*path || strlen(path) >= sizeof(address->sun_path))
         return error_set(error, -EINVAL, "a socket's path must have 1 to %zu bytes: '%s'",
-                         sizeof(address.sun_path) - 1, path);
-    text_copy(address.sun_path, sizeof(address.sun_path), path);
+                         sizeof(address->sun_path) - 1, path);
+    text_copy(address->sun_path, sizeof(address->sun_path), path);
     int r = file_make_folder(folder, 0755);
     if (r < 0)
         return error_set(error, r, "cannot create %s for the socket: %s; choose another --socket", folder,
                          strerror(-r));
 
-    AUTO_CLOSE int lock = lock_folder(folder);
-    (void)lock;
-    r = remove_stale_socket(&address, error);
+    *lock = lock_folder(folder);
+    return remove_stale_socket(address, error);
+}
+
+int server_check_address(const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    AUTO_CLOSE int lock = -1;
+
+    return clear_address(path, &address, &lock, error);
+}
+
+int server_listen(const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    AUTO_CLOSE int lock = -1;
+    int r = clear_address(path, &address, &lock, error);
+
     if (r < 0)
         return r;
 

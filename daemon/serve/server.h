@@ -33,6 +33,9 @@ struct service {
  * socket but never a live one, nor a file of another kind. Returns the descriptor. */
 int server_listen(const char *path, struct error *error);
 
+/* Fails as that would, as far as can be told without making the socket. */
+int server_check_address(const char *path, struct error *error);
+
 /* Takes over the listening descriptor, and copies service. Call evthread_use_pthreads() before making base.
  */
 int server_create(struct event_base *base, int listener, const struct service *service, struct server **ret,

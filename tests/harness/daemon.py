@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
 
@@ -49,7 +50,11 @@ class Daemon(Source):
     def _accepts(self):
         assert self.process.poll() is None, f"perfconvd exited with {self.process.returncode}:\n{self.log()}"
         with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(self.socket)) == 0
+            if probe.connect_ex(str(self.socket)) != 0:
+                return False
+            # The child of a daemon that was just killed may still hold the old socket.
+            owner, _, _ = struct.unpack("iII", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+            return owner == self.pid
 
     def log(self):
         self.log_file.seek(0)

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "host/vigil.h"
 #include "resolve/unwind/cfi_row.h"
 #include "resolve/unwind/expression.h"
 #include "resolve/unwind/machine_code.h"
@@ -54,9 +55,12 @@ static struct rule rule_for(struct unwinder *unwinder, const struct frame *frame
 
     struct cached_rule *slot =
         &unwinder->cache[hash_u64(frame->address ^ (uint64_t)binary->serial << 40) % CACHED_RULES];
-    if (slot->address != frame->address || slot->binary_serial != binary->serial)
+    if (slot->address != frame->address || slot->binary_serial != binary->serial) {
+        vigil_parsing(VIGIL_UNWINDER, binary->file_identity);
         *slot = (struct cached_rule){frame->address, binary->serial,
                                      rule_find(binary->image, frame->address, interrupted)};
+        vigil_parsing(VIGIL_UNWINDER, 0);
+    }
     return slot->rule;
 }
 

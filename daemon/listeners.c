@@ -1,0 +1,62 @@
+#include "listeners.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "serve/server.h"
+
+void listeners_init(struct listeners *listeners)
+{
+    for (size_t i = 0; i < HOST_SOCKET_COUNT; i++) {
+        listeners->fds[i] = -1;
+        listeners->paths[i] = NULL;
+    }
+}
+
+/* Sets *path if the socket is a file. */
+static int create_socket(const struct config *config, enum host_socket which, char **path,
+                         struct error *error)
+{
+    switch (which) {
+    case HOST_SOCKET_QUERIES:
+        *path = xstrdup(config->socket);
+        return server_listen(*path, error);
+    default:
+        return error_set(error, -ENOENT, "there is no socket %d", which);
+    }
+}
+
+int listeners_open(struct listeners *listeners, const struct config *config, enum host_socket which,
+                   struct error *error)
+{
+    if (which >= HOST_SOCKET_COUNT || listeners->fds[which] < 0) {
+        AUTO_FREE char *path = NULL;
+        int fd = create_socket(config, which, &path, error);
+
+        if (fd < 0)
+            return fd;
+        listeners->fds[which] = fd;
+        listeners->paths[which] = TAKE(path);
+    }
+
+    int copy = fcntl(listeners->fds[which], F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 ? copy : error_set(error, negative_errno(), "cannot pass on a socket: %m");
+}
+
+void listeners_close(struct listeners *listeners)
+{
+    for (size_t i = 0; i < HOST_SOCKET_COUNT; i++) {
+        if (listeners->paths[i])
+            (void)unlink(listeners->paths[i]);
+        free(TAKE(listeners->paths[i]));
+        closep(&listeners->fds[i]);
+    }
+}
+
+void listeners_forget(struct listeners *listeners)
+{
+    for (size_t i = 0; i < HOST_SOCKET_COUNT; i++)
+        free(listeners->paths[i]);
+    listeners_init(listeners);
+}
