@@ -42,4 +42,4 @@ enum {
     EXIT_USAGE = 2
 };
 
-extern const struct command command_status, command_record, command_export, command_list;
+extern const struct command command_status, command_record, command_export, command_list, command_ui;

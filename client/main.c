@@ -8,10 +8,7 @@
 #include "client/arguments.h"
 
 static const struct command *const commands[] = {
-    &command_status,
-    &command_record,
-    &command_export,
-    &command_list,
+    &command_status, &command_record, &command_export, &command_list, &command_ui,
 };
 
 static void print_help(const struct command *command)

@@ -50,7 +50,7 @@ static int connect_to_daemon(const char *path, struct error *error)
     return error_set(error, -EIO, "cannot connect to %s: %s", path, strerror(-r));
 }
 
-static int connect_to_source(const struct source *source, struct error *error)
+int source_connect(const struct source *source, struct error *error)
 {
     char path[32];
 
@@ -136,7 +136,7 @@ static void print_notes(const struct response *response)
 int source_request(struct source *source, const struct request *request, struct response *response,
                    struct error *error)
 {
-    int r = response->fd = connect_to_source(source, error);
+    int r = response->fd = source_connect(source, error);
 
     if (r >= 0)
         r = http_exchange(request, response, error);

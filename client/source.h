@@ -33,6 +33,9 @@ void source_close(struct source *source);
 /* Adds the options that are meant for the daemon, and the side file. */
 int request_add_options(struct request *request, const struct arguments *arguments, struct error *error);
 
+/* Returns a new connection to the daemon. Any thread may call it. */
+int source_connect(const struct source *source, struct error *error);
+
 /* Like http_exchange(). */
 int source_request(struct source *source, const struct request *request, struct response *response,
                    struct error *error);

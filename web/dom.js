@@ -14,11 +14,15 @@ export function element(tag, attributes = {}, ...children) {
     return made;
 }
 
-/** @param {string} id */
-export function byId(id) {
+/**
+ * @template {HTMLElement} [Type=HTMLElement]
+ * @param {string} id
+ * @param {new () => Type} [type]
+ */
+export function byId(id, type) {
     const found = document.getElementById(id);
-    if (!found) throw new Error(`the page has no #${id}`);
-    return found;
+    if (!(found instanceof (type ?? HTMLElement))) throw new Error(`the page has no fitting #${id}`);
+    return /** @type {Type} */ (found);
 }
 
 /**
@@ -92,5 +96,29 @@ export function prepareCanvas(canvas, width, height) {
  */
 export function isShortcut(event) {
     const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
-    return !typing && !event.ctrlKey && !event.metaKey && !event.altKey;
+    return !typing && !document.querySelector("dialog[open]") && !event.ctrlKey && !event.metaKey && !event.altKey;
+}
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {string[][]} choices values and their labels
+ * @param {string} value
+ */
+export function fillSelect(select, choices, value) {
+    const key = JSON.stringify(choices);
+    if (select.dataset.choices !== key) // replacing the options would close an open list
+        select.replaceChildren(...choices.map(([choice, label]) => element("option", { value: choice }, label)));
+    select.dataset.choices = key;
+    select.value = value;
+}
+
+/**
+ * @param {HTMLDialogElement} dialog
+ * @returns {Promise<boolean>} whether it was closed by its button of value "yes"
+ */
+export function ask(dialog) {
+    dialog.returnValue = "";
+    dialog.showModal();
+    return new Promise(resolve =>
+        dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }

@@ -19,14 +19,14 @@ import { isDark, themeValue } from "./theme.js";
 export const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 2.5;
 const NARROWEST_LABEL = 28;
-const HUES = [212, 152, 262, 186, 330, 96, 236, 52];
+const HUES = [212, 152, 268, 52, 334, 184, 96, 240];
 const KERNEL_HUE = 28;
 
 /** @param {import("./profile.js").Frame} frame A binary has a hue, and its functions are shades of that. */
 export function frameColor(frame) {
     if (frame.kind > Kind.KERNEL) return isDark() ? "#3a4252" : "#d5dae3";
     const shade = hashText(frame.name);
-    const family = frame.kind === Kind.KERNEL ? KERNEL_HUE : HUES[(hashText(frame.binary) >>> 8) % HUES.length];
+    const family = frame.kind === Kind.KERNEL ? KERNEL_HUE : HUES[frame.rank % HUES.length];
     const hue = family + shade % 25 - 12, lighter = (shade >>> 8) % 9;
     return isDark() ? `hsl(${hue} 42% ${29 + lighter}%)` : `hsl(${hue} 68% ${75 + lighter}%)`;
 }
@@ -71,6 +71,7 @@ export class Painter {
         let rows = 0;
 
         context.font = this.font;
+        context.textRendering = "optimizeSpeed"; // also keeps ligatures out of names
         context.textBaseline = "middle";
         for (let box; (box = pending.pop());) {
             rows = Math.max(rows, box.depth + 1);

@@ -14,7 +14,7 @@
  * @property {number[]} nodes
  *
  * @typedef {{self: number, total: number, baseSelf: number, baseTotal: number}} Costs the base's are scaled
- * @typedef {Costs & {name: string, kind: number, binary: string}} Frame
+ * @typedef {Costs & {name: string, kind: number, binary: string, rank: number}} Frame rank is its binary's
  * @typedef {{frame: number, file: string, line: number, binary: string, inlined: boolean}} Place
  */
 
@@ -37,7 +37,7 @@ function compileSearch(search) {
 export class Profile {
     /** @param {FlameData} data */
     constructor(data) {
-        const { strings, frames, places, nodes } = data;
+        const { strings, frames, nodes } = data;
         const count = nodes.length / (data.base ? 4 : 3) + 1;
 
         this.data = { ...data, nodes: [] };
@@ -47,9 +47,8 @@ export class Profile {
         this.frames = [];
         for (let i = 0; i <= frames.length; i += 2) {
             const [name, kind] = i < frames.length ? [strings[frames[i]], frames[i + 1]] : ["all", Kind.ROOT];
-            this.frames.push({ name, kind, binary: "", self: 0, total: 0, baseSelf: 0, baseTotal: 0 });
+            this.frames.push({ name, kind, binary: "", rank: 0, self: 0, total: 0, baseSelf: 0, baseTotal: 0 });
         }
-        for (let i = 0; i < places.length; i += 5) this.frames[places[i]].binary ||= strings[places[i + 3]];
 
         this.parent = new Uint32Array(count);
         this.end = new Uint32Array(count);
@@ -62,6 +61,7 @@ export class Profile {
         this.baseTotal = this.baseSelf.slice();
         this.#sumNodes();
         this.#sumFrames();
+        this.#rankBinaries();
     }
 
     /** @param {FlameData} data */
@@ -100,6 +100,22 @@ export class Profile {
             frame.total += this.total[node];
             frame.baseTotal += this.baseTotal[node];
         }
+    }
+
+    /** Gives each frame the binary of its costliest node, and numbers the binaries from the costliest on. */
+    #rankBinaries() {
+        const { places, strings } = this.data, most = new Float64Array(this.frames.length).fill(-1);
+        for (let node = 1; node < this.frame.length; node++) {
+            if (this.total[node] <= most[this.frame[node]]) continue;
+            most[this.frame[node]] = this.total[node];
+            this.frames[this.frame[node]].binary = strings[places[5 * this.place[node] + 3]];
+        }
+        /** @type {Map<string, number>} */
+        const costs = new Map();
+        for (const { kind, binary, self } of this.frames)
+            if (kind === Kind.FUNCTION) costs.set(binary, (costs.get(binary) ?? 0) + self);
+        const ranks = new Map([...costs].sort((a, b) => b[1] - a[1]).map(([binary], rank) => [binary, rank]));
+        for (const frame of this.frames) frame.rank = ranks.get(frame.binary) ?? 0;
     }
 
     /**

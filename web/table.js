@@ -61,8 +61,9 @@ export class FunctionTable {
             Math.abs(changeOf(b, column)) - Math.abs(changeOf(a, column)) || b.total - a.total);
 
         const suffix = profile.compared ? " change" : "", focus = this.element.contains(document.activeElement);
+        const order = sort === "name" ? "ascending" : "descending";
         const headings = [["name", "Function"], ["", `Self${suffix}`], ["total", `Total${suffix}`]].map(([key, text]) =>
-            element("th", { scope: "col", "aria-sort": key !== sort ? "none" : key === "name" ? "ascending" : "descending" },
+            element("th", { scope: "col", "aria-sort": key === sort ? order : "none" },
                 button(text, () => this.change({ sort: key }))));
         const rows = frames.slice(0, this.#limit).map((frame, index) => this.#row(profile, frame, index));
 
@@ -114,7 +115,7 @@ export class FunctionTable {
         }
         const noise = this.significance?.get(frame.name)?.[column] === false;
         const tone = noise || Math.abs(after - before) < 1 ? "muted" : after > before ? "worse" : "better";
-        const title = `${formatCost(before, unit)} → ${formatCost(after, unit)}${noise ? ", within sampling noise" : ""}`;
+        const title = `${formatCost(before, unit)} → ${formatCost(after, unit)}${noise ? ", within noise" : ""}`;
         return element("td", { class: tone, title }, formatChange(after - before, unit),
             element("small", {}, noise && before + after > 0 ? "noise" : formatGrowth(before, after)));
     }

@@ -80,7 +80,8 @@ export class Viewer {
         this.reset.hidden = !zoom;
         if (profile.total[0] + profile.baseTotal[0] === 0) {
             this.showInstead(notice("Nothing to draw", profile.data.event === "heap"
-                ? "All that was allocated had been freed by the end of the selection." : "These samples weigh nothing."));
+                ? "All that was allocated had been freed by the end of the selection."
+                : "These samples weigh nothing."));
             return;
         }
         if (!this.flame.element.isConnected) this.panes.replaceChildren(this.table.element, this.flame.element);

@@ -1,5 +1,6 @@
 /* /v1/flamegraph: the data of the flamegraph format without its page. */
 #include "export/flame_json.h"
+#include "serve/json.h"
 #include "serve/route.h"
 
 static int answer(struct query *query, struct error *error)
@@ -8,9 +9,22 @@ static int answer(struct query *query, struct error *error)
 
     if (r >= 0 && query->base_params.count > 0)
         r = query_open_base(query, error);
-    else if (r >= 0)
-        cursor_keep_main_event(query->cursor);
-    return r < 0 ? r : flame_json_write(query->cursor, query->base, &query->output, error);
+    if (r < 0)
+        return r;
+    cursor_keep_main_event(query->cursor);
+    buffer_add_text(&query->output.buffer, "{\"graph\":");
+    r = flame_json_write(query->cursor, query->base, &query->output, error);
+    if (r < 0)
+        return r;
+
+    /* Here too, since a browser hides trailers from a page. */
+    json_t *notes = json_array();
+    VECTOR_FOREACH(note, cursor_notes(query->cursor))
+        json_array_append_new(notes, json_text(*note));
+    buffer_add_text(&query->output.buffer, ",\"notes\":");
+    r = json_write(notes, 0, &query->output, error);
+    buffer_add_text(&query->output.buffer, "}\n");
+    return r;
 }
 
 const struct route route_flamegraph = {

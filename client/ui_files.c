@@ -1,0 +1,69 @@
+#include "client/ui_files.h"
+
+#include "base/embed.h"
+#include "base/text.h"
+
+#define HTML "text/html; charset=utf-8"
+#define CSS "text/css; charset=utf-8"
+#define JS "text/javascript; charset=utf-8"
+#define SVG "image/svg+xml"
+
+EMBED_TEXT(ui_html, "web/ui.html");
+EMBED_TEXT(theme_css, "web/theme.css");
+EMBED_TEXT(viewer_css, "web/viewer.css");
+EMBED_TEXT(ui_css, "web/ui.css");
+EMBED_TEXT(icon_svg, "web/icon.svg");
+EMBED_TEXT(api_js, "web/api.js");
+EMBED_TEXT(boxes_js, "web/boxes.js");
+EMBED_TEXT(controls_js, "web/controls.js");
+EMBED_TEXT(dom_js, "web/dom.js");
+EMBED_TEXT(downloads_js, "web/downloads.js");
+EMBED_TEXT(filters_js, "web/filters.js");
+EMBED_TEXT(flame_js, "web/flame.js");
+EMBED_TEXT(heatmap_js, "web/heatmap.js");
+EMBED_TEXT(painter_js, "web/painter.js");
+EMBED_TEXT(profile_js, "web/profile.js");
+EMBED_TEXT(state_js, "web/state.js");
+EMBED_TEXT(table_js, "web/table.js");
+EMBED_TEXT(theme_js, "web/theme.js");
+EMBED_TEXT(timeline_js, "web/timeline.js");
+EMBED_TEXT(timeline_chart_js, "web/timeline_chart.js");
+EMBED_TEXT(tooltip_js, "web/tooltip.js");
+EMBED_TEXT(ui_js, "web/ui.js");
+EMBED_TEXT(units_js, "web/units.js");
+EMBED_TEXT(viewer_js, "web/viewer.js");
+
+static const struct ui_file files[] = {
+    {"/", HTML, ui_html},
+    {"/theme.css", CSS, theme_css},
+    {"/viewer.css", CSS, viewer_css},
+    {"/ui.css", CSS, ui_css},
+    {"/icon.svg", SVG, icon_svg},
+    {"/api.js", JS, api_js},
+    {"/boxes.js", JS, boxes_js},
+    {"/controls.js", JS, controls_js},
+    {"/dom.js", JS, dom_js},
+    {"/downloads.js", JS, downloads_js},
+    {"/filters.js", JS, filters_js},
+    {"/flame.js", JS, flame_js},
+    {"/heatmap.js", JS, heatmap_js},
+    {"/painter.js", JS, painter_js},
+    {"/profile.js", JS, profile_js},
+    {"/state.js", JS, state_js},
+    {"/table.js", JS, table_js},
+    {"/theme.js", JS, theme_js},
+    {"/timeline.js", JS, timeline_js},
+    {"/timeline_chart.js", JS, timeline_chart_js},
+    {"/tooltip.js", JS, tooltip_js},
+    {"/ui.js", JS, ui_js},
+    {"/units.js", JS, units_js},
+    {"/viewer.js", JS, viewer_js},
+};
+
+const struct ui_file *ui_file_find(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        if (text_equal(files[i].path, path))
+            return &files[i];
+    return NULL;
+}

@@ -1,0 +1,164 @@
+// The controls around the timeline: the event, the time shown, the legend, zooming and comparing.
+import { ask, button, byId, fillSelect, swatch } from "./dom.js";
+import { baseOf, change, exactTime, NO_WINDOW, rangeChanges, rangeOf, readState } from "./state.js";
+import { formatCost, formatSpan, localTime } from "./units.js";
+
+/**
+ * @typedef {import("./timeline_chart.js").Chart} Chart
+ * @typedef {import("./state.js").Range} Range
+ * @typedef {{run: number, title: string}} Run
+ */
+
+const WINDOWS = [["last=900", "Last 15 minutes"], ["last=3600", "Last hour"], ["last=21600", "Last 6 hours"],
+    ["last=86400", "Last 24 hours"], ["last=604800", "Last 7 days"], ["all=true", "Everything"]];
+
+/** @type {Record<string, string>} */
+const EVENT_LABELS = { "cpu-clock": "CPU", "task-clock": "CPU (task-clock)", "off-cpu": "Off-CPU", "heap": "Heap" };
+
+/** @type {(run: Run) => string} */
+const runLabel = ({ run, title }) => `Run ${run}: ${title.slice(0, 80)}`;
+
+/** @param {URLSearchParams} state */
+const withoutBase = state => Object.fromEntries(baseOf(state).map(([name]) => [name, null]));
+
+export class Controls {
+    /** @type {Chart | null} */
+    #chart = null;
+    /** @type {Run[]} */
+    #runs = [];
+    #event = byId("event", HTMLSelectElement);
+    #window = byId("window", HTMLSelectElement);
+    #baseRun = byId("base-run", HTMLSelectElement);
+
+    constructor() {
+        this.#event.addEventListener("change", () => change({ event: this.#event.value, zoom: null }));
+        this.#window.addEventListener("change", () => this.#chooseWindow(this.#window.value));
+        this.#baseRun.addEventListener("change", () =>
+            change({ ...withoutBase(readState()), "base.run": this.#baseRun.value }));
+        byId("clear").addEventListener("click", () => change(rangeChanges("selection", null)));
+        byId("compare").addEventListener("click", () => this.#toggleComparison());
+        byId("zoom-in").addEventListener("click", () => this.#zoomTo(rangeOf(readState(), "selection")));
+        byId("zoom-out").addEventListener("click", () => {
+            if (!this.#chart) return;
+            const { start, end } = this.#chart;
+            this.#zoomTo([Math.max(2 * start - end, 0), 2 * end - start]);
+        });
+    }
+
+    /**
+     * @param {string[]} names
+     * @param {string} current "" if it is not known
+     */
+    showEvents(names, current) {
+        const all = [...new Set([current, ...names])].filter(Boolean).sort();
+        fillSelect(this.#event, all.map(name => [name, EVENT_LABELS[name] ?? name]), current || all[0]);
+        this.#event.hidden = all.length === 0;
+    }
+
+    /**
+     * @param {URLSearchParams} state
+     * @param {Run[]} runs
+     * @param {Chart | null} chart
+     */
+    show(state, runs, chart) {
+        const range = rangeOf(state, "selection"), comparing = baseOf(state).length > 0;
+        if (chart !== this.#chart) this.#showLegend(chart);
+        this.#chart = chart;
+        this.#runs = runs;
+        this.#showWindow(state);
+
+        byId("range").textContent = range
+            ? `${formatSpan(...range)} (${formatCost((range[1] - range[0]) * 1e9, "nanoseconds")})`
+            : chart ? "Drag to select a range" : "";
+        byId("zoom-in").hidden = byId("clear").hidden = !range;
+        byId("zoom-out").hidden = !chart || Boolean(range) || !state.has("since");
+        byId("compare").hidden = !chart && !comparing && runs.length < 2;
+        byId("compare").setAttribute("aria-pressed", String(comparing));
+        this.#baseRun.hidden = !state.has("base.run");
+        fillSelect(this.#baseRun, runs.map(run => [String(run.run), `with ${runLabel(run)}`]),
+            state.get("base.run") ?? "");
+    }
+
+    /** @param {Chart | null} chart */
+    #showLegend(chart) {
+        byId("quantity").textContent = chart?.quantity ?? "Timeline";
+        byId("legend").replaceChildren(...(chart?.series ?? []).map(({ name, other, color }) => {
+            const entry = button(name, () => change({ comm: literalGlob(name) }), { class: "quiet" });
+            entry.title = other ? "All other processes" : `Show only ${name}`;
+            entry.disabled = other;
+            entry.prepend(swatch(color));
+            return entry;
+        }));
+    }
+
+    /** @param {URLSearchParams} state The run that is shown, also by default. */
+    #currentRun(state) {
+        if (state.has("run")) return Number(state.get("run"));
+        return ["since", "last", "all"].some(key => state.has(key)) ? undefined : this.#runs.at(-1)?.run;
+    }
+
+    /** @param {URLSearchParams} state */
+    #showWindow(state) {
+        const choices = [...this.#runs.map(run => [`run=${run.run}`, runLabel(run)]).reverse(), ...WINDOWS];
+        const run = this.#currentRun(state);
+        let value = run ? `run=${run}` : state.has("all") ? "all=true" : `last=${state.get("last") ?? 900}`;
+
+        if (state.has("since") || state.has("until") || !choices.some(([choice]) => choice === value)) {
+            value = "";
+            choices.unshift([value, this.#chart ? formatSpan(this.#chart.start, this.#chart.end) : "Custom range"]);
+        }
+        fillSelect(this.#window, [...choices, ["custom", "Choose a range…"]], value);
+    }
+
+    /** @param {string} choice */
+    async #chooseWindow(choice) {
+        const state = readState();
+        if (choice !== "custom") {
+            const [name, value] = choice.split("=");
+            const baseStays = name === "run" ? state.has("base.run") : !state.has("base.run");
+            change({ ...NO_WINDOW, ...baseStays ? {} : withoutBase(state), [name]: value });
+            return;
+        }
+        const [since, until] = ["window-since", "window-until"].map(id => byId(id, HTMLInputElement));
+        const { start, end } = this.#chart ?? { start: Date.now() / 1000 - 3600, end: Date.now() / 1000 };
+        since.value = localTime(start).slice(0, 19);
+        until.value = localTime(Math.ceil(end)).slice(0, 19);
+        this.#showWindow(state);
+        if (!await ask(byId("window-dialog", HTMLDialogElement))) return;
+        const [from, to] = [since, until].map(input => new Date(input.value).getTime() / 1000).sort((a, b) => a - b);
+        change({ ...NO_WINDOW, since: exactTime(from), until: exactTime(Math.max(to, from + 1)) });
+    }
+
+    /** @param {Range | null} range */
+    #zoomTo(range) {
+        const run = this.#currentRun(readState());
+        if (!range) return;
+        const [since, until] = range.map(exactTime);
+        change({ ...NO_WINDOW, run: run ? String(run) : null, since, until });
+    }
+
+    /** Starts with the likeliest base: the run before, the time just before the selection, or the first half. */
+    #toggleComparison() {
+        const state = readState(), range = rangeOf(state, "selection"), chart = this.#chart;
+        const run = this.#currentRun(state), others = this.#runs.filter(other => other.run !== run);
+
+        if (baseOf(state).length > 0) {
+            change({ ...withoutBase(state), zoom: null });
+        } else if (run && !range && others.length > 0) {
+            const base = others.filter(other => other.run < run).at(-1) ?? others[0];
+            change({ "base.run": String(base.run), zoom: null });
+        } else if (chart) {
+            const [from, to] = range ?? [chart.timeAt(Math.floor(chart.data.buckets / 2)), chart.end];
+            const before = from - chart.start >= Math.min(to - from, chart.end - to);
+            /** @type {Range} */
+            const base = before ? [Math.max(2 * from - to, chart.start), from]
+                : [to, Math.min(2 * to - from, chart.end)];
+            change({ ...rangeChanges("selection", [from, to]), ...rangeChanges("base", base), zoom: null });
+        }
+    }
+}
+
+/** @param {string} name gives a glob that matches only that */
+export function literalGlob(name) {
+    return name.replace(/[*?[\\]/g, "\\$&");
+}

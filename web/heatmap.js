@@ -1,0 +1,29 @@
+// The heat map of one binary. It is shown as an image, in which nothing can run.
+import { queryBlob, queryList } from "./api.js";
+import { literalGlob } from "./controls.js";
+import { element } from "./dom.js";
+
+/**
+ * The binaries that samples end in, busiest first, as values of the binary filter and their labels.
+ * @param {URLSearchParams} selection
+ * @param {AbortSignal} signal
+ */
+export async function listBinaries(selection, signal) {
+    const rows = (await queryList("binaries", selection, signal)).filter(row => row.path !== "[unknown]");
+    const byPath = new Map(rows.map(row => [literalGlob(row.path), row.path]));
+    return [...byPath];
+}
+
+/**
+ * @param {URLSearchParams} selection
+ * @param {string} binary
+ * @param {AbortSignal} signal
+ */
+export async function drawHeatMap(selection, binary, signal) {
+    const params = new URLSearchParams([["format", "heatmap"], ...selection]);
+    if (binary) params.set("binary", binary);
+
+    const address = URL.createObjectURL(await queryBlob("export", params, { signal }));
+    signal.addEventListener("abort", () => URL.revokeObjectURL(address));
+    return element("img", { src: address, alt: `Heat map of ${binary}: addresses against time` });
+}

@@ -1,0 +1,124 @@
+// The page's state, which is the query of its address. The keys in PAGE_KEYS are the page's own, and those that
+// start with "base." describe the base. All others go to the daemon as they are, whether the page knows them or not.
+import { parseTime } from "./units.js";
+import { VIEWER_KEYS } from "./viewer.js";
+
+/**
+ * @typedef {[from: number, to: number]} Range
+ * @typedef {Record<string, string | null>} Changes null or "" removes a key
+ * @typedef {object} Status
+ * @property {string | null} backend
+ * @property {{path: string, runs: number, oldest: string | null, newest: string | null}} store
+ */
+
+const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap"];
+const TIME_KEYS = ["since", "until", "all", "run"];
+
+/** @type {Changes} */
+export const NO_WINDOW = { since: null, until: null, all: null, run: null, last: null, from: null, to: null };
+
+/** @type {(time: number) => string} */
+export const exactTime = time => `@${time.toFixed(6)}`;
+
+export const readState = () => new URLSearchParams(location.search);
+
+/**
+ * Goes to a state, and announces it with the event "statechange".
+ * @param {URLSearchParams} state
+ * @param {boolean} replace whether this is no step for the back button
+ */
+export function goTo(state, replace = false) {
+    const query = String(state).replaceAll("%40", "@");
+    if (String(state) !== String(readState()))
+        history[replace ? "replaceState" : "pushState"](null, "", query ? `?${query}` : location.pathname);
+    dispatchEvent(new Event("statechange"));
+}
+
+/**
+ * @param {Changes} changes
+ * @param {boolean} [replace]
+ */
+export function change(changes, replace) {
+    const state = readState();
+    for (const [name, value] of Object.entries(changes)) {
+        if (value) state.set(name, value);
+        else state.delete(name);
+    }
+    goTo(state, replace);
+}
+
+/**
+ * @param {URLSearchParams} state
+ * @param {"selection" | "base"} which
+ * @returns {Range | null}
+ */
+export function rangeOf(state, which) {
+    const [from, to] = (which === "base" ? ["base.since", "base.until"] : ["from", "to"])
+        .map(key => Number(state.get(key)?.match(/^@([\d.]+)$/)?.[1]));
+    return from < to ? [from, to] : null;
+}
+
+/**
+ * @param {"selection" | "base"} which
+ * @param {Range | null} range
+ * @returns {Changes}
+ */
+export function rangeChanges(which, range) {
+    const [from, to] = range ? range.map(exactTime) : [null, null];
+    return which === "base" ? { "base.since": from, "base.until": to, "base.run": null } : { from, to };
+}
+
+/** @param {URLSearchParams} state */
+export function baseOf(state) {
+    return [...state].filter(([name]) => name.startsWith("base."));
+}
+
+/** @param {URLSearchParams} state What narrows the selection other than time and event. */
+export function filtersOf(state) {
+    return [...state].filter(([name]) =>
+        ![...PAGE_KEYS, ...TIME_KEYS, "event"].includes(name) && !name.startsWith("base."));
+}
+
+/**
+ * The selection that the timeline shows.
+ * @param {URLSearchParams} state
+ * @param {Status} status
+ */
+export function windowParams(state, status) {
+    const params = new URLSearchParams([...state].filter(([name]) =>
+        !PAGE_KEYS.includes(name) && !name.startsWith("base.")));
+    const seconds = Number(state.get("last")), { newest } = status.store;
+
+    // A store that no longer grows counts back from its newest sample, or it would soon seem empty.
+    if (seconds > 0)
+        params.set("since", status.backend || state.has("fleet") || !newest ? `${seconds}s`
+            : exactTime(Math.max(parseTime(newest) - seconds, 0)));
+    return params;
+}
+
+/**
+ * The selection that the other views show: the window, cut to the selected range.
+ * @param {URLSearchParams} state
+ * @param {URLSearchParams} window
+ */
+export function selectionParams(state, window) {
+    const params = new URLSearchParams(window), range = rangeOf(state, "selection");
+    if (range) {
+        params.delete("all");
+        params.set("since", exactTime(range[0]));
+        params.set("until", exactTime(range[1]));
+    }
+    return params;
+}
+
+/**
+ * The selection and its base, which has the same filters and run unless it names its own.
+ * @param {URLSearchParams} state
+ * @param {URLSearchParams} selection
+ */
+export function comparisonParams(state, selection) {
+    const base = baseOf(state);
+    const inherited = [...selection].map(([name, value]) => [`base.${name}`, value]).filter(([name]) =>
+        !state.has(name) && !["base.since", "base.until", "base.all", "base.event"].includes(name));
+    return new URLSearchParams(base.length > 0 ? [...selection, ...base, ...inherited] : selection);
+}

@@ -1,0 +1,135 @@
+// Draws the reply of /v1/timeline as stacked bars, with its axes.
+import { themeValue } from "./theme.js";
+import { formatCost, localTime, parseTime } from "./units.js";
+
+/**
+ * @typedef {object} TimelineData
+ * @property {string} event
+ * @property {string} kind
+ * @property {string} unit
+ * @property {boolean} has_wall_clock
+ * @property {string} start
+ * @property {number} bucket_seconds
+ * @property {number} buckets
+ * @property {{name: string, other: boolean, values: number[]}[]} series
+ */
+
+export const MARGIN = { left: 64, right: 14, top: 8, bottom: 24 };
+const COLORS = ["#4c8df6", "#f28e3c", "#3fb58b", "#e5606a", "#9b7df0", "#3db7d4", "#e3b93d", "#e07bbd"];
+const OTHER_COLOR = "#98a2b3";
+const TICK_SECONDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
+    1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000];
+
+/** @param {number} least gives the next of 1, 2, 5, 10... */
+function roundUp(least) {
+    const power = 10 ** Math.floor(Math.log10(least));
+    return power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);
+}
+
+export class Chart {
+    /** @param {TimelineData} data */
+    constructor(data) {
+        this.data = data;
+        this.start = parseTime(data.start);
+        this.end = this.start + data.buckets * data.bucket_seconds;
+        /** Bytes on the heap are a level. All else is shown as a rate, which does not depend on the bucket. */
+        const divisor = data.kind === "heap" ? 1 : data.bucket_seconds;
+        this.series = data.series.map(({ name, other, values }, index) => ({
+            name, other, color: other ? OTHER_COLOR : COLORS[index % COLORS.length],
+            values: values.map(value => Math.max(value, 0) / divisor),
+        }));
+        this.sums = Array.from({ length: data.buckets },
+            (_, bucket) => this.series.reduce((sum, { values }) => sum + values[bucket], 0));
+    }
+
+    get quantity() {
+        /** @type {Record<string, string>} */
+        const names = { "cpu": "CPU cores", "off-cpu": "Threads waiting", "heap": "Heap in use" };
+        return names[this.data.kind] ?? `${this.data.event} per second`;
+    }
+
+    /** @param {number} value */
+    format(value) {
+        if (this.data.unit === "bytes") return formatCost(value, "bytes");
+        return value < 1000 ? String(Number(value.toPrecision(3))) : formatCost(value, "count");
+    }
+
+    /** @param {number} edge between buckets, from 0 */
+    timeAt(edge) {
+        return this.start + edge * this.data.bucket_seconds;
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {number} outerWidth
+     * @param {number} outerHeight
+     */
+    paint(context, outerWidth, outerHeight) {
+        const width = outerWidth - MARGIN.left - MARGIN.right, height = outerHeight - MARGIN.top - MARGIN.bottom;
+        const peak = Math.max(...this.sums) || 1;
+        const unit = this.data.unit === "bytes" ? 1024 ** Math.floor(Math.log2(peak) / 10) : 1;
+        const step = unit * roundUp(peak / unit / 4), scale = height / (peak * 1.06);
+
+        context.translate(MARGIN.left, MARGIN.top + height);
+        context.font = `11px ${themeValue("font")}`;
+        context.textBaseline = "middle";
+        context.textAlign = "right";
+        for (let value = 0; value * scale <= height; value += step) {
+            context.fillStyle = themeValue("line");
+            context.fillRect(0, -Math.round(value * scale), width, 1);
+            context.fillStyle = themeValue("muted");
+            context.fillText(this.format(value), -8, -value * scale);
+        }
+        this.#paintBars(context, width, scale);
+        this.#paintTimes(context, width);
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {number} width
+     * @param {number} scale pixels for one unit
+     */
+    #paintBars(context, width, scale) {
+        const { buckets } = this.data, gap = width / buckets >= 8 ? 1 : 0;
+        for (let bucket = 0; bucket < buckets; bucket++) {
+            const [left, right] = [bucket, bucket + 1].map(edge => Math.round(edge * width / buckets));
+            let below = 0;
+            for (const { color, values } of this.series) {
+                const bottom = Math.ceil(below * scale);
+                below += values[bucket];
+                context.fillStyle = color;
+                context.fillRect(left, -bottom, right - left - gap, bottom - Math.ceil(below * scale));
+            }
+        }
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {number} width
+     */
+    #paintTimes(context, width) {
+        const span = this.end - this.start, least = span * 96 / width;
+        const step = TICK_SECONDS.find(seconds => seconds >= least) ?? roundUp(least / 86400) * 86400;
+        const zone = this.data.has_wall_clock ? new Date(this.start * 1000).getTimezoneOffset() * 60 : 0;
+
+        context.textAlign = "center";
+        context.fillStyle = themeValue("muted");
+        for (let tick = Math.ceil((this.start - zone) / step); tick * step + zone <= this.end; tick++) {
+            const time = tick * step + zone, x = Math.round((time - this.start) / span * width);
+            const label = this.data.has_wall_clock ? clockLabel(time, step) : `${Number(time.toFixed(3))} s`;
+            context.fillRect(x, 0, 1, 4);
+            if (x + context.measureText(label).width / 2 < width + MARGIN.right) context.fillText(label, x, 14);
+        }
+    }
+}
+
+/**
+ * @param {number} time
+ * @param {number} step between labels
+ */
+function clockLabel(time, step) {
+    const clock = localTime(time).slice(11);
+    if (step >= 86400 || clock === "00:00:00.000")
+        return new Date(time * 1000).toLocaleDateString("en", { month: "short", day: "numeric" });
+    return clock.slice(0, step >= 60 ? 5 : step >= 1 ? 8 : step >= 0.1 ? 10 : 12);
+}
