@@ -162,6 +162,8 @@ int sampling_start(struct event_base *base, const struct config *config, struct 
 
     struct record_sink records = resolver_sink(sampling->resolver);
     collector_start(sampling->collector, &records);
+    if (collector_state(sampling->collector).sees_kernel)
+        resolver_load_kernel(sampling->resolver);
     watch(sampling, base);
 
     struct collector_state state = collector_state(sampling->collector);

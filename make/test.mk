@@ -11,7 +11,7 @@ INSTALL_PACKAGES := make/install-packages
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: deps demo test-programs test test-sanitize test-readers test-vm
+.PHONY: deps demo test-programs test test-sanitize test-readers test-runtimes test-vm
 
 deps:
 	@$(INSTALL_PACKAGES)
@@ -45,6 +45,16 @@ test-readers:
 	@$(INSTALL_PACKAGES) build test readers
 	@$(MAKE) $(PARALLEL) all
 	@$(PYTEST) tests/readers
+
+# Debian 12 has no Python 3.12. It comes from conda-forge if micromamba is there; else its test is skipped.
+PYTHON312 ?= $(abspath $(BUILD))/python312/bin/python3.12
+
+test-runtimes:
+	@$(INSTALL_PACKAGES) build test runtimes
+	@[ -x $(PYTHON312) ] || ! command -v micromamba >/dev/null || \
+		micromamba create -q -y -p $(abspath $(BUILD))/python312 -c conda-forge python=3.12
+	@$(MAKE) $(PARALLEL) all
+	@PERFCONV_PYTHON312=$(PYTHON312) $(PYTEST) tests/runtimes
 
 test-vm:
 	@[ "$$(id -u)" = 0 ] || { echo "test-vm: needs root, because debootstrap builds the guest's tree" \

@@ -167,6 +167,15 @@ static bool is_in_text(const struct kernel *kernel, uint64_t address)
     return kernel->text && address >= kernel->text_start && address < kernel->text_end;
 }
 
+void kernel_load(struct kernel *kernel, int64_t now)
+{
+    modules_have_changed(kernel, now);
+    load_symbols(kernel);
+
+    /* If the addresses are hidden they will stay so. */
+    kernel->next_load = kernel->text ? now + RELOAD_INTERVAL : INT64_MAX;
+}
+
 static void refresh(struct kernel *kernel, const struct call_chain *chain, int64_t now)
 {
     for (size_t i = 0; i < chain->depth; i++) {
@@ -176,9 +185,7 @@ static void refresh(struct kernel *kernel, const struct call_chain *chain, int64
             continue;
         if (modules_have_changed(kernel, now) ||
             (now >= kernel->next_load && !find_function(kernel, address))) {
-            load_symbols(kernel);
-            /* If the addresses are hidden they will stay so. */
-            kernel->next_load = kernel->text ? now + RELOAD_INTERVAL : INT64_MAX;
+            kernel_load(kernel, now);
             return;
         }
     }

@@ -12,6 +12,9 @@ struct kernel;
 struct kernel *kernel_create(void);
 void kernel_destroy(struct kernel *kernel);
 
+/* Reads them now. */
+void kernel_load(struct kernel *kernel, int64_t now);
+
 /* Appends the frames of a chain. Their labels last until the next call of any function here. */
 void kernel_add_frames(struct kernel *kernel, const struct call_chain *chain, int64_t now,
                        frame_vector *frames);

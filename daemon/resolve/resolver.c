@@ -293,6 +293,8 @@ static void handle_record(void *context, const struct record *record)
         kernel_apply(resolver->kernel, record);
         break;
     case RECORD_LOST:
+        if (record->lost.what == LOSS_PROCESS_RECORDS)
+            resolver->next_census = MIN(resolver->next_census, record->time + RESCAN_INTERVAL);
         resolver->sink.problem(resolver->sink.context, losses[record->lost.what], "", record->lost.count);
         break;
     case RECORD_CLOCK:
@@ -316,6 +318,14 @@ static void take_census(struct resolver *resolver, int64_t now)
     procfs_list_processes(&running);
     VECTOR_FOREACH(pid, &running)
         hash_map_put(&is_running, *pid);
+
+    /* A process goes with its last thread, and one that is known only by its mappings has none. */
+    HASH_MAP_FOREACH(entry, &resolver->table.processes) {
+        const struct process *process = entry->pointer;
+
+        if (!process->threads && !hash_map_find(&resolver->table.threads, process->facts.pid))
+            process_table_thread(&resolver->table, process->facts.pid, process->facts.pid);
+    }
     HASH_MAP_FOREACH(entry, &resolver->table.threads) {
         const struct thread *thread = entry->pointer;
 
@@ -342,6 +352,11 @@ void resolver_tick(struct resolver *resolver, int64_t now)
         take_census(resolver, now);
         resolver->next_census = now + CENSUS_INTERVAL;
     }
+}
+
+void resolver_load_kernel(struct resolver *resolver)
+{
+    kernel_load(resolver->kernel, clock_monotonic());
 }
 
 struct jit *resolver_jit(const struct resolver *resolver)

@@ -16,6 +16,9 @@ struct record_sink resolver_sink(struct resolver *resolver);
 /* Forgets what has ended. Call it about once a second, with the time up to which records have come. */
 void resolver_tick(struct resolver *resolver, int64_t now);
 
+/* Reads the kernel's symbols now, because during a later pause a short process could come and go. */
+void resolver_load_kernel(struct resolver *resolver);
+
 /* For a live source to poll and flush. */
 struct jit *resolver_jit(const struct resolver *resolver);
 

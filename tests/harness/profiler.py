@@ -16,8 +16,10 @@ class Profiler:
         return self._record(*command, options=self.options, **settings)
 
     def start(self, *options, **settings):
-        """Gives a Daemon."""
-        return self._start_daemon(*self.options, *options, **settings)
+        """Gives a Daemon that has answered, and so has missed nothing that comes next."""
+        daemon = self._start_daemon(*self.options, *options, **settings)
+        daemon.status()
+        return daemon
 
 
 def problems(source, cause):

@@ -111,13 +111,16 @@ static struct code_label provisional_label(const struct code_label *label, uint3
 static const struct open_question *ask(struct jit_code *code, uint64_t address, int64_t time, uint32_t answer)
 {
     const struct hash_entry *entry = hash_map_find(&code->newest_questions, address);
-    struct open_question *question = entry ? vector_at(&code->questions, entry->number - 1) : NULL;
     struct jit *jit = code->jit;
 
-    if (question && question->answer == answer &&
-        (answer == 0 || time - question->first < QUESTION_SPAN || complete_until(code) < question->first)) {
-        question->last = time;
-        return question;
+    if (entry) {
+        struct open_question *question = &code->questions.items[entry->number - 1];
+
+        if (question->answer == answer && (answer == 0 || time - question->first < QUESTION_SPAN ||
+                                           complete_until(code) < question->first)) {
+            question->last = time;
+            return question;
+        }
     }
     if (jit->question_count == MAX_QUESTIONS || code->questions.count == MAX_QUESTIONS_EACH)
         return NULL;
