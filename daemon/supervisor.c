@@ -289,8 +289,13 @@ static int open_signals(void)
 
 int supervisor_run(int argc, char **argv, struct config *config, struct error *error)
 {
-    struct supervisor supervisor = {argc,         argv, *config, procfs_now(), .signals = open_signals(),
-                                    .channel = -1};
+    struct supervisor supervisor = {argc,
+                                    argv,
+                                    *config,
+                                    procfs_now(),
+                                    .signals = open_signals(),
+                                    .channel = -1,
+                                    .next_check = clock_monotonic() + CHECK_INTERVAL};
 
     *config = (struct config){0};
     listeners_init(&supervisor.listeners);
