@@ -35,6 +35,12 @@ static const struct {
     {HARDWARE(REF_CPU_CYCLES), "ref-cycles", NULL},
 };
 
+/* In the order of the kernel's numbers; for each operation, its accesses and then its misses. */
+static const char *const caches[] = {"L1-dcache-", "L1-icache-", "LLC-", "dTLB-",
+                                     "iTLB-",      "branch-",    "node-"};
+static const char *const results[] = {"loads",        "load-misses", "stores",
+                                      "store-misses", "prefetches",  "prefetch-misses"};
+
 static bool parse_counter(const char *name, struct perf_event_attr *attributes)
 {
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
@@ -49,12 +55,6 @@ static bool parse_counter(const char *name, struct perf_event_attr *attributes)
 
 static bool parse_cache_counter(const char *name, struct perf_event_attr *attributes)
 {
-    /* In the order of the kernel's numbers; for each operation, its accesses and then its misses. */
-    static const char *const caches[] = {"L1-dcache-", "L1-icache-", "LLC-", "dTLB-",
-                                         "iTLB-",      "branch-",    "node-"};
-    static const char *const results[] = {"loads",        "load-misses", "stores",
-                                          "store-misses", "prefetches",  "prefetch-misses"};
-
     for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++) {
         const char *rest = text_after(name, caches[cache]);
 
@@ -119,6 +119,41 @@ int event_name_parse(const char *name, struct perf_event_attr *attributes, struc
     attributes->type = PERF_TYPE_TRACEPOINT;
     attributes->config = (uint64_t)id;
     return 0;
+}
+
+static struct short_text format_bare_name(uint32_t type, uint64_t config)
+{
+    uint64_t cache = config & 0xff, result = (config >> 8 & 0xff) * 2 + (config >> 16 & 1);
+    struct short_text name;
+
+    if (type == PERF_TYPE_HW_CACHE && cache < ARRAY_SIZE(caches) && result < ARRAY_SIZE(results))
+        snprintf(name.text, sizeof(name.text), "%s%s", caches[cache], results[result]);
+    else if (type == PERF_TYPE_TRACEPOINT)
+        snprintf(name.text, sizeof(name.text), "tracepoint:%ju", (uintmax_t)config);
+    else if (type == PERF_TYPE_RAW)
+        snprintf(name.text, sizeof(name.text), "r%jx", (uintmax_t)config);
+    else
+        snprintf(name.text, sizeof(name.text), "pmu%u/config=%#jx/", type, (uintmax_t)config);
+
+    /* A hardware event's upper half says which kind of core it is for. */
+    for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+        if (counters[i].type == type && counters[i].config == (uint32_t)config)
+            text_copy(name.text, sizeof(name.text), counters[i].name);
+    return name;
+}
+
+struct short_text event_name_format(const struct perf_event_attr *attributes)
+{
+    struct short_text name = format_bare_name(attributes->type, attributes->config);
+    bool excludes = attributes->exclude_kernel || attributes->exclude_user || attributes->exclude_hv;
+    size_t length = strlen(name.text);
+
+    if (attributes->type != PERF_TYPE_TRACEPOINT && (excludes || attributes->precise_ip))
+        snprintf(name.text + length, sizeof(name.text) - length, ":%s%s%s%.*s",
+                 excludes && !attributes->exclude_kernel ? "k" : "",
+                 excludes && !attributes->exclude_user ? "u" : "",
+                 excludes && !attributes->exclude_hv ? "h" : "", (int)attributes->precise_ip, "ppp");
+    return name;
 }
 
 struct event_type event_type_of(const char *name, const struct perf_event_attr *attributes)

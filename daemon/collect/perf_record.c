@@ -47,13 +47,15 @@ int64_t perf_record_time(const struct perf_event_attr *attributes, struct reader
     return (int64_t)(reader_u64(&bytes) & INT64_MAX);
 }
 
-static void skip_counter_values(struct reader *reader, uint64_t format)
+static struct reader read_counters(struct reader *reader, uint64_t format)
 {
+    struct reader start = *reader;
     uint64_t count = format & PERF_FORMAT_GROUP ? reader_u64(reader) : 1;
 
     reader_bytes(reader,
                  size_of_fields(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)));
     skip_items(reader, count, WORD + size_of_fields(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST)));
+    return reader_slice(&start, reader->position - start.position);
 }
 
 static void skip_branches(struct reader *reader, uint64_t branch_type)
@@ -72,7 +74,7 @@ static void read_chain(struct reader *reader, bool in_kernel, struct perf_record
     struct call_chain *current = in_kernel ? &sample->kernel : &sample->user;
     uint64_t count = reader_u64(reader), *next = ret->chain;
 
-    if (count > MIN(reader_left(reader) / WORD, ARRAY_SIZE(ret->chain) - 1)) {
+    if (count > MIN(reader_left(reader) / WORD, ARRAY_SIZE(ret->chain))) {
         reader_fail(reader);
         return;
     }
@@ -166,7 +168,7 @@ static void parse_sample(const struct perf_event_attr *attributes, uint16_t misc
 
     ret->record.type = RECORD_SAMPLE;
     ret->id = read_if(reader, fields & PERF_SAMPLE_IDENTIFIER);
-    uint64_t instruction = read_if(reader, fields & PERF_SAMPLE_IP);
+    ret->instruction = read_if(reader, fields & PERF_SAMPLE_IP);
     if (fields & PERF_SAMPLE_TID) {
         ret->record.pid = reader_u32(reader);
         ret->record.tid = reader_u32(reader);
@@ -181,7 +183,7 @@ static void parse_sample(const struct perf_event_attr *attributes, uint16_t misc
                      : attributes->freq          ? 1
                                                  : attributes->sample_period;
     if (fields & PERF_SAMPLE_READ)
-        skip_counter_values(reader, attributes->read_format);
+        ret->counters = read_counters(reader, attributes->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         read_chain(reader, in_kernel, ret);
     if (fields & PERF_SAMPLE_RAW)
@@ -192,12 +194,8 @@ static void parse_sample(const struct perf_event_attr *attributes, uint16_t misc
     sample->cgroup_id = read_cgroup(attributes, reader);
 
     struct call_chain *innermost = in_kernel ? &sample->kernel : &sample->user;
-    if (fields & PERF_SAMPLE_IP && innermost->depth == 0) {
-        uint64_t *spare = &ret->chain[ARRAY_SIZE(ret->chain) - 1];
-
-        *spare = instruction;
-        *innermost = (struct call_chain){spare, 1};
-    }
+    if (fields & PERF_SAMPLE_IP && innermost->depth == 0)
+        *innermost = (struct call_chain){&ret->instruction, 1};
 }
 
 static void read_thread(struct reader *reader, enum record_type type, struct record *record)

@@ -12,7 +12,9 @@
 /* A parsed record, with room for what it points to. */
 struct perf_record {
     struct record record;
-    uint64_t id; /* of the event, if the record tells */
+    uint64_t id;            /* of the event, if the record tells */
+    uint64_t instruction;   /* of a sample, if it tells */
+    struct reader counters; /* that a sample has read, laid out by read_format */
     struct stack_copy copy;
     uint64_t chain[PERF_RECORD_MAX_SIZE / sizeof(uint64_t)];
 };
