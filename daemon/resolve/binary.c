@@ -30,9 +30,22 @@ struct binary *binary_of_file(const char *path, int fd)
     return binary;
 }
 
+struct binary *binary_of_finder(const char *path, struct binary_finder *finder)
+{
+    struct binary *binary = binary_of_file(path, -1);
+
+    binary->finder = finder;
+    binary->loaded = false;
+    return binary;
+}
+
 void binary_load(struct binary *binary)
 {
     binary->loaded = true;
+    if (binary->finder)
+        binary->fd = binary->finder->find(binary->finder, binary);
+    if (binary->fd < 0)
+        return;
     binary->file_identity = vigil_file_identity(binary->fd);
     vigil_parsing(VIGIL_UNWINDER, binary->file_identity);
     binary->image = image_open(binary->fd);

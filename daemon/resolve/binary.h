@@ -16,6 +16,13 @@ enum address_kind {
     ADDRESS_KERNEL = 4,      /* offsets that do not reveal the kernel's layout */
 };
 
+struct binary;
+
+/* Puts off the search for a file until it is needed. find() returns a descriptor, or a negative number. */
+struct binary_finder {
+    int (*find)(struct binary_finder *finder, struct binary *binary);
+};
+
 /* Once a frame refers to a binary, only its atomic fields change. */
 struct binary {
     atomic_uint references;
@@ -28,8 +35,9 @@ struct binary {
     bool generated;       /* it stands for a process's anonymous executable memory */
     enum problem problem; /* why an address has no name, if it has no image or table to look in */
 
-    int fd;                 /* or -1 */
-    uint64_t file_identity; /* for vigil_parsing(), once loaded */
+    int fd;                       /* or -1 */
+    uint64_t file_identity;       /* for vigil_parsing(), once loaded */
+    struct binary_finder *finder; /* or NULL */
     bool loaded;
     struct image *image;       /* NULL until loaded, and if that failed */
     struct name_table *names;  /* the kernel's own symbols */
@@ -43,6 +51,9 @@ struct binary *binary_create(const char *path, enum address_kind address_kind, e
 
 /* Takes over fd, which may be negative if the file could not be opened. Nothing is read yet. */
 struct binary *binary_of_file(const char *path, int fd);
+
+/* Keeps finder until it is loaded. */
+struct binary *binary_of_finder(const char *path, struct binary_finder *finder);
 
 /* Reads the file's headers, which settles its identity and the kind of its addresses. */
 void binary_load(struct binary *binary);

@@ -84,7 +84,7 @@ void binary_cache_destroy(struct binary_cache *cache)
 }
 
 /* Every 64-bit process has the same vDSO, so the daemon's own will do. */
-static int copy_vdso(uint64_t size)
+int binary_copy_vdso(uint64_t size)
 {
     const Elf64_Ehdr *header =
         (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
@@ -142,7 +142,7 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
 
     if (text_equal(mmap->path, "[vdso]") && mmap->start > UINT32_MAX) {
         if (!cache->vdso)
-            cache->vdso = binary_of_file(mmap->path, copy_vdso(mmap->size));
+            cache->vdso = binary_of_file(mmap->path, binary_copy_vdso(mmap->size));
         return cache->vdso;
     }
 

@@ -16,3 +16,6 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
 
 /* Lets go of binaries that nothing has mapped for a while. */
 void binary_cache_sweep(struct binary_cache *cache, int64_t now);
+
+/* A descriptor of at most size bytes of this process's vDSO, or -1. */
+int binary_copy_vdso(uint64_t size);
