@@ -256,6 +256,7 @@ struct jit_code *jit_code_of_recording(struct jit *jit, uint32_t pid, int map_fd
 {
     struct jit_code *code = jit_code_create(jit, pid, 0);
 
+    jit->of_recording = true;
     code->map.format = JIT_RECORDED;
     enlist(code);
     attach(code, &code->map, map_fd);
@@ -277,7 +278,10 @@ static int64_t start_time_of(uint32_t pid)
 
 void jit_code_catch_up(struct jit_code *code, int64_t time)
 {
-    if (!code->active) {
+    if (!code->active && code->jit->of_recording) {
+        enlist(code);
+        code->map.looked = code->next_poll = INT64_MAX;
+    } else if (!code->active) {
         enlist(code);
         code->ticket = host_watch_runtime(code->pid);
         code->last_change = clock_monotonic();

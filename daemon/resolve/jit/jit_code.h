@@ -36,6 +36,7 @@ struct jit_code {
 
 struct jit {
     struct trace_sink sink;
+    bool of_recording; /* its pids are not this machine's */
     VECTOR(struct jit_code *) active;
     int64_t next_poll;
     size_t question_count;
