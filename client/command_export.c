@@ -1,8 +1,8 @@
 /* perfconvctl export. The daemon knows the formats and checks their options; an option of a format needs
  * only a row here. */
+#include "client/command_export.h"
+
 #include "base/text.h"
-#include "client/destination.h"
-#include "client/source.h"
 
 static const struct option_spec options[] = {
     {"format", "FORMAT",
@@ -46,11 +46,29 @@ static int copy_body(struct response *response, struct destination *destination,
     return r < 0 ? r : destination_commit(destination, error);
 }
 
+int export_fetch(struct source *source, const struct request *request, struct destination *destination,
+                 struct error *error)
+{
+    CLEANUP(response_free) struct response response = RESPONSE_EMPTY;
+    int r = source_request(source, request, &response, error);
+
+    if (r < 0)
+        return r;
+    if (text_equal(response.content_type, "application/octet-stream") && destination_is_terminal(destination))
+        return error_set(error, -EINVAL,
+                         "%s is a binary format, not for a terminal; add -o FILE, or redirect it",
+                         params_get(&request->params, "format"));
+
+    r = copy_body(&response, destination, error);
+    if (r >= 0)
+        source_report(source, &response);
+    return r;
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     CLEANUP(source_close) struct source source = SOURCE_EMPTY;
     CLEANUP(request_free) struct request request = {.path = "/v1/export"};
-    CLEANUP(response_free) struct response response = RESPONSE_EMPTY;
     CLEANUP(destination_closep) struct destination *destination = NULL;
     const char *format = params_get(&arguments->options, "format");
 
@@ -62,18 +80,7 @@ static int run(const struct arguments *arguments, struct error *error)
         r = destination_open(params_get(&arguments->options, "output"), &destination, error);
     if (r >= 0)
         r = source_open(&source, arguments, error);
-    if (r >= 0)
-        r = source_request(&source, &request, &response, error);
-    if (r < 0)
-        return r;
-    if (text_equal(response.content_type, "application/octet-stream") && destination_is_terminal(destination))
-        return error_set(error, -EINVAL,
-                         "%s is a binary format, not for a terminal; add -o FILE, or redirect it", format);
-
-    r = copy_body(&response, destination, error);
-    if (r >= 0)
-        source_report(&source, &response);
-    return r;
+    return r < 0 ? r : export_fetch(&source, &request, destination, error);
 }
 
 const struct command command_export = {

@@ -42,8 +42,7 @@ char *display_value(const json_t *value, enum cell_kind kind)
     return xstrdup(text.size > 0 ? buffer_text(&text) : "-");
 }
 
-/* Returns the width of the longest start of text that fits into limit cells, and its bytes. */
-static size_t measure(const char *text, size_t limit, size_t *bytes)
+size_t display_measure(const char *text, size_t limit, size_t *bytes)
 {
     size_t width = 0, size = strlen(text);
 
@@ -77,13 +76,13 @@ static void print_row(char *const *cells, const struct column *columns, const u6
 
     for (size_t i = 0; i < widths->count; i++) {
         bool last = i + 1 == widths->count;
-        size_t width = measure(cells[i], SIZE_MAX, &bytes);
+        size_t width = display_measure(cells[i], SIZE_MAX, &bytes);
         int padding = (int)(widths->items[i] - width);
 
         if (columns[i].kind == CELL_NUMBER) {
             printf("%*s%s", padding, "", cells[i]);
         } else if (last && width > room_after(used)) {
-            measure(cells[i], room_after(used) - strlen("..."), &bytes);
+            display_measure(cells[i], room_after(used) - strlen("..."), &bytes);
             printf("%.*s...", (int)bytes, cells[i]);
         } else {
             printf("%s%*s", cells[i], last ? 0 : padding, "");
@@ -107,7 +106,7 @@ void display_table(const json_t *rows, const struct column *columns)
                              ? xstrdup(columns[i].title)
                              : display_value(json_object_get(json_array_get(rows, row - 1), columns[i].key),
                                              columns[i].kind);
-            size_t width = measure(cell, SIZE_MAX, &bytes);
+            size_t width = display_measure(cell, SIZE_MAX, &bytes);
             uint64_t *widest = vector_at(&widths, i);
 
             *widest = MAX(*widest, width);
@@ -119,6 +118,6 @@ void display_table(const json_t *rows, const struct column *columns)
 
 void display_json(const json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2));
+    json_dumpf(value, stdout, JSON_INDENT(2) | DISPLAY_PRECISION);
     putchar('\n');
 }

@@ -4,6 +4,9 @@
 
 #include "analyze/significance.h"
 
+#define DEFAULT_DRIFT_PERCENT 50
+#define LARGEST_DRIFT_PERCENT 1000
+
 /* A busy machine does not slow all code alike: this much of its drift may hit one function alone. */
 #define UNEVEN_PART_OF_DRIFT 0.2
 
@@ -13,6 +16,27 @@
 #define AGREEMENT 2.5 /* standard deviations */
 
 typedef VECTOR(struct cost_pair) pair_vector;
+
+/* From PER_SECOND on. */
+static const char *const normalizations[] = {"second", "run", "work", NULL};
+
+const char *normalization_name(enum normalization per)
+{
+    return normalizations[per - PER_SECOND];
+}
+
+int diff_options_parse(const param_list *params, struct diff_options *ret, struct error *error)
+{
+    uint64_t drift = DEFAULT_DRIFT_PERCENT;
+    size_t per = SIZE_MAX;
+    int r = params_choice(params, "per", normalizations, &per, error);
+
+    if (r >= 0)
+        r = params_unsigned(params, "drift", 0, LARGEST_DRIFT_PERCENT, &drift, error);
+    ret->per = per == SIZE_MAX ? PER_DEFAULT : (enum normalization)(PER_SECOND + per);
+    ret->drift = (double)drift / 100;
+    return r;
+}
 
 struct vote {
     double factor, weight;
@@ -211,23 +235,32 @@ static void compare_trees(struct diff *diff, const struct cost_tree trees[static
     vector_free(&pairs);
 }
 
+/* Leaves the scale at 1 for PER_WORK, which takes the samples to settle. */
+static int choose_scale(const struct survey *base, const struct survey *current, enum normalization per,
+                        struct diff *ret, struct error *error)
+{
+    *ret = (struct diff){.per = per == PER_DEFAULT ? default_normalization(base, current) : per, .scale = 1};
+    if (ret->per != PER_SECOND)
+        return 0;
+    if (base->duration == 0 || current->duration == 0)
+        return error_set(error, -EINVAL, "cannot compare per second: the %s has no duration; try --per work",
+                         base->duration == 0 ? "base" : "selection");
+    ret->scale = (double)current->duration / (double)base->duration;
+    return 0;
+}
+
 int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
                  struct diff *ret, struct error *error)
 {
-    const struct survey *before = cursor_survey(base), *after = cursor_survey(current);
+    const struct survey *after = cursor_survey(current);
     struct cost_tree trees[SIDE_COUNT] = {COST_TREE(BY_FUNCTION), COST_TREE(BY_FUNCTION)};
-
-    *ret =
-        (struct diff){.per = options->per ? options->per : default_normalization(before, after), .scale = 1};
-    if (ret->per == PER_SECOND && (before->duration == 0 || after->duration == 0))
-        return error_set(error, -EINVAL, "cannot compare per second: the %s has no duration; try --per work",
-                         before->duration == 0 ? "base" : "selection");
-    if (ret->per == PER_SECOND)
-        ret->scale = (double)after->duration / (double)before->duration;
 
     /* The machine's speed changes time, but not how much memory is in use. */
     double drift = after->events[0]->kind == EVENT_HEAP ? 0 : options->drift;
-    int r = cost_tree_read(&trees[SIDE_BASE], base, error);
+    int r = choose_scale(cursor_survey(base), after, options->per, ret, error);
+
+    if (r >= 0)
+        r = cost_tree_read(&trees[SIDE_BASE], base, error);
     if (r >= 0)
         r = cost_tree_read(&trees[SIDE_CURRENT], current, error);
     if (r >= 0)
@@ -241,4 +274,19 @@ void diff_free(struct diff *diff)
 {
     vector_free(&diff->rows);
     matching_free(&diff->matching);
+}
+
+int diff_find_scale(struct cursor *base, struct cursor *current, const struct diff_options *options,
+                    double *ret, struct error *error)
+{
+    CLEANUP(diff_free) struct diff diff = {0};
+    int r = choose_scale(cursor_survey(base), cursor_survey(current), options->per, &diff, error);
+
+    if (r >= 0 && diff.per == PER_WORK) {
+        r = diff_compute(base, current, options, &diff, error);
+        cursor_rewind(base);
+        cursor_rewind(current);
+    }
+    *ret = diff.scale;
+    return r;
 }

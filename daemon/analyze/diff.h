@@ -27,7 +27,9 @@ struct diff_options {
     double drift; /* how much the machine's speed may differ, as a fraction */
 };
 
-#define DIFF_DEFAULT_DRIFT_PERCENT 50
+/* From the parameters per and drift. Fails with -EINVAL. */
+int diff_options_parse(const param_list *params, struct diff_options *ret, struct error *error);
+const char *normalization_name(enum normalization per);
 
 struct change {
     double base, current; /* weights; the base's is scaled */
@@ -53,3 +55,7 @@ struct diff {
 int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
                  struct diff *ret, struct error *error);
 void diff_free(struct diff *diff);
+
+/* Only the scale, which often needs no reading. Leaves the cursors at their starts. */
+int diff_find_scale(struct cursor *base, struct cursor *current, const struct diff_options *options,
+                    double *ret, struct error *error);

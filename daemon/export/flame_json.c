@@ -1,5 +1,6 @@
 #include "export/flame_json.h"
 
+#include "analyze/diff.h"
 #include "base/time_text.h"
 #include "export/flame_tree.h"
 
@@ -42,17 +43,8 @@ static void add_side(struct buffer *buffer, const char *key, const struct cursor
         buffer_add_text(buffer, ",\"first\":null,\"last\":null},\n");
 }
 
-static double base_scale(const struct cursor *cursor, const struct cursor *base)
-{
-    const struct survey *after = cursor_survey(cursor), *before = cursor_survey(base);
-
-    if (after->events[0]->kind == EVENT_HEAP || before->last_time == before->first_time ||
-        after->last_time == after->first_time)
-        return 1;
-    return (double)(after->last_time - after->first_time) / (double)(before->last_time - before->first_time);
-}
-
-static void add_heading(struct buffer *buffer, const struct cursor *cursor, const struct cursor *base)
+static void add_heading(struct buffer *buffer, const struct cursor *cursor, const struct cursor *base,
+                        double scale)
 {
     const struct stored_event *event = cursor_survey(cursor)->events[0];
 
@@ -64,7 +56,7 @@ static void add_heading(struct buffer *buffer, const struct cursor *cursor, cons
                                                   : "count");
     add_side(buffer, "selection", cursor, 1);
     if (base)
-        add_side(buffer, "base", base, base_scale(cursor, base));
+        add_side(buffer, "base", base, scale);
     else
         buffer_add_text(buffer, "\"base\":null,\n");
 }
@@ -127,18 +119,25 @@ static int write_nodes(const struct flame_tree *tree, size_t sides, struct outpu
     return r;
 }
 
-int flame_json_write(struct cursor *cursor, struct cursor *base, struct output *output, struct error *error)
+int flame_json_write(struct cursor *cursor, struct cursor *base, const param_list *params,
+                     struct output *output, struct error *error)
 {
     CLEANUP(flame_tree_free) struct flame_tree tree = FLAME_TREE;
-    int r = flame_tree_read(&tree, cursor, base, error);
+    struct diff_options options;
+    double scale = 1;
+    int r = diff_options_parse(params, &options, error);
 
+    if (r >= 0 && base)
+        r = diff_find_scale(base, cursor, &options, &scale, error);
+    if (r >= 0)
+        r = flame_tree_read(&tree, cursor, base, error);
     if (r < 0)
         return r;
     size_t dropped = flame_tree_prune(&tree, MOST_NODES);
     if (dropped > 0)
         cursor_note(cursor, "the %zu smallest boxes are merged into [smaller calls]; select less to see them",
                     dropped);
-    add_heading(&output->buffer, cursor, base);
+    add_heading(&output->buffer, cursor, base, scale);
     add_tables(&output->buffer, &tree);
     return write_nodes(&tree, base ? FLAME_SIDES : 1, output, error);
 }

@@ -4,5 +4,6 @@
 
 #include "export/format.h"
 
-/* The cursors hold one event. base may be NULL. */
-int flame_json_write(struct cursor *cursor, struct cursor *base, struct output *output, struct error *error);
+/* The cursors hold one event. base may be NULL; it is scaled as by diff, following the parameter per. */
+int flame_json_write(struct cursor *cursor, struct cursor *base, const param_list *params,
+                     struct output *output, struct error *error);

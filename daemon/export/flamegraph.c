@@ -59,7 +59,7 @@ static int flamegraph_write(const struct export_request *request, struct error *
         add_module(buffer, modules[i]);
     copy_until(buffer, &rest, "/* DATA */");
 
-    int r = flame_json_write(request->cursor, request->base, request->output, error);
+    int r = flame_json_write(request->cursor, request->base, request->params, request->output, error);
     buffer_add_text(buffer, rest);
     return r;
 }
@@ -67,6 +67,7 @@ static int flamegraph_write(const struct export_request *request, struct error *
 const struct format flamegraph_format = {
     .name = "flamegraph",
     .content_type = "text/html; charset=utf-8",
+    .options = (const char *const[]){"per", NULL},
     .one_event = true,
     .compares = true,
     .write = flamegraph_write,

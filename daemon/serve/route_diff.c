@@ -4,10 +4,6 @@
 #include "serve/route.h"
 
 #define DEFAULT_LIMIT 100
-#define LARGEST_DRIFT_PERCENT 1000
-
-/* From PER_SECOND on. */
-static const char *const normalizations[] = {"second", "run", "work", NULL};
 
 struct comparison {
     const struct stored_event *event;
@@ -52,32 +48,18 @@ static json_t *describe_side(const struct cursor *cursor, const struct cost *who
     return object;
 }
 
-static int parse_options(const struct query *query, struct diff_options *options, uint64_t *limit,
-                         struct error *error)
-{
-    uint64_t drift = DIFF_DEFAULT_DRIFT_PERCENT;
-    size_t per = SIZE_MAX;
-    int r = params_choice(&query->params, "per", normalizations, &per, error);
-
-    if (r >= 0)
-        r = params_unsigned(&query->params, "drift", 0, LARGEST_DRIFT_PERCENT, &drift, error);
-    if (r >= 0)
-        r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, limit, error);
-    if (r >= 0 && query->base_params.count == 0)
-        r = error_set(error, -EINVAL, "there is nothing to compare with; try base.run=1, or base.since=1h");
-    options->per = per == SIZE_MAX ? PER_DEFAULT : (enum normalization)(PER_SECOND + per);
-    options->drift = (double)drift / 100;
-    return r;
-}
-
 static int answer(struct query *query, struct error *error)
 {
     CLEANUP(comparison_free) struct comparison comparison = {0};
     const struct diff *diff = &comparison.diff;
     struct diff_options options;
     uint64_t limit = DEFAULT_LIMIT;
-    int r = parse_options(query, &options, &limit, error);
+    int r = diff_options_parse(&query->params, &options, error);
 
+    if (r >= 0)
+        r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);
+    if (r >= 0 && query->base_params.count == 0)
+        r = error_set(error, -EINVAL, "there is nothing to compare with; try base.run=1, or base.since=1h");
     if (r >= 0)
         r = query_open_cursor(query, error);
     if (r >= 0)
@@ -90,7 +72,7 @@ static int answer(struct query *query, struct error *error)
     comparison.event = cursor_survey(query->cursor)->events[0];
     json_t *head = describe_side(query->cursor, &diff->wholes[SIDE_CURRENT]);
     json_object_set_new(head, "base", describe_side(query->base, &diff->wholes[SIDE_BASE]));
-    json_object_set_new(head, "per", json_string(normalizations[diff->per - PER_SECOND]));
+    json_object_set_new(head, "per", json_string(normalization_name(diff->per)));
     json_object_set_new(head, "scale", json_real(diff->scale));
     json_object_set_new(head, "row_count", json_count(diff->rows.count));
     return json_write_with_items(head, "rows", MIN(diff->rows.count, limit > 0 ? limit : SIZE_MAX), make_row,

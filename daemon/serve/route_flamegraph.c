@@ -13,7 +13,7 @@ static int answer(struct query *query, struct error *error)
         return r;
     cursor_keep_main_event(query->cursor);
     buffer_add_text(&query->output.buffer, "{\"graph\":");
-    r = flame_json_write(query->cursor, query->base, &query->output, error);
+    r = flame_json_write(query->cursor, query->base, &query->params, &query->output, error);
     if (r < 0)
         return r;
 
@@ -29,6 +29,7 @@ static int answer(struct query *query, struct error *error)
 
 const struct route route_flamegraph = {
     .path = "/v1/flamegraph",
+    .params = (const char *const[]){"per", NULL},
     .takes_selection = true,
     .takes_base = true,
     .answer = answer,

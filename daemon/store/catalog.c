@@ -7,12 +7,14 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "store/folder.h"
+#include "store/head_index.h"
 
 /* A segment's info and problems. */
 struct head {
     struct segment segment;
     char *trouble;
     uint64_t version; /* of the sealed file that it was read from; 0 if it must be read again */
+    bool from_index;  /* so it lacks the problems */
 };
 
 struct catalog {
@@ -24,6 +26,30 @@ struct catalog {
 
 typedef void (*head_visitor)(void *context, const struct segment_files *files, const struct head *head);
 
+static uint64_t key_of(const char *stem)
+{
+    return hash_bytes(stem, strlen(stem), 0);
+}
+
+static void load_index(struct catalog *catalog)
+{
+    CLEANUP(head_index_free) struct head_index index = {0};
+
+    head_index_load(catalog->path, &index);
+    VECTOR_FOREACH(indexed, &index.heads) {
+        AUTO_FREE char *stem = xasprintf("%s/%s", catalog->path, indexed->name);
+        struct hash_entry *entry = hash_map_put(&catalog->heads, key_of(stem));
+
+        if (entry->pointer)
+            continue;
+
+        struct head *head = entry->pointer = NEW(struct head);
+        *head = (struct head){.segment.info = indexed->info, .version = indexed->version, .from_index = true};
+        head->segment.info.title = segment_text(&head->segment, indexed->info.title);
+        head->segment.info.host = segment_text(&head->segment, indexed->info.host);
+    }
+}
+
 int catalog_open(const char *path, struct catalog **ret, struct error *error)
 {
     struct stat status;
@@ -34,6 +60,8 @@ int catalog_open(const char *path, struct catalog **ret, struct error *error)
     (*ret)->path = xstrdup(path);
     (*ret)->is_file = !S_ISDIR(status.st_mode);
     pthread_mutex_init(&(*ret)->lock, NULL);
+    if (!(*ret)->is_file)
+        load_index(*ret);
     return 0;
 }
 
@@ -105,8 +133,8 @@ static int list_files(const struct catalog *catalog, struct folder_listing *ret,
     return 0;
 }
 
-static int visit_heads(struct catalog *catalog, head_visitor visit, void *context, uint64_t *bytes,
-                       struct error *error)
+static int visit_heads(struct catalog *catalog, bool with_problems, head_visitor visit, void *context,
+                       uint64_t *bytes, struct error *error)
 {
     CLEANUP(folder_listing_free) struct folder_listing listing = {0};
     struct hash_map present = {0};
@@ -118,12 +146,13 @@ static int visit_heads(struct catalog *catalog, head_visitor visit, void *contex
 
     pthread_mutex_lock(&catalog->lock);
     VECTOR_FOREACH(files, &listing.segments) {
-        uint64_t key = hash_bytes(files->stem, strlen(files->stem), 0);
+        uint64_t key = key_of(files->stem);
         struct hash_entry *known = hash_map_find(&catalog->heads, key);
         struct head *head = known ? TAKE(known->pointer) : NULL;
 
         /* One with only a lock may have been sealed while the folder was being listed. */
-        if (!head || head->version == 0 || head->version != files->version) {
+        if (!head || head->version == 0 || head->version != files->version ||
+            (with_problems && head->from_index)) {
             head_destroy(head);
             head = read_head(files);
         }
@@ -166,7 +195,7 @@ int catalog_list(struct catalog *catalog, segment_list *ret, struct error *error
     uint64_t bytes;
 
     *ret = (segment_list){0};
-    return visit_heads(catalog, add_entry, ret, &bytes, error);
+    return visit_heads(catalog, false, add_entry, ret, &bytes, error);
 }
 
 void segment_list_free(segment_list *segments)
@@ -181,6 +210,40 @@ void segment_list_free(segment_list *segments)
         free(entry->in_memory);
     }
     vector_free(segments);
+}
+
+struct indexing {
+    struct head_index index;
+    struct arena text;
+};
+
+static const char *keep_text(struct indexing *indexing, const char *text)
+{
+    return arena_copy(&indexing->text, text, strlen(text));
+}
+
+static void add_to_index(void *context, const struct segment_files *files, const struct head *head)
+{
+    struct indexing *indexing = context;
+    struct indexed_head indexed = {keep_text(indexing, text_base_name(files->stem)), head->version,
+                                   head->segment.info};
+
+    indexed.info.title = keep_text(indexing, indexed.info.title);
+    indexed.info.host = keep_text(indexing, indexed.info.host);
+    if (head->version != 0)
+        vector_push(&indexing->index.heads, indexed);
+}
+
+void catalog_save_index(struct catalog *catalog)
+{
+    struct indexing indexing = {0};
+    struct error ignored;
+    uint64_t bytes;
+
+    if (visit_heads(catalog, false, add_to_index, &indexing, &bytes, &ignored) == 0)
+        head_index_save(catalog->path, &indexing.index);
+    head_index_free(&indexing.index);
+    arena_free(&indexing.text);
 }
 
 struct summing {
@@ -276,7 +339,7 @@ int catalog_summarize(struct catalog *catalog, struct store_summary *ret, struct
     struct summing summing = {.summary = ret};
 
     *ret = (struct store_summary){0};
-    int r = visit_heads(catalog, add_to_summary, &summing, &ret->bytes, error);
+    int r = visit_heads(catalog, true, add_to_summary, &summing, &ret->bytes, error);
     hash_map_free(&summing.problems);
     vector_sort(&ret->problems, compare_problems);
     if (r == 0 && catalog->is_file && ret->warnings.count > 0) {

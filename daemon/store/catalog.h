@@ -33,6 +33,9 @@ void segment_list_free(segment_list *segments);
 /* Of an entry of a catalog, for another list. */
 struct segment_entry segment_entry_copy(const struct segment_entry *entry);
 
+/* For the store's writer: keeps what catalog_list() found for the next catalog. See head_index.h. */
+void catalog_save_index(struct catalog *catalog);
+
 struct problem_count {
     enum problem problem;
     char *subject; /* a binary's path, or "" */

@@ -79,6 +79,7 @@ static void keep(void *argument)
     sealer_seal_folder(catalog_path(keeper->catalog));
     if (keeper->max_size > 0)
         enforce_limits(keeper);
+    catalog_save_index(keeper->catalog);
     keeper->unsealed_bytes -= ended;
 }
 

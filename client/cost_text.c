@@ -1,0 +1,66 @@
+#include "client/cost_text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/time_text.h"
+
+const char *json_text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+double json_number_of(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static struct short_text three_digits(double number, const char *unit)
+{
+    struct short_text result;
+
+    snprintf(result.text, sizeof(result.text), "%.*f %s",
+             number < 9.995   ? 2
+             : number < 99.95 ? 1
+                              : 0,
+             number, unit);
+    return result;
+}
+
+struct short_text cost_text(const json_t *reply, double cost)
+{
+    const char *unit = json_text_of(reply, "unit");
+    struct short_text result;
+
+    if (cost > 0 && text_equal(unit, "bytes"))
+        return format_size((uint64_t)fmin(cost, 0x1p63));
+    if (cost > 0 && text_equal(unit, "seconds"))
+        return cost >= 0.9995      ? three_digits(cost, "s")
+               : cost >= 0.9995e-3 ? three_digits(cost * 1e3, "ms")
+                                   : three_digits(cost * 1e6, "us");
+    if (cost >= 1e6)
+        return cost >= 1e9 ? three_digits(cost / 1e9, "G") : three_digits(cost / 1e6, "M");
+    snprintf(result.text, sizeof(result.text), "%.0f", cost);
+    return result;
+}
+
+void cost_describe(const json_t *reply, struct buffer *out)
+{
+    const char *kind = json_text_of(reply, "kind");
+    double cost = json_number_of(reply, "cost"), duration = json_number_of(reply, "duration");
+
+    buffer_printf(out, "%s ", cost_text(reply, cost).text);
+    if (text_equal(kind, "heap")) {
+        buffer_add_text(out, "live at the end");
+        return;
+    }
+    buffer_add_text(out, text_equal(kind, "cpu")       ? "of CPU"
+                         : text_equal(kind, "off-cpu") ? "blocked"
+                                                       : json_text_of(reply, "event"));
+    if (duration > 0)
+        buffer_printf(out, " in %s", format_duration((int64_t)(fmin(duration, 9e9) * SECOND)).text);
+    if (duration > 0 && text_equal(kind, "cpu"))
+        buffer_printf(out, " (%.2f cores)", cost / duration);
+}

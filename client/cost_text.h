@@ -1,0 +1,17 @@
+/* The costs in a reply of /v1/top or /v1/diff, in words and units. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+/* "" or 0 if the key is absent. */
+const char *json_text_of(const json_t *object, const char *key);
+double json_number_of(const json_t *object, const char *key);
+
+/* 1.25 s, 310 ms, 12.0 MiB, 4.20 M: in the unit of the reply. */
+struct short_text cost_text(const json_t *reply, double cost);
+
+/* Says what the whole selection cost: "12.5 s of CPU in 15 min (0.01 cores)". */
+void cost_describe(const json_t *reply, struct buffer *out);

@@ -1,0 +1,14 @@
+/* Showing one frame after another: in place on a terminal, and appended anywhere else. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* From here on, SIGINT, SIGTERM and SIGHUP end the process with status 0, and the terminal as it was. */
+void follow_begin(bool in_place);
+void follow_end(void);
+
+/* Lines that end with a line break. Those that the terminal has no room for are left out. */
+void follow_show(struct buffer *frame);
+
+/* Returns early if the terminal is resized, and false if the user typed q or the output is closed. */
+bool follow_wait(int64_t duration);
