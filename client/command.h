@@ -42,5 +42,5 @@ enum {
     EXIT_USAGE = 2
 };
 
-extern const struct command command_status, command_record, command_export, command_list, command_top,
-    command_diff, command_ui;
+extern const struct command command_status, command_record, command_export, command_list, command_check,
+    command_top, command_diff, command_ui;

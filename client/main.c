@@ -9,7 +9,7 @@
 
 static const struct command *const commands[] = {
     &command_status, &command_record, &command_export, &command_list,
-    &command_top,    &command_diff,   &command_ui,
+    &command_check,  &command_top,    &command_diff,   &command_ui,
 };
 
 static void print_help(const struct command *command)

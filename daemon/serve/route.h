@@ -39,8 +39,8 @@ struct route {
     int (*answer)(struct query *query, struct error *error);
 };
 
-extern const struct route route_status, route_list, route_export, route_top, route_diff, route_timeline,
-    route_flamegraph;
+extern const struct route route_status, route_list, route_export, route_check, route_top, route_diff,
+    route_timeline, route_flamegraph;
 
 /* Fails with -ENOENT, and lists the routes. */
 int route_find(const char *path, const struct route **ret, struct error *error);

@@ -6,6 +6,7 @@
 struct namer {
     struct string_table strings;
     struct key_table functions;
+    uint32_t earlier_strings, earlier_functions;
     struct block_codec codec;
     struct block_writer string_rows, function_rows, line_rows;
     struct segment *rows; /* during namer_name() */
@@ -19,6 +20,18 @@ struct namer *namer_create(void)
     namer->string_rows = BLOCK_WRITER(BLOCK_STRINGS);
     namer->function_rows = BLOCK_WRITER(BLOCK_FUNCTIONS);
     namer->line_rows = BLOCK_WRITER(BLOCK_LINES);
+    return namer;
+}
+
+struct namer *namer_create_after(const struct dictionary *dictionary)
+{
+    struct namer *namer = namer_create();
+
+    namer->earlier_strings = (uint32_t)dictionary->strings.count - 1;
+    namer->earlier_functions = (uint32_t)dictionary->functions.count - 1;
+    namer->string_rows.rows_packed = (int64_t)dictionary->text.size - 1;
+    namer->function_rows.rows_packed = namer->earlier_functions;
+    namer->line_rows.rows_packed = (int64_t)dictionary->lines.count - 1;
     return namer;
 }
 
@@ -50,7 +63,7 @@ static uint64_t intern_string(struct namer *namer, const char *text)
     for (size_t i = 0; added && i <= length; i++)
         block_writer_add(&namer->string_rows, &(uint64_t){i < length ? (uint8_t)text[i] : 0}, &namer->codec,
                          &namer->rows->blocks);
-    return id;
+    return id > 0 ? namer->earlier_strings + id : 0;
 }
 
 /* real is NULL for an inlined function. */
@@ -77,7 +90,7 @@ static uint64_t intern_function(struct namer *namer, const struct symbol_frame *
     uint32_t id = key_table_intern(&namer->functions, key, &added);
     if (added)
         block_writer_add(&namer->function_rows, values, &namer->codec, &namer->rows->blocks);
-    return id;
+    return namer->earlier_functions + id;
 }
 
 static void add_lines(struct namer *namer, uint32_t location, const struct symbol *symbol)

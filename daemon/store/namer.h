@@ -2,11 +2,15 @@
 #pragma once
 
 #include "resolve/symbolizer.h"
+#include "store/dictionary.h"
 #include "store/interner.h"
 
 struct namer;
 
 struct namer *namer_create(void);
+
+/* For a segment that has these names already. */
+struct namer *namer_create_after(const struct dictionary *dictionary);
 void namer_destroy(struct namer *namer);
 
 /* Of its tables, roughly. From four times this on, it names no more. */

@@ -1,9 +1,12 @@
 #include "store/open_segment.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "resolve/problem.h"
 #include "store/folder.h"
+
+#define LOCK_ATTEMPTS 100
 
 struct open_segment {
     char *stem;
@@ -45,8 +48,13 @@ static int create_file(struct open_segment *segment, struct error *error)
 {
     AUTO_FREE char *path = segment_path(segment->stem, SUFFIX_OPEN);
 
-    if (segment->lock < 0)
+    /* A keeper that comes upon the new lock file may hold it for a moment. */
+    for (int attempt = 0; segment->lock < 0 && attempt < LOCK_ATTEMPTS; attempt++) {
         segment->lock = segment_lock(segment->stem);
+        if (segment->lock != -EWOULDBLOCK)
+            break;
+        usleep(10000);
+    }
     if (segment->lock < 0)
         return error_set(error, segment->lock, "cannot create %s: %s", path, strerror(-segment->lock));
 
