@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/time_text.h"
 #include "client/arguments.h"
+#include "client/preload.h"
 #include "client/source.h"
 #include "client/target.h"
 
@@ -16,6 +17,8 @@ static const struct option_spec options[] = {
      .letter = 'e', .repeats = true},
     {"backend", "NAME", "how to sample: auto (the default), bpf or perf", .kind = OPTION_SENT},
     {"off-cpu", NULL, "also record time spent blocked, as the event off-cpu", .kind = OPTION_SENT},
+    {"heap", .help = "also sample the command's allocations, as the event heap"},
+    {"heap-interval", "BYTES", .help = "mean bytes between heap samples (default: 512K); 1 for all"},
     {"pid", "PID", .help = "sample this process, until it ends or Ctrl-C"},
     {"duration", "DURATION", .help = "with --pid: stop after this long, such as 30s or 5m"},
     {0},
@@ -27,7 +30,8 @@ struct recording {
     uint64_t pid; /* 0 for a command */
     int64_t duration;
     json_int_t run;
-    json_int_t lost_before; /* by earlier runs */
+    json_int_t lost_before;  /* by earlier runs */
+    const char *heap_socket; /* or NULL */
 };
 
 static int read_options(const struct arguments *arguments, struct recording *ret, struct error *error)
@@ -79,6 +83,8 @@ static int start_daemon(const struct recording *recording, const struct target *
     add_option(&words, target->is_child ? "command" : "pid", pid);
     if (target->cgroup)
         add_option(&words, "cgroup", target->cgroup);
+    if (recording->heap_socket)
+        add_option(&words, "heap-socket", recording->heap_socket);
     vector_push(&words, NULL);
     return source_start(source, recording->store, (const char *const *)words.items, error);
 }
@@ -135,6 +141,9 @@ static void print_hint(const struct recording *recording, json_int_t samples)
              recording->run);
     fprintf(stderr, "  %s export --run %lld --format heaptrack -o heaptrack.run%lld.gz\n", buffer_text(&line),
             recording->run, recording->run);
+    if (recording->heap_socket)
+        fprintf(stderr, "  %s export --run %lld --event heap --format heaptrack -o heaptrack.heap%lld.gz\n",
+                buffer_text(&line), recording->run, recording->run);
 }
 
 /* Asks a second daemon, since the count is final only once the one that sampled has stopped. */
@@ -166,13 +175,17 @@ static int run(const struct arguments *arguments, struct error *error)
 {
     CLEANUP(target_free) struct target target = TARGET_EMPTY;
     CLEANUP(source_close) struct source source = SOURCE_EMPTY;
+    CLEANUP(preload_free) struct preload preload = {0};
     char *const *argv = arguments->operands.items;
     struct recording recording;
     int status = 0, r = read_options(arguments, &recording, error);
 
     if (r == 0)
+        r = preload_prepare(&arguments->options, &preload, error);
+    recording.heap_socket = preload.socket;
+    if (r == 0)
         r = recording.pid ? target_attach(&target, (pid_t)recording.pid, error)
-                          : target_fork(&target, argv, error);
+                          : target_fork(&target, argv, &preload.environment, error);
     if (r == 0)
         r = start_sampling(&recording, &target, &source, error);
     if (r == 0 && recording.pid)
@@ -194,6 +207,7 @@ static int run(const struct arguments *arguments, struct error *error)
 const struct command command_record = {
     .name = "record",
     .synopsis = "[-F HZ] [-e EVENT]... [--backend NAME] [--off-cpu]\n"
+                "                          [--heap] [--heap-interval BYTES]\n"
                 "                          (-- COMMAND [ARG]... | --pid PID [--duration DURATION])",
     .summary = "Sample a command or a process, with its children, into a new run",
     .details = "It needs no running daemon. The run goes into --store, by default " DEFAULT_STORE ".\n"

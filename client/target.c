@@ -98,7 +98,8 @@ static char *join_words(char *const *words)
     return xstrndup(buffer_text(&line), LONGEST_TITLE);
 }
 
-int target_fork(struct target *target, char *const *argv, struct error *error)
+int target_fork(struct target *target, char *const *argv, const string_vector *environment,
+                struct error *error)
 {
     int ends[2], problem = check_command(argv[0]);
     sigset_t original_mask;
@@ -120,6 +121,8 @@ int target_fork(struct target *target, char *const *argv, struct error *error)
         close(target->gate);
         signal(SIGCHLD, original_handler);
         sigprocmask(SIG_SETMASK, &original_mask, NULL);
+        VECTOR_FOREACH(variable, environment)
+            putenv(*variable);
         wait_and_exec(child_end, argv);
     }
     target->is_child = true;

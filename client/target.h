@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/vector.h"
 
 struct target {
     pid_t pid;
@@ -23,8 +24,9 @@ struct target {
 
 /* These two return 0, or say why the command cannot run and return 126 or 127, as a shell does. */
 
-/* Forks a child that waits just before exec. */
-int target_fork(struct target *target, char *const *argv, struct error *error);
+/* Forks a child that waits just before exec, with these NAME=VALUE added to its environment. */
+int target_fork(struct target *target, char *const *argv, const string_vector *environment,
+                struct error *error);
 
 /* Lets the command run to its end, and passes signals on to it. *status is its exit status, or 128 and the
  * signal that ended it. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/heap_protocol.h"
 #include "base/text.h"
 #include "base/time_text.h"
 
@@ -138,6 +139,9 @@ static const struct setting {
     {"max-size", "SIZE", parse_max_size, FIELD(limits.max_size),
      "thin, then delete old samples to stay below this (1G)"},
     {"max-age", "DURATION", parse_max_age, FIELD(limits.max_age), "delete samples older than this (30d)"},
+    {"no-heap", NULL, parse_flag, FIELD(no_heap),
+     "take no heap profiles at the socket's path plus " HEAP_SOCKET_SUFFIX},
+    {"heap-rate", "N", parse_frequency, FIELD(heap_rate), "heap records a second from each user (1000)"},
     {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
     {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
     {"clickhouse", "URL", parse_text, FIELD(clickhouse.url),
@@ -148,6 +152,7 @@ static const struct setting {
     {"ship-window", "DURATION", parse_window, FIELD(ship_window),
      "ship sums over windows of this length (10s)"},
     {"private", NULL, parse_flag, FIELD(is_private), NULL},
+    {"heap-socket", "PATH", parse_text, FIELD(heap_socket), NULL},
     {"title", "TEXT", parse_text, FIELD(title), NULL},
     {"command", "PID", parse_pid, FIELD(command), NULL},
 };
@@ -324,6 +329,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
         .socket = xstrdup("/run/perfconv/perfconvd.sock"),
         .backend = xstrdup("auto"),
         .frequency = 49,
+        .heap_rate = 1000,
         .limits = {STORE_DEFAULT_SIZE, STORE_DEFAULT_AGE},
         .ship_window = 10 * SECOND,
     };
@@ -343,6 +349,8 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
         return r;
 
     settle_events(ret);
+    if (!ret->is_private && !ret->no_collect && !ret->no_heap && !ret->heap_socket)
+        ret->heap_socket = xasprintf("%s" HEAP_SOCKET_SUFFIX, ret->socket);
     settle_host(ret);
     return 1;
 }
@@ -352,6 +360,7 @@ void config_free(struct config *config)
     free(config->config_file);
     free(config->store);
     free(config->socket);
+    free(config->heap_socket);
     free(config->backend);
     string_vector_free(&config->events);
     vector_free(&config->pids);

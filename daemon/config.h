@@ -16,6 +16,9 @@ struct config {
     u32_vector pids;
     string_vector cgroups;
     bool no_collect;
+    bool no_heap;
+    uint64_t heap_rate;
+    char *heap_socket; /* NULL if there is to be none */
     struct store_limits limits;
     param_list labels; /* without host */
     char *host;

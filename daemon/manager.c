@@ -3,7 +3,9 @@
 #include <event2/thread.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/private_daemon.h"
 #include "host/host.h"
@@ -22,6 +24,7 @@ struct manager {
     struct catalog *catalog;
     struct shipping *shipping; /* NULL without a destination */
     struct server *server;
+    int heap_listener; /* or negative */
 };
 
 static void flush(void *context)
@@ -97,6 +100,19 @@ static void watch_for_stop(struct manager *manager)
         watch(manager, -1, 0, on_heartbeat, &(struct timeval){.tv_sec = HEARTBEAT_SECONDS});
 }
 
+static int start_sampling(struct manager *manager, struct error *error)
+{
+    const struct config *config = manager->config;
+
+    /* The service goes on without heap profiles if it must; a recording was made for their sake. */
+    if (config->heap_socket)
+        manager->heap_listener = config->is_private ? server_listen_for_heap(config->heap_socket, error)
+                                                    : host_listen(HOST_SOCKET_HEAP);
+    if (config->heap_socket && config->is_private && manager->heap_listener < 0)
+        return manager->heap_listener;
+    return sampling_start(manager->base, config, manager->heap_listener, &manager->sampling, error);
+}
+
 static int start(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
@@ -110,7 +126,7 @@ static int start(struct manager *manager, struct error *error)
     watch_for_stop(manager);
 
     if (!config->no_collect)
-        r = sampling_start(manager->base, config, &manager->sampling, error);
+        r = start_sampling(manager, error);
     if (r == 0)
         r = catalog_open(config->store, &manager->catalog, error);
     if (r < 0)
@@ -130,7 +146,7 @@ static int start(struct manager *manager, struct error *error)
 
 int manager_run(const struct config *config, struct error *error)
 {
-    struct manager manager = {.config = config};
+    struct manager manager = {.config = config, .heap_listener = -1};
     int r = start(&manager, error);
 
     if (r == 0)
@@ -141,6 +157,9 @@ int manager_run(const struct config *config, struct error *error)
     uint64_t lost = sampling_stop(manager.sampling);
     shipping_destroy(manager.shipping);
     catalog_close(manager.catalog);
+    if (config->is_private && manager.heap_listener >= 0)
+        (void)unlink(config->heap_socket);
+    closep(&manager.heap_listener);
     VECTOR_FOREACH(event, &manager.events)
         event_free(*event);
     vector_free(&manager.events);

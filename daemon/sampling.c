@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/collector.h"
+#include "collect/heap_source.h"
+#include "resolve/heap_tracker.h"
 #include "resolve/jit/jit.h"
 #include "resolve/resolver.h"
 #include "resolve/symbols/debug_server.h"
@@ -14,6 +16,7 @@
 
 #define TICK_INTERVAL (500 * MILLISECOND)
 #define MAINTENANCE_INTERVAL (5 * SECOND)
+#define HEAP_WATCH_INTERVAL MINUTE
 #define SYMBOL_MEMORY (64 * MIB)
 
 /* How long a query waits for the names of the newest samples. */
@@ -23,6 +26,8 @@ struct sampling {
     const struct config *config;
     char *debuginfod_cache;
     struct collector *collector;
+    struct heap_source *heap; /* or NULL */
+    int64_t drained;
     struct resolver *resolver;
     struct recorder *recorder;
     VECTOR(struct event *) events;
@@ -30,6 +35,26 @@ struct sampling {
     struct event *jit_timer; /* one of events */
     int64_t jit_timer_due;
 };
+
+static int64_t drain(struct sampling *sampling)
+{
+    if (sampling->heap)
+        heap_source_poll(sampling->heap, sampling->drained);
+    return sampling->drained = collector_drain(sampling->collector);
+}
+
+/* Also stores that the heap's live blocks have lasted until now. */
+static void drain_for_reading(struct sampling *sampling)
+{
+    heap_tracker_vouch(resolver_heap(sampling->resolver), drain(sampling), 0);
+}
+
+static void carry_blocks(void *context, int64_t time)
+{
+    const struct sampling *sampling = context;
+
+    heap_tracker_carry(resolver_heap(sampling->resolver), time);
+}
 
 static void schedule_jit_poll(struct sampling *sampling)
 {
@@ -60,18 +85,19 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
     (void)fd;
     (void)what;
-    collector_drain(sampling->collector);
+    drain(sampling);
     schedule_jit_poll(sampling);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
-    int64_t now = collector_drain(sampling->collector);
+    int64_t now = drain(sampling);
 
     (void)fd;
     (void)what;
     resolver_tick(sampling->resolver, now);
+    heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
     recorder_tick(sampling->recorder, now);
     schedule_jit_poll(sampling);
     if (now >= sampling->next_maintenance) {
@@ -119,6 +145,28 @@ static int create_collector(struct sampling *sampling, struct error *error)
     return collector_create(&options, &sampling->collector, error);
 }
 
+static int create_sources(struct sampling *sampling, int heap_listener, struct error *error)
+{
+    const struct config *config = sampling->config;
+    struct heap_source_options options = {heap_listener, config->heap_rate, config->is_private};
+    int r = create_collector(sampling, error);
+
+    if (heap_listener < 0)
+        return r;
+
+    /* The heap needs no permission from the kernel, so `record --heap` does without what does. */
+    if (config->is_private && (r == -EACCES || r == -EPERM || r == -ENOSYS)) {
+        log_warning("%s; recording the heap alone", error->message);
+        sampling->collector = collector_create_idle(error->message);
+        r = 0;
+    }
+    if (r == 0)
+        r = heap_source_create(&options, &sampling->heap, error);
+    if (r == 0)
+        collector_add_stream(sampling->collector, heap_source_stream(sampling->heap));
+    return r;
+}
+
 static int create_recorder(struct sampling *sampling, struct error *error)
 {
     const struct config *config = sampling->config;
@@ -131,6 +179,8 @@ static int create_recorder(struct sampling *sampling, struct error *error)
         .has_wall_clock = true,
         .has_times = true,
         .time_unit = MICROSECOND,
+        .carry = carry_blocks,
+        .carry_context = sampling,
         .limits = config->is_private ? (struct store_limits){0} : config->limits,
         .symbols = {SYMBOL_MEMORY, config->debuginfod, sampling->debuginfod_cache},
     };
@@ -138,8 +188,8 @@ static int create_recorder(struct sampling *sampling, struct error *error)
     return recorder_create(&options, &sampling->recorder, error);
 }
 
-int sampling_start(struct event_base *base, const struct config *config, struct sampling **ret,
-                   struct error *error)
+int sampling_start(struct event_base *base, const struct config *config, int heap_listener,
+                   struct sampling **ret, struct error *error)
 {
     struct sampling *sampling = NEW(struct sampling);
 
@@ -149,7 +199,7 @@ int sampling_start(struct event_base *base, const struct config *config, struct 
     if (config->debuginfod)
         debug_server_configure(config->debuginfod, sampling->debuginfod_cache);
 
-    int r = create_collector(sampling, error);
+    int r = create_sources(sampling, heap_listener, error);
     if (r == 0)
         r = create_recorder(sampling, error);
     if (r < 0) {
@@ -161,14 +211,16 @@ int sampling_start(struct event_base *base, const struct config *config, struct 
     sampling->resolver = resolver_create(&traces);
 
     struct record_sink records = resolver_sink(sampling->resolver);
+    sampling->drained = clock_monotonic();
     collector_start(sampling->collector, &records);
     if (collector_state(sampling->collector).sees_kernel)
         resolver_load_kernel(sampling->resolver);
     watch(sampling, base);
 
     struct collector_state state = collector_state(sampling->collector);
-    log_info("sampling at %" PRIu64 " Hz with the %s backend%s%s", config->frequency, state.backend,
-             *state.note ? "; " : "", state.note);
+    if (state.backend)
+        log_info("sampling at %" PRIu64 " Hz with the %s backend%s%s", config->frequency, state.backend,
+                 *state.note ? "; " : "", state.note);
     *ret = sampling;
     return 0;
 }
@@ -180,9 +232,12 @@ uint64_t sampling_stop(struct sampling *sampling)
     VECTOR_FOREACH(event, &sampling->events)
         event_free(*event);
     vector_free(&sampling->events);
+    if (sampling->heap)
+        heap_source_finish(sampling->heap);
     if (sampling->resolver)
-        collector_drain(sampling->collector);
+        drain_for_reading(sampling);
     collector_destroy(sampling->collector);
+    heap_source_destroy(sampling->heap);
     resolver_destroy(sampling->resolver);
 
     uint64_t lost = recorder_destroy(sampling->recorder);
@@ -198,7 +253,7 @@ void sampling_set_limits(struct sampling *sampling, const struct store_limits *l
 
 void sampling_flush(struct sampling *sampling)
 {
-    collector_drain(sampling->collector);
+    drain_for_reading(sampling);
     jit_flush(resolver_jit(sampling->resolver));
     recorder_flush(sampling->recorder);
 }
@@ -258,7 +313,7 @@ void sampling_describe(const struct sampling *sampling, json_t *status)
 
     if (sampling->config->off_cpu)
         json_array_append_new(events, json_string("off-cpu"));
-    json_object_update_new(status, json_pack("{s:s, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend,
+    json_object_update_new(status, json_pack("{s:s?, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend,
                                              "backend_note", state.note, "frequency",
                                              (json_int_t)sampling->config->frequency, "events", events,
                                              "scope", describe_scope(sampling->config), "run",

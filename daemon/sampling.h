@@ -8,9 +8,9 @@
 
 struct sampling;
 
-/* Samples are being taken when this returns. Keeps config. */
-int sampling_start(struct event_base *base, const struct config *config, struct sampling **ret,
-                   struct error *error);
+/* Samples are being taken when this returns. Keeps config, and heap_listener unless it is negative. */
+int sampling_start(struct event_base *base, const struct config *config, int heap_listener,
+                   struct sampling **ret, struct error *error);
 
 /* Stores what is left. Returns how many samples could not be stored. */
 uint64_t sampling_stop(struct sampling *sampling);

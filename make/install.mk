@@ -4,6 +4,8 @@
 PREFIX ?= /usr/local
 SYSTEM_PREFIX = $(filter /usr /usr/local,$(PREFIX:/=))
 BINDIR ?= $(PREFIX)/bin
+# perfconvctl looks for the heap library in ../lib.
+LIBDIR ?= $(PREFIX)/lib
 SYSCONFDIR ?= $(if $(SYSTEM_PREFIX),/etc,$(PREFIX)/etc)
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
@@ -18,6 +20,7 @@ LIVE = $(if $(DESTDIR),,$(and $(SYSTEM_PREFIX),$(wildcard /run/systemd/system)))
 
 install: all
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/perfconvd $(BUILD)/perfconvctl
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libperfconv-heap.so
 	install -D -m 644 systemd/perfconv.sysusers "$(INSTALLED_SYSUSERS)"
 	install -D -m 644 systemd/perfconvd.service.in "$(INSTALLED_UNIT)"
 	sed -i 's|@BINDIR@|$(BINDIR)|g; s|@SYSCONFDIR@|$(SYSCONFDIR)|g' "$(INSTALLED_UNIT)"
@@ -29,6 +32,7 @@ install: all
 uninstall:
 	$(if $(LIVE),-systemctl disable --now perfconvd.service)
 	rm -f "$(DESTDIR)$(BINDIR)/perfconvd" "$(DESTDIR)$(BINDIR)/perfconvctl"
+	rm -f "$(DESTDIR)$(LIBDIR)/libperfconv-heap.so"
 	rm -f "$(INSTALLED_UNIT)" "$(INSTALLED_SYSUSERS)"
 	if cmp -s systemd/perfconvd.conf "$(INSTALLED_CONFIG)"; then \
 		rm "$(INSTALLED_CONFIG)" && rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(SYSCONFDIR)/perfconv"; fi

@@ -89,7 +89,21 @@ CREATE TABLE problems (
 -- Lines are added after their locations: level 0 is the innermost inlined function, and replaces whatever
 -- the location had; the last level is the real function. A location without lines has no name.
 --
--- A block is one zstd frame with a checksum. It holds each column in turn, as a byte that gives the coding,
+-- The event heap has rows of five actions; other events have only the first.
+--
+--   0 taken      a sampled block was allocated. It stands for count blocks of its size, with weight bytes in all
+--   1 freed      it was freed
+--   2 carried    it was allocated before this row, and is still there
+--   3 abandoned  its program ended, by exit or exec, without freeing it
+--   4 watched    no block: the process was still followed, and count of its frees have been lost so far
+--
+-- The column block is unique on the host. In a segment a heap block has one opening row (taken or carried) and
+-- then at most one closing row (freed or abandoned), with the same thread, stack, count and weight. A segment
+-- begins, at the time at which the one before ended, by carrying every live block, so each stands alone.
+-- While any block is live, a watched row each minute keeps last_time current. A closing row without an opening
+-- one is ignored. Thinning may drop or scale a taken row together with its freed row, and must keep all others.
+--
+-- A block of rows is one zstd frame with a checksum. It holds each column in turn, as a byte that gives the coding,
 -- and then LEB128 numbers:
 --
 --   0 constant  the value of every row

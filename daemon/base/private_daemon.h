@@ -2,7 +2,7 @@
  *
  *     perfconvd --private --store DIR --no-collect
  *     perfconvd --private --store DIR --title TEXT [--frequency HZ] [--event NAME]... [--backend B]
- *               (--pid PID | --command PID [--cgroup DIR])
+ *               (--pid PID | --command PID [--cgroup DIR] [--heap-socket PATH])
  *
  * A private daemon reads no config file, deletes nothing, and logs only warnings and errors, to the stderr
  * it shares with the client. If it collects, it adds a run to the store. --command is a child that waits to

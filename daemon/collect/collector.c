@@ -283,6 +283,20 @@ int collector_create(const struct collector_options *options, struct collector *
     return 0;
 }
 
+struct collector *collector_create_idle(const char *reason)
+{
+    struct collector *collector = NEW(struct collector);
+
+    add_note(collector, reason);
+    buffer_text(&collector->note);
+    return collector;
+}
+
+void collector_add_stream(struct collector *collector, struct stream *stream)
+{
+    vector_push(&collector->streams.streams, stream);
+}
+
 void collector_destroy(struct collector *collector)
 {
     if (!collector)
@@ -332,6 +346,8 @@ void collector_start(struct collector *collector, const struct record_sink *sink
 
     collector->sink = *sink;
     check_clock(collector, now);
+    if (!collector->attachment)
+        return;
     scan_processes(collector, now);
     attachment_enable(collector->attachment);
 }
@@ -365,7 +381,8 @@ int64_t collector_drain(struct collector *collector)
 
 void collector_maintain(struct collector *collector)
 {
-    attachment_follow_cpus(collector->attachment);
+    if (collector->attachment)
+        attachment_follow_cpus(collector->attachment);
 }
 
 const struct stream_set *collector_streams(const struct collector *collector)
@@ -375,8 +392,9 @@ const struct stream_set *collector_streams(const struct collector *collector)
 
 struct collector_state collector_state(const struct collector *collector)
 {
-    return (struct collector_state){collector->bpf ? "bpf" : "perf", (const char *)collector->note.data,
-                                    collector->sees_kernel};
+    const char *backend = collector->bpf ? "bpf" : collector->perf ? "perf" : NULL;
+
+    return (struct collector_state){backend, (const char *)collector->note.data, collector->sees_kernel};
 }
 
 bool collector_has_targets(const struct collector *collector)

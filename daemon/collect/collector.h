@@ -27,6 +27,12 @@ struct collector;
 int collector_create(const struct collector_options *options, struct collector **ret, struct error *error);
 void collector_destroy(struct collector *collector);
 
+/* One without a backend, which only merges the streams that it is given. reason becomes its note. */
+struct collector *collector_create_idle(const char *reason);
+
+/* Borrows the stream. */
+void collector_add_stream(struct collector *collector, struct stream *stream);
+
 /* Delivers the clock and the running processes, and begins to sample. Copies sink. */
 void collector_start(struct collector *collector, const struct record_sink *sink);
 

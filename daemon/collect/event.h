@@ -21,6 +21,10 @@ enum sample_action {
     SAMPLE_TAKEN = 0,
     SAMPLE_FREED = 1,   /* the block is gone; stack, count and weight are those of its allocation */
     SAMPLE_CARRIED = 2, /* the block was allocated earlier, and is still there */
+
+    /* Stored, but never yielded by a cursor. */
+    SAMPLE_ABANDONED = 3, /* the program has ended without freeing the block */
+    SAMPLE_WATCHED = 4,   /* of no block: the process is still followed, and count of its frees were lost */
 };
 
 #define CPU_UNKNOWN UINT32_MAX

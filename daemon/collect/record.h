@@ -14,6 +14,7 @@ enum record_type {
     RECORD_FOUND,       /* a process was found running; its threads and mappings follow */
     RECORD_EXIT,        /* a thread ended */
     RECORD_KERNEL_CODE, /* the kernel loaded a BPF program or the like */
+    RECORD_HEAP,        /* see heap_record.h */
     RECORD_LOST,
     RECORD_CLOCK,
 };
@@ -68,6 +69,7 @@ enum loss {
     LOSS_SAMPLES,
     LOSS_PROCESS_RECORDS,
     LOSS_THROTTLED, /* counts pauses */
+    LOSS_HEAP_SENDERS,
 };
 
 struct record {
@@ -77,6 +79,7 @@ struct record {
     union {
         struct sample_record sample;
         struct mmap_record mmap;
+        const struct heap_record *heap;
         struct {
             const char *name;
             bool exec;

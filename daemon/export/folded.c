@@ -66,7 +66,7 @@ static uint32_t intern_comm(struct folded *folded, const struct stored_thread *t
     return *comm;
 }
 
-static void add_sample(struct folded *folded, struct cursor *cursor, const struct sample *sample)
+static size_t find_line(struct folded *folded, struct cursor *cursor, const struct sample *sample)
 {
     uint32_t comm = intern_comm(folded, sample->thread), node = call_tree_add(&folded->tree, cursor);
     bool added;
@@ -75,8 +75,21 @@ static void add_sample(struct folded *folded, struct cursor *cursor, const struc
     if (added)
         vector_push(&folded->lines,
                     (struct line){.comm = string_table_text(&folded->comms, comm), .node = node});
-    vector_at(&folded->lines, id - 1)->weight +=
-        sample->event->kind == EVENT_OFF_CPU ? sample->weight : sample->count;
+    return id - 1;
+}
+
+static void add_sample(struct folded *folded, struct cursor *cursor, const struct sample *sample)
+{
+    if (sample->event->kind == EVENT_HEAP && sample->action == SAMPLE_FREED) {
+        vector_at(&folded->lines, *cursor_block_memo(cursor))->weight -= sample->weight;
+        return;
+    }
+
+    size_t line = find_line(folded, cursor, sample);
+    bool by_weight = sample->event->kind == EVENT_OFF_CPU || sample->event->kind == EVENT_HEAP;
+    if (sample->event->kind == EVENT_HEAP)
+        *cursor_block_memo(cursor) = line;
+    vector_at(&folded->lines, line)->weight += by_weight ? sample->weight : sample->count;
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -125,6 +138,8 @@ static int write_lines(struct folded *folded, uint64_t unit, struct output *outp
 {
     vector_push(&folded->path, (struct path_step){0});
     VECTOR_FOREACH(line, &folded->lines) {
+        if (line->weight == 0)
+            continue; /* all was freed */
         move_path(folded, line->node);
         buffer_add_text(&output->buffer, line->comm);
         buffer_add(&output->buffer, folded->path_text.data, folded->path_text.size);
@@ -161,5 +176,6 @@ const struct format folded_format = {
     .name = "folded",
     .content_type = "text/plain; charset=utf-8",
     .one_event = true,
+    .shows_heap = true,
     .write = folded_write,
 };

@@ -49,16 +49,35 @@ bool format_has_option(const struct format *format, const char *name)
     return false;
 }
 
+static int leave_out_heap(const struct format *format, struct cursor *cursor, struct error *error)
+{
+    if (format->shows_heap || !cursor_drop_heap(cursor))
+        return 0;
+    if (cursor_survey(cursor)->event_count == 0)
+        return error_set(error, -ENODATA,
+                         "the %s format cannot show the heap, and the selection has no other event; "
+                         "use heaptrack, perfetto, pprof or folded",
+                         format->name);
+    cursor_note(cursor, "left out: heap, which the %s format cannot show", format->name);
+    return 0;
+}
+
 int format_export(const struct format *format, const struct export_request *request, struct error *error)
 {
+    int r = leave_out_heap(format, request->cursor, error);
+
+    if (r < 0)
+        return r;
     if (format->one_event)
         cursor_keep_main_event(request->cursor);
+    else if (format->shows_heap)
+        cursor_note_false_leaks(request->cursor);
     if (format->needs_times && !cursor_survey(request->cursor)->has_times)
         return error_set(error, -ENODATA,
                          "the %s format needs the time of each sample, and this input has none; "
                          "give perf script -F the time field, or use a format such as folded",
                          format->name);
 
-    int r = format->write(request, error);
+    r = format->write(request, error);
     return r < 0 ? r : output_flush(request->output, error);
 }

@@ -33,7 +33,8 @@ struct format {
     const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
     bool one_event;             /* the cursor is narrowed to one event before write() */
     bool needs_times;
-    bool compares; /* it can be given a base */
+    bool shows_heap; /* otherwise that event is left out; see cursor_flatten_heap() for how it comes */
+    bool compares;   /* it can be given a base */
     int (*write)(const struct export_request *request, struct error *error);
 };
 

@@ -8,8 +8,11 @@
  *     + KIND, - KIND                           one allocation, one release
  *     c MILLISECONDS                           the clock
  *
- * A sample is an allocation whose size is its weight, released at the end of its window of time. So
- * "calls" are samples, and the chart of consumed memory shows load. */
+ * For the heap these mean what they say. Of other events a sample is an allocation whose size is its weight,
+ * released at the end of its window of time. So "calls" are samples, and the chart of consumed memory shows
+ * load. */
+#include <inttypes.h>
+
 #include "base/time_text.h"
 #include "export/format.h"
 #include "export/stack_tree.h"
@@ -18,6 +21,7 @@ enum {
     WINDOWS_MIN = 10,
     WINDOWS_MAX = 500, /* heaptrack_gui's charts skip points beyond this many */
     SAMPLES_PER_WINDOW = 25,
+    MAX_ALLOCATIONS = 10000000, /* each is a line, and a sampled block can stand for thousands */
 };
 
 struct heaptrack {
@@ -29,6 +33,7 @@ struct heaptrack {
     uint32_t place_count, trace_count;
     struct key_table kinds; /* (size, trace); kind 0 is not among them */
     bool has_kind_zero;
+    size_t hidden_count; /* of hidden_functions that were written */
 
     int64_t start, window, window_end; /* window_end counts from start */
     u64_vector live;                   /* allocations in this window, by kind */
@@ -85,7 +90,7 @@ static uint64_t define_string(struct heaptrack *writer, const char *text)
 
     if (added)
         write_string(writer, text);
-    return id > 0 ? id + ARRAY_SIZE(hidden_functions) : 0;
+    return id > 0 ? id + writer->hidden_count : 0;
 }
 
 /* An "i" can list a whole chain of inlined functions, but heaptrack_print shows such a chain backwards.
@@ -131,7 +136,7 @@ static uint32_t define_trace(struct heaptrack *writer, struct cursor *cursor)
 
 /* heaptrack_gui crashes unless kinds get their first "+" in order of id with none skipped, so an "a" is
  * written only here. Kind 0 serves once, as the reader takes nearly every "- 0" for a temporary. */
-static void allocate(struct heaptrack *writer, uint64_t size, uint32_t trace)
+static uint32_t allocate(struct heaptrack *writer, uint64_t size, uint32_t trace)
 {
     uint64_t key[] = {size, trace};
     bool added = true;
@@ -141,8 +146,7 @@ static void allocate(struct heaptrack *writer, uint64_t size, uint32_t trace)
     if (added)
         write_record(writer, 'a', key, 2);
     write_record(writer, '+', &(uint64_t){kind}, 1);
-    if ((*vector_at(&writer->live, kind))++ == 0)
-        vector_push(&writer->live_kinds, kind);
+    return kind;
 }
 
 static int end_window(struct heaptrack *writer, struct error *error)
@@ -173,16 +177,75 @@ static int write_sample(struct heaptrack *writer, struct cursor *cursor, const s
 
     uint32_t trace = define_trace(writer, cursor);
     for (uint64_t i = 0; r >= 0 && i < sample->count; i++) {
-        allocate(writer, sample_share(sample, i), trace);
+        uint32_t kind = allocate(writer, sample_share(sample, i), trace);
+
+        if ((*vector_at(&writer->live, kind))++ == 0)
+            vector_push(&writer->live_kinds, kind);
         r = output_drain(writer->output, error);
     }
     return r;
 }
 
+/* Writes a block as the allocations that it stands for, with up to bundle of them to a line. Its memo is its
+ * trace, doubled, plus one if its first line had kind 0. */
+static int write_block(struct heaptrack *writer, struct cursor *cursor, struct sample block, uint64_t bundle,
+                       struct error *error)
+{
+    uint64_t *memo = cursor_block_memo(cursor);
+    int r = 0;
+
+    while (r >= 0 && block.time - writer->start >= writer->window_end)
+        r = end_window(writer, error);
+    if (block.action != SAMPLE_FREED)
+        *memo = (uint64_t)define_trace(writer, cursor) * 2 + !writer->has_kind_zero;
+
+    block.count = (MAX(block.count, 1) - 1) / bundle + 1;
+    for (uint64_t i = 0; r >= 0 && i < block.count; i++) {
+        uint64_t key[] = {sample_share(&block, i), *memo / 2};
+
+        if (block.action != SAMPLE_FREED)
+            allocate(writer, key[0], (uint32_t)key[1]);
+        else
+            write_record(writer, '-',
+                         &(uint64_t){i == 0 && *memo % 2 ? 0 : key_table_intern(&writer->kinds, key, NULL)},
+                         1);
+        r = output_drain(writer->output, error);
+    }
+    return r;
+}
+
+static int write_heap(struct heaptrack *writer, struct cursor *cursor, struct error *error)
+{
+    const struct sample *sample;
+    uint64_t blocks = 0, allocations = 0;
+    int r;
+
+    while ((r = cursor_next(cursor, &sample, error)) > 0) {
+        blocks += sample->action != SAMPLE_FREED;
+        allocations += sample->action != SAMPLE_FREED ? sample->count : 0;
+    }
+    if (r < 0)
+        return r;
+
+    uint64_t bundle = (allocations - blocks) / MAX_ALLOCATIONS + 1;
+    if (bundle > 1)
+        cursor_note(cursor,
+                    "%" PRIu64 " allocations are too many for heaptrack, so up to %" PRIu64
+                    " small ones appear "
+                    "as one; the bytes are right, and pprof has the counts",
+                    allocations, bundle);
+    cursor_rewind(cursor);
+    while (r >= 0 && (r = cursor_next(cursor, &sample, error)) > 0)
+        r = write_block(writer, cursor, *sample, bundle, error);
+    return r < 0 ? r : end_window(writer, error);
+}
+
 /* 1, 2 or 5 times a power of ten milliseconds, and wide enough for the chart to show load, not noise. */
 static int64_t choose_window(const struct survey *survey)
 {
-    uint64_t windows = MAX(MIN(survey->samples / SAMPLES_PER_WINDOW, WINDOWS_MAX), WINDOWS_MIN);
+    uint64_t wanted =
+        survey->events[0]->kind == EVENT_HEAP ? WINDOWS_MAX : survey->samples / SAMPLES_PER_WINDOW;
+    uint64_t windows = MAX(MIN(wanted, WINDOWS_MAX), WINDOWS_MIN);
     int64_t least = (survey->last_time - survey->first_time) / (int64_t)windows, decade = MILLISECOND;
 
     while (5 * decade <= least)
@@ -196,8 +259,10 @@ static void write_header(struct heaptrack *writer, struct cursor *cursor)
     const struct stored_event *event = survey->events[0];
 
     buffer_printf(&writer->output->buffer, "v 10400 3\nX %s (%s)\n", survey->title, event->name);
-    for (size_t i = 0; i < ARRAY_SIZE(hidden_functions); i++)
-        write_string(writer, hidden_functions[i]);
+    if (event->kind == EVENT_HEAP)
+        return;
+    while (writer->hidden_count < ARRAY_SIZE(hidden_functions))
+        write_string(writer, hidden_functions[writer->hidden_count++]);
 
     cursor_note(cursor, "in heaptrack, an allocation is a sample of %s, and %s", event->name,
                 event->unit == UNIT_NANOSECONDS ? "1 MB is 1 ms" : "a byte is one event");
@@ -223,6 +288,8 @@ static int heaptrack_write(const struct export_request *request, struct error *e
 
     vector_push(&writer.trace_of_node, 0);
     write_header(&writer, request->cursor);
+    if (survey->events[0]->kind == EVENT_HEAP)
+        return write_heap(&writer, request->cursor, error);
     while ((r = cursor_next(request->cursor, &sample, error)) > 0) {
         r = write_sample(&writer, request->cursor, sample, error);
         if (r < 0)
@@ -235,5 +302,6 @@ const struct format heaptrack_format = {
     .name = "heaptrack",
     .content_type = "text/plain; charset=utf-8",
     .one_event = true,
+    .shows_heap = true,
     .write = heaptrack_write,
 };

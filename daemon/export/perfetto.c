@@ -2,6 +2,7 @@
  * counter for each CPU. */
 #include "base/hash_map.h"
 #include "export/format.h"
+#include "export/perfetto_heap.h"
 #include "export/perfetto_sequence.h"
 
 /* The trace's clock is nominally the time since boot. A selection can span boots and hosts, so it is given
@@ -12,7 +13,8 @@ static void write_header(struct perfetto_sequence *sequence, const struct survey
     Perfetto__Timebase timebase = PERFETTO__TIMEBASE__INIT;
     Perfetto__PerfSampleDefaults sample_defaults = PERFETTO__PERF_SAMPLE_DEFAULTS__INIT;
     Perfetto__TracePacketDefaults defaults = PERFETTO__TRACE_PACKET_DEFAULTS__INIT;
-    Perfetto__Clock boot = PERFETTO__CLOCK__INIT, wall = PERFETTO__CLOCK__INIT;
+    Perfetto__Clock boot = PERFETTO__CLOCK__INIT, coarse = PERFETTO__CLOCK__INIT,
+                    wall = PERFETTO__CLOCK__INIT;
     Perfetto__ClockSnapshot snapshot = PERFETTO__CLOCK_SNAPSHOT__INIT;
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
 
@@ -23,9 +25,10 @@ static void write_header(struct perfetto_sequence *sequence, const struct survey
 
     boot.clock_id = PERFETTO__CLOCK__ID__BOOTTIME;
     wall.clock_id = PERFETTO__CLOCK__ID__REALTIME;
-    boot.timestamp = wall.timestamp = (uint64_t)survey->first_time;
-    snapshot.n_clocks = survey->has_wall_clock ? 2 : 1;
-    snapshot.clocks = (Perfetto__Clock *[]){&boot, &wall};
+    coarse.clock_id = PERFETTO__CLOCK__ID__MONOTONIC_COARSE; /* that of heap dumps */
+    boot.timestamp = coarse.timestamp = wall.timestamp = (uint64_t)survey->first_time;
+    snapshot.n_clocks = survey->has_wall_clock ? 3 : 2;
+    snapshot.clocks = (Perfetto__Clock *[]){&boot, &coarse, &wall};
 
     packet.trace_packet_defaults = &defaults;
     packet.clock_snapshot = &snapshot;
@@ -70,6 +73,8 @@ static int perfetto_write(const struct export_request *request, struct error *er
         cursor_note(request->cursor,
                     "Perfetto's flame graph counts waits, however long; pprof and folded weigh them by time");
     write_header(&sequence, survey);
+    if (survey->events[0]->kind == EVENT_HEAP)
+        return perfetto_write_heap(&sequence, request, error);
     while ((r = cursor_next(request->cursor, &sample, error)) > 0) {
         r = write_sample(&sequence, request, sample, &cpu_totals, error);
         if (r < 0)
@@ -82,6 +87,7 @@ const struct format perfetto_format = {
     .name = "perfetto",
     .content_type = "application/octet-stream",
     .one_event = true,
+    .shows_heap = true,
     .needs_times = true,
     .write = perfetto_write,
 };

@@ -8,6 +8,7 @@
 
 struct totals {
     uint64_t count, weight;
+    uint64_t live_count, live_weight; /* of the heap */
 };
 
 struct thread_labels {
@@ -27,6 +28,7 @@ struct pprof {
     struct key_table functions; /* (function id, file id): in pprof a line's file is its function's */
     VECTOR(bool) mapping_written;
     u64_vector stack;
+    size_t value_count;
 };
 
 static void pprof_free(struct pprof *writer)
@@ -102,22 +104,44 @@ static void define_labels(struct pprof *writer, const struct stored_thread *thre
         add_label(writer, list, label->name, label->value, 0);
 }
 
+/* A block from before the span is in use, but was not allocated in it. */
+static void add_block(struct totals *totals, const struct sample *sample)
+{
+    uint64_t sign = sample->action == SAMPLE_FREED ? UINT64_MAX : 1;
+
+    totals->live_count += sign * sample->count;
+    totals->live_weight += sign * sample->weight;
+}
+
 static int read_samples(struct pprof *writer, struct cursor *cursor, struct error *error)
 {
     const struct sample *sample;
     int r;
 
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
-        uint32_t id = pair_intern(&writer->sample_keys, sample->thread->id,
-                                  stack_tree_add(&writer->tree, cursor), NULL);
-        struct totals *totals = vector_at(&writer->totals, id);
+        uint64_t own = 0, *id = sample->event->kind == EVENT_HEAP ? cursor_block_memo(cursor) : &own;
 
-        totals->count += sample->count;
-        totals->weight += sample->weight;
+        if (*id == 0)
+            *id = pair_intern(&writer->sample_keys, sample->thread->id, stack_tree_add(&writer->tree, cursor),
+                              NULL);
+
+        struct totals *totals = vector_at(&writer->totals, *id);
+        if (sample->event->kind == EVENT_HEAP)
+            add_block(totals, sample);
+        if (sample->action == SAMPLE_TAKEN) {
+            totals->count += sample->count;
+            totals->weight += sample->weight;
+        }
         vector_at(&writer->threads, sample->thread->id)->thread = sample->thread;
     }
     return r;
 }
+
+/* As in Go's own heap profiles. Readers show the last by default. */
+static const char *const heap_values[][2] = {{"alloc_objects", "count"},
+                                             {"alloc_space", "bytes"},
+                                             {"inuse_objects", "count"},
+                                             {"inuse_space", "bytes"}};
 
 /* Go's profile-guided optimization looks for samples/count or cpu/nanoseconds. */
 static void write_header(struct pprof *writer, const struct survey *survey)
@@ -125,18 +149,23 @@ static void write_header(struct pprof *writer, const struct survey *survey)
     static const char *const units[] = {
         [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
     const struct stored_event *event = survey->events[0];
-    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
+    const char *const plain[][2] = {{"samples", "count"},
+                                    {event_is_cpu_time(event) ? "cpu" : event->name, units[event->unit]}};
+    const char *const(*names)[2] = event->kind == EVENT_HEAP ? heap_values : plain;
+    Pprof__ValueType types[ARRAY_SIZE(heap_values)];
     Pprof__Profile part = PPROF__PROFILE__INIT;
 
     write_string(writer, "");
-    count.type = define_string(writer, "samples");
-    count.unit = define_string(writer, "count");
-    weight.type = define_string(writer, event_is_cpu_time(event) ? "cpu" : event->name);
-    weight.unit = define_string(writer, units[event->unit]);
+    writer->value_count = event->kind == EVENT_HEAP ? ARRAY_SIZE(heap_values) : ARRAY_SIZE(plain);
+    for (size_t i = 0; i < writer->value_count; i++) {
+        pprof__value_type__init(&types[i]);
+        types[i].type = define_string(writer, names[i][0]);
+        types[i].unit = define_string(writer, names[i][1]);
+    }
 
-    part.n_sample_type = 2;
-    part.sample_type = (Pprof__ValueType *[]){&count, &weight};
-    part.period_type = &weight;
+    part.n_sample_type = writer->value_count;
+    part.sample_type = (Pprof__ValueType *[]){&types[0], &types[1], &types[2], &types[3]};
+    part.period_type = &types[1];
     part.period = (int64_t)(event->weight / MAX(event->samples, 1));
     part.time_nanos = survey->has_times && survey->has_wall_clock ? survey->first_time : 0;
     part.duration_nanos = survey->has_times ? survey->last_time - survey->first_time : 0;
@@ -244,8 +273,9 @@ static void write_sample(struct pprof *writer, uint32_t id)
 
     sample.n_location_id = writer->stack.count;
     sample.location_id = writer->stack.items;
-    sample.n_value = 2;
-    sample.value = (int64_t[]){(int64_t)totals->count, (int64_t)totals->weight};
+    sample.n_value = writer->value_count;
+    sample.value = (int64_t[]){(int64_t)totals->count, (int64_t)totals->weight, (int64_t)totals->live_count,
+                               (int64_t)totals->live_weight};
     sample.n_label = labels->count;
     sample.label = labels->labels;
     PROTOBUF_SET_ONE(part, sample, &sample);
@@ -286,5 +316,6 @@ const struct format pprof_format = {
     .name = "pprof",
     .content_type = "application/octet-stream",
     .one_event = true,
+    .shows_heap = true,
     .write = pprof_write,
 };

@@ -153,5 +153,6 @@ static int sqlite_write(const struct export_request *request, struct error *erro
 const struct format sqlite_format = {
     .name = "sqlite",
     .content_type = "application/octet-stream",
+    .shows_heap = true,
     .write = sqlite_write,
 };

@@ -11,6 +11,12 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                               "free some space, or check the disk; the log has the error"},
     [PROBLEM_OVERLOAD] = {"overload", PROBLEM_KIND_LOST, "the store fell too far behind",
                           "lower the frequency, or move the store to a faster disk"},
+    [PROBLEM_HEAP_DROPPED] = {"heap-dropped", PROBLEM_KIND_LOST,
+                              "a process allocated or freed faster than the daemon read its records",
+                              "raise PERFCONV_HEAP_INTERVAL for it, or heap-rate for the daemon"},
+    [PROBLEM_HEAP_LIMIT] = {"heap-limit", PROBLEM_KIND_LOST,
+                            "a user's sampled blocks and their stacks took all the memory that they may",
+                            "raise PERFCONV_HEAP_INTERVAL for its processes"},
 
     [PROBLEM_STACK_COPY_SHORT] = {"stack-copy-short", PROBLEM_KIND_TRUNCATED,
                                   "the stack goes on beyond the part that was copied",
@@ -76,6 +82,10 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_JIT_MAP_TOO_LARGE] = {"jit-map-too-large", PROBLEM_KIND_OTHER,
                                    "the oldest names of generated code were forgotten to save memory",
                                    "have the runtime name less: node --perf-basic-prof-only-functions"},
+    [PROBLEM_HEAP_REFUSED] =
+        {"heap-refused", PROBLEM_KIND_OTHER,
+         "a process was turned away from the heap socket, or sent what was not understood",
+         "preload the library of this version, into at most 256 processes of a user"},
 };
 
 const struct problem_description *problem_describe(enum problem problem)

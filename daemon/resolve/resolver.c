@@ -5,6 +5,7 @@
 #include "collect/procfs.h"
 #include "resolve/binary_cache.h"
 #include "resolve/cgroup_names.h"
+#include "resolve/heap_tracker.h"
 #include "resolve/kernel.h"
 #include "resolve/process_table.h"
 #include "resolve/unwind/unwinder.h"
@@ -23,6 +24,7 @@ struct resolver {
     struct binary_cache *binaries;
     struct kernel *kernel;
     struct jit *jit;
+    struct heap_tracker *heap; /* NULL until it is needed */
     struct unwinder *unwinder;
     struct cgroup_names cgroups;
     struct binary *unknown;
@@ -48,6 +50,7 @@ void resolver_destroy(struct resolver *resolver)
 {
     if (!resolver)
         return;
+    heap_tracker_destroy(resolver->heap);
     process_table_free(&resolver->table);
     jit_destroy(resolver->jit);
     binary_cache_destroy(resolver->binaries);
@@ -74,10 +77,10 @@ static struct jit_code *generated_code_of(struct resolver *resolver, struct proc
     return process->generated_code;
 }
 
-static void handle_mmap(struct resolver *resolver, const struct record *record)
+static void handle_mmap(void *context, struct process *process, const struct record *record)
 {
+    struct resolver *resolver = context;
     const struct mmap_record *mmap = &record->mmap;
-    struct process *process = process_table_process(&resolver->table, record->pid);
     struct binary *binary = NULL;
 
     if (text_equal(text_base_name(mmap->path), "libjvm.so"))
@@ -263,12 +266,31 @@ static void handle_wait(struct resolver *resolver, const struct record *record)
                       PROBLEM_WAIT_NOT_CAPTURED);
 }
 
+static const frame_vector *find_heap_frames(void *context, struct process *process,
+                                            const struct record *record, enum problem *cut)
+{
+    struct resolver *resolver = context;
+
+    *cut = find_frames(resolver, process, record);
+    return &resolver->frames;
+}
+
+struct heap_tracker *resolver_heap(struct resolver *resolver)
+{
+    if (!resolver->heap)
+        resolver->heap = heap_tracker_create(&(struct heap_services){resolver, handle_mmap, find_heap_frames,
+                                                                     &resolver->table, resolver->unknown},
+                                             &resolver->sink);
+    return resolver->heap;
+}
+
 static void handle_record(void *context, const struct record *record)
 {
     static const enum problem losses[] = {
         [LOSS_SAMPLES] = PROBLEM_RING_FULL,
         [LOSS_PROCESS_RECORDS] = PROBLEM_PROCESS_RECORDS_LOST,
         [LOSS_THROTTLED] = PROBLEM_THROTTLED,
+        [LOSS_HEAP_SENDERS] = PROBLEM_HEAP_REFUSED,
     };
     struct resolver *resolver = context;
 
@@ -281,7 +303,7 @@ static void handle_record(void *context, const struct record *record)
         handle_wait(resolver, record);
         break;
     case RECORD_MMAP:
-        handle_mmap(resolver, record);
+        handle_mmap(resolver, process_table_process(&resolver->table, record->pid), record);
         break;
     case RECORD_COMM:
     case RECORD_FORK:
@@ -291,6 +313,9 @@ static void handle_record(void *context, const struct record *record)
         break;
     case RECORD_KERNEL_CODE:
         kernel_apply(resolver->kernel, record);
+        break;
+    case RECORD_HEAP:
+        heap_tracker_apply(resolver_heap(resolver), record);
         break;
     case RECORD_LOST:
         if (record->lost.what == LOSS_PROCESS_RECORDS)

@@ -22,6 +22,9 @@ void resolver_load_kernel(struct resolver *resolver);
 /* For a live source to poll and flush. */
 struct jit *resolver_jit(const struct resolver *resolver);
 
+/* For a live source to carry blocks into new segments. */
+struct heap_tracker *resolver_heap(struct resolver *resolver);
+
 /* Of those that it keeps track of. */
 size_t resolver_process_count(const struct resolver *resolver);
 

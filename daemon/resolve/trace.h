@@ -64,7 +64,8 @@ struct trace {
     uint64_t block;
     const struct frame *frames; /* leaf first; at least one */
     size_t depth;
-    enum problem cut; /* why the outermost frame is not the thread's entry */
+    uint64_t stack_serial; /* if not 0, the same only for the same frames and cut */
+    enum problem cut;      /* why the outermost frame is not the thread's entry */
 };
 
 struct trace_sink {

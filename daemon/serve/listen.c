@@ -1,4 +1,4 @@
-/* The daemon's socket in the file system. */
+/* The daemon's sockets in the file system. */
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
@@ -16,6 +16,7 @@
 #include "serve/server.h"
 
 #define SOCKET_MODE 0660
+#define HEAP_SOCKET_MODE 0666
 
 /* Two daemons that start together must not each take the other's socket for a stale one. Anyone who can
  * read the folder can hold its lock, so this gives up after a second. Returns the lock, or -1. */
@@ -44,7 +45,7 @@ static bool listener_has_died(int connection)
                                                     : kill(owner.pid, 0) < 0 && errno == ESRCH);
 }
 
-static int remove_stale_socket(const struct sockaddr_un *address, struct error *error)
+static int remove_stale_socket(const struct sockaddr_un *address, int type, struct error *error)
 {
     const char *path = address->sun_path;
     struct stat status;
@@ -54,7 +55,7 @@ static int remove_stale_socket(const struct sockaddr_un *address, struct error *
     if (!S_ISSOCK(status.st_mode))
         return error_set(error, -EEXIST, "cannot listen on %s: it exists and is not a socket", path);
 
-    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int probe = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     int refusal = connect(probe, (const struct sockaddr *)address, sizeof(*address)) < 0 ? errno
                   : listener_has_died(probe)                                             ? ECONNREFUSED
                                                                                          : 0;
@@ -79,7 +80,8 @@ static void give_to_group(const char *path)
 }
 
 /* Leaves the address free, and its folder locked. */
-static int clear_address(const char *path, struct sockaddr_un *address, int *lock, struct error *error)
+static int clear_address(const char *path, int type, struct sockaddr_un *address, int *lock,
+                         struct error *error)
 {
     size_t folder_length = (size_t)(text_base_name(path) - path);
     AUTO_FREE char *folder = folder_length > 0 ? xstrndup(path, folder_length) : xstrdup(".");
@@ -94,7 +96,7 @@ static int clear_address(const char *path, struct sockaddr_un *address, int *loc
                          strerror(-r));
 
     *lock = lock_folder(folder);
-    return remove_stale_socket(address, error);
+    return remove_stale_socket(address, type, error);
 }
 
 int server_check_address(const char *path, struct error *error)
@@ -102,25 +104,36 @@ int server_check_address(const char *path, struct error *error)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_CLOSE int lock = -1;
 
-    return clear_address(path, &address, &lock, error);
+    return clear_address(path, SOCK_STREAM, &address, &lock, error);
 }
 
-int server_listen(const char *path, struct error *error)
+static int listen_at(const char *path, int type, mode_t mode, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_CLOSE int lock = -1;
-    int r = clear_address(path, &address, &lock, error);
+    int r = clear_address(path, type, &address, &lock, error);
 
     if (r < 0)
         return r;
 
     /* Nobody can connect before listen(), so the mode that bind() gives does not matter. */
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, SOCKET_MODE) < 0)
+    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, mode) < 0)
         return error_set(error, negative_errno(), "cannot listen on %s: %s; choose another --socket", path,
                          strerror(errno));
-    give_to_group(path);
+    if (mode == SOCKET_MODE)
+        give_to_group(path);
     if (listen(fd, SOMAXCONN) < 0)
         return error_set(error, negative_errno(), "cannot listen on %s: %s", path, strerror(errno));
     return take_fd(&fd);
+}
+
+int server_listen(const char *path, struct error *error)
+{
+    return listen_at(path, SOCK_STREAM, SOCKET_MODE, error);
+}
+
+int server_listen_for_heap(const char *path, struct error *error)
+{
+    return listen_at(path, SOCK_SEQPACKET, HEAP_SOCKET_MODE, error);
 }

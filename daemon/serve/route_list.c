@@ -149,6 +149,7 @@ static int write_tally(struct query *query, const struct listing *listing, struc
     if (r < 0)
         return r;
     tally.cursor = query->cursor;
+    cursor_flatten_heap(query->cursor);
     while ((r = cursor_next(query->cursor, &sample, error)) > 0)
         tally_add(&tally, listing, sample);
     vector_sort(&tally.rows, compare_rows);

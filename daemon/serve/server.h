@@ -33,6 +33,9 @@ struct service {
  * socket but never a live one, nor a file of another kind. Returns the descriptor. */
 int server_listen(const char *path, struct error *error);
 
+/* Likewise for the socket that heap profiles come in by, which is open to every user. */
+int server_listen_for_heap(const char *path, struct error *error);
+
 /* Fails as that would, as far as can be told without making the socket. */
 int server_check_address(const char *path, struct error *error);
 

@@ -8,6 +8,7 @@
 #include "base/time_text.h"
 #include "store/filter.h"
 #include "store/folder.h"
+#include "store/heap_window.h"
 #include "store/part.h"
 #include "store/span.h"
 
@@ -36,6 +37,8 @@ struct cursor {
     int64_t thinned_until; /* wall; 0 if no source is thinned */
     VECTOR(struct stored_event *) events;
     const struct stored_event *only_event;
+    struct heap_window heap;
+    bool without_heap;
 
     VECTOR(struct source) sources;
     time_queue queue; /* of sources, each at its next sample, or at its first if it is not open yet */
@@ -110,11 +113,11 @@ static void count_sample(struct cursor *cursor, const struct sample *sample)
     struct stored_event *event = (struct stored_event *)sample->event;
 
     count_time(cursor, event, sample->time);
-    if (sample->action == SAMPLE_TAKEN) {
-        event->samples += sample->count;
-        event->weight += sample->weight;
-    }
-    cursor->survey.aggregated |= sample->count > 1;
+    if (sample->action != SAMPLE_TAKEN)
+        return;
+    event->samples += event->kind == EVENT_HEAP ? 1 : sample->count;
+    event->weight += sample->weight;
+    cursor->survey.aggregated |= sample->count > 1 && event->kind != EVENT_HEAP;
 }
 
 static void add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
@@ -166,13 +169,22 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
 {
     CLEANUP(part_closep) struct part *part = NULL;
     int64_t time, first_time = INT64_MAX;
-    struct sample sample;
+    struct sample sample, earlier = {.time = cursor->selection.since, .action = SAMPLE_CARRIED};
+    size_t place = (size_t)(entry - cursor->segments.items);
     int r = open_part(cursor, entry, false, &part, error);
 
     while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
-        first_time = MIN(first_time, time);
         part_sample(part, &sample);
+        if (time < earlier.time)
+            earlier.event = sample.event;
+        if (sample.event->kind == EVENT_HEAP && !heap_window_survey(&cursor->heap, &sample, place))
+            continue;
+        first_time = MIN(first_time, time);
         count_sample(cursor, &sample);
+    }
+    if (earlier.event && cursor->heap.early.count > 0) {
+        first_time = earlier.time;
+        count_sample(cursor, &earlier);
     }
     if (first_time != INT64_MAX)
         add_source(cursor, entry, first_time);
@@ -255,6 +267,7 @@ static void note_span(struct cursor *cursor, const char *store)
 static int take_survey(struct cursor *cursor, const char *store, struct error *error)
 {
     cursor->survey.has_times = cursor->survey.has_wall_clock = true;
+    cursor->heap.since = cursor->selection.since;
     VECTOR_FOREACH(entry, &cursor->segments) {
         int r = span_includes(&cursor->selection, entry) && !survey_summary(cursor, entry)
                     ? survey_segment(cursor, entry, error)
@@ -345,6 +358,7 @@ void cursor_close(struct cursor *cursor)
     vector_free(&cursor->sources);
     vector_free(&cursor->queue);
     vector_free(&cursor->events);
+    heap_window_free(&cursor->heap);
     string_vector_free(&cursor->notes);
     block_codec_free(&cursor->codec);
     objects_destroy(cursor->objects);
@@ -359,10 +373,48 @@ const struct survey *cursor_survey(const struct cursor *cursor)
 
 void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
 {
+    if (event->kind == EVENT_HEAP)
+        cursor_note_false_leaks(cursor);
     cursor->only_event = event;
     cursor->events.items[0] = (struct stored_event *)event;
     cursor->events.count = 1;
     sum_up_events(cursor);
+}
+
+bool cursor_drop_heap(struct cursor *cursor)
+{
+    for (size_t i = 0; i < cursor->events.count; i++)
+        if (cursor->events.items[i]->kind == EVENT_HEAP) {
+            vector_splice(&cursor->events, i, 1, NULL, 0);
+            sum_up_events(cursor);
+            cursor->without_heap = true;
+        }
+    return cursor->without_heap;
+}
+
+void cursor_flatten_heap(struct cursor *cursor)
+{
+    cursor->heap.is_flat = true;
+}
+
+void cursor_note_false_leaks(struct cursor *cursor)
+{
+    size_t strays = heap_window_count_strays(&cursor->heap, &cursor->segments, &cursor->selection);
+
+    if (cursor->heap.has_lost_frees)
+        cursor_note(cursor,
+                    "warning: some frees were dropped before they reached the daemon, so this can show "
+                    "a false leak; see heap-dropped in `perfconvctl status`");
+    if (strays > 0)
+        cursor_note(cursor,
+                    "warning: %zu sampled blocks were live when recording was interrupted, and have not been "
+                    "heard of since, so this can show a false leak",
+                    strays);
+}
+
+uint64_t *cursor_block_memo(struct cursor *cursor)
+{
+    return cursor->heap.memo;
 }
 
 /* Lower is better. */
@@ -404,6 +456,7 @@ void cursor_rewind(struct cursor *cursor)
 {
     cursor->current = NULL;
     cursor->queue.count = 0;
+    heap_window_rewind(&cursor->heap);
     VECTOR_FOREACH(source, &cursor->sources) {
         part_close(TAKE(source->part));
         time_queue_push(&cursor->queue, source->first_time, (size_t)(source - cursor->sources.items));
@@ -435,6 +488,13 @@ static int advance_earliest(struct cursor *cursor, struct error *error)
     return 0;
 }
 
+static bool take_sample(struct cursor *cursor, struct part *part)
+{
+    part_sample(part, &cursor->sample);
+    return cursor->sample.event->kind != EVENT_HEAP ||
+           (!cursor->without_heap && heap_window_admit(&cursor->heap, &cursor->sample));
+}
+
 int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error)
 {
     int r = TAKE(cursor->current) ? advance_earliest(cursor, error) : 0;
@@ -445,10 +505,9 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
         r = !part || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? check_limits(cursor, error) : 0;
         if (r < 0)
             return r;
-        if (part) {
+        if (part && take_sample(cursor, part)) {
             cursor->current = part;
             cursor->has_yielded = true;
-            part_sample(part, &cursor->sample);
             *ret = &cursor->sample;
             return 1;
         }

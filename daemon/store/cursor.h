@@ -55,6 +55,21 @@ void cursor_keep_event(struct cursor *cursor, const struct stored_event *event);
  * samples, and notes which were left out. */
 const struct stored_event *cursor_keep_main_event(struct cursor *cursor);
 
+/* Leaves out the heap, perhaps with no event left. Returns whether the selection had it. */
+bool cursor_drop_heap(struct cursor *cursor);
+
+/* The heap is a history of blocks, with count the blocks that each stands for. Each comes once, as taken, or
+ * as carried if it was allocated earlier; and again if it is freed. One that is not was still allocated at
+ * the end of the span, or of its process. After this call it is like any other event instead: one sample of
+ * count 1 for each sampled allocation, as in the survey. */
+void cursor_flatten_heap(struct cursor *cursor);
+
+/* Notes whatever could make a block look leaked that is not. Keeping the event heap does this. */
+void cursor_note_false_leaks(struct cursor *cursor);
+
+/* A word that the caller may set for the block last read, and gets back when that is freed. */
+uint64_t *cursor_block_memo(struct cursor *cursor);
+
 /* Returns 1 and a sample, 0 at the end, or a negative errno value. */
 int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error);
 

@@ -25,6 +25,7 @@ struct interner {
 
     /* Ids, by the resolver's serials, or for events by address. */
     struct hash_map events, processes, threads, binaries;
+    struct hash_map stack_serials; /* their nodes */
     struct key_table binary_identities, locations, nodes;
     struct hash_map provisional; /* by a label's hash: its problem, shifted by 32, and its location */
     struct binary *truncated;
@@ -74,6 +75,7 @@ void interner_destroy(struct interner *interner)
     hash_map_free(&interner->processes);
     hash_map_free(&interner->threads);
     hash_map_free(&interner->binaries);
+    hash_map_free(&interner->stack_serials);
     hash_map_free(&interner->provisional);
     key_table_free(&interner->binary_identities);
     key_table_free(&interner->locations);
@@ -237,6 +239,17 @@ static uint32_t intern_stack(struct interner *interner, const struct trace *trac
     return node;
 }
 
+static uint64_t find_stack(struct interner *interner, const struct trace *trace, uint64_t thread)
+{
+    uint64_t unknown = 0;
+    uint64_t *node =
+        trace->stack_serial ? &hash_map_put(&interner->stack_serials, trace->stack_serial)->number : &unknown;
+
+    if (*node == 0)
+        *node = intern_stack(interner, trace, &interner->stacks[thread % REMEMBERED_STACKS]);
+    return *node;
+}
+
 void interner_add_trace(struct interner *interner, const struct trace *trace)
 {
     struct segment_info *info = &interner->info;
@@ -246,7 +259,7 @@ void interner_add_trace(struct interner *interner, const struct trace *trace)
         [SAMPLE_EVENT] = intern_event(interner, trace->event),
         [SAMPLE_THREAD] = thread,
         [SAMPLE_CPU] = trace->cpu,
-        [SAMPLE_STACK] = intern_stack(interner, trace, &interner->stacks[thread % REMEMBERED_STACKS]),
+        [SAMPLE_STACK] = find_stack(interner, trace, thread),
         [SAMPLE_COUNT] = trace->count,
         [SAMPLE_WEIGHT] = trace->weight,
         [SAMPLE_ACTION] = trace->action,
@@ -299,6 +312,7 @@ struct interner_load interner_load(const struct interner *interner)
         .waiting_rows = interner->waiting_rows,
         .sample_rows = (size_t)interner->info.sample_rows,
         .memory = (size_t)interner->nodes.count * 16 + (size_t)interner->locations.count * 48 +
+                  interner->stack_serials.count * 32 +
                   (interner->processes.count + interner->threads.count + interner->binaries.count) * 128,
     };
 }

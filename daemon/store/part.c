@@ -64,6 +64,17 @@ static int damaged(const struct part *part, struct error *error)
                      part->request.stem);
 }
 
+/* What is live at the start of a span follows from the heap's rows before it. */
+static bool needs_earlier_rows(const struct part *part)
+{
+    const struct segment_info *info = &part->segment.info;
+
+    VECTOR_FOREACH(choice, &part->events)
+        if (choice->accepted && ((const struct stored_event *)choice->object)->kind == EVENT_HEAP)
+            return info->first_time + info->wall_offset < part->request.selection->since;
+    return false;
+}
+
 int part_open(const struct part_request *request, struct part **ret, struct error *error)
 {
     CLEANUP(part_closep) struct part *part = NEW(struct part);
@@ -81,7 +92,17 @@ int part_open(const struct part_request *request, struct part **ret, struct erro
     if (request->in_memory)
         part->segment = *request->in_memory;
 
-    if (!make_choices(part))
+    bool any = make_choices(part);
+    if (any && !request->in_memory && needs_earlier_rows(part)) {
+        segment_free(&part->segment);
+        query.since = INT64_MIN;
+        r = segment_load(request->stem, &query, &part->segment, error);
+        if (r < 0)
+            return r;
+        any = make_choices(part);
+    }
+
+    if (!any)
         part->next_block = part->segment.blocks.count;
     else if (part->has_dictionary && !dictionary_unpack(&part->segment, &part->dictionary))
         return damaged(part, error);
@@ -139,9 +160,26 @@ static bool has_selected_leaf(const struct part *part, uint64_t stack)
         .accepted;
 }
 
-int part_advance(struct part *part, int64_t *time, struct error *error)
+static bool is_selected(const struct part *part, size_t row, int64_t time)
 {
     const struct selection *selection = part->request.selection;
+    uint64_t *const *column = part->samples.column;
+    const struct choice *event = &part->events.items[column[SAMPLE_EVENT][row]];
+    uint64_t thread = column[SAMPLE_THREAD][row];
+
+    if (!event->accepted || time >= selection->until ||
+        (time < selection->since && ((const struct stored_event *)event->object)->kind != EVENT_HEAP))
+        return false;
+
+    /* It speaks for all of a process's threads and stacks. */
+    if (column[SAMPLE_ACTION][row] == SAMPLE_WATCHED)
+        return part->threads.items[thread].accepted || selection->tids.count > 0 || selection->comm;
+    return part->threads.items[thread].accepted &&
+           (!selection->binary || has_selected_leaf(part, column[SAMPLE_STACK][row]));
+}
+
+int part_advance(struct part *part, int64_t *time, struct error *error)
+{
     uint64_t *const *column = part->samples.column;
     int r = 1;
 
@@ -150,10 +188,7 @@ int part_advance(struct part *part, int64_t *time, struct error *error)
             size_t row = part->next_row++;
 
             *time = (int64_t)column[SAMPLE_TIME][row] + part->segment.info.wall_offset;
-            if (*time >= selection->since && *time < selection->until &&
-                part->events.items[column[SAMPLE_EVENT][row]].accepted &&
-                part->threads.items[column[SAMPLE_THREAD][row]].accepted &&
-                (!selection->binary || has_selected_leaf(part, column[SAMPLE_STACK][row]))) {
+            if (is_selected(part, row, *time)) {
                 part->row = row;
                 part->stack = (uint32_t)column[SAMPLE_STACK][row];
                 return 1;

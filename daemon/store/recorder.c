@@ -56,6 +56,10 @@ struct recorder {
     int64_t now, segment_start, last_commit, last_trim;
     int64_t time_asleep;
     bool overloaded;
+
+    int64_t last_trace;
+    struct interner_load carried; /* what the segment began with */
+    bool has_carried, is_carrying;
 };
 
 static struct commit *commit_create(struct segment_state *segment)
@@ -144,6 +148,7 @@ static void begin_segment(struct recorder *recorder, int64_t time)
     recorder->info.sequence++;
     recorder->interner = interner_create(&recorder->info);
     recorder->segment = segment;
+    recorder->has_carried = false;
     recorder->segment_start = time;
     segment->recorder = recorder;
     segment->namer = namer_create();
@@ -160,13 +165,22 @@ static void end_segment(struct recorder *recorder)
     worker_submit(recorder->namer, finish_naming, TAKE(recorder->segment));
 }
 
+/* Ending a full segment helps only if the next would not begin nearly as full. */
+static bool has_outgrown_carried(const struct recorder *recorder)
+{
+    struct interner_load load = interner_load(recorder->interner);
+
+    return !recorder->is_carrying && (load.sample_rows >= 2 * recorder->carried.sample_rows ||
+                                      load.memory >= recorder->carried.memory + SEGMENT_MEMORY);
+}
+
 static bool segment_is_over(const struct recorder *recorder)
 {
     const struct segment_state *segment = recorder->segment;
     const struct store_limits *limits = &recorder->options.limits;
+    bool is_full = segment->has_many_names || open_segment_size(segment->file) >= store_segment_size(limits);
 
-    return open_segment_is_abandoned(segment->file) || segment->has_many_names ||
-           open_segment_size(segment->file) >= store_segment_size(limits) ||
+    return open_segment_is_abandoned(segment->file) || (is_full && has_outgrown_carried(recorder)) ||
            (interner_load(recorder->interner).sample_rows > 0 &&
             recorder->now - recorder->segment_start >= store_segment_duration(limits));
 }
@@ -201,29 +215,48 @@ static void record_problem(void *context, enum problem problem, const char *subj
     interner_add_problem(current_interner(context), problem, subject, count);
 }
 
+/* Carried blocks get the time at which the segment before ended, so that no moment lies between the two. */
+static void carry_blocks(struct recorder *recorder, int64_t time)
+{
+    struct interner *interner = current_interner(recorder);
+
+    if (recorder->has_carried || !recorder->options.carry)
+        return;
+    recorder->has_carried = recorder->is_carrying = true;
+    recorder->options.carry(recorder->options.carry_context, MIN(recorder->last_trace, time));
+    recorder->is_carrying = false;
+    recorder->carried = interner_load(interner);
+    recorder->now = time;
+}
+
 static void record_trace(void *context, const struct trace *trace)
 {
     struct recorder *recorder = context;
     struct trace rounded = *trace;
+    uint64_t samples = trace->event->kind == EVENT_HEAP ? trace->action == SAMPLE_TAKEN : trace->count;
 
     recorder->now = trace->time;
     if (writer_is_blocked(recorder->writer)) {
-        writer_count_losses(recorder->writer, trace->count);
+        writer_count_losses(recorder->writer, samples);
         return;
     }
-    if (recorder->overloaded) {
-        record_problem(recorder, PROBLEM_OVERLOAD, "", trace->count);
+
+    /* Shedding a free would make a false leak. */
+    if (recorder->overloaded && trace->action == SAMPLE_TAKEN) {
+        record_problem(recorder, PROBLEM_OVERLOAD, "", samples);
         return;
     }
+    carry_blocks(recorder, trace->time);
+    recorder->last_trace = trace->time;
     rounded.time -= trace->time % recorder->options.time_unit;
     interner_add_trace(current_interner(recorder), &rounded);
 
     struct interner_load load = interner_load(recorder->interner);
     if (load.sample_rows == 1)
         recorder->segment_start = trace->time;
-    if (load.memory >= SEGMENT_MEMORY || load.sample_rows >= SEGMENT_ROWS)
+    if ((load.memory >= SEGMENT_MEMORY || load.sample_rows >= SEGMENT_ROWS) && has_outgrown_carried(recorder))
         end_segment(recorder);
-    else if (load.waiting_rows >= COMMIT_ROWS)
+    else if (load.waiting_rows >= COMMIT_ROWS && !recorder->is_carrying)
         commit_or_end_segment(recorder);
 }
 

@@ -25,6 +25,10 @@ struct recorder_options {
     int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
     struct store_limits limits;
     struct symbolizer_options symbols;
+
+    /* Called before a segment's first trace, to give the sink the heap blocks that are live. May be NULL. */
+    void (*carry)(void *context, int64_t time);
+    void *carry_context;
 };
 
 struct recorder;

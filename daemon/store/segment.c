@@ -97,6 +97,6 @@ bool segment_has_sample_references(const struct segment *segment, const struct r
         good &= is_time((int64_t)samples->column[SAMPLE_TIME][i]) &&
                 is_id(samples->column[SAMPLE_EVENT][i], events) &&
                 is_id(samples->column[SAMPLE_THREAD][i], threads) &&
-                samples->column[SAMPLE_ACTION][i] <= SAMPLE_CARRIED;
+                samples->column[SAMPLE_ACTION][i] <= SAMPLE_WATCHED;
     return good;
 }

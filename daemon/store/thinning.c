@@ -34,7 +34,7 @@ struct event_plan {
 };
 
 struct heap_block {
-    uint32_t rows[SAMPLE_CARRIED + 1]; /* by action */
+    uint32_t rows[SAMPLE_WATCHED + 1]; /* by action */
     bool kept;
     uint64_t measures[MEASURES];
 };

@@ -177,18 +177,24 @@ uint64_t cfi_header_frames_address(struct section_bytes header)
     return read_header(&header, &count_encoding, &pair_encoding);
 }
 
-struct cfi_table *cfi_table_of_eh_frame(struct section_bytes frames, struct section_bytes header)
+static struct cfi_table table_of_header(struct section_bytes frames, struct section_bytes header)
 {
-    struct cfi_table *table = NEW(struct cfi_table);
+    struct cfi_table table = {.frames = frames, .header_address = header.address};
     uint8_t count_encoding, pair_encoding;
 
-    table->frames = frames;
-    table->header_address = header.address;
     read_header(&header, &count_encoding, &pair_encoding);
 
     uint64_t count = read_pointer(&header.bytes, count_encoding, header.address);
     if (pair_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4) && count <= reader_left(&header.bytes) / 8)
-        table->pairs = reader_slice(&header.bytes, count * 8);
+        table.pairs = reader_slice(&header.bytes, count * 8);
+    return table;
+}
+
+struct cfi_table *cfi_table_of_eh_frame(struct section_bytes frames, struct section_bytes header)
+{
+    struct cfi_table *table = NEW(struct cfi_table);
+
+    *table = table_of_header(frames, header);
     if (table->pairs.size == 0)
         build_index(table);
     return table;
@@ -245,4 +251,12 @@ int cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_e
     if (!read_item(table, found.offset, &item) || !read_entry(table, item, ret) || ret->start != found.start)
         return -EBADMSG;
     return address - ret->start < ret->size ? 0 : -ENOENT;
+}
+
+int cfi_header_find(struct section_bytes frames, struct section_bytes header, uint64_t address,
+                    struct cfi_entry *ret)
+{
+    struct cfi_table table = table_of_header(frames, header);
+
+    return table.pairs.size > 0 ? cfi_table_find(&table, address, ret) : -ENOENT;
 }

@@ -33,3 +33,7 @@ uint64_t cfi_header_frames_address(struct section_bytes header);
 
 /* Returns 0, -ENOENT or -EBADMSG. */
 int cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_entry *ret);
+
+/* Likewise, by .eh_frame_hdr alone. For the heap library's sake, neither this nor cfi_row_at() allocates. */
+int cfi_header_find(struct section_bytes frames, struct section_bytes header, uint64_t address,
+                    struct cfi_entry *ret);

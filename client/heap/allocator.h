@@ -1,0 +1,16 @@
+/* The allocator that the library stands in front of: the next in the loader's order. */
+#pragma once
+
+#include "client/heap/sampler.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* In an exported function: where it was called from. This gives the function a frame pointer. */
+#define CALLER walk_start_above(__builtin_frame_address(0))
+
+/* Whether this address is in the same library as the real malloc(). */
+bool allocator_owns(void *code);
+
+/* As malloc(), or with an alignment as posix_memalign(), on behalf of caller. */
+void *allocator_allocate(size_t size, size_t alignment, struct walk_start caller);
+void allocator_free(void *pointer);

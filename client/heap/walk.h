@@ -1,0 +1,42 @@
+/* Walks the calling thread's stack on x86-64, without allocating and without the dynamic loader's locks.
+ *
+ * The daemon unwinds copies of stacks, but a copy for every allocation would cost several times what a walk
+ * with cached rules does. The tables are decoded by the daemon's own code. */
+#pragma once
+
+#include "base/heap_protocol.h"
+
+#define WALK_CACHED_RULES 8192
+
+struct walk_rule {
+    uint64_t address;
+    int32_t frame_size; /* from the register that kind names to the CFA */
+    uint16_t bp_depth;  /* how far below the CFA BP is saved; 0 if it is unchanged */
+    uint8_t kind;
+};
+
+/* Where a walk begins: in the caller of the allocator. */
+struct walk_start {
+    uint64_t ip, sp, bp;
+};
+
+/* The start in the caller of the function whose __builtin_frame_address(0) this is. */
+static inline struct walk_start walk_start_above(const uint64_t *frame)
+{
+    return (struct walk_start){frame[1], (uintptr_t)(frame + 2), frame[0]};
+}
+
+/* A zeroed walker is ready. One thread at a time may use it. */
+struct walker {
+    size_t depth;
+    bool cut;
+    uint64_t hash;
+    uint64_t addresses[HEAP_MAX_DEPTH]; /* return addresses, innermost first */
+    struct walk_rule rules[WALK_CACHED_RULES];
+};
+
+/* Calls met for code that it has no rule for yet, with the loader's link_map for it, or NULL. */
+void walker_walk(struct walker *walker, struct walk_start start, void (*met)(void *object));
+
+/* For when code has been unloaded. */
+void walker_forget(struct walker *walker);

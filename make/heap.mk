@@ -1,0 +1,18 @@
+# The preload library. It runs inside other programs, so it has no sanitizers and links only libc; of the
+# daemon's files it takes just the decoding of unwind tables. Its fast paths rely on tail calls.
+
+HEAP_SOURCES := $(wildcard client/heap/*.c) daemon/base/reader.c daemon/resolve/unwind/cfi_row.c \
+	daemon/resolve/unwind/cfi_table.c
+HEAP_FLAGS = $(filter-out -fsanitize% -fno-sanitize% -fno-omit-frame-pointer,$(CFLAGS)) -O2 \
+	-foptimize-sibling-calls -fasynchronous-unwind-tables -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-ffunction-sections $(addprefix -fno-builtin-,malloc calloc realloc free)
+
+all: $(BUILD)/libperfconv-heap.so
+
+$(BUILD)/heap/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(HEAP_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/libperfconv-heap.so: $(patsubst %.c,$(BUILD)/heap/%.o,$(HEAP_SOURCES)) client/heap/exports.map
+	$(CC) $(HEAP_FLAGS) $(filter-out -fsanitize%,$(LDFLAGS)) -shared -o $@ $(filter %.o,$^) \
+		-Wl,--version-script=client/heap/exports.map,--gc-sections,--as-needed,-z,defs,-z,now,-z,nodelete
