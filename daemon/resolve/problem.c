@@ -42,6 +42,12 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"wait-not-captured", PROBLEM_KIND_TRUNCATED,
          "threads blocked in more new places a second than are captured",
          "narrow the scope with --pid or --cgroup; the time is counted all the same"},
+    [PROBLEM_NO_FRAME_POINTER] = {"no-frame-pointer", PROBLEM_KIND_TRUNCATED,
+                                  "the recorded chain ends in code that keeps no frame pointer",
+                                  "use perfconvctl record, or perf record --call-graph dwarf"},
+    [PROBLEM_PERF_DEPTH_LIMIT] = {"perf-depth-limit", PROBLEM_KIND_TRUNCATED,
+                                  "the recorded chain is as long as perf allows",
+                                  "use perfconvctl record, or raise kernel.perf_event_max_stack"},
 
     [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
                            "install its debug package (NAME-dbgsym on Debian), or set debuginfod"},
@@ -64,6 +70,11 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_NAMING_OVERLOAD] = {"naming-overload", PROBLEM_KIND_UNNAMED,
                                  "new addresses came faster than they could be named",
                                  "lower the frequency, or give the daemon more CPU time"},
+    [PROBLEM_KERNEL_UNAVAILABLE] =
+        {"kernel-unavailable", PROBLEM_KIND_UNNAMED, "the symbols of the recorded kernel are not here",
+         "import it where it was recorded, or unpack its `perf archive` in ~/.debug"},
+    [PROBLEM_UNNAMED_BY_PERF] = {"unnamed-by-perf", PROBLEM_KIND_UNNAMED, "the text gives no name",
+                                 "give perf script -F the sym field, or import perf.data itself"},
 
     [PROBLEM_THROTTLED] = {"throttled", PROBLEM_KIND_OTHER, "the kernel paused an event that fired too often",
                            "lower the frequency, or raise kernel.perf_event_max_sample_rate"},
