@@ -11,15 +11,18 @@ struct code_label code_label_of(const char *name, uint64_t start, uint64_t size)
 
 struct frame frame_hold(const struct frame *frame, struct arena *labels)
 {
-    struct code_label *label = NULL;
+    struct frame held = {binary_hold(frame->binary), frame->address, frame->label};
 
-    if (frame->label) {
-        label = ARENA_NEW(labels, struct code_label);
-        *label = *frame->label;
+    for (const struct code_label **link = &held.label; *link;) {
+        struct code_label *label = ARENA_NEW(labels, struct code_label);
+
+        *label = **link;
         if (label->name)
             label->name = arena_copy(labels, label->name, strlen(label->name));
         if (label->file)
             label->file = arena_copy(labels, label->file, strlen(label->file));
+        *link = label;
+        link = &label->inlined_into;
     }
-    return (struct frame){binary_hold(frame->binary), frame->address, label};
+    return held;
 }

@@ -15,7 +15,8 @@ struct code_label {
     const char *name; /* NULL if there is none */
     uint32_t hash;    /* tells the labels of one address apart; never 0 */
     uint32_t line;
-    const char *file; /* or NULL */
+    const char *file;                      /* or NULL */
+    const struct code_label *inlined_into; /* or NULL; only its name, file and line count */
     uint64_t start, size;
     enum problem problem; /* why there is no name */
     bool provisional;     /* it may be replaced, and no other provisional label has its hash */
