@@ -7,6 +7,7 @@
 #include "resolve/symbols/elf_symbols.h"
 
 struct open_binary {
+    const struct symbolizer_options *options;
     struct binary *binary;
     struct elf_symbols *symbols;
     uint64_t last_used;
@@ -73,9 +74,11 @@ bool symbolizer_trim(struct symbolizer *symbolizer)
 
 static int open_debug_file(void *context, const char *path)
 {
-    const struct binary *binary = context;
+    const struct open_binary *open = context;
 
-    return host_open_debug_file(binary->last_pid, path);
+    if (open->options->open_debug_file)
+        return open->options->open_debug_file(open->options->context, path);
+    return host_open_debug_file(open->binary->last_pid, path);
 }
 
 static struct elf_symbols *symbols_of(struct symbolizer *symbolizer, struct binary *binary)
@@ -83,12 +86,13 @@ static struct elf_symbols *symbols_of(struct symbolizer *symbolizer, struct bina
     struct open_binary *open = hash_map_pointer(&symbolizer->open, binary->serial);
 
     if (!open) {
-        struct debug_search search = {open_debug_file, binary, symbolizer->options.debuginfod_urls,
-                                      symbolizer->options.debuginfod_cache};
-
         symbolizer_trim(symbolizer);
         open = NEW(struct open_binary);
+        open->options = &symbolizer->options;
         open->binary = binary_hold(binary);
+
+        struct debug_search search = {open_debug_file, open, symbolizer->options.debuginfod_urls,
+                                      symbolizer->options.debuginfod_cache};
         open->symbols = elf_symbols_open(binary->fd, binary->path, &search);
         hash_map_put(&symbolizer->open, binary->serial)->pointer = open;
     }
@@ -104,6 +108,15 @@ static void set_name(struct symbol *symbol, const char *name, const char *file, 
         symbol->problem = PROBLEM_NONE;
 }
 
+static void add_outer_functions(struct symbol *symbol, const struct code_label *label)
+{
+    while (symbol->frame_count > 0 && (label = label->inlined_into)) {
+        symbol->frame_count += symbol->frame_count < SYMBOL_MAX_FRAMES;
+        symbol->frames[symbol->frame_count - 1] =
+            (struct symbol_frame){.name = label->name, .file = label->file, .line = label->line};
+    }
+}
+
 void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, struct symbol *ret)
 {
     struct binary *binary = frame->binary;
@@ -117,6 +130,7 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
     if (frame->label) {
         ret->problem = frame->label->problem;
         set_name(ret, frame->label->name, frame->label->file, frame->label->line);
+        add_outer_functions(ret, frame->label);
         ret->start = frame->label->name ? frame->label->start : frame->address;
         ret->size = frame->label->size;
     } else if (binary->names) {

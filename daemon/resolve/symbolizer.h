@@ -9,6 +9,10 @@ struct symbolizer_options {
     size_t memory;               /* for open tables; the one in use is kept whatever its size */
     const char *debuginfod_urls; /* or NULL */
     const char *debuginfod_cache;
+
+    /* If set, this opens debug files, rather than the host. */
+    int (*open_debug_file)(const void *context, const char *path);
+    const void *context;
 };
 
 struct symbolizer;
