@@ -27,7 +27,7 @@ static void *volatile sink;
         }                                \
     }
 
-OWN_FRAME static void *memalign_as_posix(size_t size)
+extern "C" OWN_FRAME void *memalign_as_posix(size_t size)
 {
     void *block;
     return posix_memalign(&block, 64, size) == 0 ? block : nullptr;
