@@ -29,7 +29,10 @@ function describeBox(box) {
     const rows = profile.compared ? [["", "Base", "Selection", "Change", ""]] : [];
     rows.push(row(box.stacks && box.depth === 1 ? "Self" : "Total", box.total, box.baseTotal));
     if (!box.stacks && kind <= Kind.KERNEL) rows.push(row("Self", box.self, box.baseSelf));
-    return [...lines, factTable(rows)];
+    lines.push(factTable(rows));
+    if (kind <= Kind.KERNEL && !profile.changed(box.frame))
+        lines.push(element("div", { class: "muted" }, "The function as a whole has no significant change."));
+    return lines;
 }
 
 export class Flame {

@@ -32,12 +32,13 @@ export function frameColor(frame) {
 }
 
 /**
- * Red for more and blue for less, deepest from a doubling or halving on.
- * @param {number} before
- * @param {number} after
+ * Red for more and blue for less, deepest from a doubling or halving on, and pale where the function as a whole
+ * did not change significantly.
+ * @param {Box} box
  */
-function changeColor(before, after) {
-    const strength = Math.min(1, Math.abs(Math.log2(after / before))) ** 0.7 || 0;
+function changeColor({ baseTotal: before, total: after, profile, frame }) {
+    const size = Math.sqrt(Math.min(1, Math.abs(Math.log2(after / before))));
+    const strength = profile.changed(frame) ? size : size / 4;
     const hue = after > before ? 4 : 214;
     return isDark() ? `hsl(${hue} ${strength * 66}% ${28 + strength * 14}%)`
         : `hsl(${hue} ${strength * 90}% ${88 - strength * 18}%)`;
@@ -106,7 +107,7 @@ export class Painter {
         const faint = scene.marks ? !scene.marks[box.frame] : box.depth < scene.zoomed.depth;
 
         context.fillStyle = faint ? this.faint
-            : box.profile.compared ? changeColor(box.baseTotal, box.total)
+            : box.profile.compared ? changeColor(box)
                 : this.#colors[box.frame] ??= frameColor(box.profile.frames[box.frame]);
         context.fillRect(left, top, Math.max(width - 1, 1), ROW_HEIGHT - 1);
         if (width < NARROWEST_LABEL) return;

@@ -8,13 +8,16 @@
  * @property {import("./units.js").Unit} weight_unit
  * @property {Side} selection
  * @property {Side | null} base
+ * @property {string} [per]
+ * @property {number[]} [verdicts]
  * @property {string[]} strings
  * @property {number[]} frames
  * @property {number[]} places
  * @property {number[]} nodes
  *
  * @typedef {{self: number, total: number, baseSelf: number, baseTotal: number}} Costs the base's are scaled
- * @typedef {Costs & {name: string, kind: number, binary: string, rank: number}} Frame rank is its binary's
+ * @typedef {Costs & {name: string, kind: number, binary: string, number: number, rank: number}} Frame
+ *     rank is its binary's
  * @typedef {{frame: number, file: string, line: number, binary: string, inlined: boolean}} Place
  */
 
@@ -47,7 +50,8 @@ export class Profile {
         this.frames = [];
         for (let i = 0; i <= frames.length; i += 2) {
             const [name, kind] = i < frames.length ? [strings[frames[i]], frames[i + 1]] : ["all", Kind.ROOT];
-            this.frames.push({ name, kind, binary: "", rank: 0, self: 0, total: 0, baseSelf: 0, baseTotal: 0 });
+            this.frames.push(
+                { name, kind, binary: "", number: i / 2, rank: 0, self: 0, total: 0, baseSelf: 0, baseTotal: 0 });
         }
 
         this.parent = new Uint32Array(count);
@@ -116,6 +120,23 @@ export class Profile {
             if (kind === Kind.FUNCTION) costs.set(binary, (costs.get(binary) ?? 0) + self);
         const ranks = new Map([...costs].sort((a, b) => b[1] - a[1]).map(([binary], rank) => [binary, rank]));
         for (const frame of this.frames) frame.rank = ranks.get(frame.binary) ?? 0;
+    }
+
+    /**
+     * @param {number} frame
+     * @param {"self" | "total"} cost
+     * @returns {string} "noise" or "drift" if that explains how the function's cost changed, else ""
+     */
+    excuse(frame, cost) {
+        return ["noise", "drift"][this.data.verdicts?.[2 * frame + Number(cost === "total")] ?? -1] ?? "";
+    }
+
+    /**
+     * @param {number} frame
+     * @returns {boolean} whether the function's self or total cost changed significantly
+     */
+    changed(frame) {
+        return !this.excuse(frame, "self") || !this.excuse(frame, "total");
     }
 
     /**

@@ -17,9 +17,6 @@ const BASE_COLUMN = /** @type {const} */ ({ self: "baseSelf", total: "baseTotal"
 const changeOf = (frame, column) => frame[column] - frame[BASE_COLUMN[column]];
 
 export class FunctionTable {
-    /** Which changes are beyond sampling noise, by name; null if that is not known. */
-    /** @type {Map<string, Record<Column, boolean>> | null} */
-    significance = null;
     /** @type {{profile: Profile, sort: string, marks: Uint8Array | null, search: string} | null} */
     #shown = null;
     #limit = PAGE_ROWS;
@@ -55,9 +52,11 @@ export class FunctionTable {
         if (!this.#shown) return;
         const { profile, sort, marks } = this.#shown;
         const column = sort === "total" ? "total" : "self";
-        const frames = profile.frames.filter((frame, number) =>
-            frame.kind <= Kind.KERNEL && frame.total + frame.baseTotal > 0 && (!marks || marks[number]));
-        frames.sort(sort === "name" ? (a, b) => (a.name < b.name ? -1 : 1) : (a, b) =>
+        const frames = profile.frames.filter(frame =>
+            frame.kind <= Kind.KERNEL && frame.total + frame.baseTotal > 0 && (!marks || marks[frame.number]));
+        /** @type {(frame: Frame) => number} As in perfconvctl diff: significant rises, then falls, then the rest. */
+        const group = frame => profile.excuse(frame.number, column) ? 2 : Number(changeOf(frame, column) < 0);
+        frames.sort(sort === "name" ? (a, b) => (a.name < b.name ? -1 : 1) : (a, b) => group(a) - group(b) ||
             Math.abs(changeOf(b, column)) - Math.abs(changeOf(a, column)) || b.total - a.total);
 
         const suffix = profile.compared ? " change" : "", focus = this.element.contains(document.activeElement);
@@ -93,7 +92,7 @@ export class FunctionTable {
     #row(profile, frame, index) {
         const search = `"${frame.name}"`;
         const name = element("button", { type: "button", tabindex: index === 0 ? "0" : "-1" },
-            swatch(frameColor(frame)), frame.name);
+            profile.compared ? "" : swatch(frameColor(frame)), frame.name);
         const row = element("tr", {}, element("td", { title: `${frame.name}\n${frame.binary}` }, name),
             this.#cell(profile, frame, "self"), this.#cell(profile, frame, "total"));
         row.addEventListener("click", () => this.change({ search: this.#shown?.search === search ? "" : search }));
@@ -105,7 +104,8 @@ export class FunctionTable {
      * @param {Frame} frame
      * @param {Column} column
      */
-    #cell({ compared, unit, total }, frame, column) {
+    #cell(profile, frame, column) {
+        const { compared, unit, total } = profile;
         const after = frame[column], before = frame[BASE_COLUMN[column]];
         if (!compared) {
             const cell = element("td", { class: after > 0 ? "cost" : "cost muted" },
@@ -113,11 +113,12 @@ export class FunctionTable {
             cell.style.setProperty("--share", `${100 * after / total[0]}%`);
             return cell;
         }
-        const noise = this.significance?.get(frame.name)?.[column] === false;
-        const tone = noise || Math.abs(after - before) < 1 ? "muted" : after > before ? "worse" : "better";
-        const title = `${formatCost(before, unit)} → ${formatCost(after, unit)}${noise ? ", within noise" : ""}`;
+        const excuse = profile.excuse(frame.number, column);
+        const tone = excuse || Math.abs(after - before) < 1 ? "muted" : after > before ? "worse" : "better";
+        const growth = formatGrowth(before, after) || "none";
+        const title = `${formatCost(before, unit)} → ${formatCost(after, unit)} (${growth})`;
         return element("td", { class: tone, title }, formatChange(after - before, unit),
-            element("small", {}, noise && before + after > 0 ? "noise" : formatGrowth(before, after)));
+            element("small", {}, before + after === 0 ? "" : excuse || growth));
     }
 
     /** @param {KeyboardEvent} event The rows are one stop for Tab; arrows move among them. */

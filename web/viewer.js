@@ -19,7 +19,8 @@ function summarize({ data, unit, total, baseTotal }) {
     const cost = element("span", {}, element("b", {}, formatCost(total[0], unit)),
         ` ${data.event === "heap" ? "still allocated" : `of ${data.event}`} · ${describeSide(data.selection)}`);
     if (!data.base) return [cost];
-    const scaled = Math.abs(data.base.scale - 1) < 0.005 ? "" : `, scaled ×${Number(data.base.scale.toPrecision(3))}`;
+    const scaled = Math.abs(data.base.scale - 1) < 0.005 ? ""
+        : `, scaled ×${Number(data.base.scale.toPrecision(3))} to equal ${data.per === "work" ? "work" : "time"}`;
     return [cost,
         element("span", {}, element("b", {}, formatGrowth(baseTotal[0], total[0])),
             ` against the base · ${describeSide(data.base)}${scaled}`),

@@ -275,18 +275,3 @@ void diff_free(struct diff *diff)
     vector_free(&diff->rows);
     matching_free(&diff->matching);
 }
-
-int diff_find_scale(struct cursor *base, struct cursor *current, const struct diff_options *options,
-                    double *ret, struct error *error)
-{
-    CLEANUP(diff_free) struct diff diff = {0};
-    int r = choose_scale(cursor_survey(base), cursor_survey(current), options->per, &diff, error);
-
-    if (r >= 0 && diff.per == PER_WORK) {
-        r = diff_compute(base, current, options, &diff, error);
-        cursor_rewind(base);
-        cursor_rewind(current);
-    }
-    *ret = diff.scale;
-    return r;
-}

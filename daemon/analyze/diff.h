@@ -55,7 +55,3 @@ struct diff {
 int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
                  struct diff *ret, struct error *error);
 void diff_free(struct diff *diff);
-
-/* Only the scale, which often needs no reading. Leaves the cursors at their starts. */
-int diff_find_scale(struct cursor *base, struct cursor *current, const struct diff_options *options,
-                    double *ret, struct error *error);

@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
-#include "base/hash_map.h"
 #include "base/text.h"
 #include "resolve/symbols/name_cache.h"
 
@@ -51,11 +50,11 @@ static void remove_decoration(char *name)
 }
 
 /* Gives the name to show, and the key that is equal for one function. */
-static uint32_t identify(struct matching *matching, const struct function *function,
-                         const struct hash_map *sides, uint64_t key[static 2])
+static uint32_t identify(struct matching *matching, const struct function *function, uint64_t key[static 2])
 {
     CLEANUP(buffer_free) struct buffer name = {0};
     const struct stored_binary *binary = function->binary;
+    const struct hash_map *sides = &matching->sides;
     bool by_address = !function->named && addresses_hold(binary, sides);
 
     if (function->named || by_address)
@@ -77,19 +76,17 @@ static uint32_t identify(struct matching *matching, const struct function *funct
 
 void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matching *ret)
 {
-    CLEANUP(hash_map_free) struct hash_map sides = {0}; /* a bit for each that has this build or name */
-
     *ret = (struct matching){.keys = KEY_TABLE(2)};
     for (enum side side = 0; side < SIDE_COUNT; side++)
         VECTOR_FOREACH(subject, &trees[side].subjects) {
-            hash_map_put(&sides, build_key(subject->binary))->number |= 1U << side;
-            hash_map_put(&sides, name_key(subject->binary))->number |= 1U << side;
+            hash_map_put(&ret->sides, build_key(subject->binary))->number |= 1U << side;
+            hash_map_put(&ret->sides, name_key(subject->binary))->number |= 1U << side;
         }
     for (enum side side = SIDE_COUNT; side-- > 0;)
         VECTOR_FOREACH(subject, &trees[side].subjects) {
             uint64_t key[2];
             bool added;
-            uint32_t name = identify(ret, subject->function, &sides, key);
+            uint32_t name = identify(ret, subject->function, key);
 
             vector_push(&ret->match_of_subject[side], key_table_intern(&ret->keys, key, &added) - 1);
             if (added)
@@ -105,4 +102,12 @@ void matching_free(struct matching *matching)
         vector_free(&matching->match_of_subject[side]);
     string_table_free(&matching->names);
     key_table_free(&matching->keys);
+    hash_map_free(&matching->sides);
+}
+
+const char *matching_name(struct matching *matching, const struct function *function)
+{
+    uint64_t key[2];
+
+    return string_table_text(&matching->names, identify(matching, function, key));
 }

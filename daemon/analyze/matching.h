@@ -9,6 +9,7 @@
 #pragma once
 
 #include "analyze/cost_tree.h"
+#include "base/hash_map.h"
 
 enum side {
     SIDE_BASE,
@@ -26,8 +27,12 @@ struct matching {
     u32_vector match_of_subject[SIDE_COUNT]; /* indexes, for cost_tree_sum() */
     struct string_table names;
     struct key_table keys;
+    struct hash_map sides; /* a bit for each that has this build or name */
 };
 
 /* The trees are by function. */
 void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matching *ret);
 void matching_free(struct matching *matching);
+
+/* The name that a function of either side is matched by. */
+const char *matching_name(struct matching *matching, const struct function *function);

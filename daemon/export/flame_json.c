@@ -44,7 +44,7 @@ static void add_side(struct buffer *buffer, const char *key, const struct cursor
 }
 
 static void add_heading(struct buffer *buffer, const struct cursor *cursor, const struct cursor *base,
-                        double scale)
+                        const struct diff *diff)
 {
     const struct stored_event *event = cursor_survey(cursor)->events[0];
 
@@ -55,10 +55,31 @@ static void add_heading(struct buffer *buffer, const struct cursor *cursor, cons
                   : event->unit == UNIT_BYTES     ? "bytes"
                                                   : "count");
     add_side(buffer, "selection", cursor, 1);
-    if (base)
-        add_side(buffer, "base", base, scale);
-    else
+    if (!base) {
         buffer_add_text(buffer, "\"base\":null,\n");
+        return;
+    }
+    add_side(buffer, "base", base, diff->scale);
+    buffer_printf(buffer, "\"per\":\"%s\",\n", normalization_name(diff->per));
+}
+
+static void add_verdicts(struct buffer *buffer, struct flame_tree *tree, const struct diff *diff)
+{
+    CLEANUP(u64_vector_free) u64_vector verdicts = {0};
+
+    VECTOR_FOREACH(row, &diff->rows) {
+        size_t frame =
+            pair_intern(&tree->frames, string_table_intern(&tree->strings, row->function.name, NULL),
+                        row->function.binary->kernel ? FRAME_KERNEL : FRAME_FUNCTION, NULL) -
+            1;
+
+        *vector_at(&verdicts, 2 * frame) = row->self.verdict;
+        *vector_at(&verdicts, 2 * frame + 1) = row->total.verdict;
+    }
+    vector_at(&verdicts, 2 * (size_t)tree->frames.count);
+    buffer_add_text(buffer, "\"verdicts\":[");
+    add_numbers(buffer, true, verdicts.items, verdicts.count - 1);
+    buffer_add_text(buffer, "],\n");
 }
 
 static void add_tables(struct buffer *buffer, const struct flame_tree *tree)
@@ -102,8 +123,8 @@ static int write_nodes(const struct flame_tree *tree, size_t sides, struct outpu
 
     buffer_add_text(&output->buffer, "\"nodes\":[");
     for (uint32_t node = first_child.items[0]; node > 0 && r >= 0; r = output_drain(output, error)) {
-        uint64_t fields[] = {depth, nodes[node].place - 1, nodes[node].self[FLAME_SELECTION],
-                             nodes[node].self[FLAME_BASE]};
+        uint64_t fields[] = {depth, nodes[node].place - 1, nodes[node].self[SIDE_CURRENT],
+                             nodes[node].self[SIDE_BASE]};
 
         add_numbers(&output->buffer, node == first_child.items[0], fields, 2 + sides);
         if (first_child.items[node] > 0) {
@@ -119,25 +140,42 @@ static int write_nodes(const struct flame_tree *tree, size_t sides, struct outpu
     return r;
 }
 
+/* Leaves both cursors ready to be read again. */
+static int compare(struct cursor *cursor, struct cursor *base, const param_list *params, struct diff *ret,
+                   struct error *error)
+{
+    struct diff_options options;
+    int r = diff_options_parse(params, &options, error);
+
+    if (r < 0 || !base)
+        return r;
+    r = diff_compute(base, cursor, &options, ret, error);
+    cursor_rewind(base);
+    cursor_rewind(cursor);
+    return r;
+}
+
 int flame_json_write(struct cursor *cursor, struct cursor *base, const param_list *params,
                      struct output *output, struct error *error)
 {
+    CLEANUP(diff_free) struct diff diff = {0};
     CLEANUP(flame_tree_free) struct flame_tree tree = FLAME_TREE;
-    struct diff_options options;
-    double scale = 1;
-    int r = diff_options_parse(params, &options, error);
+    struct buffer *buffer = &output->buffer;
+    int r = compare(cursor, base, params, &diff, error);
 
-    if (r >= 0 && base)
-        r = diff_find_scale(base, cursor, &options, &scale, error);
+    tree.matching = base ? &diff.matching : NULL;
     if (r >= 0)
         r = flame_tree_read(&tree, cursor, base, error);
     if (r < 0)
         return r;
+
     size_t dropped = flame_tree_prune(&tree, MOST_NODES);
     if (dropped > 0)
         cursor_note(cursor, "the %zu smallest boxes are merged into [smaller calls]; select less to see them",
                     dropped);
-    add_heading(&output->buffer, cursor, base, scale);
-    add_tables(&output->buffer, &tree);
-    return write_nodes(&tree, base ? FLAME_SIDES : 1, output, error);
+    add_heading(buffer, cursor, base, &diff);
+    if (base)
+        add_verdicts(buffer, &tree, &diff);
+    add_tables(buffer, &tree);
+    return write_nodes(&tree, base ? SIDE_COUNT : 1, output, error);
 }

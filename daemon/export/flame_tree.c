@@ -6,7 +6,7 @@
 struct reading {
     struct flame_tree *tree;
     struct trie stacks;
-    VECTOR(int64_t) self[FLAME_SIDES]; /* by node of stacks */
+    VECTOR(int64_t) self[SIDE_COUNT]; /* by node of stacks */
 
     /* For the cursor being read. */
     u32_vector places;            /* of each location, a run with the outermost first */
@@ -44,7 +44,7 @@ static void reading_free(struct reading *reading)
 {
     forget_cursor(reading);
     trie_free(&reading->stacks);
-    for (size_t side = 0; side < FLAME_SIDES; side++)
+    for (size_t side = 0; side < SIDE_COUNT; side++)
         vector_free(&reading->self[side]);
 }
 
@@ -73,8 +73,10 @@ static void add_places(struct reading *reading, const struct location *location)
             .binary = string_table_intern(&tree->strings, location->binary->name, NULL),
             .inlined = i + 1 < location->line_count,
         };
+        const char *name =
+            tree->matching ? matching_name(tree->matching, line->function) : line->function->name;
 
-        vector_push(&reading->places, intern_place(tree, line->function->name, kind, place));
+        vector_push(&reading->places, intern_place(tree, name, kind, place));
     }
 }
 
@@ -140,7 +142,7 @@ static uint32_t add_under_thread(struct reading *reading, struct cursor *cursor,
     return *node;
 }
 
-static int read_side(struct reading *reading, struct cursor *cursor, enum flame_side side, bool by_thread,
+static int read_side(struct reading *reading, struct cursor *cursor, enum side side, bool by_thread,
                      struct error *error)
 {
     const struct sample *sample;
@@ -220,7 +222,7 @@ static void add_costs(struct reading *reading, const u32_vector *merged)
         struct trie_node link = trie_node(&reading->stacks, fine);
         struct flame_node *node = &nodes[merged->items[fine]];
 
-        for (size_t side = 0; side < FLAME_SIDES; side++) {
+        for (size_t side = 0; side < SIDE_COUNT; side++) {
             int64_t self = fine < reading->self[side].count ? reading->self[side].items[fine] : 0;
 
             /* A selection can hold the end of a heap block without its beginning. */
@@ -239,10 +241,10 @@ int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct curso
     CLEANUP(reading_free)
     struct reading reading = {.tree = tree, .stacks = TRIE, .rooted = KEY_TABLE(1), .unrooted = TRIE};
     CLEANUP(u32_vector_free) u32_vector merged = {0};
-    int r = read_side(&reading, cursor, FLAME_SELECTION, !base, error);
+    int r = read_side(&reading, cursor, SIDE_CURRENT, !base, error);
 
     if (r >= 0 && base)
-        r = read_side(&reading, base, FLAME_BASE, false, error);
+        r = read_side(&reading, base, SIDE_BASE, false, error);
     if (r < 0)
         return r;
     merge_places(&reading, &merged);
@@ -300,7 +302,7 @@ size_t flame_tree_prune(struct flame_tree *tree, size_t most_nodes)
             sink = *child;
             nodes[sink].total += node.total;
         }
-        for (size_t side = 0; side < FLAME_SIDES; side++)
+        for (size_t side = 0; side < SIDE_COUNT; side++)
             nodes[sink].self[side] += node.self[side];
         vector_push(&renumbered, sink);
         dropped += node.total > 0;

@@ -4,6 +4,7 @@
  * node's cost. To find it, stacks first go into a finer tree of places, which is then merged. */
 #pragma once
 
+#include "analyze/matching.h"
 #include "base/trie.h"
 #include "store/cursor.h"
 
@@ -16,12 +17,6 @@ enum frame_kind {
     FRAME_OMITTED = 4, /* stands for calls that were too small to keep */
 };
 
-enum flame_side {
-    FLAME_SELECTION,
-    FLAME_BASE,
-    FLAME_SIDES,
-};
-
 /* Text is by its number in flame_tree.strings. */
 struct flame_place {
     uint32_t frame, file, line, binary;
@@ -30,11 +25,12 @@ struct flame_place {
 
 struct flame_node {
     uint32_t parent, place;
-    uint64_t self[FLAME_SIDES];
+    uint64_t self[SIDE_COUNT];
     uint64_t total; /* of both sides */
 };
 
 struct flame_tree {
+    struct matching *matching; /* gives the names in a comparison; else NULL */
     struct string_table strings;
     struct key_table frames; /* (name, enum frame_kind) */
     struct key_table place_keys;
