@@ -15,6 +15,7 @@ enum record_type {
     RECORD_EXIT,        /* a thread ended */
     RECORD_KERNEL_CODE, /* the kernel loaded a BPF program or the like */
     RECORD_HEAP,        /* see heap_record.h */
+    RECORD_BUILD_ID,    /* a recording tells the build ID of the file at some path, as in an mmap record */
     RECORD_LOST,
     RECORD_CLOCK,
 };
@@ -41,6 +42,16 @@ struct stack_copy {
     uint64_t resume_ip, resume_sp; /* where it was left, if the runtime noted that */
 };
 
+/* A frame as text gives it. Text may be NULL; equal text has one address, for as long as the source lives. */
+struct named_frame {
+    uint64_t address;
+    uint64_t offset; /* in the function, or UINT64_MAX */
+    const char *name, *path, *file;
+    uint32_t line;
+    bool inlined; /* into the next frame, if that has the same address */
+    bool kernel;
+};
+
 struct sample_record {
     const struct event_type *event;
     uint32_t cpu;
@@ -55,6 +66,12 @@ struct sample_record {
     const struct stack_copy *copy;
     struct call_chain user;
     bool user_cut; /* the chain is known to stop short */
+
+    /* For recordings. */
+    bool has_chain;                  /* call chains were asked for */
+    bool at_depth_limit;             /* this one is as long as they get */
+    const struct named_frame *named; /* leaf first, in place of all the above */
+    size_t named_count;
 };
 
 struct mmap_record {
@@ -63,6 +80,7 @@ struct mmap_record {
     uint64_t device, inode;
     const uint8_t *build_id; /* in place of device and inode, in some recordings */
     size_t build_id_size;
+    bool kernel; /* only recordings map the kernel and its modules */
 };
 
 enum loss {

@@ -8,6 +8,7 @@
 #include "resolve/heap_tracker.h"
 #include "resolve/kernel.h"
 #include "resolve/process_table.h"
+#include "resolve/recorded/recorded.h"
 #include "resolve/unwind/unwinder.h"
 
 #define MAX_COMMAND_LINE (4 * KIB)
@@ -21,6 +22,7 @@
 struct resolver {
     struct trace_sink sink;
     struct process_table table;
+    struct recorded *recorded; /* NULL for a live source */
     struct binary_cache *binaries;
     struct kernel *kernel;
     struct jit *jit;
@@ -43,6 +45,15 @@ struct resolver *resolver_create(const struct trace_sink *sink)
     resolver->jit = jit_create(sink);
     resolver->unwinder = unwinder_create();
     resolver->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
+    return resolver;
+}
+
+struct resolver *resolver_create_for_recording(const struct trace_sink *sink, struct recorded *recorded)
+{
+    struct resolver *resolver = resolver_create(sink);
+
+    resolver->recorded = recorded;
+    resolver->next_sweep = resolver->next_census = INT64_MAX;
     return resolver;
 }
 
@@ -72,8 +83,13 @@ static bool is_anonymous(const char *path)
 
 static struct jit_code *generated_code_of(struct resolver *resolver, struct process *process)
 {
-    if (!process->generated_code)
-        process->generated_code = jit_code_create(resolver->jit, process->facts.pid, process->program_start);
+    uint32_t pid = process->facts.pid;
+
+    if (!process->generated_code && resolver->recorded)
+        process->generated_code = jit_code_of_recording(
+            resolver->jit, pid, file_search_perf_map(resolver->recorded->files.search, pid));
+    else if (!process->generated_code)
+        process->generated_code = jit_code_create(resolver->jit, pid, process->program_start);
     return process->generated_code;
 }
 
@@ -86,7 +102,9 @@ static void handle_mmap(void *context, struct process *process, const struct rec
     if (text_equal(text_base_name(mmap->path), "libjvm.so"))
         jit_code_expect_snapshots(generated_code_of(resolver, process));
     if (!is_anonymous(mmap->path) && !jit_is_dump_marker(mmap->path))
-        binary = binary_cache_find(resolver->binaries, record, record->time + resolver->wall_offset);
+        binary = resolver->recorded
+                     ? recorded_files_find(&resolver->recorded->files, mmap)
+                     : binary_cache_find(resolver->binaries, record, record->time + resolver->wall_offset);
 
     /* Some runtimes generate code into a memfd. */
     if (!binary || (binary->fd < 0 && text_after(mmap->path, "/memfd:"))) {
@@ -196,11 +214,13 @@ static struct thread *find_thread(struct resolver *resolver, const struct record
 {
     if (record->pid == NO_ID)
         return process_table_thread(&resolver->table, 0, 0);
-    scan_if_unknown(resolver, record);
+    if (!resolver->recorded)
+        scan_if_unknown(resolver, record);
 
     struct thread *thread =
         process_table_thread(&resolver->table, record->pid, record->tid == NO_ID ? record->pid : record->tid);
-    complete_facts(resolver, thread->process, record);
+    if (!resolver->recorded)
+        complete_facts(resolver, thread->process, record);
     return thread;
 }
 
@@ -208,10 +228,16 @@ static struct thread *find_thread(struct resolver *resolver, const struct record
 static enum problem find_frames(struct resolver *resolver, struct process *process,
                                 const struct record *record)
 {
-    resolver->frames.count = 0;
-    kernel_add_frames(resolver->kernel, &record->sample.kernel, record->time, &resolver->frames);
+    enum problem cut;
 
-    enum problem cut = add_user_frames(resolver, process, &record->sample);
+    resolver->frames.count = 0;
+    if (resolver->recorded) {
+        cut = recorded_add_frames(resolver->recorded, resolver->unwinder, process, &record->sample,
+                                  &resolver->frames);
+    } else {
+        kernel_add_frames(resolver->kernel, &record->sample.kernel, record->time, &resolver->frames);
+        cut = add_user_frames(resolver, process, &record->sample);
+    }
     if (resolver->frames.count == 0)
         vector_push(&resolver->frames, (struct frame){.binary = resolver->unknown});
     if (process->generated_code)
@@ -294,6 +320,8 @@ static void handle_record(void *context, const struct record *record)
     };
     struct resolver *resolver = context;
 
+    if (resolver->recorded && recorded_apply(resolver->recorded, record))
+        return;
     switch (record->type) {
     case RECORD_SAMPLE:
     case RECORD_BLOCKED:
@@ -316,6 +344,8 @@ static void handle_record(void *context, const struct record *record)
         break;
     case RECORD_HEAP:
         heap_tracker_apply(resolver_heap(resolver), record);
+        break;
+    case RECORD_BUILD_ID:
         break;
     case RECORD_LOST:
         if (record->lost.what == LOSS_PROCESS_RECORDS)

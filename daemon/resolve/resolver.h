@@ -6,9 +6,13 @@
 #include "resolve/trace.h"
 
 struct resolver;
+struct recorded;
 
 /* Copies sink. */
 struct resolver *resolver_create(const struct trace_sink *sink);
+
+/* One that takes nothing from this machine's processes or kernel. Keeps recorded. */
+struct resolver *resolver_create_for_recording(const struct trace_sink *sink, struct recorded *recorded);
 void resolver_destroy(struct resolver *resolver);
 
 struct record_sink resolver_sink(struct resolver *resolver);

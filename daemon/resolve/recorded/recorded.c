@@ -1,0 +1,139 @@
+#include "resolve/recorded/recorded.h"
+
+#include "base/hash.h"
+#include "resolve/unwind/rule.h"
+
+enum chain_end {
+    END_UNKNOWN = 1,
+    END_ENTRY,      /* of the thread */
+    END_HAS_CALLER, /* so the chain should have gone on */
+};
+
+struct recorded *recorded_create(const struct file_search *search)
+{
+    struct recorded *recorded = NEW(struct recorded);
+
+    recorded->files.search = search;
+    recorded->kernel = recorded_kernel_create(&recorded->files);
+    recorded->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
+    return recorded;
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+    if (!recorded)
+        return;
+    recorded_kernel_destroy(recorded->kernel);
+    recorded_files_free(&recorded->files);
+    named_frames_free(&recorded->named);
+    binary_release(recorded->unknown);
+    hash_map_free(&recorded->chain_ends);
+    free(recorded);
+}
+
+bool recorded_apply(struct recorded *recorded, const struct record *record)
+{
+    bool is_build_id = record->type == RECORD_BUILD_ID;
+    bool is_kernels = record->type == RECORD_KERNEL_CODE ||
+                      ((is_build_id || record->type == RECORD_MMAP) && record->mmap.kernel);
+
+    if (is_build_id)
+        recorded_files_identify(&recorded->files, &record->mmap);
+    if (is_kernels)
+        recorded_kernel_apply(recorded->kernel, record);
+    return is_build_id || is_kernels;
+}
+
+static enum chain_end judge_end(struct recorded *recorded, const struct frame *frame)
+{
+    const struct image *image = frame->binary->image;
+
+    if (!image || !(image->eh_frame || image->debug_frame || image->go))
+        return END_UNKNOWN;
+
+    struct hash_entry *known =
+        hash_map_put(&recorded->chain_ends, hash_u64(frame->binary->serial) ^ frame->address);
+    if (!known->number) {
+        enum rule_kind kind = rule_find(image, frame->address, false).kind;
+
+        known->number = kind == RULE_ENTRY || kind == RULE_AFTER_CLONE ? END_ENTRY
+                        : kind == RULE_SIMPLE || kind == RULE_GENERAL  ? END_HAS_CALLER
+                                                                       : END_UNKNOWN;
+    }
+    return (enum chain_end)known->number;
+}
+
+/* The kernel follows frame pointers until it cannot read on, so a chain that meets code without them ends in
+ * numbers that are no addresses. Those are dropped. Returns whether there were any. */
+static bool add_chain(struct recorded *recorded, const struct address_space *space,
+                      const struct call_chain *chain, frame_vector *frames)
+{
+    const struct mapping *mapping = NULL;
+    size_t kept = frames->count + 1;
+    bool astray = false;
+
+    for (size_t i = 0; i < chain->depth && frames->count < TRACE_MAX_DEPTH; i++) {
+        uint64_t address = chain->addresses[i] - (i > 0);
+        struct frame frame;
+
+        if (!mapping || address < mapping->start || address >= mapping->end)
+            mapping = address_space_find(space, address);
+        if (mapping && mapping_frame(mapping, address, &frame)) {
+            kept = frames->count + 1;
+            astray = false;
+        } else {
+            frame = (struct frame){.binary = recorded->unknown};
+            astray |= i > 0 && chain->addresses[i] != 0;
+        }
+        vector_push(frames, frame);
+    }
+    frames->count = kept;
+    return astray;
+}
+
+static enum problem add_user_chain(struct recorded *recorded, const struct process *process,
+                                   const struct sample_record *sample, frame_vector *frames)
+{
+    if (sample->user.depth == 0)
+        return sample->at_depth_limit ? PROBLEM_PERF_DEPTH_LIMIT
+               : sample->user_cut     ? PROBLEM_NO_USER_STACK
+                                      : PROBLEM_NONE;
+
+    bool astray = add_chain(recorded, &process->space, &sample->user, frames);
+    if (sample->user_cut)
+        return PROBLEM_NO_USER_STACK;
+    if (!sample->has_chain)
+        return PROBLEM_NONE;
+
+    enum chain_end end = judge_end(recorded, &frames->items[frames->count - 1]);
+    if (end == END_ENTRY)
+        return PROBLEM_NONE;
+    if (frames->count == TRACE_MAX_DEPTH)
+        return PROBLEM_STACK_TOO_DEEP;
+    if (sample->at_depth_limit && !astray)
+        return PROBLEM_PERF_DEPTH_LIMIT;
+    return astray || end == END_HAS_CALLER ? PROBLEM_NO_FRAME_POINTER : PROBLEM_NONE;
+}
+
+enum problem recorded_add_frames(struct recorded *recorded, struct unwinder *unwinder,
+                                 struct process *process, const struct sample_record *sample,
+                                 frame_vector *frames)
+{
+    if (sample->named_count > 0)
+        return named_frames_add(&recorded->named, sample, recorded->unknown, frames);
+    recorded_kernel_add_frames(recorded->kernel, &sample->kernel, frames);
+
+    size_t kernel_depth = frames->count;
+    enum problem cut = sample->copy
+                           ? unwinder_walk(unwinder, &process->space, sample->copy, recorded->unknown, frames)
+                           : add_user_chain(recorded, process, sample, frames);
+
+    /* Until exec returns, the registers are those of a program that is gone. */
+    if (process->in_exec && kernel_depth > 0 && frames->count > kernel_depth &&
+        frames->items[kernel_depth].binary == recorded->unknown) {
+        frames->count = kernel_depth;
+        return PROBLEM_NONE;
+    }
+    process->in_exec &= frames->count == kernel_depth;
+    return cut;
+}

@@ -1,0 +1,27 @@
+/* What the resolver uses for a recording, in place of this machine's processes and kernel. */
+#pragma once
+
+#include "resolve/process_table.h"
+#include "resolve/recorded/named_frames.h"
+#include "resolve/recorded/recorded_kernel.h"
+#include "resolve/unwind/unwinder.h"
+
+struct recorded {
+    struct recorded_files files;
+    struct recorded_kernel *kernel;
+    struct named_frames named;
+    struct binary *unknown;
+    struct hash_map chain_ends; /* what the unwind tables say of outermost frames */
+};
+
+/* Keeps search. */
+struct recorded *recorded_create(const struct file_search *search);
+void recorded_destroy(struct recorded *recorded);
+
+/* Takes the records that are of no process, and says whether this was one. */
+bool recorded_apply(struct recorded *recorded, const struct record *record);
+
+/* Appends a sample's frames, if it has any. A stack counts as cut only if there is evidence that it is. */
+enum problem recorded_add_frames(struct recorded *recorded, struct unwinder *unwinder,
+                                 struct process *process, const struct sample_record *sample,
+                                 frame_vector *frames);
