@@ -155,6 +155,9 @@ static const struct setting {
     {"heap-socket", "PATH", parse_text, FIELD(heap_socket), NULL},
     {"title", "TEXT", parse_text, FIELD(title), NULL},
     {"command", "PID", parse_pid, FIELD(command), NULL},
+    {"import", NULL, parse_flag, FIELD(import), NULL},
+    {"symfs", "DIR", parse_text, FIELD(symfs), NULL},
+    {"convert", "FORMAT", parse_text, FIELD(convert), NULL},
 };
 
 static const struct setting *find_setting(const char *name)
@@ -348,6 +351,8 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
     if (r < 0)
         return r;
 
+    if (ret->import && (!ret->is_private || !ret->title))
+        return error_set(error, -EINVAL, "to import a recording, run perfconvctl import");
     settle_events(ret);
     if (!ret->is_private && !ret->no_collect && !ret->no_heap && !ret->heap_socket)
         ret->heap_socket = xasprintf("%s" HEAP_SOCKET_SUFFIX, ret->socket);
@@ -371,5 +376,7 @@ void config_free(struct config *config)
     endpoint_free(&config->clickhouse);
     free(config->tls_ca);
     free(config->title);
+    free(config->symfs);
+    free(config->convert);
     *config = (struct config){0};
 }

@@ -31,6 +31,8 @@ struct config {
     bool is_private;
     char *title;
     uint64_t command;
+    bool import;
+    char *symfs, *convert;
 };
 
 /* Returns 1 if there is a daemon to run, 0 after answering --help or --version, or a negative errno value:
