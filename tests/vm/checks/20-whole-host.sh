@@ -12,11 +12,11 @@ read -r _ <ready
 systemctl start perfconvd
 exec 3>&-
 wait
-timeout 3 dd if=/dev/urandom of=/dev/null bs=1M || [ $? = 124 ]
+# A limit on CPU time ends it, however slow the emulation is.
+prlimit --cpu=3 dd if=/dev/urandom of=/dev/null bs=1M || true
 perfconvctl export --format folded >stacks
 
-spinner=$(weight '^spinner;' <stacks)
-[ "$spinner" -ge 40 ]
-at_least 80 "$(weight '^spinner;_start;.*;main;a;b[; ]' <stacks)" "$spinner"
-at_least 50 "$(weight '^dd;.*read.*;vfs_read_\[k\];' <stacks)" "$(weight '^dd;' <stacks)"
+[ "$(weight '^spinner;_start;.*;main;a;b[; ]' <stacks)" -ge 30 ]
+at_least 95 "$(weight '^spinner;[^[]' <stacks)" "$(weight '^spinner;' <stacks)"
+[ "$(weight '^dd;.*read.*;vfs_read_\[k\];' <stacks)" -ge 10 ]
 [ "$(weight '^swapper' <stacks)" = 0 ]

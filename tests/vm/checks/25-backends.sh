@@ -17,9 +17,8 @@ sleep 2
 for backend in bpf perf; do
     perfconvctl --socket "/run/$backend.sock" status --json | grep "\"backend\": *\"$backend\""
     perfconvctl --socket "/run/$backend.sock" export --format folded >stacks
-    spinner=$(weight '^spinner;' <stacks)
-    [ "$spinner" -ge 70 ]
-    at_least 90 "$(weight '^spinner;_start;.*;main;a;b[; ]' <stacks)" "$spinner"
+    [ "$(weight '^spinner;_start;.*;main;a;b[; ]' <stacks)" -ge 70 ]
+    at_least 95 "$(weight '^spinner;[^[]' <stacks)" "$(weight '^spinner;' <stacks)"
     [ "$(weight '_\[k\] [0-9]+$' <stacks)" -gt 0 ]
     [ "$(weight '^swapper' <stacks)" = 0 ]
 done

@@ -1,0 +1,83 @@
+"""What the benchmarks share. Import it before harness, which it puts on the path."""
+
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness import Cgroup, Daemon, public_folder  # noqa: E402
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+MB = 1e6
+
+
+class Usage(NamedTuple):
+    cpu: float  # seconds, of the process and of all that it waited for
+    rss: int    # bytes, of the largest of them
+
+
+def usage_of(*command, **settings):
+    """Runs a command, which must succeed, and throws its output away."""
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([str(word) for word in command], **{**quiet, **settings}) as process:
+        return await_usage(process)
+
+
+def await_usage(process):
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0, f"{process.args} exited with {process.returncode}"
+    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def least_cpu(*command, times=3):
+    """Other work on the machine only ever adds time, so the least is the best estimate."""
+    return min(usage_of(*command).cpu for _ in range(times))
+
+
+def peak_rss(pid):
+    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")]
+    return int(line.split()[1]) * 1024
+
+
+class MeteredDaemon(Daemon):
+    """A daemon whose cost, with all its processes and threads, can be read."""
+
+    def processes(self):
+        return [self.pid, *map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split())]
+
+    def cpu(self):
+        """Seconds so far, to the nanosecond. These are the clocks that clock_getcpuclockid() gives."""
+        return sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
+
+    def finish(self):
+        """Stops it, and gives its whole life's usage, with both processes' peaks added up."""
+        parent = peak_rss(self.pid)
+        self.stopped = True
+        self.process.send_signal(signal.SIGTERM)
+        usage = await_usage(self.process)
+        return Usage(usage.cpu, usage.rss + parent)
+
+
+@contextlib.contextmanager
+def metered_daemon(*options):
+    """Gives a daemon, and the private cgroup that it samples."""
+    with public_folder() as folder, Cgroup.create() as cgroup:
+        with MeteredDaemon(folder, "--cgroup", cgroup, *options) as daemon:
+            daemon.status()
+            yield daemon, cgroup
+            daemon.log_file.truncate(0)
+
+
+def print_table(heading, rows):
+    """As Markdown, ready for the docs."""
+    for row in itertools.chain([heading, ["---"] * len(heading)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
