@@ -9,11 +9,14 @@ SHELL_SOURCES = $(sort $(call sources,'*.sh') $(call scripts,sh|bash))
 TYPED_SOURCES = $(filter-out tests/%,$(PYTHON_SOURCES))
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_SOURCES)))
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell format
+.PHONY: lint lint-layers lint-format lint-tidy lint-python lint-shell format
 
 lint:
 	@$(INSTALL_PACKAGES) build lint
-	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-python lint-shell lint-tidy
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-layers lint-format lint-python lint-shell lint-tidy
+
+lint-layers:
+	@make/check-layers
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_SOURCES)

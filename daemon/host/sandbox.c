@@ -49,7 +49,7 @@ static const char allowed_calls[] =
     "sendmsg "
     "sendto setsockopt shutdown socketpair"
 #if CHECKS_FOR_LEAKS
-    " clone prctl prlimit64 ptrace wait4" /* LeakSanitizer stops the process from a second one */
+    " clone getdents prctl prlimit64 ptrace wait4" /* LeakSanitizer stops the process from a second one */
 #endif
     ;
 
