@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "store/catalog.h"
 #include "store/namer.h"
+#include "store/recovery.h"
 #include "store/retention.h"
 #include "store/writer.h"
 
@@ -96,6 +97,15 @@ static void name_locations(void *argument)
     commit->segment->has_many_names = namer_memory(commit->segment->namer) >= NAMER_MEMORY;
     writer_commit(recorder->writer, commit->segment->file, &commit->rows);
     trim_symbols(recorder);
+}
+
+/* On the namer. */
+static void recover(void *argument)
+{
+    struct recorder *recorder = argument;
+
+    recovery_name_folder(recorder->options.folder, recorder->symbolizer);
+    keeper_wake(recorder->keeper, 0);
 }
 
 /* On the namer, so that the segment's last names are ahead of its end. */
@@ -405,7 +415,8 @@ int recorder_create(const struct recorder_options *options, struct recorder **re
         recorder_destroy(recorder);
         return r;
     }
-    recorder_set_limits(recorder, &options->limits);
+    keeper_set_limits(recorder->keeper, &options->limits);
+    worker_submit(recorder->namer, recover, recorder);
     *ret = recorder;
     return 0;
 }

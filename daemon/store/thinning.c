@@ -11,6 +11,7 @@
 #define FACTOR 8
 #define FEWEST_ROWS INT64_C(128) /* of an event, that are left */
 #define SMALLEST_FILE (24 * KIB) /* half of which is the empty tables */
+#define MOST_SUBJECTS 8          /* of problems */
 
 /* Chances are fixed-point numbers, so that every pass over the rows draws the same ones. */
 #define CERTAIN (UINT64_C(1) << 32)
@@ -324,6 +325,19 @@ static void drop_unused_threads(struct segment *segment, u32_vector *thread_ids)
     }
 }
 
+static int compare_largest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct problem_row *)b)->count, ((const struct problem_row *)a)->count);
+}
+
+/* Every segment's problems stay in memory. Rows with one name and no subject are added up when stored. */
+static void drop_minor_subjects(struct segment *segment)
+{
+    vector_sort(&segment->problems, compare_largest_first);
+    for (size_t i = MOST_SUBJECTS; i < segment->problems.count; i++)
+        segment->problems.items[i].subject = "";
+}
+
 static void replace_samples(struct thinning *thinning)
 {
     struct segment *segment = thinning->segment;
@@ -339,6 +353,7 @@ static void replace_samples(struct thinning *thinning)
     segment->info.sample_rows = thinning->writer.rows_packed;
     segment->info.thinning++;
     drop_unused_threads(segment, &thinning->thread_ids);
+    drop_minor_subjects(segment);
 }
 
 bool segment_thin(struct segment *segment)
