@@ -14,6 +14,7 @@
 #define SUSPECT_INTERVAL MINUTE
 
 struct keeper {
+    bool disabled;
     struct worker *worker;
     struct catalog *catalog;
     const char *debug_cache;
@@ -75,6 +76,9 @@ static void keep(void *argument)
     struct keeper *keeper = argument;
 
     keeper->woken = false;
+    if (keeper->disabled)
+        return;
+
     uint64_t ended = atomic_exchange(&keeper->ended_bytes, 0);
     sealer_seal_folder(catalog_path(keeper->catalog));
     if (keeper->max_size > 0)
@@ -104,6 +108,11 @@ void keeper_destroy(struct keeper *keeper)
     worker_destroy(keeper->worker);
     catalog_close(keeper->catalog);
     free(keeper);
+}
+
+void keeper_disable(struct keeper *keeper)
+{
+    keeper->disabled = true;
 }
 
 void keeper_set_limits(struct keeper *keeper, const struct store_limits *limits)

@@ -15,6 +15,9 @@ struct keeper *keeper_create(struct catalog *catalog, const char *debug_cache, b
 /* Seals what is left, but stops thinning after the segment at hand. */
 void keeper_destroy(struct keeper *keeper);
 
+/* Before it is first woken: from now on it leaves the folder alone. */
+void keeper_disable(struct keeper *keeper);
+
 void keeper_set_limits(struct keeper *keeper, const struct store_limits *limits);
 
 /* Tells the steady time, and wakes the keeper if something is due. Does not wait. */

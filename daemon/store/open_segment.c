@@ -12,6 +12,7 @@ struct open_segment {
     char *stem;
     struct segment head; /* what the file starts with */
     int lock;
+    bool durable;
     struct segment_appender *appender;
     int64_t samples_settled; /* stored, or counted as lost */
     atomic_bool abandoned;
@@ -19,13 +20,14 @@ struct open_segment {
 };
 
 struct open_segment *open_segment_create(const char *folder, const param_list *labels,
-                                         const struct segment_info *info, int64_t wall_time)
+                                         const struct segment_info *info, int64_t wall_time, bool durable)
 {
     struct open_segment *segment = NEW(struct open_segment);
     struct segment *head = &segment->head;
 
     segment->stem = segment_new_stem(folder, info->sequence, wall_time);
     segment->lock = -1;
+    segment->durable = durable;
     head->info = *info;
     VECTOR_FOREACH(label, labels)
         vector_push(&head->labels,
@@ -60,7 +62,7 @@ static int create_file(struct open_segment *segment, struct error *error)
 
     int r = segment_save(segment->stem, SUFFIX_OPEN, &segment->head, error);
     if (r == 0)
-        r = segment_appender_open(path, &segment->appender, error);
+        r = segment_appender_open(path, segment->durable, &segment->appender, error);
     if (r < 0)
         segment_remove_open(segment->stem);
     return r;

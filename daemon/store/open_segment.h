@@ -8,7 +8,7 @@ struct open_segment;
 
 /* Borrows the text of info. */
 struct open_segment *open_segment_create(const char *folder, const param_list *labels,
-                                         const struct segment_info *info, int64_t wall_time);
+                                         const struct segment_info *info, int64_t wall_time, bool durable);
 
 /* Lets go of the file, which is then the sealer's. */
 void open_segment_destroy(struct open_segment *segment);

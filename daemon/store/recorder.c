@@ -163,7 +163,7 @@ static void begin_segment(struct recorder *recorder, int64_t time)
     segment->recorder = recorder;
     segment->namer = namer_create();
     segment->file = open_segment_create(recorder->options.folder, recorder->options.labels, &recorder->info,
-                                        time + recorder->info.wall_offset);
+                                        time + recorder->info.wall_offset, !recorder->options.scratch);
 }
 
 static void end_segment(struct recorder *recorder)
@@ -377,6 +377,8 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
     recorder->info.steady_offset = retention_steady_offset(&segments, now, recorder->info.wall_offset);
     recorder->time_asleep = clock_time_asleep();
     recorder->keeper = keeper_create(TAKE(catalog), symbols->debuginfod_cache, symbols->debuginfod_urls);
+    if (recorder->options.scratch)
+        keeper_disable(recorder->keeper);
     recorder->writer = writer_create(recorder->keeper);
     keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
 

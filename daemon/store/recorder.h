@@ -22,6 +22,7 @@ struct recorder_options {
     int64_t start_time; /* on the traces' clock; 0 if that is this machine's */
     bool has_wall_clock, has_times;
     bool patient;      /* the source can wait, so nothing is shed when the store falls behind */
+    bool scratch;      /* the folder will not outlast the process, so nothing is synced or sealed */
     int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
     struct store_limits limits;
     struct symbolizer_options symbols;

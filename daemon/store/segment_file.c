@@ -349,12 +349,13 @@ static int open_appender(const char *path, const char *setup, struct segment_app
     return 0;
 }
 
-int segment_appender_open(const char *path, struct segment_appender **ret, struct error *error)
+int segment_appender_open(const char *path, bool durable, struct segment_appender **ret, struct error *error)
 {
-    return open_appender(path,
-                         "PRAGMA synchronous = NORMAL; PRAGMA cache_size = 128; "
-                         "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 262144",
-                         ret, error);
+    AUTO_FREE char *setup = xasprintf("PRAGMA synchronous = %s; PRAGMA cache_size = 128; "
+                                      "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 262144",
+                                      durable ? "NORMAL" : "OFF");
+
+    return open_appender(path, setup, ret, error);
 }
 
 /* Pages are small because most tables are, and each takes at least one. */

@@ -29,7 +29,8 @@ int segment_file_save(const char *path, const char *temporary, const struct segm
 
 struct segment_appender;
 
-int segment_appender_open(const char *path, struct segment_appender **ret, struct error *error);
+/* Unless it is durable, it never waits for the disk. */
+int segment_appender_open(const char *path, bool durable, struct segment_appender **ret, struct error *error);
 void segment_appender_close(struct segment_appender *appender);
 
 /* Of the file, once its log is written back, as of the last commit. */
