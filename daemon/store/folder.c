@@ -181,7 +181,7 @@ int segment_save(const char *stem, const char *suffix, const struct segment *seg
     struct segment summarized = *segment;
 
     /* Made here, so that no way of rewriting a segment can leave it with the summary of other samples. */
-    if (text_equal(suffix, SUFFIX_SEALED))
+    if (!text_equal(suffix, SUFFIX_OPEN))
         summary_pack(segment, &summary);
     summarized.summaries.items = &summary;
     summarized.summaries.count = summary.size > 0;
