@@ -11,6 +11,9 @@
 #define LONGEST_PAUSE (180 * DAY)
 #define RETRY_INTERVAL MINUTE
 
+/* Of each segment, in the index and in the fleet's marks, while those are being replaced. */
+#define BOOKKEEPING_SIZE 640
+
 struct candidate {
     struct segment_entry *entry; /* its size and info follow what is done to it */
     int64_t end;                 /* steady */
@@ -83,7 +86,8 @@ static void take_stock(struct pass *pass, const segment_list *segments,
     }
 
     /* What may not be deleted must not crowd out everything else. */
-    size -= MIN(size, store_working_size(&request->limits) + request->other_bytes);
+    size -= MIN(size, store_working_size(&request->limits) + request->other_bytes +
+                          segments->count * BOOKKEEPING_SIZE);
     pass->budget = size - MIN(unreadable, size / 2);
 }
 
