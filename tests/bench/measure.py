@@ -42,8 +42,8 @@ def least_cpu(*command, times=3):
     return min(usage_of(*command).cpu for _ in range(times))
 
 
-def peak_rss(pid):
-    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM")]
+def present_rss(pid):
+    [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmRSS")]
     return int(line.split()[1]) * 1024
 
 
@@ -58,8 +58,8 @@ class MeteredDaemon(Daemon):
         return sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
 
     def finish(self):
-        """Stops it, and gives its whole life's usage, with both processes' peaks added up."""
-        parent = peak_rss(self.pid)
+        """Stops it, and gives its whole life's usage, with the parent's memory added to the child's peak."""
+        parent = present_rss(self.pid)
         self.stopped = True
         self.process.send_signal(signal.SIGTERM)
         usage = await_usage(self.process)
