@@ -28,6 +28,7 @@ static const struct option_spec selection_options[] = {
     {"label", "KEY=VALUE", "a label, such as host; repeat for all of several", .kind = OPTION_SENT,
      .repeats = true},
     {"event", "NAME", "one event", .kind = OPTION_SENT},
+    {"fleet", NULL, "of all hosts, from the daemon's ClickHouse store", .kind = OPTION_SENT},
     {0},
 };
 

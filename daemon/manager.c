@@ -132,7 +132,8 @@ static int start(struct manager *manager, struct error *error)
     if (r < 0)
         return r;
 
-    struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses};
+    const struct endpoint *fleet = config->clickhouse.url ? &config->clickhouse : NULL;
+    struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses, fleet};
     r = shipping_start(manager->base, config, &service, &manager->shipping, error);
     if (r < 0)
         return r;

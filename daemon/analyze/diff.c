@@ -206,6 +206,8 @@ static enum normalization default_normalization(const struct survey *base, const
 {
     if (current->events[0]->kind == EVENT_HEAP)
         return PER_RUN;
+    if (base->resolution > 0 || current->resolution > 0) /* of a fleet: the sides differ in their hosts */
+        return PER_WORK;
     return (base->whole_runs && current->whole_runs) || base->duration == 0 || current->duration == 0
                ? PER_WORK
                : PER_SECOND;

@@ -124,6 +124,11 @@ static int open_batch(struct outbox *outbox, const struct segment_entry *segment
             return r;
 
         const struct survey *survey = cursor_survey(batch->cursor);
+        if (survey->samples == 0) { /* only heap blocks that live on, or are freed */
+            cursor_close(TAKE(batch->cursor));
+            return -ENODATA;
+        }
+
         int64_t first = outbox_window_start(survey->first_time, batch->window);
         int64_t windows = (batch->until - first) / batch->window;
         batch->since = first;
@@ -284,6 +289,11 @@ void outbox_advance(struct outbox *outbox, int64_t horizon)
         worker_submit(outbox->worker, catch_up, outbox);
 }
 
+bool outbox_wait(struct outbox *outbox, int64_t timeout)
+{
+    return worker_wait(outbox->worker, timeout);
+}
+
 void outbox_stop(struct outbox *outbox)
 {
     pthread_mutex_lock(&outbox->lock);
@@ -300,7 +310,7 @@ void outbox_finish(struct outbox *outbox, int64_t patience)
         return;
     outbox->cancelled = false;
     worker_submit(outbox->worker, catch_up, outbox);
-    worker_wait(outbox->worker, patience);
+    outbox_wait(outbox, patience);
     outbox_stop(outbox);
 }
 

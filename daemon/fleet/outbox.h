@@ -62,6 +62,9 @@ void outbox_destroy(struct outbox *outbox);
  * which end by then can go once settle() agrees. INT64_MIN only has it look for sealed segments. */
 void outbox_advance(struct outbox *outbox, int64_t horizon);
 
+/* Waits until all that is due has gone. False if timeout nanoseconds pass first. */
+bool outbox_wait(struct outbox *outbox, int64_t timeout);
+
 /* Cancels what is under way. settle() is not called again. */
 void outbox_stop(struct outbox *outbox);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/protocol.h"
 #include "base/text.h"
+#include "serve/fleet_query.h"
 #include "serve/json.h"
 
 #define QUERY_MEMORY (1 * GIB)
@@ -57,6 +58,8 @@ static int parse_base(struct query *query, int64_t now, struct error *error)
         error_prefix(error, "in the base");
     else if (!query->base_selection.event)
         query->base_selection.event = query->selection.event;
+    if (!params_get(&query->base_params, "fleet"))
+        query->base_selection.fleet = query->selection.fleet;
     return r;
 }
 
@@ -84,10 +87,18 @@ struct cursor_limits query_limits(const struct query *query)
     return (struct cursor_limits){.memory = QUERY_MEMORY, .cancelled = &query->reply.cancelled};
 }
 
-int query_open_cursor(struct query *query, struct error *error)
+static int open_cursor(const struct query *query, const struct selection *selection, struct cursor **ret,
+                       struct error *error)
 {
     struct cursor_limits limits = query_limits(query);
-    int r = cursor_open(query->service->catalog, &query->selection, &limits, &query->cursor, error);
+
+    return selection->fleet ? fleet_query_open(query, selection, ret, error)
+                            : cursor_open(query->service->catalog, selection, &limits, ret, error);
+}
+
+int query_open_cursor(struct query *query, struct error *error)
+{
+    int r = open_cursor(query, &query->selection, &query->cursor, error);
 
     if (r < 0)
         return r;
@@ -109,8 +120,7 @@ static bool are_comparable(const struct stored_event *a, const struct stored_eve
 int query_open_base(struct query *query, struct error *error)
 {
     const struct stored_event *event = cursor_keep_main_event(query->cursor), *match = NULL;
-    struct cursor_limits limits = query_limits(query);
-    int r = cursor_open(query->service->catalog, &query->base_selection, &limits, &query->base, error);
+    int r = open_cursor(query, &query->base_selection, &query->base, error);
 
     if (r < 0) {
         error_prefix(error, "in the base");
@@ -141,7 +151,7 @@ void query_run(struct query *query)
     query->reply.content_type = JSON_CONTENT_TYPE;
     query->reply.notes = &query->notes;
     query->output = (struct output){.deliver = reply_deliver, .context = &query->reply};
-    if (!query->service->settle(query->service->context))
+    if (!query->selection.fleet && !query->service->settle(query->service->context))
         query_note(query, "the newest samples are still being named; ask again for their names");
 
     int r = query->route->answer(query, &error);

@@ -220,9 +220,12 @@ static int write_runs(struct query *query, const struct listing *listing, struct
 {
     CLEANUP(store_summary_free) struct store_summary summary = {0};
     size_t written = 0;
-    int r = catalog_summarize(query->service->catalog, &summary, error);
 
     (void)listing;
+    if (query->selection.fleet)
+        return error_set(error, -EINVAL, "the fleet store has no runs; leave out --fleet");
+
+    int r = catalog_summarize(query->service->catalog, &summary, error);
     if (r < 0)
         return r;
     VECTOR_FOREACH(warning, &summary.warnings)

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <jansson.h>
 
+#include "fleet/endpoint.h"
 #include "store/catalog.h"
 
 struct server;
@@ -27,6 +28,8 @@ struct service {
 
     /* On the loop thread: samples lost since the last successful commit, which the store cannot know. */
     uint64_t (*unstored_losses)(void *context);
+
+    const struct endpoint *fleet; /* the fleet store, or NULL */
 };
 
 /* Binds and listens at path, with mode 0660 and the group perfconv where that exists, replacing a stale

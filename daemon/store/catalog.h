@@ -22,6 +22,7 @@ struct segment_entry {
     uint64_t bytes;
     struct segment_info info;
     struct segment *in_memory; /* owned, if the segment is no file; never so in a catalog */
+    int64_t resolution;        /* see struct survey */
 };
 
 typedef VECTOR(struct segment_entry) segment_list;

@@ -128,6 +128,7 @@ static void add_source(struct cursor *cursor, const struct segment_entry *entry,
     survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
     if (entry->info.thinning > 0)
         cursor->thinned_until = MAX(cursor->thinned_until, entry->info.last_time + entry->info.wall_offset);
+    survey->resolution = MAX(survey->resolution, entry->resolution);
     survey->has_times &= entry->info.has_times != 0;
     survey->has_wall_clock &= entry->info.has_wall_clock != 0;
 }

@@ -9,7 +9,7 @@ struct namer {
     uint32_t earlier_strings, earlier_functions;
     struct block_codec codec;
     struct block_writer string_rows, function_rows, line_rows;
-    struct segment *rows; /* during namer_name() */
+    struct segment *rows; /* during namer_add() */
 };
 
 struct namer *namer_create(void)
@@ -93,8 +93,9 @@ static uint64_t intern_function(struct namer *namer, const struct symbol_frame *
     return namer->earlier_functions + id;
 }
 
-static void add_lines(struct namer *namer, uint32_t location, const struct symbol *symbol)
+void namer_add(struct namer *namer, uint32_t location, const struct symbol *symbol, struct segment *rows)
 {
+    namer->rows = rows;
     for (size_t level = 0; level < symbol->frame_count; level++) {
         const struct symbol_frame *frame = &symbol->frames[level];
         uint64_t function = intern_function(namer, frame, level + 1 == symbol->frame_count ? symbol : NULL);
@@ -104,6 +105,13 @@ static void add_lines(struct namer *namer, uint32_t location, const struct symbo
             (uint64_t[]){location, level, function, intern_string(namer, frame->file), frame->line},
             &namer->codec, &namer->rows->blocks);
     }
+}
+
+void namer_flush(struct namer *namer, struct segment *rows)
+{
+    block_writer_flush(&namer->string_rows, &namer->codec, &rows->blocks);
+    block_writer_flush(&namer->function_rows, &namer->codec, &rows->blocks);
+    block_writer_flush(&namer->line_rows, &namer->codec, &rows->blocks);
 }
 
 static int compare_requests(const void *left, const void *right)
@@ -120,7 +128,6 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
 
     /* In this order each binary is opened once, however small the symbolizer's budget. */
     vector_sort(&requests->list, compare_requests);
-    namer->rows = rows;
     VECTOR_FOREACH(request, &requests->list) {
         if (namer_memory(namer) >= 4 * NAMER_MEMORY) {
             segment_count_problem(rows, problem_describe(PROBLEM_NAMING_OVERLOAD)->name, "", 1);
@@ -137,9 +144,7 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
             symbol.frames[0] = (struct symbol_frame){0};
             symbol.frame_count = 1;
         }
-        add_lines(namer, request->location, &symbol);
+        namer_add(namer, request->location, &symbol, rows);
     }
-    block_writer_flush(&namer->string_rows, &namer->codec, &rows->blocks);
-    block_writer_flush(&namer->function_rows, &namer->codec, &rows->blocks);
-    block_writer_flush(&namer->line_rows, &namer->codec, &rows->blocks);
+    namer_flush(namer, rows);
 }

@@ -17,6 +17,10 @@ void namer_destroy(struct namer *namer);
 #define NAMER_MEMORY (16 * MIB)
 size_t namer_memory(const struct namer *namer);
 
+/* For names that are known already. They are all in rows once they are flushed. */
+void namer_add(struct namer *namer, uint32_t location, const struct symbol *symbol, struct segment *rows);
+void namer_flush(struct namer *namer, struct segment *rows);
+
 /* Adds the blocks that name the requested locations to rows, and counts those without a name. */
 void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
                 struct segment *rows);

@@ -4,8 +4,8 @@
 
 bool selection_has_param(const char *name)
 {
-    static const char *const names[] = {"since", "until",  "run",  "all",    "pid",   "tid",
-                                        "comm",  "binary", "unit", "cgroup", "event", "label"};
+    static const char *const names[] = {"since",  "until", "run",    "all",   "pid",   "tid",  "comm",
+                                        "binary", "unit",  "cgroup", "event", "label", "fleet"};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (text_equal(name, names[i]))
@@ -39,15 +39,22 @@ static int add_label(const char *text, param_list *labels, struct error *error)
     return 0;
 }
 
+static int set_flag(const struct param *param, bool *flag, struct error *error)
+{
+    *flag = true;
+    if (*param->value && parse_boolean(param->value, flag) < 0)
+        return error_set(error, -EINVAL, "--%s takes no value, true or false, not '%s'", param->name,
+                         param->value);
+    return 0;
+}
+
 static int parse_param(const struct param *param, int64_t now, struct selection *selection,
                        struct error *error)
 {
-    if (text_equal(param->name, "all")) {
-        selection->all = true;
-        if (*param->value && parse_boolean(param->value, &selection->all) < 0)
-            return error_set(error, -EINVAL, "--all takes no value, true or false, not '%s'", param->value);
-        return 0;
-    }
+    if (text_equal(param->name, "all"))
+        return set_flag(param, &selection->all, error);
+    if (text_equal(param->name, "fleet"))
+        return set_flag(param, &selection->fleet, error);
     if (!*param->value)
         return error_set(error, -EINVAL, "--%s needs a value", param->name);
     if (text_equal(param->name, "since"))

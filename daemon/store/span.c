@@ -5,7 +5,6 @@
 #include "base/time_text.h"
 #include "store/folder.h"
 
-#define DEFAULT_SPAN (15 * MINUTE)
 #define MAX_NAMES_LISTED 6
 
 /* The latest by sequence rather than by time, which a clock that was set back would mislead. */

@@ -1,8 +1,11 @@
 /* Which stretch of a store a selection means, when it does not say. */
 #pragma once
 
+#include "base/clock.h"
 #include "store/catalog.h"
 #include "store/selection.h"
+
+#define DEFAULT_SPAN (15 * MINUTE)
 
 /* Without since, run or all, sets run to the last one of a recorded store, or else since to a quarter of
  * an hour before until or the newest sample. */

@@ -1,0 +1,200 @@
+#include "fleet/answer.h"
+
+#include "base/text.h"
+#include "collect/event.h"
+#include "fleet/clickhouse.h"
+
+#define MAX_LABELS 1024
+
+void answer_free(struct answer *answer)
+{
+    VECTOR_FOREACH(part, &answer->parts) {
+        if (part->segment)
+            segment_free(part->segment);
+        free(part->segment);
+        vector_free(&part->sums);
+    }
+    vector_free(&answer->parts);
+    vector_free(&answer->groups);
+    hash_map_free(&answer->group_ids);
+    string_table_free(&answer->label_sets);
+}
+
+static void skip_text(struct reader *row)
+{
+    reader_bytes(row, reader_varint(row));
+}
+
+static void skip_texts(struct reader *row)
+{
+    for (size_t count = row_read_length(row, MAX_LABELS); count > 0; count--)
+        skip_text(row);
+}
+
+static struct segment *make_segment(struct reader labels)
+{
+    struct segment *segment = NEW(struct segment);
+
+    segment->info =
+        (struct segment_info){.id = 1, .title = "", .host = "", .has_wall_clock = 1, .has_times = 1};
+    for (size_t count = row_read_length(&labels, MAX_LABELS); count > 0; count--)
+        vector_push(&segment->labels, (struct label_row){row_read_text(&labels, &segment->text), ""});
+    reader_varint(&labels);
+    VECTOR_FOREACH(label, &segment->labels)
+        label->value = row_read_text(&labels, &segment->text);
+    return segment;
+}
+
+static uint32_t read_part(struct answer *answer, struct reader *row)
+{
+    size_t start = row->position;
+    bool added;
+
+    skip_texts(row);
+    skip_texts(row);
+
+    struct reader labels = reader_of(row->data + start, row->position - start);
+    uint32_t id = string_table_intern_bytes(&answer->label_sets, labels.data, labels.size, &added);
+    if (added)
+        vector_push(&answer->parts, (struct answer_part){.segment = make_segment(labels)});
+    return id - 1;
+}
+
+static uint32_t read_event(struct segment *segment, struct reader *row)
+{
+    struct event_row made = {.id = (int64_t)segment->events.count + 1};
+
+    made.name = row_read_text(row, &segment->text);
+    made.kind = reader_u8(row);
+    made.unit = reader_u8(row);
+    VECTOR_FOREACH(event, &segment->events)
+        if (text_equal(event->name, made.name) && event->kind == made.kind)
+            return (uint32_t)event->id;
+    vector_push(&segment->events, made);
+    return (uint32_t)made.id;
+}
+
+static uint32_t read_thread(struct segment *segment, struct reader *row)
+{
+    int64_t id = (int64_t)segment->threads.count + 1;
+    struct process_row process = {.id = id, .command_line = ""};
+
+    vector_push(&segment->threads, (struct thread_row){id, id, 0, row_read_text(row, &segment->text)});
+    process.name = row_read_text(row, &segment->text);
+    process.pid = reader_u32(row);
+    process.executable = row_read_text(row, &segment->text);
+    process.host = row_read_text(row, &segment->text);
+    process.cgroup = row_read_text(row, &segment->text);
+    process.unit = row_read_text(row, &segment->text);
+    process.container = row_read_text(row, &segment->text);
+    vector_push(&segment->processes, process);
+    return (uint32_t)id;
+}
+
+bool answer_add_groups(struct answer *answer, struct reader *rows)
+{
+    while (reader_left(rows) > 0) {
+        uint64_t id = reader_u64(rows);
+        struct answer_group group = {.part = read_part(answer, rows)};
+
+        if (rows->failed)
+            return false;
+
+        struct segment *segment = answer->parts.items[group.part].segment;
+        group.event = read_event(segment, rows);
+        group.thread = read_thread(segment, rows);
+        group.first_time = reader_u32(rows) * SECOND;
+        group.last_time = reader_u32(rows) * SECOND - 1;
+
+        int64_t window = reader_u32(rows) * SECOND;
+        group.count = reader_u64(rows);
+        group.weight = reader_u64(rows);
+        answer->longest_window = MAX(answer->longest_window, window);
+        answer->has_heap |= segment->events.items[group.event - 1].kind == EVENT_HEAP;
+        vector_push(&answer->groups, group);
+        hash_map_put(&answer->group_ids, id)->number = answer->groups.count;
+    }
+    return !rows->failed;
+}
+
+struct answer_group *answer_find_group(const struct answer *answer, uint64_t id)
+{
+    const struct hash_entry *entry = hash_map_find(&answer->group_ids, id);
+
+    return entry ? &answer->groups.items[entry->number - 1] : NULL;
+}
+
+/* A sum has no time of its own. Sums stand at the start of their group's first window, but for one sample at
+ * the end of its last, so that readers find the span that the group covers. */
+void answer_add_sum(struct answer *answer, struct answer_group *group, uint32_t stack, uint64_t count,
+                    uint64_t weight)
+{
+    struct answer_part *part = &answer->parts.items[group->part];
+    struct answer_sum sum = {group->first_time, group->thread, group->event, stack, count, weight};
+
+    if (!group->has_sums && count > 0 && group->count > 1) {
+        struct answer_sum last = {group->last_time, group->thread, group->event, stack, 1, weight / count};
+
+        vector_push(&part->sums, last);
+        sum.count--;
+        sum.weight -= last.weight;
+    }
+    group->has_sums = true;
+    if (sum.count > 0 || sum.weight > 0)
+        vector_push(&part->sums, sum);
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+    const struct answer_sum *a = left, *b = right;
+
+    return COMPARE(a->time, b->time) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->stack, b->stack);
+}
+
+static void pack_sums(struct answer_part *part, struct block_codec *codec)
+{
+    struct segment_info *info = &part->segment->info;
+    struct block_writer writer = BLOCK_WRITER(BLOCK_SAMPLES);
+
+    vector_sort(&part->sums, compare_sums);
+    VECTOR_FOREACH(sum, &part->sums) {
+        bool is_heap = part->segment->events.items[sum->event - 1].kind == EVENT_HEAP;
+        uint64_t values[MAX_COLUMNS] = {
+            [SAMPLE_TIME] = (uint64_t)sum->time,
+            [SAMPLE_EVENT] = sum->event,
+            [SAMPLE_THREAD] = sum->thread,
+            [SAMPLE_CPU] = CPU_UNKNOWN,
+            [SAMPLE_STACK] = sum->stack,
+            [SAMPLE_COUNT] = sum->count,
+            [SAMPLE_WEIGHT] = sum->weight,
+            [SAMPLE_BLOCK] = is_heap ? (uint64_t)info->sample_rows + 1 : 0,
+        };
+
+        block_writer_add(&writer, values, codec, &part->segment->blocks);
+        info->first_time = part->sums.items[0].time;
+        info->last_time = sum->time;
+        info->sample_rows++;
+    }
+    block_writer_flush(&writer, codec, &part->segment->blocks);
+    rows_free(&writer.rows);
+}
+
+bool answer_finish(struct answer *answer, segment_list *ret)
+{
+    CLEANUP(block_codec_free) struct block_codec codec = {0};
+    bool good = true;
+
+    *ret = (segment_list){0};
+    VECTOR_FOREACH(part, &answer->parts) {
+        pack_sums(part, &codec);
+        good &= segment_is_consistent(part->segment);
+
+        struct segment_entry entry = {.stem = xstrdup("of the fleet's answer"), .info = part->segment->info};
+        entry.resolution = answer->longest_window;
+        entry.info.title = xstrdup("fleet");
+        entry.info.host = xstrdup("");
+        entry.in_memory = TAKE(part->segment);
+        vector_push(ret, entry);
+    }
+    return good;
+}

@@ -1,0 +1,18 @@
+/* A cursor on the fleet store. The server does the adding up, and the cursor reads its sums from memory. A
+ * window belongs to a selection if its start does. */
+#pragma once
+
+#include "fleet/endpoint.h"
+#include "fleet/fleet_sql.h"
+#include "store/cursor.h"
+
+struct fleet_request {
+    const struct selection *selection;
+    unsigned detail;     /* enum fleet_detail; what is not asked for is blank in the samples */
+    size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
+    struct cursor_limits limits;
+};
+
+/* As cursor_open(). Fails unless every shard has answered. */
+int fleet_cursor_open(const struct endpoint *endpoint, const struct fleet_request *request,
+                      struct cursor **ret, struct error *error);

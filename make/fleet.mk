@@ -1,0 +1,21 @@
+# The tests and the benchmark that start real ClickHouse servers.
+
+CLICKHOUSE := $(BUILD)/tests/tools/clickhouse-server
+
+.PHONY: test-fleet bench-fleet
+
+$(CLICKHOUSE):
+	make/unpack-clickhouse $(@D)
+
+$(BUILD)/tests/bench/fleet_replay: $(BUILD)/tests/bench/fleet_replay.o $(BUILD)/libdaemon.a
+	$(LINK) $(DAEMON_LIBRARIES)
+
+test-fleet:
+	@$(INSTALL_PACKAGES) build test fleet
+	@$(MAKE) $(PARALLEL) all $(CLICKHOUSE)
+	@$(PYTEST) --dist loadfile tests/fleet
+
+bench-fleet:
+	@$(INSTALL_PACKAGES) build test fleet
+	@$(MAKE) $(PARALLEL) all $(CLICKHOUSE) $(BUILD)/tests/bench/fleet_replay
+	@PERFCONV_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B tests/bench/fleet.py $(BENCH_FLAGS)
