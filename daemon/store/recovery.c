@@ -62,7 +62,7 @@ static void name_segment(const char *stem, struct symbolizer *symbolizer)
     namer_destroy(namer);
     VECTOR_FOREACH(request, &requests.list)
         request->frame.binary->retired = true;
-    if (segment_appender_open(path, &appender, &ignored) == 0)
+    if (segment_appender_open(path, false, &appender, &ignored) == 0)
         (void)segment_appender_commit(appender, &rows, &ignored);
     segment_appender_close(appender);
 }
