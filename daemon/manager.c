@@ -10,6 +10,7 @@
 #include "base/private_daemon.h"
 #include "host/host.h"
 #include "host/vigil.h"
+#include "importing.h"
 #include "sampling.h"
 #include "serve/server.h"
 #include "shipping.h"
@@ -21,6 +22,7 @@ struct manager {
     struct event_base *base;
     VECTOR(struct event *) events;
     struct sampling *sampling; /* NULL if it only serves */
+    struct importing *importing;
     struct catalog *catalog;
     struct shipping *shipping; /* NULL without a destination */
     struct server *server;
@@ -49,6 +51,8 @@ static void describe(void *context, json_t *status)
     json_object_set_new(status, "backend", json_null());
     if (manager->sampling)
         sampling_describe(manager->sampling, status);
+    if (manager->importing)
+        importing_describe(manager->importing, status);
     shipping_describe(manager->shipping, status);
 }
 
@@ -125,10 +129,13 @@ static int start(struct manager *manager, struct error *error)
         return error_set(error, -EMFILE, "cannot create the event loop: %m");
     watch_for_stop(manager);
 
-    if (!config->no_collect)
+    if (config->import)
+        r = importing_run(manager->base, config, &manager->importing, error);
+    else if (!config->no_collect)
         r = start_sampling(manager, error);
     if (r == 0)
-        r = catalog_open(config->store, &manager->catalog, error);
+        r = catalog_open(manager->importing ? importing_store(manager->importing) : config->store,
+                         &manager->catalog, error);
     if (r < 0)
         return r;
 
@@ -158,6 +165,7 @@ int manager_run(const struct config *config, struct error *error)
     uint64_t lost = sampling_stop(manager.sampling);
     shipping_destroy(manager.shipping);
     catalog_close(manager.catalog);
+    importing_destroy(manager.importing);
     if (config->is_private && manager.heap_listener >= 0)
         (void)unlink(config->heap_socket);
     closep(&manager.heap_listener);

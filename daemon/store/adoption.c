@@ -1,0 +1,163 @@
+#include "store/adoption.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "store/catalog.h"
+#include "store/folder.h"
+#include "store/repack.h"
+
+/* A copy is a .new file until all are written. Its lock keeps sealers from clearing it away. */
+struct copy {
+    char *stem;
+    int lock;
+};
+
+struct adoption {
+    const char *store;
+    char *existing; /* the deepest folder on the way to the store that was there before */
+    int folder;
+    int64_t run, sequence;
+    VECTOR(struct copy) copies;
+    bool done;
+};
+
+static void step_up(char *path)
+{
+    size_t length = strlen(path);
+
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    path[length] = '\0';
+}
+
+/* "" for the current folder. */
+static char *existing_part(const char *store)
+{
+    char *path = xstrdup(store);
+
+    while (*path && access(path, F_OK) < 0 && errno == ENOENT)
+        step_up(path);
+    return path;
+}
+
+int adoption_check(const char *store, struct error *error)
+{
+    AUTO_FREE char *existing = existing_part(store);
+    AUTO_FREE char *folder = xasprintf("%s/", *existing ? existing : ".");
+
+    if (access(folder, W_OK | X_OK) < 0)
+        return error_set(error, -EIO, "cannot write the store %s: %m", store);
+    return 0;
+}
+
+static void remove_file(const char *stem, const char *suffix)
+{
+    AUTO_FREE char *path = segment_path(stem, suffix);
+
+    (void)unlink(path);
+}
+
+static void adoption_end(struct adoption *adoption)
+{
+    AUTO_FREE char *path = xstrdup(adoption->store);
+
+    VECTOR_FOREACH(copy, &adoption->copies) {
+        if (!adoption->done) {
+            remove_file(copy->stem, SUFFIX_NEW);
+            remove_file(copy->stem, SUFFIX_SEALED);
+        }
+        segment_unlock(copy->stem, &copy->lock);
+        free(copy->stem);
+    }
+    for (; !adoption->done && strlen(path) > strlen(adoption->existing); step_up(path))
+        (void)rmdir(path);
+    vector_free(&adoption->copies);
+    closep(&adoption->folder);
+    free(adoption->existing);
+}
+
+/* The lock on the folder is held until the segments that bear the numbers exist. */
+static int take_numbers(struct adoption *adoption, struct error *error)
+{
+    CLEANUP(catalog_closep) struct catalog *catalog = NULL;
+    CLEANUP(segment_list_free) segment_list segments = {0};
+    int r = file_make_folder(adoption->store, 0700);
+
+    if (r < 0)
+        return error_set(error, -EIO, "cannot create the store %s: %s", adoption->store, strerror(-r));
+    adoption->folder = open(adoption->store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (adoption->folder >= 0)
+        (void)TEMP_FAILURE_RETRY(flock(adoption->folder, LOCK_EX));
+    r = catalog_open(adoption->store, &catalog, error);
+    if (r == 0)
+        r = catalog_list(catalog, &segments, error);
+    VECTOR_FOREACH(segment, &segments) {
+        adoption->sequence = MAX(adoption->sequence, segment->info.sequence);
+        adoption->run = MAX(adoption->run, segment->info.run + 1);
+    }
+    return r;
+}
+
+static int copy_segment(struct adoption *adoption, const char *original, struct error *error)
+{
+    CLEANUP(segment_free) struct segment segment = {0};
+    int r = segment_load(original, &WHOLE_SEGMENT, &segment, error);
+
+    if (r < 0)
+        return r;
+    if (!segment_repack(&segment))
+        return error_set(error, -EBADMSG, "cannot seal %s: one of its blocks is damaged", original);
+    segment.info.run = adoption->run;
+    segment.info.sequence = ++adoption->sequence;
+
+    char *stem = segment_new_stem(adoption->store, segment.info.sequence, clock_wall());
+    AUTO_FREE char *path = segment_path(stem, SUFFIX_NEW);
+    int lock = segment_lock(stem);
+
+    vector_push(&adoption->copies, (struct copy){stem, lock});
+    if (lock < 0)
+        return error_set(error, -EIO, "cannot create %s: %s", path, strerror(-lock));
+    return segment_save(stem, SUFFIX_NEW, &segment, error);
+}
+
+static int publish(struct adoption *adoption, struct error *error)
+{
+    VECTOR_FOREACH(copy, &adoption->copies) {
+        AUTO_FREE char *from = segment_path(copy->stem, SUFFIX_NEW),
+                       *to = segment_path(copy->stem, SUFFIX_SEALED);
+
+        if (rename(from, to) < 0)
+            return error_set(error, -EIO, "cannot write %s: %m", to);
+    }
+    if (adoption->folder >= 0)
+        (void)fsync(adoption->folder);
+    adoption->done = true;
+    return 0;
+}
+
+int adoption_run(const char *scratch, const char *store, bool (*proceed)(void *context), void *context,
+                 uint32_t *ret_run, struct error *error)
+{
+    CLEANUP(adoption_end) struct adoption adoption = {store, existing_part(store), .folder = -1, .run = 1};
+    CLEANUP(folder_listing_free) struct folder_listing listing = {0};
+    int r = folder_list(scratch, &listing, error);
+
+    if (r == 0)
+        r = take_numbers(&adoption, error);
+    for (size_t i = 0; r == 0 && i < listing.segments.count; i++) {
+        r = copy_segment(&adoption, listing.segments.items[i].stem, error);
+        if (r == 0 && !proceed(context))
+            r = error_set(error, -ECANCELED, "the import was interrupted");
+    }
+    *ret_run = (uint32_t)adoption.run;
+    return r < 0 ? r : publish(&adoption, error);
+}
