@@ -41,6 +41,7 @@ static const struct option_spec *find(const struct command *command, const char 
 {
     const struct option_spec *groups[] = {
         command ? command->options : NULL,
+        command ? command->more_options : NULL,
         command && command->takes_selection ? selection_options : NULL,
         common_options,
     };
@@ -147,6 +148,8 @@ void options_print(const struct command *command)
 {
     if (command && command->options)
         print_group("Options", command->options);
+    if (command && command->more_options)
+        print_group("More options", command->more_options);
     if (command && command->takes_selection) {
         print_group("SELECTION (all optional; a sample must match all that are given)", selection_options);
         printf("\n%s", selection_details);

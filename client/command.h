@@ -30,7 +30,8 @@ struct command {
     const char *synopsis; /* what follows the name */
     const char *summary;
     const char *details;
-    const struct option_spec *options; /* ending with an empty one; may be NULL */
+    const struct option_spec *options;      /* ending with an empty one; may be NULL */
+    const struct option_spec *more_options; /* likewise, if those are another command's */
     bool takes_selection;
     size_t most_operands; /* SIZE_MAX if they are a command line, whose options are its own */
 
@@ -43,4 +44,4 @@ enum {
 };
 
 extern const struct command command_status, command_record, command_export, command_list, command_check,
-    command_top, command_diff, command_ui;
+    command_top, command_diff, command_ui, command_import, command_convert;

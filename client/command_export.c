@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-static const struct option_spec options[] = {
+const struct option_spec export_options[] = {
     {"format", "FORMAT",
      "flamegraph  one HTML page, for any browser\n"
      "heaptrack   for heaptrack_gui and heaptrack_print\n"
@@ -88,7 +88,7 @@ const struct command command_export = {
     .synopsis = "--format FORMAT [-o FILE] [SELECTION]",
     .summary = "Write samples in a viewer's format",
     .details = "With -o the file appears only when it is whole.\n",
-    .options = options,
+    .options = export_options,
     .takes_selection = true,
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/time_text.h"
 #include "client/arguments.h"
+#include "client/hint.h"
 #include "client/preload.h"
 #include "client/source.h"
 #include "client/target.h"
@@ -113,37 +114,13 @@ static int start_sampling(struct recording *recording, const struct target *targ
     return r;
 }
 
-static void add_shell_word(struct buffer *line, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%";
-    const char *quote = word[strspn(word, plain)] ? "'" : "";
-
-    buffer_add_text(line, quote);
-    for (; *word; word++)
-        buffer_add_text(line, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
-    buffer_add_text(line, quote);
-}
-
 static void print_hint(const struct recording *recording, json_int_t samples)
 {
-    CLEANUP(buffer_free) struct buffer line = {0};
-
-    if (samples == 0) {
+    if (samples == 0)
         log_info("run %lld has no samples: the target used too little CPU time, or the event never occurred",
                  recording->run);
-        return;
-    }
-    add_shell_word(&line, program_invocation_name);
-    buffer_add_text(&line, " --store ");
-    add_shell_word(&line, recording->store);
-    text_make_printable(buffer_text(&line));
-    log_info("recorded %lld sample%s as run %lld; to export it:", samples, samples == 1 ? "" : "s",
-             recording->run);
-    fprintf(stderr, "  %s export --run %lld --format heaptrack -o heaptrack.run%lld.gz\n", buffer_text(&line),
-            recording->run, recording->run);
-    if (recording->heap_socket)
-        fprintf(stderr, "  %s export --run %lld --event heap --format heaptrack -o heaptrack.heap%lld.gz\n",
-                buffer_text(&line), recording->run, recording->run);
+    else
+        hint_print_export("recorded", samples, recording->store, recording->run, recording->heap_socket);
 }
 
 /* Asks a second daemon, since the count is final only once the one that sampled has stopped. */

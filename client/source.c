@@ -152,7 +152,8 @@ void source_report(const struct source *source, const struct response *response)
 {
     if (source->socket_path)
         log_info("source: the daemon at %s", source->socket_path);
-    else if (response->notes.count == 0 || !strstr(response->notes.items[0], source->store))
+    else if (source->store &&
+             (response->notes.count == 0 || !strstr(response->notes.items[0], source->store)))
         log_info("source: the store %s", source->store);
     print_notes(response);
 }

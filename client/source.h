@@ -11,7 +11,7 @@
 
 struct source {
     const char *socket_path; /* of a running daemon; else NULL, and the rest is set */
-    const char *store;
+    const char *store;       /* NULL if it is a scratch store */
     pid_t daemon;
     int socket_file; /* O_PATH: the socket has no name */
     int lifeline;
@@ -25,6 +25,8 @@ int source_open(struct source *source, const struct arguments *arguments, struct
 /* Starts perfconvd --private --store STORE OPTIONS..., as base/private_daemon.h describes. options ends with
  * NULL. */
 int source_start(struct source *source, const char *store, const char *const *options, struct error *error);
+int source_start_with_input(struct source *source, const char *store, const char *const *options, int input,
+                            struct error *error);
 
 /* Waits for a private daemon to store what it has. If it failed and has said why, the message is empty. */
 int source_stop(struct source *source, struct error *error);

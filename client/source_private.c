@@ -15,7 +15,7 @@
 #include "client/source.h"
 
 #define DAEMON_NAME "perfconvd"
-#define FIRST_FREE_FD (PRIVATE_FD_LIFELINE + 1)
+#define FIRST_FREE_FD (PRIVATE_FD_INPUT + 1)
 
 /* Goes through /proc, since the folder's path may be too long for a socket's address. */
 static int bind_and_unlink(int listener, const char *folder)
@@ -66,16 +66,17 @@ static char *find_daemon(void)
 }
 
 /* In a session of its own, so that Ctrl-C does not reach it and the terminal cannot stop it. */
-static int spawn_daemon(char *const *argv, int listener, int lifeline, pid_t *ret)
+static int spawn_daemon(char *const *argv, int listener, int lifeline, int input, pid_t *ret)
 {
     /* Copies, as the originals may have each other's final numbers. */
     AUTO_CLOSE int high_listener = fcntl(listener, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     AUTO_CLOSE int high_lifeline = fcntl(lifeline, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+    AUTO_CLOSE int high_input = input < 0 ? -1 : fcntl(input, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none;
 
-    if (high_listener < 0 || high_lifeline < 0)
+    if (high_listener < 0 || high_lifeline < 0 || (input >= 0 && high_input < 0))
         return negative_errno();
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
@@ -83,7 +84,9 @@ static int spawn_daemon(char *const *argv, int listener, int lifeline, pid_t *re
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDERR_FILENO); /* clears FD_CLOEXEC */
     posix_spawn_file_actions_adddup2(&actions, high_listener, PRIVATE_FD_LISTENER);
     posix_spawn_file_actions_adddup2(&actions, high_lifeline, PRIVATE_FD_LIFELINE);
-    posix_spawn_file_actions_addclosefrom_np(&actions, FIRST_FREE_FD);
+    if (input >= 0)
+        posix_spawn_file_actions_adddup2(&actions, high_input, PRIVATE_FD_INPUT);
+    posix_spawn_file_actions_addclosefrom_np(&actions, input >= 0 ? FIRST_FREE_FD : PRIVATE_FD_INPUT);
     sigemptyset(&none);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
@@ -96,6 +99,12 @@ static int spawn_daemon(char *const *argv, int listener, int lifeline, pid_t *re
 }
 
 int source_start(struct source *source, const char *store, const char *const *options, struct error *error)
+{
+    return source_start_with_input(source, store, options, -1, error);
+}
+
+int source_start_with_input(struct source *source, const char *store, const char *const *options, int input,
+                            struct error *error)
 {
     CLEANUP(string_vector_free) string_vector argv = {0};
     AUTO_CLOSE int listener = listen_without_name(source, error);
@@ -118,7 +127,7 @@ int source_start(struct source *source, const char *store, const char *const *op
     vector_push(&argv, NULL);
 
     signal(SIGCHLD, SIG_DFL); /* if it was ignored, the daemon's exit status would be lost */
-    int r = spawn_daemon(argv.items, listener, daemon_end, &source->daemon);
+    int r = spawn_daemon(argv.items, listener, daemon_end, input, &source->daemon);
     if (r < 0)
         return error_set(error, -EIO, "cannot run %s: %s; it must be beside perfconvctl, or in PATH",
                          argv.items[0], strerror(-r));
