@@ -139,7 +139,9 @@ static int begin_chunk(struct response *response, struct error *error)
     if (text_after(end, ERROR_EXTENSION)) {
         char *message = end + strlen(ERROR_EXTENSION);
 
-        return percent_decode(message) < 0 ? malformed(error) : error_set(error, -EIO, "%s", message);
+        if (!*message || percent_decode(message) < 0)
+            return malformed(error);
+        return error_set(error, -EIO, "%s", message);
     }
     if (response->left > 0)
         return 0;
@@ -182,7 +184,7 @@ static int read_refusal(struct response *response, long status, struct error *er
         return r;
     json_auto_t *object = json_loads(buffer_text(&body), 0, NULL);
     const char *message = json_string_value(json_object_get(object, "error"));
-    if (!message)
+    if (!message || !*message)
         return error_set(error, -EIO, "the request was refused with HTTP status %ld", status);
     return error_set(error, status == 400 ? -EINVAL : status == 404 ? -ENODATA : -EIO, "%s", message);
 }

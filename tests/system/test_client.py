@@ -201,6 +201,7 @@ def test_a_failed_write_leaves_no_file(store, start_daemon, folder):
 
 @pytest.mark.parametrize("ending, message", [
     (b"1;error=disk%20on%20fire\r\n", "disk on fire"),
+    (b"1;error=\r\n", "not one of perfconvd"),
     (b"", "before its reply was complete"),
     (b"0\r\n", "before its reply was complete"),
 ])
