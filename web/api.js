@@ -12,7 +12,7 @@ export class QueryError extends Error {
      * @param {string} message
      */
     constructor(status, message) {
-        super(message.charAt(0).toUpperCase() + message.slice(1));
+        super(message.charAt(0).toUpperCase() + message.slice(1) + (/[.?]$/.test(message) ? "" : "."));
         this.status = status;
     }
 }
@@ -33,7 +33,7 @@ export async function queryBlob(route, params, settings = {}) {
         throw new QueryError(0, response ? "The reply broke off before its end; the log of perfconvd may say why."
             : "Nothing answers at this address. Is perfconvctl ui still running?");
     }
-    if (!response.ok) throw new QueryError(response.status, `${JSON.parse(await body.text()).error}.`);
+    if (!response.ok) throw new QueryError(response.status, JSON.parse(await body.text()).error);
     return body;
 }
 

@@ -1,7 +1,7 @@
 // The controls around the timeline: the event, the time shown, the legend, zooming and comparing.
 import { ask, button, byId, fillSelect, swatch } from "./dom.js";
 import { baseOf, change, exactTime, NO_WINDOW, rangeChanges, rangeOf, readState } from "./state.js";
-import { formatCost, formatSpan, localTime } from "./units.js";
+import { formatDuration, formatSpan, localTime } from "./units.js";
 
 /**
  * @typedef {import("./timeline_chart.js").Chart} Chart
@@ -67,8 +67,7 @@ export class Controls {
         this.#runs = runs;
         this.#showWindow(state);
 
-        byId("range").textContent = range
-            ? `${formatSpan(...range)} (${formatCost((range[1] - range[0]) * 1e9, "nanoseconds")})`
+        byId("range").textContent = range ? `${formatSpan(...range)} (${formatDuration(range[1] - range[0])})`
             : chart ? "Drag to select a range" : "";
         byId("zoom-in").hidden = byId("clear").hidden = !range;
         byId("zoom-out").hidden = !chart || Boolean(range) || !state.has("since");

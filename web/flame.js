@@ -94,7 +94,7 @@ export class Flame {
         this.#point(null);
         this.#scene = { root, zoomed, marks, start: 0, span: 1, width: 0, height: 0, top: 0 };
         this.#draw();
-        if (zoomed !== old?.zoomed) this.#reveal(zoomed);
+        if (zoomed !== old?.zoomed) this.reveal(zoomed.depth);
     }
 
     #draw() {
@@ -151,9 +151,9 @@ export class Flame {
         if (!pointer) this.#spoken.textContent = `${box.name}, ${formatCost(box.total, box.profile.unit)}`;
     }
 
-    /** @param {Box} box */
-    #reveal(box) {
-        const top = box.depth * ROW_HEIGHT, { scrollTop, clientHeight, scrollHeight } = this.element;
+    /** @param {number} row to scroll into view */
+    reveal(row) {
+        const top = row * ROW_HEIGHT, { scrollTop, clientHeight, scrollHeight } = this.element;
         if (top >= scrollTop && top + 2 * ROW_HEIGHT <= scrollTop + clientHeight) return;
         this.#spacer.style.height = `${Math.max(scrollHeight, top + clientHeight)}px`;
         this.element.scrollTop = top - clientHeight / 3;
@@ -175,7 +175,7 @@ export class Flame {
 
         if (event.key in moves) {
             const next = moves[event.key] ?? box;
-            this.#reveal(next);
+            this.reveal(next.depth);
             this.#point(next);
         } else if (event.key === "Enter" || event.key === " ") {
             this.zoom(box.path);

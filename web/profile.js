@@ -150,16 +150,17 @@ export class Profile {
     }
 
     /**
-     * Marks the frames that match, and sums the stacks that hold any of them.
+     * Marks the frames that match, sums the stacks that hold any of them, and finds the costliest one's depth.
      * @param {string} search
      * @throws {SyntaxError}
      */
     search(search) {
         const matches = compileSearch(search);
         const marks = Uint8Array.from(this.frames, frame => Number(frame.kind !== Kind.ROOT && matches(frame.name)));
-        let total = 0, baseTotal = 0;
+        let total = 0, baseTotal = 0, costliest = 0, depth = 0;
         for (let node = 1; node < this.frame.length;) {
             if (marks[this.frame[node]]) {
+                if (costliest === 0 || this.total[node] > this.total[costliest]) costliest = node;
                 total += this.total[node];
                 baseTotal += this.baseTotal[node];
                 node = this.end[node];
@@ -167,6 +168,7 @@ export class Profile {
                 node++;
             }
         }
-        return { marks, total, baseTotal };
+        for (; costliest > 0; costliest = this.parent[costliest]) depth++;
+        return { marks, total, baseTotal, depth };
     }
 }

@@ -11,7 +11,7 @@ import { VIEWER_KEYS } from "./viewer.js";
  * @property {{path: string, runs: number, oldest: string | null, newest: string | null}} store
  */
 
-const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap"];
+const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap", "per"];
 const TIME_KEYS = ["since", "until", "all", "run"];
 
 /** @type {Changes} */
@@ -120,5 +120,6 @@ export function comparisonParams(state, selection) {
     const base = baseOf(state);
     const inherited = [...selection].map(([name, value]) => [`base.${name}`, value]).filter(([name]) =>
         !state.has(name) && !["base.since", "base.until", "base.all", "base.event"].includes(name));
-    return new URLSearchParams(base.length > 0 ? [...selection, ...base, ...inherited] : selection);
+    const per = [...state].filter(([name]) => name === "per");
+    return new URLSearchParams(base.length > 0 ? [...selection, ...base, ...inherited, ...per] : selection);
 }

@@ -3,6 +3,7 @@ import { themeValue } from "./theme.js";
 import { formatCost, localTime, parseTime } from "./units.js";
 
 /**
+ * @typedef {{name: string, other: boolean, values: number[]}} Series
  * @typedef {object} TimelineData
  * @property {string} event
  * @property {string} kind
@@ -11,7 +12,7 @@ import { formatCost, localTime, parseTime } from "./units.js";
  * @property {string} start
  * @property {number} bucket_seconds
  * @property {number} buckets
- * @property {{name: string, other: boolean, values: number[]}[]} series
+ * @property {Series[]} series
  */
 
 export const MARGIN = { left: 64, right: 14, top: 8, bottom: 24 };
@@ -26,6 +27,20 @@ function roundUp(least) {
     return power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);
 }
 
+/**
+ * Keeps a series for each colour. Half go to the highest peaks, since a brief spike has a small sum.
+ * @param {TimelineData} data whose series are in order of their sums
+ * @returns {Series[]}
+ */
+function pickSeries({ series, buckets }) {
+    const named = series.filter(({ other }) => !other), half = COLORS.length / 2;
+    const peaks = named.slice(half).sort((a, b) => Math.max(...b.values) - Math.max(...a.values)).slice(0, half);
+    const kept = named.filter((one, index) => index < half || peaks.includes(one));
+    const rest = series.filter(one => !kept.includes(one));
+    const values = Array.from({ length: buckets }, (_, i) => rest.reduce((sum, one) => sum + one.values[i], 0));
+    return rest.length > 0 ? [...kept, { name: "other", other: true, values }] : kept;
+}
+
 export class Chart {
     /** @param {TimelineData} data */
     constructor(data) {
@@ -34,7 +49,7 @@ export class Chart {
         this.end = this.start + data.buckets * data.bucket_seconds;
         /** Bytes on the heap are a level. All else is shown as a rate, which does not depend on the bucket. */
         const divisor = data.kind === "heap" ? 1 : data.bucket_seconds;
-        this.series = data.series.map(({ name, other, values }, index) => ({
+        this.series = pickSeries(data).map(({ name, other, values }, index) => ({
             name, other, color: other ? OTHER_COLOR : COLORS[index % COLORS.length],
             values: values.map(value => Math.max(value, 0) / divisor),
         }));

@@ -15,7 +15,7 @@ import { Viewer } from "./viewer.js";
 
 /** @typedef {{status: import("./state.js").Status, runs: import("./controls.js").Run[]}} Store */
 
-const BUCKETS = "480";
+const TIMELINE_SIZE = [["buckets", "480"], ["limit", "100"]];
 
 const slots = {
     /** @type {Slot<Store>} */ store: new Slot(),
@@ -166,7 +166,7 @@ async function renderViews(state, signal) {
         return;
     }
     const window = windowParams(state, store.status), view = state.get("tab") === "heatmap" ? "heatmap" : "viewer";
-    const params = new URLSearchParams([...window, ["buckets", BUCKETS]]);
+    const params = new URLSearchParams([...window, ...TIMELINE_SIZE]);
     const chart = await settle(
         slots.chart.get(String(params), async asking => new Chart(await queryJson("timeline", params, asking))),
         signal);

@@ -4,7 +4,7 @@
 
 /** @type {Record<Unit, [size: number, suffix: string][]>} */
 const SCALES = {
-    nanoseconds: [[3600e9, " h"], [60e9, " min"], [1e9, " s"], [1e6, " ms"], [1e3, " µs"], [1, " ns"]],
+    nanoseconds: [[3600e9, " h"], [1e9, " s"], [1e6, " ms"], [1e3, " µs"], [1, " ns"]],
     bytes: [[2 ** 40, " TiB"], [2 ** 30, " GiB"], [2 ** 20, " MiB"], [2 ** 10, " KiB"], [1, " B"]],
     count: [[1e12, " T"], [1e9, " G"], [1e6, " M"], [1e3, " k"], [1, ""]],
 };
@@ -17,6 +17,12 @@ export function formatCost(cost, unit) {
     const [size, suffix] = SCALES[unit].find(([least]) => Math.abs(cost) >= least) ?? [1, ""];
     const value = cost / size, magnitude = Math.abs(value);
     return value.toFixed(size === 1 || magnitude >= 100 ? 0 : magnitude >= 10 ? 1 : 2) + suffix;
+}
+
+/** @param {number} seconds */
+export function formatDuration(seconds) {
+    return seconds >= 120 && seconds < 3600 ? `${Number((seconds / 60).toFixed(1))} min`
+        : formatCost(seconds * 1e9, "nanoseconds");
 }
 
 /**

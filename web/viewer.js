@@ -73,7 +73,7 @@ export class Viewer {
     show(profile, state) {
         const [search, inverted, zoom, sort, layout] = VIEWER_KEYS.map(key => state.get(key) ?? "");
 
-        if (profile !== this.#profile || search !== this.#searched) this.#runSearch(profile, search);
+        const depth = profile !== this.#profile || search !== this.#searched ? this.#runSearch(profile, search) : 0;
         if (profile !== this.#profile) this.#summary.replaceChildren(...summarize(profile));
         this.#profile = profile;
         this.direction.show(inverted);
@@ -89,6 +89,7 @@ export class Viewer {
         this.panes.dataset.layout = layout;
         this.table.show(profile, sort, this.#marks, search);
         this.flame.show(profile, inverted !== "", zoom, this.#marks);
+        if (depth > 0 && search.startsWith('"') && !inverted && !zoom) this.flame.reveal(depth);
     }
 
     /** @param {HTMLElement} message */
@@ -102,22 +103,25 @@ export class Viewer {
     /**
      * @param {Profile} profile
      * @param {string} search
+     * @returns {number} the depth of the costliest match, or 0
      */
     #runSearch(profile, search) {
         this.#searched = search;
         if (this.#search.value !== search) this.#search.value = search;
         this.#marks = null;
         this.#matched.replaceChildren();
-        if (!search) return;
+        if (!search) return 0;
         try {
-            const { marks, total, baseTotal } = profile.search(search);
+            const { marks, total, baseTotal, depth } = profile.search(search);
             this.#marks = marks;
             this.#matched.append(element("b", {}, formatShare(total, profile.total[0])),
                 ` matched · ${formatCost(total, profile.unit)}`,
                 profile.compared ? ` · base ${formatShare(baseTotal, profile.baseTotal[0])}` : "");
+            return depth;
         } catch (error) {
             if (!(error instanceof SyntaxError)) throw error;
             this.#matched.append(element("span", { class: "worse" }, "Not a valid regular expression"));
+            return 0;
         }
     }
 }

@@ -1,5 +1,6 @@
 """The flamegraph format's data and page. tests/readers/test_browser.py opens it in a browser."""
 
+import json
 import re
 from html.parser import HTMLParser
 
@@ -53,3 +54,16 @@ def test_names_cannot_become_markup(compile_program, record):
     assert tags.count("script") == 2 and "img" not in tags and b"\033" not in page and b"<!--" not in page
     assert MARKUP_THREAD in stack and MARKUP_FUNCTION in stack
     assert graph.data["selection"]["title"].endswith("</title></script><!--")
+
+
+def test_a_differential_one_matches_renamed_programs_and_scales_as_diff_does(compile_program, record):
+    store = record(compile_program("three_to_one.c"), 200)
+    store.record(compile_program("three_to_one.c", name="renamed"), 400)
+    comparison = ("diff", "--base", "--run 1", "--run", 2)
+    graph = FlameGraph.from_page(store.ctl(*comparison, "--format", "flamegraph", text=False).stdout)
+    table = json.loads(store.ctl(*comparison, "--json").stdout)
+    [(hottest, _)] = graph.costs.most_common(1)
+
+    assert graph.base_costs.most_common(1)[0][0] == hottest and hottest[-2:] == ("heavy", "inlined")
+    assert graph.data["base"]["scale"] == pytest.approx(table["scale"]) and 1.5 < table["scale"] < 2.5
+    assert sum(graph.base_costs.values()) == store.list("events", "--run", 1)[0]["weight"]

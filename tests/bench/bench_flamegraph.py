@@ -1,0 +1,76 @@
+#!/usr/bin/python3
+"""Zooms flame graphs of 1,000 and of 100,000 stacks in Chromium, without a GPU, and times the frames.
+
+CPU is that of the page's main thread, which other work on the machine hardly changes. A display at 60 Hz
+leaves 16.7 ms for a frame.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness import BUILD, Store, public_folder, run  # noqa: E402
+from harness.browser import Browser  # noqa: E402
+
+ZOOMS = 20
+
+# Clicks a box and the root in turn, and gives the time from each frame to the next.
+ZOOM = """
+const [zooms, done] = arguments, canvas = document.querySelector(".flame canvas"), intervals = [];
+const frame = () => new Promise(requestAnimationFrame), { x, y, width } = canvas.getBoundingClientRect();
+(async () => {
+    for (let i = 0; i < zooms; i++) {
+        let last = await frame();
+        canvas.dispatchEvent(new MouseEvent("click",
+            { clientX: x + width * (0.02 + 0.6 * i / zooms), clientY: y + (i % 2 ? 10 : 30) }));
+        for (const end = last + 200; last < end;) {
+            const now = await frame();
+            intervals.push(now - last);
+            last = now;
+        }
+    }
+    done(intervals);
+})();
+"""
+
+
+def main_thread_seconds(browser):
+    metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+
+def measure(folder, stacks):
+    """Gives the milliseconds of CPU for a frame of the top-down view."""
+    store = Store(folder / f"{stacks}.store")
+    run(BUILD / "tests/tools/replay", "--store", store.path, "--samples", 4 * stacks, "--stacks", stacks // 4,
+        "--tick", "10s")
+    page = store.export_to(folder / f"{stacks}.html", "flamegraph")
+    distinct = store.export("folded").count(b"\n")
+    costs = []
+    with Browser(folder) as browser:
+        browser.driver.set_script_timeout(300)
+        browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+        for view, fragment in (("top down", ""), ("inverted", "#inverted=1")):
+            browser.open(page.as_uri() + fragment)
+            opening = main_thread_seconds(browser)
+            intervals = browser.driver.execute_async_script(ZOOM, ZOOMS)
+            assert "zoom" not in browser.driver.current_url and browser.run("return history.length") > ZOOMS
+            costs.append(1000 * (main_thread_seconds(browser) - opening) / len(intervals))
+            print(f"| {distinct:,} | {view} | {page.stat().st_size / 1e6:.1f} MB | {opening:.2f} s "
+                  f"| {costs[-1]:.1f} ms | {statistics.median(intervals):.1f} ms "
+                  f"| {statistics.quantiles(intervals, n=20)[-1]:.1f} ms |", flush=True)
+    return costs[0]
+
+
+def main():
+    print("| Stacks | View | Page | CPU to open | CPU a frame | Frame time, median | 95th percentile |")
+    print("|---" * 7 + "|")
+    with public_folder() as folder:
+        small, large = (measure(folder, stacks) for stacks in (1000, 100000))
+    print(f"\nA frame of the larger graph takes {large / small:.1f} times the CPU of the smaller's.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,243 @@
+"""The page of `perfconvctl ui` and the flamegraph format's, in Chromium."""
+
+import gzip
+import re
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from harness import BUILD, Stacks, Store, marked_line, public_folder, run, wait_until
+from harness.browser import Browser, Keys
+from harness.ui import MARKUP_FUNCTION, MARKUP_THREAD, FlameGraph, Ui
+
+MIDNIGHT = 1798070400
+SPIKE = (190, 210)  # minutes into the day
+MINUTES = 24 * 60
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with public_folder() as downloads, Browser(downloads) as started:
+        yield started
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    assert chromium.errors() == []
+
+
+@pytest.fixture(scope="module")
+def day():
+    """Serves a replayed day, in which planted_spike doubles the load for a while."""
+    with public_folder() as folder:
+        run(BUILD / "tests/tools/replay", "--store", folder / "day", "--start", f"@{MIDNIGHT}", "--duration", "24h",
+            "--samples", 100000, "--tick", "30m", "--churn", "10m", "--stacks", 100, "--depth", 8,
+            "--spike-at", f"{SPIKE[0]}m", "--spike-for", f"{SPIKE[1] - SPIKE[0]}m")
+        with Ui(Store(folder / "day"), "--all") as ui:
+            yield ui
+
+
+@pytest.fixture
+def exported(browser, three_to_one, folder):
+    browser.open(three_to_one.export_to(folder / "page.html", "flamegraph").as_uri())
+    return three_to_one.folded()
+
+
+def state_of(browser):
+    return {name: values[-1] for name, values in parse_qs(urlsplit(browser.driver.current_url).query).items()}
+
+
+def minutes_of(browser, *keys):
+    return tuple((float(state_of(browser)[key][1:]) - MIDNIGHT) / 60 for key in keys)
+
+
+def drag_over_the_spike(browser):
+    browser.drag((SPIKE[0] - 4) / MINUTES, (SPIKE[1] + 3) / MINUTES)
+
+
+def share_of(stacks, function):
+    return 100 * sum(count for stack, count in stacks.items() if function in stack) / sum(stacks.values())
+
+
+def row_of(stacks, function):
+    """In the flame graph, which has a row for the root."""
+    return 1 + next(stack for stack, _ in stacks.most_common() if function in stack).index(function)
+
+
+def test_dragging_over_a_spike_finds_the_guilty_function(browser, day):
+    browser.open(day.url)
+    assert browser.functions()[0] == "hot_loop" and "spiker" in browser.texts("#legend button")
+
+    drag_over_the_spike(browser)
+    assert minutes_of(browser, "from", "to") == pytest.approx(SPIKE, abs=6)
+    assert browser.functions()[0] == "planted_spike"
+    assert browser.point(1)[0] == "spiker"
+    browser.press("Inverted")
+    assert browser.point(1)[0] == "planted_spike"
+
+
+def test_the_keyboard_alone_finds_it_too(browser, day):
+    browser.open(day.url)
+    browser.type("t", Keys.RIGHT)
+    browser.type(Keys.RIGHT, holding=Keys.SHIFT)
+    browser.type(Keys.ENTER)
+    assert browser.functions()[0] == "planted_spike"
+
+    browser.type("g", Keys.DOWN, Keys.DOWN)
+    assert browser.text("#tooltip strong") == "main"
+    browser.type(Keys.UP, Keys.ENTER)
+    assert browser.point(1, across=0.98)[0] == "spiker"
+
+
+def test_the_address_holds_the_state_but_not_the_token(browser, day):
+    browser.open(day.url)
+    drag_over_the_spike(browser)
+    browser.type("/", "planted")
+    address, matched = browser.driver.current_url, browser.text(".matched")
+    assert day.token not in address and 35 < float(matched.split("%")[0]) < 51
+
+    browser.driver.back()
+    browser.driver.back()
+    browser.settle()
+    assert browser.functions()[0] == "hot_loop" and browser.text(".matched") == ""
+    browser.open(address)
+    assert browser.functions() == ["planted_spike"] and browser.text(".matched") == matched
+
+
+def test_two_ranges_are_compared_per_second(browser, day):
+    browser.open(day.url)
+    drag_over_the_spike(browser)
+    browser.press("Compare")
+    assert minutes_of(browser, "base.until") == minutes_of(browser, "from")
+
+    browser.drag(0.5, 0.75, holding=Keys.SHIFT)
+    spike, steady = (browser.text(f".functions tr:has([title^={name}])") for name in ("planted_spike", "hot_loop"))
+    assert minutes_of(browser, "base.since", "base.until") == pytest.approx((720, 1080), abs=6)
+    assert browser.functions()[0] == "planted_spike" and "new" in spike and "noise" in steady
+    assert "scaled ×0.07" in browser.text(".summary")
+
+
+def test_a_filter_that_matches_nothing_offers_a_way_out(browser, day):
+    browser.open(day.url)
+    browser.press("spiker")
+    assert browser.texts("#legend button") == ["spiker"]
+
+    browser.type("f")
+    wait_until(lambda: browser.run("return document.querySelector('datalist [value=service-0]')"), "suggestions")
+    browser.type("absent", Keys.ENTER)
+    wait_until(lambda: "No samples match" in browser.text("#trouble"), "the empty state")
+    assert browser.texts(".chip") == ["comm: absent"]
+    browser.press("Remove the filters")
+    assert browser.functions()[0] == "hot_loop"
+
+
+def test_zooming_the_timeline_and_choosing_its_span(browser, day):
+    browser.open(day.url)
+    drag_over_the_spike(browser)
+    selected = minutes_of(browser, "from", "to")
+    browser.press("Zoom in")
+    assert minutes_of(browser, "since", "until") == selected
+
+    browser.choose("#window", "last=3600")
+    assert re.search(r"2026-12-24 2[23]:\d\d:\d\d – 23:59", browser.text(".summary"))
+
+
+def test_parameters_that_the_page_does_not_know_reach_the_daemon(browser, day):
+    browser.open(day.address("colour=blue"))
+    assert "has no parameter 'colour'" in browser.text("#trouble")
+
+
+def test_it_says_when_the_token_is_wrong_or_the_server_has_gone(browser, three_to_one):
+    with Ui(three_to_one) as ui:
+        browser.open(ui.url.replace(ui.token, "0" * 32))
+        assert "needs its token" in browser.text("#trouble") and browser.functions() == []
+        browser.open(ui.url)
+    browser.press("Refresh")
+    assert "still running?" in browser.text("#trouble")
+
+
+def test_runs_are_compared_and_events_are_kept_apart(browser, compile_program, record):
+    store = record(compile_program("three_to_one.c"), 200)
+    store.record(compile_program("spinner.c"), 200, options=["-e", "cpu-clock", "-e", "task-clock"])
+    with Ui(store) as ui:
+        browser.open(ui.url)
+        browser.choose("#event", "task-clock")
+        assert "of task-clock" in browser.text(".summary") and "inlined" not in browser.functions()
+        browser.choose("#event", "cpu-clock")
+        browser.press("Compare")
+        assert state_of(browser)["base.run"] == "1"
+        assert "gone" in browser.text(".functions tr:has([title^=inlined])")
+
+
+def test_the_heat_map_is_drawn_and_every_format_is_offered(browser, three_to_one):
+    def download(name, suffix):
+        browser.press(name)
+        path = browser.downloads / f"profile.{suffix}"
+        wait_until(lambda: path.exists() and path.stat().st_size > 0, path.name)
+        return path.read_bytes()
+
+    with Ui(three_to_one) as ui:
+        browser.open(ui.url)
+        browser.press("Heat map")
+        wait_until(lambda: browser.run("return document.querySelector('#heatmap img').naturalWidth"), "the image")
+        assert Path(browser.find("#heatmap-binary").get_attribute("value")).name == "three_to_one"
+
+        browser.press("Download")
+        wait_until(lambda: browser.run("return document.querySelector('#formats select').value"), "the binaries")
+        assert Stacks.parse(download("folded", "folded").decode()) == three_to_one.folded()
+        assert gzip.decompress(download("pprof", "pb.gz")) == gzip.decompress(three_to_one.export("pprof"))
+        assert download("bolt", "fdata") == three_to_one.export("bolt", "--binary", "three_to_one")
+        assert FlameGraph.from_page(download("flamegraph", "html")).costs
+        browser.find("#formats input").send_keys(str(browser.downloads / "profile.folded"))
+        wait_until(lambda: "--turbo-json" in browser.text("#download-status.worse"), "the side file's refusal")
+
+
+def test_the_export_zooms_and_shows_source_lines(browser, exported):
+    row = row_of(exported, "heavy")
+    assert browser.point(row, across=0.9)[0] == "light"
+    assert browser.point(row, click=True)[1].endswith(f"three_to_one.c:{marked_line('three_to_one.c', 'heavy')}")
+    wait_until(lambda: browser.point(row, across=0.9)[0] == "heavy", "the zoom")
+
+    browser.driver.back()
+    wait_until(lambda: browser.point(row, across=0.9)[0] == "light", "the zoom to be undone")
+
+
+def test_the_export_searches_and_inverts(browser, exported):
+    browser.type("/", "/^(heavy|inlined)$/")
+    assert float(browser.text(".matched b")[:-1]) == pytest.approx(share_of(exported, "heavy"), abs=0.06)
+    assert browser.functions() == ["inlined", "heavy"]
+
+    browser.press("Inverted")
+    assert [browser.point(row)[0] for row in (1, 2, 3)] == ["inlined", "heavy", "main"]
+    assert browser.run("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_the_theme_changes_the_canvas_too(browser, exported):
+    def brightness():
+        return browser.run("return document.querySelector('canvas').getContext('2d').getImageData(300, 5, 1, 1).data[0]")
+
+    browser.press("Dark")
+    dark = brightness()
+    browser.press("Light")
+    assert dark < 100 < 180 < brightness()
+
+
+def test_hostile_names_are_shown_as_text(browser, compile_program, record, folder):
+    store = record(compile_program("markup_names.c", "-g0"), 200, "<img src=x>")
+
+    def check():
+        assert browser.functions()[0] == MARKUP_FUNCTION
+        assert browser.point(2)[0] == MARKUP_THREAD
+        assert browser.text("#title").endswith("<img src=x>") and "<img src=x>" in browser.driver.title
+        browser.press(MARKUP_FUNCTION)
+        assert float(browser.text(".matched b")[:-1]) > 90
+        assert browser.run("return [window.taken, document.images.length]") == [None, 0]
+
+    browser.open(store.export_to(folder / "page.html", "flamegraph").as_uri())
+    check()
+    with Ui(store) as ui:
+        browser.open(ui.url)
+        browser.press('<img src=[x]\\">')
+        check()
