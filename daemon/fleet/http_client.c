@@ -10,6 +10,7 @@
 #define LIBRARY "libcurl.so.4"
 #define CONNECT_TIMEOUT (10 * SECOND)
 #define POLL_MILLISECONDS 100
+#define MAX_QUOTE 400
 
 /* clang-format off */
 #define CURL_FUNCTIONS(X) \
@@ -172,7 +173,9 @@ static int explain_status(const struct endpoint *endpoint, struct http_reply *re
                          endpoint->url, reply->status);
     endpoint_redact(endpoint, text);
 
-    AUTO_FREE char *line = xstrndup(text, MIN(strcspn(text, "\r\n"), 500));
+    AUTO_FREE char *line = xstrndup(text, MAX_QUOTE);
+    for (char *next = line; (next = strpbrk(next, "\r\n"));)
+        *next = next[1] ? ' ' : '\0';
     text_make_printable(line);
     return error_set(error, -EREMOTEIO, "%s answered %d%s%s", endpoint->url, reply->status, *line ? ": " : "",
                      line);
