@@ -139,7 +139,9 @@ static int start(struct manager *manager, struct error *error)
     if (r < 0)
         return r;
 
-    const struct endpoint *fleet = config->clickhouse.url ? &config->clickhouse : NULL;
+    const struct endpoint *fleet = config->clickhouse.url ? &config->clickhouse : NULL;    if (config->convert)
+        catalog_set_name(manager->catalog, config->title);
+
     struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses, fleet};
     r = shipping_start(manager->base, config, &service, &manager->shipping, error);
     if (r < 0)

@@ -19,6 +19,7 @@ struct head {
 
 struct catalog {
     char *path;
+    const char *name; /* or NULL */
     bool is_file;
     pthread_mutex_t lock;
     struct hash_map heads; /* by the hash of the stem */
@@ -88,6 +89,16 @@ void catalog_close(struct catalog *catalog)
     free_heads(&catalog->heads);
     free(catalog->path);
     free(catalog);
+}
+
+const char *catalog_name(const struct catalog *catalog)
+{
+    return catalog->name ? catalog->name : catalog->path;
+}
+
+void catalog_set_name(struct catalog *catalog, const char *name)
+{
+    catalog->name = name;
 }
 
 const char *catalog_path(const struct catalog *catalog)

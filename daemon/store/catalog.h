@@ -15,6 +15,10 @@ DEFINE_CLEANUP(struct catalog *, catalog_close)
 
 const char *catalog_path(const struct catalog *catalog);
 
+/* What messages call it: its path, unless it was given a name before any thread asked. That is borrowed. */
+const char *catalog_name(const struct catalog *catalog);
+void catalog_set_name(struct catalog *catalog, const char *name);
+
 struct segment_entry {
     char *stem;    /* for segment_load() */
     char *trouble; /* why it cannot be read, in which case info is empty; or NULL */

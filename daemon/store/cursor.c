@@ -321,7 +321,7 @@ int cursor_open(struct catalog *catalog, const struct selection *selection,
         return r;
     cursor->memory_at_start = memory_thread_balance();
     span_settle(&cursor->segments, &cursor->selection);
-    r = take_survey(cursor, catalog_path(catalog), error);
+    r = take_survey(cursor, catalog_name(catalog), error);
     if (r < 0)
         return r;
     cursor_rewind(cursor);

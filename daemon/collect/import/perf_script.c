@@ -2,19 +2,22 @@
  * taken for what it can be. Indentation is a help, but may have been lost. */
 #include <inttypes.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "collect/import/script_sample.h"
 
 #define PREVIEW_SIZE (256 * KIB)
 #define LONGEST_LINE MIB
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct perf_script {
     struct script_sample sample;
     struct script_layout layout;
     char line_break;
-    bool has_chains; /* some samples take several lines */
-    bool had_path;   /* the last frame did */
+    struct buffer plain; /* a line without what pasting added */
+    bool has_chains;     /* some samples take several lines */
+    bool had_path;       /* the last frame did */
 
     uint64_t line_number;
     uint64_t strange_lines, first_strange_number;
@@ -24,14 +27,40 @@ struct perf_script {
 static void perf_script_free(struct perf_script *script)
 {
     script_sample_free(&script->sample);
+    buffer_free(&script->plain);
+}
+
+/* Terminals add colour codes, and web pages turn spaces into no-break spaces. */
+static struct span make_plain(struct span line, struct buffer *plain)
+{
+    if (!memchr(line.start, '\033', line.size) && !memchr(line.start, NO_BREAK_SPACE[0], line.size))
+        return line;
+    plain->size = 0;
+    buffer_add(plain, line.start, line.size);
+
+    char *text = buffer_text(plain);
+    size_t kept = 0;
+    for (size_t i = 0; i < line.size; i++) {
+        size_t code_end = text_after(text + i, "\033[") ? i + 2 + strspn(text + i + 2, "0123456789;") : 0;
+
+        if (code_end > 0 && (text[code_end] == 'm' || text[code_end] == 'K')) {
+            i = code_end;
+        } else if (text_after(text + i, NO_BREAK_SPACE)) {
+            text[kept++] = ' ';
+            i++;
+        } else {
+            text[kept++] = text[i];
+        }
+    }
+    return (struct span){text, kept};
 }
 
 /* Takes a line, with or without a break at its end, and drops trailing blanks. Joined files have a byte order
  * mark on later lines too. */
-static struct span take_line(struct reader *bytes, char line_break, bool *ret_whole)
+static struct span take_line(struct perf_script *script, struct reader *bytes, bool *ret_whole)
 {
     const char *start = (const char *)bytes->data + bytes->position;
-    const char *end = memchr(start, line_break, reader_left(bytes));
+    const char *end = memchr(start, script->line_break, reader_left(bytes));
     struct span line = {start, end ? (size_t)(end - start) : reader_left(bytes)};
     const size_t mark_size = strlen(BYTE_ORDER_MARK);
 
@@ -39,6 +68,7 @@ static struct span take_line(struct reader *bytes, char line_break, bool *ret_wh
     reader_bytes(bytes, line.size + (end != NULL));
     if (line.size >= mark_size && memcmp(start, BYTE_ORDER_MARK, mark_size) == 0)
         line = (struct span){start + mark_size, line.size - mark_size};
+    line = make_plain(line, &script->plain);
     while (line.size > 0 && line.start[line.size - 1] && strchr(" \t\r\x1a", line.start[line.size - 1]))
         line.size--;
     return line;
@@ -139,7 +169,7 @@ static int read_preview(struct perf_script *script, struct input *input, struct 
         return r;
     script->line_break = memchr(bytes.data, '\n', bytes.size) ? '\n' : '\r';
     while (reader_left(&bytes) > 0) {
-        struct span line = take_line(&bytes, script->line_break, &whole);
+        struct span line = take_line(script, &bytes, &whole);
 
         if (line.size > 0 && script_is_aside(line)) {
             read_comment(span_trim(line), script->sample.recording);
@@ -267,7 +297,7 @@ static int read_lines(struct perf_script *script, struct input *input, struct er
         if (r < 0 || bytes.size == 0)
             return r;
 
-        struct span line = take_line(&bytes, script->line_break, &whole);
+        struct span line = take_line(script, &bytes, &whole);
         if (bytes.position > LONGEST_LINE)
             return error_set(error, -E2BIG, "line %" PRIu64 " is longer than 1 MiB", script->line_number + 1);
         if (!whole && bytes.size >= wanted) {

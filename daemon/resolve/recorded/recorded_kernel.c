@@ -168,10 +168,20 @@ static void add_name(struct binary *binary, uint64_t offset, const char *name)
     name_table_add(binary->names, (uint32_t)offset, name);
 }
 
+/* strtoull() would be a twentieth of a short import. */
+static uint64_t take_hex(char **text)
+{
+    uint64_t value = 0;
+
+    for (char digit; ((digit = **text) >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f'); ++*text)
+        value = value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    return value;
+}
+
 /* Takes a line of ADDRESS TYPE NAME [MODULE]. *base is the first symbol's address there, once it has come. */
 static void read_symbol(struct recorded_kernel *kernel, char *line, uint64_t *base)
 {
-    uint64_t address = strtoull(line, &line, 16);
+    uint64_t address = take_hex(&line);
 
     if (address == 0 || strnlen(line, 4) < 4 || !strchr("tTwW", line[1]))
         return;
