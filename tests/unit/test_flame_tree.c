@@ -1,6 +1,7 @@
 /* Pruning, which only selections of millions of boxes would reach through an export. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stddef.h>
 
 #include <cmocka.h>
 
