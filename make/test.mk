@@ -43,7 +43,7 @@ test-sanitize:
 
 test-readers:
 	@$(INSTALL_PACKAGES) build test readers
-	@$(MAKE) $(PARALLEL) all
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay
 	@$(PYTEST) tests/readers
 
 # Debian 12 has no Python 3.12. It comes from conda-forge if micromamba is there; else its test is skipped.

@@ -1,4 +1,6 @@
 // Spends its time in outerLoop -> innerLoop.
+
+/** @param {number} state */
 function innerLoop(state) {
     for (let step = 0; step < 100000; step++)
         state = (state * 31 + step) | 0;
