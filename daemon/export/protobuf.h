@@ -13,6 +13,16 @@ static inline void protobuf_add(struct buffer *buffer, const ProtobufCMessage *m
     buffer->size += protobuf_c_message_pack(message, room);
 }
 
+/* How much of some UTF-8 fits in so many bytes. Readers refuse a string that ends within a character. */
+static inline size_t protobuf_text_length(const char *text, size_t limit)
+{
+    size_t length = strnlen(text, MIN(limit, (size_t)PTRDIFF_MAX));
+
+    while (length > 0 && ((uint8_t)text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
 /* Makes one item the whole of a repeated field. */
 #define PROTOBUF_SET_ONE(message, field, item) \
     ((message).n_##field = 1, (message).field = &(__typeof__(*(message).field)){item})
