@@ -144,10 +144,17 @@ static const struct setting {
     {"heap-rate", "N", parse_frequency, FIELD(heap_rate), "heap records a second from each user (1000)"},
     {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
     {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
+    {"listen", "ADDR:PORT", parse_text, FIELD(listen.address), "serve pprof and metrics over TCP (off)"},
+    {"listen-token-file", "FILE", parse_text, FIELD(listen.token_file),
+     "holds its bearer token; needed beyond loopback"},
     {"clickhouse", "URL", parse_text, FIELD(clickhouse.url),
      "ship to this fleet store, and answer --fleet from it"},
     {"clickhouse-credentials", "FILE", parse_text, FIELD(clickhouse.credentials_file),
      "holds USER:PASSWORD for it"},
+    {"pyroscope", "URL", parse_text, FIELD(pyroscope.url), "push profiles to this Pyroscope server"},
+    {"pyroscope-credentials", "FILE", parse_text, FIELD(pyroscope.credentials_file),
+     "holds USER:PASSWORD for it"},
+    {"pyroscope-tenant-file", "FILE", parse_text, FIELD(pyroscope_tenant_file), "holds the tenant's id"},
     {"tls-ca", "FILE", parse_text, FIELD(tls_ca), "trust these certificates for shipping (the system's)"},
     {"ship-window", "DURATION", parse_window, FIELD(ship_window),
      "ship sums over windows of this length (10s)"},
@@ -323,6 +330,17 @@ static void settle_host(struct config *config)
     config->labels = others;
 }
 
+static int load_pyroscope(struct config *config, struct error *error)
+{
+    int r = endpoint_load(&config->pyroscope, "pyroscope", config->tls_ca, error);
+
+    if (r < 0 || !config->pyroscope_tenant_file)
+        return r;
+    if (!config->pyroscope.url)
+        return error_set(error, -EINVAL, "--pyroscope-tenant-file needs --pyroscope");
+    return endpoint_read_secret(config->pyroscope_tenant_file, &config->pyroscope_tenant, error);
+}
+
 int config_load(int argc, char **argv, struct config *ret, struct error *error)
 {
     CLEANUP(params_free) param_list given = {0};
@@ -348,6 +366,10 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
         r = apply(find_setting(given.items[i].name), given.items[i].value, "--", ret, error);
     if (r >= 0)
         r = endpoint_load(&ret->clickhouse, "clickhouse", ret->tls_ca, error);
+    if (r >= 0)
+        r = load_pyroscope(ret, error);
+    if (r >= 0)
+        r = scrape_settings_load(&ret->listen, error);
     if (r < 0)
         return r;
 
@@ -373,7 +395,11 @@ void config_free(struct config *config)
     params_free(&config->labels);
     free(config->host);
     free(config->debuginfod);
+    scrape_settings_free(&config->listen);
     endpoint_free(&config->clickhouse);
+    endpoint_free(&config->pyroscope);
+    free(config->pyroscope_tenant_file);
+    free(config->pyroscope_tenant);
     free(config->tls_ca);
     free(config->title);
     free(config->symfs);

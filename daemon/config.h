@@ -4,6 +4,7 @@
 
 #include "base/params.h"
 #include "fleet/endpoint.h"
+#include "serve/scrape.h"
 #include "store/store_limits.h"
 
 struct config {
@@ -23,7 +24,9 @@ struct config {
     param_list labels; /* without host */
     char *host;
     char *debuginfod;
-    struct endpoint clickhouse;
+    struct scrape_settings listen;
+    struct endpoint clickhouse, pyroscope;
+    char *pyroscope_tenant_file, *pyroscope_tenant;
     char *tls_ca;
     int64_t ship_window;
 

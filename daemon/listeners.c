@@ -24,6 +24,8 @@ static int create_socket(const struct config *config, enum host_socket which, ch
             return error_set(error, -ENOENT, "heap profiles are off");
         *path = xstrdup(config->heap_socket);
         return server_listen_for_heap(*path, error);
+    case HOST_SOCKET_SCRAPE:
+        return scrape_listen(&config->listen, error);
     case HOST_SOCKET_QUERIES:
         *path = xstrdup(config->socket);
         return server_listen(*path, error);

@@ -26,7 +26,8 @@ struct manager {
     struct catalog *catalog;
     struct shipping *shipping; /* NULL without a destination */
     struct server *server;
-    int heap_listener; /* or negative */
+    struct server *scrape_server; /* NULL without --listen */
+    int heap_listener;            /* or negative */
 };
 
 static void flush(void *context)
@@ -117,6 +118,20 @@ static int start_sampling(struct manager *manager, struct error *error)
     return sampling_start(manager->base, config, manager->heap_listener, &manager->sampling, error);
 }
 
+static int start_scrape_server(struct manager *manager, const struct service *service, struct error *error)
+{
+    const struct config *config = manager->config;
+
+    if (!config->listen.address || config->is_private)
+        return 0;
+
+    int listener = host_listen(HOST_SOCKET_SCRAPE);
+    if (listener < 0)
+        return EXIT_FAILURE;
+    return scrape_server_create(manager->base, listener, service, &config->listen, &manager->scrape_server,
+                                error);
+}
+
 static int start(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
@@ -139,12 +154,15 @@ static int start(struct manager *manager, struct error *error)
     if (r < 0)
         return r;
 
-    const struct endpoint *fleet = config->clickhouse.url ? &config->clickhouse : NULL;    if (config->convert)
+    const struct endpoint *fleet = config->clickhouse.url ? &config->clickhouse : NULL;
+    if (config->convert)
         catalog_set_name(manager->catalog, config->title);
 
     struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses, fleet};
     r = shipping_start(manager->base, config, &service, &manager->shipping, error);
-    if (r < 0)
+    if (r == 0)
+        r = start_scrape_server(manager, &service, error);
+    if (r != 0)
         return r;
 
     /* Only now, so that whoever can connect knows that sampling has begun. */
@@ -162,6 +180,7 @@ int manager_run(const struct config *config, struct error *error)
     if (r == 0)
         event_base_dispatch(manager.base);
 
+    server_destroy(manager.scrape_server);
     server_destroy(manager.server);
     shipping_stop(manager.shipping);
     uint64_t lost = sampling_stop(manager.sampling);

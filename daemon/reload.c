@@ -13,6 +13,8 @@ int reload_read(int argc, char **argv, const struct config *running, struct conf
 
     if (r >= 0 && !text_equal(ret->socket, running->socket))
         r = error_set(error, -EINVAL, "a new socket takes a restart");
+    if (r >= 0 && !text_equal(ret->listen.address ?: "", running->listen.address ?: ""))
+        r = error_set(error, -EINVAL, "adding, changing or removing listen takes a restart");
     if (r < 0)
         config_free(ret);
     return MIN(r, 0);

@@ -305,6 +305,18 @@ static json_t *describe_store(struct recorder *recorder)
     return store;
 }
 
+static json_t *describe_totals(struct recorder *recorder)
+{
+    struct sample_totals totals = recorder_totals(recorder);
+    json_t *problems = json_object();
+
+    for (enum problem problem = PROBLEM_NONE + 1; problem < PROBLEM_COUNT; problem++)
+        if (totals.problems[problem] > 0)
+            json_object_set_new(problems, problem_describe(problem)->name,
+                                json_count(totals.problems[problem]));
+    return json_pack("{s:o, s:o}", "stored", json_count(totals.stored), "problems", problems);
+}
+
 void sampling_describe(const struct sampling *sampling, json_t *status)
 {
     struct collector_state state = collector_state(sampling->collector);
@@ -320,6 +332,7 @@ void sampling_describe(const struct sampling *sampling, json_t *status)
                                              run > 0 ? json_integer(run) : json_null(), "targets_alive",
                                              collector_has_targets(sampling->collector)));
     json_object_set_new(status, "store", describe_store(sampling->recorder));
+    json_object_set_new(status, "since_start", describe_totals(sampling->recorder));
     json_object_set_new(status, "tracked_processes",
                         json_integer((json_int_t)resolver_process_count(sampling->resolver)));
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "fleet/clickhouse_writer.h"
+#include "fleet/pyroscope.h"
 #include "serve/json.h"
 
 /* No source takes longer than this to deliver a sample. */
@@ -25,8 +26,16 @@ static int make_clickhouse(const struct config *config, struct outbox_destinatio
     return config->clickhouse.url ? clickhouse_writer_create(&config->clickhouse, ret, error) ?: 1 : 0;
 }
 
+static int make_pyroscope(const struct config *config, struct outbox_destination *ret, struct error *error)
+{
+    return config->pyroscope.url
+               ? pyroscope_create(&config->pyroscope, config->pyroscope_tenant, ret, error) ?: 1
+               : 0;
+}
+
 static const destination_maker destination_makers[] = {
     make_clickhouse,
+    make_pyroscope,
 };
 
 /* Each host has its own moment in the window, so that a fleet's requests are spread evenly. */
@@ -133,6 +142,7 @@ static json_t *describe_state(const struct outbox_state *state)
     json_object_set_new(object, "samples", json_count(state->samples));
     json_object_set_new(object, "batches", json_count(state->batches));
     json_object_set_new(object, "dropped_batches", json_count(state->dropped));
+    json_object_set_new(object, "expired_samples", json_count(state->expired));
     json_object_set_new(object, "failures", json_count(state->failures));
     json_object_set_new(object, "failing", json_boolean(state->failing));
     json_object_set_new(object, "last_success", json_time(state->last_success));

@@ -57,8 +57,6 @@ static bool find_backlog(const struct outbox *outbox, const struct segment_entry
     int64_t until = outbox_window_start(info->last_time + info->wall_offset, window) + window;
     if (known)
         since = MAX(since, known->until);
-    if (outbox->destination.max_age > 0)
-        since = MAX(since, outbox_window_start(clock_wall() - outbox->destination.max_age, window) + window);
     if (!segment->sealed)
         until = MIN(until, outbox_window_start(outbox->named_horizon + info->wall_offset, window));
     *ret = (struct backlog){segment, {id, since, window}, until};
@@ -108,18 +106,24 @@ static void count_failure(struct outbox *outbox, bool dropped, const struct erro
     pthread_mutex_unlock(&outbox->lock);
 }
 
+static int open_cursor(struct outbox *outbox, const struct segment_entry *segment,
+                       const struct selection *selection, struct cursor **ret, struct error *error)
+{
+    struct cursor_limits limits = {.memory = BATCH_MEMORY, .cancelled = &outbox->cancelled};
+    segment_list only = {0};
+
+    vector_push(&only, segment_entry_copy(segment));
+    return cursor_open_segments(segment->stem, &only, selection, &limits, ret, error);
+}
+
 /* Brings batch->until forward until the batch is small enough. */
 static int open_batch(struct outbox *outbox, const struct segment_entry *segment, struct outbox_batch *batch,
                       struct error *error)
 {
-    struct cursor_limits limits = {.memory = BATCH_MEMORY, .cancelled = &outbox->cancelled};
-
     for (;;) {
         struct selection selection = {.since = batch->since, .until = batch->until};
-        segment_list only = {0};
+        int r = open_cursor(outbox, segment, &selection, &batch->cursor, error);
 
-        vector_push(&only, segment_entry_copy(segment));
-        int r = cursor_open_segments(segment->stem, &only, &selection, &limits, &batch->cursor, error);
         if (r < 0)
             return r;
 
@@ -173,6 +177,29 @@ static int ship_batch(struct outbox *outbox, struct backlog *backlog, struct err
     return 0;
 }
 
+/* Moves the mark past the windows that are too old for the destination, if there are any. */
+static bool pass_over_expired(struct outbox *outbox, struct backlog *backlog)
+{
+    struct mark *mark = &backlog->mark;
+    int64_t oldest =
+        outbox_window_start(clock_wall() - outbox->destination.max_age, mark->window) + mark->window;
+
+    if (outbox->destination.max_age == 0 || mark->until >= oldest)
+        return false;
+
+    struct selection selection = {.since = mark->until, .until = MIN(oldest, backlog->until)};
+    CLEANUP(cursor_closep) struct cursor *cursor = NULL;
+    struct error error; /* samples that cannot even be counted are passed over all the same */
+
+    if (open_cursor(outbox, backlog->segment, &selection, &cursor, &error) == 0) {
+        pthread_mutex_lock(&outbox->lock);
+        outbox->state.expired += cursor_survey(cursor)->samples;
+        pthread_mutex_unlock(&outbox->lock);
+    }
+    mark->until = selection.until;
+    return true;
+}
+
 static int ship_segment(struct outbox *outbox, struct backlog *backlog, const segment_list *segments,
                         struct error *error)
 {
@@ -181,7 +208,7 @@ static int ship_segment(struct outbox *outbox, struct backlog *backlog, const se
     while (backlog->mark.until < backlog->until) {
         set_waiting_since(outbox, backlog->mark.until + backlog->mark.window);
 
-        int r = ship_batch(outbox, backlog, error);
+        int r = pass_over_expired(outbox, backlog) ? 0 : ship_batch(outbox, backlog, error);
         if (r < 0)
             return r;
         set_mark(outbox, &backlog->mark, segments);

@@ -46,6 +46,7 @@ struct outbox_state {
     int64_t last_success;      /* wall; 0 if nothing was shipped yet */
     uint64_t batches, samples; /* shipped since the start */
     uint64_t dropped;          /* batches that were refused for good, or damaged in the store */
+    uint64_t expired;          /* samples that were passed over for their age */
     uint64_t failures;         /* attempts since the start */
     bool failing;              /* the last attempt failed */
     struct error last_error;   /* "" if there never was one */

@@ -71,6 +71,7 @@ int host_open_jitdump(int ticket, const struct mapped_file *file);
 
 enum host_socket {
     HOST_SOCKET_HEAP,
+    HOST_SOCKET_SCRAPE,
     HOST_SOCKET_QUERIES, /* ask for this last: it tells the service manager that the daemon is ready */
     HOST_SOCKET_COUNT
 };

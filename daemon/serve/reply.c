@@ -37,6 +37,10 @@ static const char *status_phrase(int status)
         return "OK";
     case 400:
         return "Bad Request";
+    case 401:
+        return "Unauthorized";
+    case 403:
+        return "Forbidden";
     case 404:
         return "Not Found";
     case 405:
@@ -149,6 +153,8 @@ static void add_error_reply(struct reply *reply, int status, const char *message
     AUTO_FREE char *body = json_dumps(object, 0);
 
     add_head(reply, status, JSON_CONTENT_TYPE, text);
+    if (status == 401)
+        buffer_add_text(text, "WWW-Authenticate: Bearer\r\n");
     if (status == 405)
         buffer_add_text(text, "Allow: GET\r\n");
     buffer_printf(text, "Content-Length: %zu\r\n\r\n%s\n", strlen(body) + 1, body);

@@ -27,6 +27,14 @@ int route_find(const char *path, const struct route **ret, struct error *error)
     return error_set(error, -ENOENT, "there is no route '%.100s'; there are %s", path, buffer_text(&paths));
 }
 
+json_t *route_describe_service(const struct service *service)
+{
+    json_t *status = json_object();
+
+    service->describe(service->context, status);
+    return status;
+}
+
 bool route_has_param(const struct route *route, const char *name)
 {
     for (const char *const *param = route->params; param && *param; param++)
@@ -70,6 +78,8 @@ int query_parse(struct query *query, const char *query_string, struct error *err
 
     if (r >= 0)
         r = check_params(query, error);
+    if (r >= 0 && query->route->delay)
+        r = query->route->delay(query, &query->delay, error);
     if (r >= 0 && query->route->takes_selection)
         r = selection_parse(&query->params, now, &query->selection, error);
     if (r >= 0 && query->route->takes_base)
@@ -151,7 +161,8 @@ void query_run(struct query *query)
     query->reply.content_type = JSON_CONTENT_TYPE;
     query->reply.notes = &query->notes;
     query->output = (struct output){.deliver = reply_deliver, .context = &query->reply};
-    if (!query->selection.fleet && !query->service->settle(query->service->context))
+    if (!query->selection.fleet && !query->route->takes_store_as_is &&
+        !query->service->settle(query->service->context))
         query_note(query, "the newest samples are still being named; ask again for their names");
 
     int r = query->route->answer(query, &error);

@@ -10,6 +10,8 @@
 struct query {
     const struct route *route;
     const struct service *service;
+    int64_t arrival; /* wall */
+    int64_t delay;   /* from then until it may be answered */
     param_list params;
     struct selection selection; /* if the route takes one */
     param_list base_params; /* those named base.NAME, as NAME; empty if there is nothing to compare with */
@@ -28,7 +30,11 @@ struct route {
     bool takes_selection;
     bool takes_base; /* a second selection, whose parameters are named base.NAME */
     bool takes_body;
-    bool quick; /* reads no samples, so it need not queue behind queries that do */
+    bool quick;             /* reads no samples, so it need not queue behind queries that do */
+    bool takes_store_as_is; /* the newest samples are neither flushed nor waited for */
+
+    /* Optional: how long the query must wait, which it does without a thread or a turn. */
+    int (*delay)(const struct query *query, int64_t *ret, struct error *error);
 
     /* Optional: for parameters that depend on others. It replaces the check against params. */
     int (*check)(const struct query *query, struct error *error);
@@ -41,6 +47,12 @@ struct route {
 
 extern const struct route route_status, route_list, route_export, route_check, route_top, route_diff,
     route_timeline, route_flamegraph;
+
+/* Those of the TCP listener, whose table is in scrape.c. */
+extern const struct route route_pprof_profile, route_pprof_heap, route_metrics;
+
+/* A prepare() that takes what the service's describe() gives. */
+json_t *route_describe_service(const struct service *service);
 
 /* Fails with -ENOENT, and lists the routes. */
 int route_find(const char *path, const struct route **ret, struct error *error);

@@ -5,8 +5,6 @@
 #include "base/clock.h"
 #include "base/worker.h"
 
-#define MOST_WORKING 4 /* and as many quick ones on top */
-
 /* Jobs that wait for their readers keep their memory. Beyond this budget no job starts, and the one that
  * has waited longest is dropped. */
 #define STALLED_MEMORY ((int64_t)(256 * MIB))
@@ -28,6 +26,8 @@ struct job *job_create(const struct route *route, const struct service *service,
     job->query.route = route;
     job->query.service = service;
     job->query.reply.fd = fd;
+    job->query.arrival = clock_wall();
+    job->arrival = clock_monotonic();
     job->body = evbuffer_new();
     job->owner = owner;
     return job;
@@ -62,7 +62,8 @@ static void start_job(struct job *job)
 {
     struct query *query = &job->query;
 
-    query->service->flush(query->service->context);
+    if (!query->route->takes_store_as_is)
+        query->service->flush(query->service->context);
     if (query->route->prepare)
         query->snapshot = query->route->prepare(query->service);
     job->started = thread_start(&job->thread, "query", run_job, job) == 0;
@@ -72,10 +73,11 @@ static void start_job(struct job *job)
     }
 }
 
-/* A client that has only closed its sending half, as netcat does, still waits for the reply. */
+/* A client that has only closed its sending half, as netcat does, still waits for the reply. But over TCP
+ * one that has gone looks the same, and a delay is too long to give it the benefit of the doubt. */
 static bool client_has_gone(const struct job *job)
 {
-    return poll(&(struct pollfd){.fd = job->query.reply.fd}, 1, 0) > 0;
+    return poll(&(struct pollfd){job->query.reply.fd, job->query.delay > 0 ? POLLRDHUP : 0, 0}, 1, 0) > 0;
 }
 
 static void end_job(struct scheduler *scheduler, struct job *job)
@@ -125,6 +127,15 @@ static struct load measure_load(const struct scheduler *scheduler)
     return load;
 }
 
+size_t scheduler_count_slow(const struct scheduler *scheduler)
+{
+    size_t count = 0;
+
+    VECTOR_FOREACH(job, &scheduler->jobs)
+        count += !(*job)->query.route->quick;
+    return count;
+}
+
 void scheduler_add(struct scheduler *scheduler, struct job *job)
 {
     job->wakeup = scheduler->wakeup;
@@ -139,7 +150,8 @@ void scheduler_step(struct scheduler *scheduler)
     VECTOR_FOREACH(job, &scheduler->jobs) {
         bool quick = (*job)->query.route->quick;
 
-        if ((*job)->started || load.working >= (quick ? 2 * MOST_WORKING : MOST_WORKING))
+        if ((*job)->started || load.working >= (quick ? 2 : 1) * scheduler->most_working ||
+            clock_monotonic() < (*job)->arrival + (*job)->query.delay)
             continue;
         if (quick || load.stalled_memory < STALLED_MEMORY) {
             start_job(*job);

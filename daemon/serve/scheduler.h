@@ -10,6 +10,7 @@ struct job {
     struct query query;
     struct evbuffer *body; /* becomes query.body, on the job's thread */
     void *owner;
+    int64_t arrival; /* monotonic */
 
     struct event *wakeup;
     pthread_t thread;
@@ -19,6 +20,7 @@ struct job {
 
 struct scheduler {
     VECTOR(struct job *) jobs;
+    size_t most_working;          /* and as many quick ones on top */
     struct event *wakeup;         /* made active when a job has finished */
     void (*release)(void *owner); /* called once a job no longer uses its socket */
 };
@@ -26,6 +28,9 @@ struct scheduler {
 struct job *job_create(const struct route *route, const struct service *service, int fd, void *owner);
 void job_destroy(struct job *job);
 DEFINE_CLEANUP(struct job *, job_destroy)
+
+/* How many jobs are not quick, whether they wait or work. */
+size_t scheduler_count_slow(const struct scheduler *scheduler);
 
 /* Takes over the job. */
 void scheduler_add(struct scheduler *scheduler, struct job *job);

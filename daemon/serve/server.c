@@ -12,9 +12,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/protocol.h"
+#include "serve/policy.h"
 #include "serve/scheduler.h"
 
-#define MOST_CONNECTIONS 256
 #define REQUEST_MEMORY (3 * LARGEST_BODY) /* of all connections together */
 #define REQUEST_TIMEOUT (30 * SECOND)     /* from connecting until the request is whole */
 #define CROWDED_TIMEOUT SECOND            /* likewise, while there is no room for other clients */
@@ -32,6 +32,7 @@ struct connection {
 
 struct server {
     struct service service;
+    struct server_policy policy;
     struct evhttp *http;
     struct evconnlistener *listener;
     struct event *step; /* runs only while there are connections */
@@ -104,7 +105,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection);
     evbuffer_add_cb(bufferevent_get_output(stream), on_output, server);
     vector_push(&server->connections, connection);
-    if (server->connections.count >= MOST_CONNECTIONS)
+    if (server->connections.count >= server->policy.most_connections)
         evconnlistener_disable(server->listener);
     step_soon(server);
     return stream;
@@ -140,7 +141,10 @@ static bool refuse_unfinished_request(const struct connection *connection)
     if (connection->over_budget)
         reply_refuse(fd, 503, "perfconvd is receiving too many large requests; try again later");
     else if (memcmp(status, "413", 3) == 0)
-        reply_refuse(fd, 413, "the request's body is malformed, or larger than 64 MiB");
+        reply_refuse(fd, 413,
+                     connection->server->policy.largest_body == 0
+                         ? "no request here takes a body"
+                         : "the request's body is malformed, or larger than 64 MiB");
     else if (memcmp(status, "400", 3) == 0)
         reply_refuse(fd, 400, "the request is not valid HTTP, or its line and headers pass 32 KiB");
     else
@@ -160,7 +164,7 @@ static void check_connection(struct connection *connection, int64_t oldest_allow
 static void on_step(evutil_socket_t fd, short events, void *argument)
 {
     struct server *server = argument;
-    bool crowded = server->connections.count >= MOST_CONNECTIONS;
+    bool crowded = server->connections.count >= server->policy.most_connections;
     int64_t oldest_allowed = clock_monotonic() - (crowded ? CROWDED_TIMEOUT : REQUEST_TIMEOUT);
     size_t kept = 0;
 
@@ -176,7 +180,7 @@ static void on_step(evutil_socket_t fd, short events, void *argument)
             server->connections.items[kept++] = connection;
     }
     server->connections.count = kept;
-    if (kept < MOST_CONNECTIONS)
+    if (kept < server->policy.most_connections)
         evconnlistener_enable(server->listener);
     if (kept > 0)
         evtimer_add(server->step, &step_interval);
@@ -188,16 +192,23 @@ static int accept_request(struct connection *connection, struct evhttp_request *
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
     const char *path = evhttp_uri_get_path(uri), *query = evhttp_uri_get_query(uri);
     enum evhttp_cmd_type method = evhttp_request_get_command(request);
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+    struct request_head head = {path ? path : "", evhttp_find_header(headers, "Host"),
+                                evhttp_find_header(headers, "Authorization")};
     struct server *server = connection->server;
     const struct route *route;
 
     if (request->major != 1 || request->minor < 1)
         return error_set(error, 505, "use HTTP/1.1: in HTTP/1.0 a failed reply would look complete");
-    if (route_find(path ? path : "", &route, error) < 0)
-        return 404;
+
+    int refusal = server->policy.admit(server->policy.context, &head, &route, error);
+    if (refusal != 0)
+        return refusal;
     if (method != EVHTTP_REQ_GET && !(method == EVHTTP_REQ_POST && route->takes_body))
         return error_set(error, 405, "%s takes only GET%s", route->path,
                          route->takes_body ? " and POST" : "");
+    if (!route->quick && scheduler_count_slow(&server->scheduler) >= server->policy.most_slow)
+        return error_set(error, 503, "%zu queries are under way; try again later", server->policy.most_slow);
 
     CLEANUP(job_destroyp)
     struct job *job = job_create(route, &server->service, bufferevent_getfd(connection->stream), connection);
@@ -251,8 +262,8 @@ static void on_accept_error(struct evconnlistener *listener, void *http)
                     &step_interval);
 }
 
-int server_create(struct event_base *base, int listener, const struct service *service, struct server **ret,
-                  struct error *error)
+int server_create_with_policy(struct event_base *base, int listener, const struct service *service,
+                              const struct server_policy *policy, struct server **ret, struct error *error)
 {
     struct server *server = NEW(struct server);
     struct evhttp_bound_socket *socket = NULL;
@@ -260,8 +271,10 @@ int server_create(struct event_base *base, int listener, const struct service *s
     signal(SIGPIPE, SIG_IGN); /* evhttp writes its own refusals with plain write() */
     json_object_seed(0);      /* before there are threads that use jansson */
     server->service = *service;
+    server->policy = *policy;
     server->step = evtimer_new(base, on_step, server);
-    server->scheduler = (struct scheduler){.wakeup = server->step, .release = close_connection};
+    server->scheduler = (struct scheduler){
+        .most_working = policy->most_working, .wakeup = server->step, .release = close_connection};
     server->http = evhttp_new(base);
     if (server->step && server->http && evutil_make_socket_nonblocking(listener) == 0)
         socket = evhttp_accept_socket_with_handle(server->http, listener);
@@ -275,12 +288,32 @@ int server_create(struct event_base *base, int listener, const struct service *s
     server->listener = evhttp_bound_socket_get_listener(socket);
     evconnlistener_set_error_cb(server->listener, on_accept_error);
     evhttp_set_max_headers_size(server->http, LARGEST_HEAD);
-    evhttp_set_max_body_size(server->http, LARGEST_BODY);
+    evhttp_set_max_body_size(server->http, (ev_ssize_t)policy->largest_body);
     evhttp_set_allowed_methods(server->http, UINT16_MAX); /* so that the refusal is ours, in JSON */
     evhttp_set_bevcb(server->http, on_accept, server);
     evhttp_set_gencb(server->http, on_request, server);
     *ret = server;
     return 0;
+}
+
+/* The socket's mode has already decided who may ask. */
+static int admit_anyone(const void *context, const struct request_head *head, const struct route **ret,
+                        struct error *error)
+{
+    (void)context;
+    return route_find(head->path, ret, error) < 0 ? 404 : 0;
+}
+
+int server_create(struct event_base *base, int listener, const struct service *service, struct server **ret,
+                  struct error *error)
+{
+    static const struct server_policy policy = {.most_connections = 256,
+                                                .most_slow = SIZE_MAX,
+                                                .most_working = 4,
+                                                .largest_body = LARGEST_BODY,
+                                                .admit = admit_anyone};
+
+    return server_create_with_policy(base, listener, service, &policy, ret, error);
 }
 
 void server_destroy(struct server *server)

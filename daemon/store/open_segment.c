@@ -96,6 +96,11 @@ uint64_t open_segment_abandon(struct open_segment *segment, const struct segment
     return (uint64_t)lost;
 }
 
+uint64_t open_segment_samples(const struct open_segment *segment)
+{
+    return (uint64_t)segment->samples_settled;
+}
+
 bool open_segment_is_abandoned(const struct open_segment *segment)
 {
     return segment->abandoned;

@@ -19,6 +19,9 @@ int open_segment_commit(struct open_segment *segment, const struct segment *rows
 /* Gives up these rows, and so all later ones. Returns how many samples are lost with them. */
 uint64_t open_segment_abandon(struct open_segment *segment, const struct segment *rows);
 
+/* How many samples were stored or given up. */
+uint64_t open_segment_samples(const struct open_segment *segment);
+
 /* Any thread may ask these. */
 bool open_segment_is_abandoned(const struct open_segment *segment);
 uint64_t open_segment_size(const struct open_segment *segment);

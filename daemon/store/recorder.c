@@ -446,3 +446,8 @@ uint64_t recorder_unstored_losses(const struct recorder *recorder)
 {
     return writer_unstored_losses(recorder->writer);
 }
+
+struct sample_totals recorder_totals(struct recorder *recorder)
+{
+    return writer_totals(recorder->writer);
+}

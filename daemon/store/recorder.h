@@ -12,6 +12,7 @@
 #include "base/params.h"
 #include "resolve/symbolizer.h"
 #include "store/store_limits.h"
+#include "store/totals.h"
 
 struct recorder_options {
     const char *folder;
@@ -63,3 +64,5 @@ uint32_t recorder_run(const struct recorder *recorder);
 
 /* Losses that the store does not know of, because it cannot be written. */
 uint64_t recorder_unstored_losses(const struct recorder *recorder);
+
+struct sample_totals recorder_totals(struct recorder *recorder);

@@ -24,7 +24,8 @@ struct writer {
     atomic_bool blocked, stopping;
     _Atomic uint64_t unstored_losses;
 
-    pthread_mutex_t lock; /* for these two */
+    pthread_mutex_t lock; /* for the rest */
+    struct sample_totals totals;
     bool failing;
     struct error failure;
 };
@@ -43,9 +44,19 @@ static void note_outcome(struct writer *writer, const struct error *failure)
     pthread_mutex_unlock(&writer->lock);
 }
 
+static void add_to_totals(struct writer *writer, const struct segment *rows, uint64_t samples)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->totals.stored += samples;
+    VECTOR_FOREACH(row, &rows->problems)
+        writer->totals.problems[problem_from_name(row->name)] += (uint64_t)row->count;
+    pthread_mutex_unlock(&writer->lock);
+}
+
 static int write_rows(struct writer *writer, struct commit *commit)
 {
     uint64_t losses = writer->unstored_losses, size = open_segment_size(commit->file);
+    uint64_t samples = open_segment_samples(commit->file);
     size_t problem_count = commit->rows.problems.count;
     struct error error;
 
@@ -55,8 +66,10 @@ static int write_rows(struct writer *writer, struct commit *commit)
 
     int r = open_segment_commit(commit->file, &commit->rows, &error);
     commit->rows.problems.count = problem_count;
-    if (r == 0)
+    if (r == 0) {
         writer->unstored_losses -= losses;
+        add_to_totals(writer, &commit->rows, open_segment_samples(commit->file) - samples);
+    }
     keeper_expect(writer->keeper, open_segment_size(commit->file) - size);
     note_outcome(writer, r < 0 ? &error : NULL);
     return r;
@@ -83,7 +96,7 @@ static bool carry_out(struct writer *writer, struct commit *commit)
     if (r < 0 && is_worth_retrying(writer, commit, r))
         return false;
     if (r < 0)
-        writer->unstored_losses += open_segment_abandon(commit->file, &commit->rows);
+        writer_count_losses(writer, open_segment_abandon(commit->file, &commit->rows));
     return true;
 }
 
@@ -184,9 +197,20 @@ bool writer_is_working(struct writer *writer, struct error *error)
 void writer_count_losses(struct writer *writer, uint64_t count)
 {
     writer->unstored_losses += count;
+    pthread_mutex_lock(&writer->lock);
+    writer->totals.problems[PROBLEM_STORE_FAILED] += count;
+    pthread_mutex_unlock(&writer->lock);
 }
 
 uint64_t writer_unstored_losses(const struct writer *writer)
 {
     return writer->unstored_losses;
+}
+
+struct sample_totals writer_totals(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    struct sample_totals totals = writer->totals;
+    pthread_mutex_unlock(&writer->lock);
+    return totals;
 }

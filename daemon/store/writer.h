@@ -6,6 +6,7 @@
 
 #include "store/keeper.h"
 #include "store/open_segment.h"
+#include "store/totals.h"
 
 struct writer;
 
@@ -34,3 +35,5 @@ bool writer_is_working(struct writer *writer, struct error *error);
 /* Samples that were turned away while it was blocked. The number is stored with the next commit. */
 void writer_count_losses(struct writer *writer, uint64_t count);
 uint64_t writer_unstored_losses(const struct writer *writer);
+
+struct sample_totals writer_totals(struct writer *writer);
