@@ -157,7 +157,8 @@ static void add_to_group(struct thinning *thinning, uint64_t *sample)
     plan_of(thinning, sample)->chances += chance;
 }
 
-/* A sealed segment numbers locations by address, so a function's are neighbours. */
+/* By program, leaf and process. A sealed segment numbers locations by address, so a function's are
+ * neighbours. */
 static int compare_groups(const void *left, const void *right, void *context)
 {
     const struct thinning *thinning = context;
@@ -166,6 +167,8 @@ static int compare_groups(const void *left, const void *right, void *context)
     uint64_t b = key_table_key(&thinning->groups, *(const uint32_t *)right)[1];
     int order = a >> 32 == b >> 32 ? 0 : strcmp(processes[(a >> 32) - 1].name, processes[(b >> 32) - 1].name);
 
+    if (order == 0)
+        order = COMPARE((uint32_t)a, (uint32_t)b);
     return order != 0 ? order : COMPARE(a, b);
 }
 

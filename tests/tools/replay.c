@@ -220,9 +220,9 @@ static void add_checkpoint(struct replay *replay)
         count++;
     if (descriptors)
         closedir(descriptors);
-    json_array_append_new(replay->checkpoints,
-                          json_pack("{s:I, s:i}", "heap_bytes", (json_int_t)(heap.uordblks + heap.hblkhd),
-                                    "descriptors", count));
+    json_array_append_new(replay->checkpoints, json_pack("{s:I, s:i}", "heap_bytes",
+                                                         (json_int_t)heap.uordblks + (json_int_t)heap.hblkhd,
+                                                         "descriptors", count));
 }
 
 static void play(struct replay *replay)

@@ -377,9 +377,13 @@ static void thinning_keeps_totals_exact_and_drops_what_is_unused(void **state)
         assert_int_equal(thin.rows[RARE], whole.rows[RARE]);
 
         uint64_t two_rows = 2 * whole.weight[CPU_CLOCK] / thin.rows[CPU_CLOCK];
-        for (size_t pid = 1; pid <= 4; pid++)
-            assert_in_range(thin.by_pid[CPU_CLOCK][pid], whole.by_pid[CPU_CLOCK][pid] - two_rows,
-                            whole.by_pid[CPU_CLOCK][pid] + two_rows);
+        for (size_t program = 0; program < FUNCTIONS; program++) {
+            uint64_t error = two_rows;
+
+            for (size_t pid = program; pid <= PROCESSES; pid += FUNCTIONS)
+                error += thin.by_pid[CPU_CLOCK][pid] - whole.by_pid[CPU_CLOCK][pid];
+            assert_in_range(error, 0, 2 * two_rows);
+        }
     }
     assert_in_range(segment.processes.count, 5, PROCESSES / 2);
     assert_int_equal(segment.threads.count, segment.processes.count);
