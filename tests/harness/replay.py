@@ -1,0 +1,27 @@
+"""Stores filled by tests/tools/replay from a made-up host, and a look inside their files."""
+
+import contextlib
+import json
+import sqlite3
+
+from .commands import BUILD, run
+from .store import Store
+
+
+def replay(path, *options):
+    """Adds to a store. The result's `report` says what was delivered; see tests/tools/replay.c."""
+    store = Store(path)
+    store.report = json.loads(run(BUILD / "tests/tools/replay", "--store", path, *options, timeout=600).stdout)
+    assert store.report["lost"] == 0
+    return store
+
+
+def sql(path, statement, mode="rw"):
+    """Runs one statement on a segment file, and gives its rows."""
+    with contextlib.closing(sqlite3.connect(f"file:{path}?mode={mode}", uri=True)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def sealed(folder):
+    """The sealed segments of a store, oldest first."""
+    return sorted(folder.glob("[0-9]*.db"))
