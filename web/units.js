@@ -49,7 +49,7 @@ export function formatShare(part, whole) {
 export function formatGrowth(before, after) {
     if (before === 0) return after > 0 ? "new" : "";
     if (after === 0) return "gone";
-    if (after >= 10 * before) return `×${Math.round(after / before)}`;
+    if (after >= 2 * before) return `×${(after / before).toFixed(after < 10 * before ? 1 : 0)}`;
     return (after < before ? "−" : "+") + formatShare(Math.abs(after - before), before);
 }
 

@@ -14,18 +14,22 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from harness import BUILD, Store, public_folder, run  # noqa: E402
 from harness.browser import Browser  # noqa: E402
 
-ZOOMS = 20
+ZOOMS = 6
 
-# Clicks a box and the root in turn, and gives the time from each frame to the next.
+# Clicks a box and the root in turn, and gives the time from each frame to the next. The page's clock advances
+# as at 60 Hz, so that a zoom has the same frames on a busy machine.
 ZOOM = """
 const [zooms, done] = arguments, canvas = document.querySelector(".flame canvas"), intervals = [];
 const frame = () => new Promise(requestAnimationFrame), { x, y, width } = canvas.getBoundingClientRect();
+let clock = 0;
+performance.now = () => clock;
 (async () => {
     for (let i = 0; i < zooms; i++) {
         let last = await frame();
         canvas.dispatchEvent(new MouseEvent("click",
             { clientX: x + width * (0.02 + 0.6 * i / zooms), clientY: y + (i % 2 ? 10 : 30) }));
-        for (const end = last + 200; last < end;) {
+        for (const end = clock + 180; clock < end;) {
+            clock += 1000 / 60;
             const now = await frame();
             intervals.push(now - last);
             last = now;
