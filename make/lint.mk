@@ -13,7 +13,7 @@ TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_SOURCES)))
 
 lint:
 	@$(INSTALL_PACKAGES) build lint
-	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-layers lint-format lint-python lint-shell lint-tidy
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-layers lint-format lint-python lint-shell lint-javascript lint-tidy
 
 lint-layers:
 	@make/check-layers
