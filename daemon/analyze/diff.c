@@ -10,6 +10,10 @@
 /* A busy machine does not slow all code alike: this much of its drift may hit one function alone. */
 #define UNEVEN_PART_OF_DRIFT 0.2
 
+/* It also charges a program for more interrupts and switches, which may be many times the usual. Of the whole
+ * cost, this much of the drift may come or go in any function of the kernel. */
+#define KERNEL_PART_OF_DRIFT 0.04
+
 /* Most functions have a sample or two. Testing them would raise the threshold for all, and find nothing. */
 #define FEWEST_SAMPLES_TO_TEST 10
 #define FEWEST_SAMPLES_TO_VOTE 30
@@ -100,13 +104,16 @@ struct judge {
     double drift, threshold;
 };
 
-static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair)
+static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair, bool in_kernel)
 {
     const struct diff *diff = judge->diff;
     double deviation = significance_of_ratio(pair, diff->scale), sign = copysign(1, deviation);
 
     if (fabs(deviation) < judge->threshold || significance_evidence(pair) < FEWEST_SAMPLES_TO_TEST)
         return VERDICT_NOISE;
+    if (in_kernel && fabs(pair->current.weight - pair->base.weight * diff->scale) <
+                         judge->drift * KERNEL_PART_OF_DRIFT * pair->current_whole.weight)
+        return VERDICT_DRIFT;
 
     double uneven = pow(1 + judge->drift * UNEVEN_PART_OF_DRIFT, sign);
     bool stands_out = sign * significance_of_share(pair) >= judge->threshold &&
@@ -121,10 +128,10 @@ static enum verdict find_verdict(const struct judge *judge, const struct cost_pa
     return sign > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
 }
 
-static struct change judge_change(const struct judge *judge, const struct cost_pair *pair)
+static struct change judge_change(const struct judge *judge, const struct cost_pair *pair, bool in_kernel)
 {
     return (struct change){pair->base.weight * judge->diff->scale, pair->current.weight,
-                           find_verdict(judge, pair)};
+                           find_verdict(judge, pair, in_kernel)};
 }
 
 /* Lower comes first. */
@@ -228,11 +235,15 @@ static void compare_trees(struct diff *diff, const struct cost_tree trees[static
         diff->scale = diff->common_factor;
 
     struct judge judge = {diff, drift, significance_threshold(count_tests(pairs.items, count))};
-    for (size_t i = 0; i < count; i++)
-        if (pairs.items[count + i].base.weight > 0 || pairs.items[count + i].current.weight > 0)
-            vector_push(&diff->rows, (struct diff_row){diff->matching.matches.items[i],
-                                                       judge_change(&judge, &pairs.items[i]),
-                                                       judge_change(&judge, &pairs.items[count + i])});
+    for (size_t i = 0; i < count; i++) {
+        const struct cost_pair *self = &pairs.items[i], *total = &pairs.items[count + i];
+        struct match function = diff->matching.matches.items[i];
+
+        if (total->base.weight > 0 || total->current.weight > 0)
+            vector_push(&diff->rows,
+                        (struct diff_row){function, judge_change(&judge, self, function.binary->kernel),
+                                          judge_change(&judge, total, function.binary->kernel)});
+    }
     vector_sort(&diff->rows, compare_rows);
     vector_free(&pairs);
 }
