@@ -9,13 +9,15 @@ static void cost_add(struct cost *sum, const struct cost *cost)
     sum->samples += cost->samples;
 }
 
-static struct cost cost_of_sample(const struct sample *sample)
+static struct cost cost_of_sample(const struct survey *survey, const struct sample *sample)
 {
     double sign = sample->action == SAMPLE_FREED ? -1 : 1;
-    double weight = (double)sample->weight, count = (double)sample->count;
+    double weight = (double)sample->weight,
+           count = sample->event->kind == EVENT_HEAP ? 1 : (double)sample->count;
 
-    /* Whatever its count, a sample is one observation: thinning keeps one and scales it up. */
-    return (struct cost){sign * weight, sign * weight * weight, sign * count};
+    /* Thinning keeps one observation and scales it up, whereas a sum over time holds all that it counts. */
+    double observations = survey->resolution > 0 ? MAX(count, 1) : 1;
+    return (struct cost){sign * weight, sign * weight * weight / observations, sign * count};
 }
 
 static uint64_t hash_text(const char *text)
@@ -105,11 +107,12 @@ static uint32_t add_location(void *context, uint32_t node, const struct location
 
 int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error)
 {
+    const struct survey *survey = cursor_survey(cursor);
     const struct sample *sample;
     int r;
 
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
-        struct cost cost = cost_of_sample(sample);
+        struct cost cost = cost_of_sample(survey, sample);
         uint32_t node = tree->grouping >= BY_PROCESS
                             ? descend(tree, 0, process_subject(tree, sample->thread->process))
                             : cursor_fold_stack(cursor, add_location, tree);

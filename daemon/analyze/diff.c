@@ -51,12 +51,12 @@ static int compare_votes(const void *a, const void *b)
     return COMPARE(((const struct vote *)a)->factor, ((const struct vote *)b)->factor);
 }
 
-/* The weighted median of the factors by which self costs changed. The expected factor has a vote that
- * nearly equals the strongest, so that one large function cannot make the others seem to have changed. */
+/* The weighted median of the factors by which self costs changed. The expected factor has a vote that is just
+ * enough to deny the strongest a majority, so that one large function cannot make the others seem changed. */
 static double median_factor(const struct cost_pair *pairs, size_t count, double expected, double fallback)
 {
     VECTOR(struct vote) votes = {0};
-    double strongest = 0, sum = 0, median = fallback;
+    double strongest = 0, weakest = INFINITY, sum = 0, median = fallback;
 
     for (const struct cost_pair *pair = pairs; pair < pairs + count; pair++) {
         double evidence = significance_evidence(pair);
@@ -64,12 +64,15 @@ static double median_factor(const struct cost_pair *pairs, size_t count, double 
         if (evidence >= FEWEST_SAMPLES_TO_VOTE && pair->base.weight > 0 && pair->current.weight > 0) {
             vector_push(&votes, (struct vote){pair->current.weight / pair->base.weight, sqrt(evidence)});
             strongest = fmax(strongest, sqrt(evidence));
+            weakest = fmin(weakest, sqrt(evidence));
             sum += sqrt(evidence);
         }
     }
     if (votes.count > 1) {
-        vector_push(&votes, (struct vote){expected, 0.99 * strongest});
-        sum += 0.99 * strongest;
+        double weight = fmax(strongest - (sum - strongest), 0) + weakest / 2;
+
+        vector_push(&votes, (struct vote){expected, weight});
+        sum += weight;
     }
     vector_sort(&votes, compare_votes);
 

@@ -32,7 +32,7 @@ static void choose_buckets(const struct survey *survey, size_t most_buckets, str
 {
     int64_t wanted = (survey->until - survey->since) / (int64_t)most_buckets + 1;
 
-    for (;; wanted = timeline->width + 1) {
+    for (wanted = MAX(wanted, survey->resolution);; wanted = timeline->width + 1) {
         if (survey->resolution > 0) /* else some buckets would get more windows than others */
             wanted = round_down(wanted + survey->resolution - 1, survey->resolution);
 

@@ -82,7 +82,7 @@ static uint32_t name_of_thread(struct summing *summing, uint64_t thread)
 static bool add_sample(struct summing *summing, const uint64_t *sample)
 {
     const struct segment_info *info = &summing->segment->info;
-    struct event_summary *event = &summing->summary.events.items[sample[SAMPLE_EVENT] - 1];
+    struct event_summary *event = vector_at(&summing->summary.events, sample[SAMPLE_EVENT] - 1);
     int64_t time = (int64_t)sample[SAMPLE_TIME] + info->wall_offset;
 
     if (time < 0 || event->row.kind == EVENT_HEAP)

@@ -7,9 +7,9 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from measure import print_table
+from measure import MeteredDaemon, print_table, usage_of
 
-from harness import BUILD, Daemon, Store, public_folder, run
+from harness import BUILD, Store, public_folder, run
 
 STORES = {
     "10M in a day": ("1d", 10_000_000, "--churn", "2s"),
@@ -19,28 +19,28 @@ STORES = {
 }
 
 
-def milliseconds(*command):
-    """Other work on the machine only ever adds time, so the least is the best estimate."""
-    times = []
-    for _ in range(7):
-        start = time.perf_counter()
-        run(*command)
-        times.append(time.perf_counter() - start)
-    return round(1000 * min(times))
+def milliseconds(daemon, *command):
+    """Wall time, and CPU time of both ends. Other work on the machine only adds to them, so the least is taken."""
+    walls, cpus = [], []
+    for _ in range(5):
+        start, spent = time.perf_counter(), daemon.cpu()
+        cpus.append(usage_of(*command).cpu + daemon.cpu() - spent)
+        walls.append(time.perf_counter() - start)
+    return f"{1000 * min(walls):.0f} ({1000 * min(cpus):.0f})"
 
 
 def measure(path):
     status = Store(path).status()["store"]
     start = datetime.fromisoformat(status["oldest"]).timestamp()
     quarter = ["--since", f"@{start + 3000:.0f}", "--until", f"@{start + 3900:.0f}"]  # across two segments
-    with public_folder() as folder, Daemon(folder, "--no-collect", "--store", path) as daemon:
+    with public_folder() as folder, MeteredDaemon(folder, "--no-collect", "--store", path) as daemon:
         curl = ["curl", "--fail", "--unix-socket", daemon.socket]
         return [
             status["segments"],
-            milliseconds(*curl, "http://perfconvd/v1/timeline?all&buckets=600"),
-            milliseconds(*curl, "http://perfconvd/v1/timeline?all&buckets=600&comm=service-1"),
-            milliseconds(BUILD / "perfconvctl", *daemon.address, "top", *quarter),
-            milliseconds(BUILD / "perfconvctl", "--store", path, "top", *quarter),
+            milliseconds(daemon, *curl, "http://perfconvd/v1/timeline?all&buckets=600"),
+            milliseconds(daemon, *curl, "http://perfconvd/v1/timeline?all&buckets=600&comm=service-1"),
+            milliseconds(daemon, BUILD / "perfconvctl", *daemon.address, "top", *quarter),
+            milliseconds(daemon, BUILD / "perfconvctl", "--store", path, "top", *quarter),
         ]
 
 
@@ -52,7 +52,7 @@ def main():
                 run(BUILD / "tests/tools/replay", "--store", folder / duration, "--tick", "10m",
                     "--duration", duration, "--samples", samples, *options, timeout=None)
             rows.append([name, *measure(folder / duration)])
-        print_table(["Samples", "Segments", "Timeline of all, ms", "with `comm`", "`top` of 15 min, ms",
+        print_table(["Samples", "Segments", "Timeline of all, ms (CPU ms)", "with `comm`", "`top` of 15 min",
                      "with `--store`"], rows)
 
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import public_folder
+from harness import Store, public_folder
 from harness.replay import replay
 
 # The workload takes turns among its functions every millisecond or so, so a busy machine slows them alike. At
@@ -61,6 +61,34 @@ def test_runs_are_compared_by_function_and_only_a_regression_fails_the_gate(runs
 
     assert flagged(diff(runs, "--run 1", "--run", 4)) == {}
     assert flagged(diff(runs, "--run 4", "--run", 1, "--per", "run"))["parse"] == "higher"
+
+
+def imported(folder, *profiles):
+    """A store with a run for each {function: samples}, at a sample a millisecond."""
+    store = Store(folder / "store")
+    for profile in profiles:
+        names = [name for name, count in profile.items() for _ in range(count)]
+        store.ctl("import", "-", input="".join(
+            f"app 1 {100 + i / 1000:.6f}: 1000000 cpu-clock:\n\t1000 {name} (/app)\n\t2000 main (/app)\n\n"
+            for i, name in enumerate(names)))
+    return store
+
+
+def test_a_slower_machine_is_drift_and_does_not_hide_a_regression(folder):
+    store = imported(folder, {"a": 4000, "b": 3000, "c": 3000}, {"a": 5200, "b": 3900, "c": 3900},
+                     {"a": 3200, "b": 2880, "c": 2400})
+    slower = diff(store, "--run 1", "--run", 2, "--per", "run")
+    assert {row["total"]["verdict"] for row in slower["rows"]} == {"drift"}
+    assert len(flagged(diff(store, "--run 1", "--run", 2, "--per", "run", "--drift", 0))) == 4
+
+    faster = diff(store, "--run 1", "--run", 3)
+    assert flagged(faster) == {"b": "higher"}
+    assert (faster["scale"], faster["rows"][0]["self"]["percent"]) == pytest.approx((0.8, 20))
+
+
+def test_a_regression_of_the_largest_function_is_not_taken_for_a_gain_of_the_others(folder):
+    store = imported(folder, {"large": 16000, "small": 4000}, {"large": 19200, "small": 4000})
+    assert flagged(diff(store, "--run 1", "--run", 2)) == {"large": "higher"}
 
 
 @pytest.fixture(scope="module")

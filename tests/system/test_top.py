@@ -80,6 +80,15 @@ def test_recursion_counts_once(record, compile_program):
     assert by_name(top(store, "--limit", 0))["descend"]["total_samples"] == expected
 
 
+def test_heap_costs_are_the_bytes_still_live(record):
+    script = "import os; kept = [bytes(1 << 20) for _ in range(40)]; del kept[10:]; os._exit(0)"
+    store = record("/usr/bin/python3", "-I", "-c", script, options=["--heap", "--heap-interval", "4096"])
+    reply = top(store, "--event", "heap")
+    assert reply["unit"] == "bytes" and "cores" not in reply
+    assert reply["rows"][0]["self"] == pytest.approx(10 << 20, rel=0.1)
+    assert "MiB live at the end" in store.ctl("top", "--event", "heap").stdout
+
+
 def test_limit_and_sort_choose_the_rows(three_to_one):
     rows = top(three_to_one, "--sort", "total", "--limit", 3)["rows"]
     assert len(rows) == 3 and all(row["total"] > 5 * row["self"] for row in rows)
