@@ -23,7 +23,7 @@ int file_search_cache(const struct file_search *search, const char *build_id, co
 int file_search_binary(const struct file_search *search, const char *path, const char *build_id,
                        uint64_t inode);
 
-/* For struct symbolizer_options. Unverified. */
-int file_search_debug_file(const void *search, const char *path);
+/* For struct symbolizer_options, with a search as the context. Unverified. */
+int file_search_debug_file(const void *context, const char *path);
 
 int file_search_perf_map(const struct file_search *search, uint32_t pid);
