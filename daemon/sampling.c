@@ -211,10 +211,11 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
     sampling->resolver = resolver_create(&traces);
 
     struct record_sink records = resolver_sink(sampling->resolver);
-    sampling->drained = clock_monotonic();
-    collector_start(sampling->collector, &records);
     if (collector_state(sampling->collector).sees_kernel)
         resolver_load_kernel(sampling->resolver);
+    sampling->drained = clock_monotonic();
+    collector_start(sampling->collector, &records);
+
     watch(sampling, base);
 
     struct collector_state state = collector_state(sampling->collector);
@@ -244,11 +245,6 @@ uint64_t sampling_stop(struct sampling *sampling)
     free(sampling->debuginfod_cache);
     free(sampling);
     return lost;
-}
-
-void sampling_set_limits(struct sampling *sampling, const struct store_limits *limits)
-{
-    recorder_set_limits(sampling->recorder, limits);
 }
 
 void sampling_flush(struct sampling *sampling)

@@ -15,8 +15,6 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
 /* Stores what is left. Returns how many samples could not be stored. */
 uint64_t sampling_stop(struct sampling *sampling);
 
-void sampling_set_limits(struct sampling *sampling, const struct store_limits *limits);
-
 /* These are the calls of struct service. */
 void sampling_flush(struct sampling *sampling);
 bool sampling_settle(struct sampling *sampling);

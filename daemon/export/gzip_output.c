@@ -1,46 +1,42 @@
 #include "export/gzip_output.h"
 
-#define STEP_SIZE (64 * KIB)
+#include <libdeflate.h>
 
-enum {
-    GZIP_WRAPPER = 16, /* added to the window's bits */
-    MEMORY_LEVEL = 8,  /* zlib's default */
-};
+/* libdeflate is several times as fast as zlib, but cannot stream. So a large file is a series of gzip
+ * members, which readers take as one. */
+#define MEMBER_SIZE (4 * MIB)
+#define LEVEL 1
 
-static void compress_input(struct gzip_output *gzip, int flush)
+static void compress_member(struct gzip_output *gzip)
 {
     struct buffer *buffer = &gzip->compressed->buffer;
+    size_t bound = libdeflate_gzip_compress_bound(gzip->compressor, gzip->member.size);
+    uint8_t *room = buffer_reserve(buffer, bound);
 
-    do {
-        gzip->stream.next_out = buffer_reserve(buffer, STEP_SIZE);
-        gzip->stream.avail_out = STEP_SIZE;
-        deflate(&gzip->stream, flush); /* cannot fail on a sound stream that has room to write */
-        buffer->size += STEP_SIZE - gzip->stream.avail_out;
-    } while (gzip->stream.avail_out == 0);
+    buffer->size +=
+        libdeflate_gzip_compress(gzip->compressor, gzip->member.data, gzip->member.size, room, bound);
+    gzip->member.size = 0;
 }
 
 static int deliver(void *context, const void *data, size_t size)
 {
     struct gzip_output *gzip = context;
     struct error unused; /* the plain output's caller words the same failure */
-    int r = 0;
 
-    for (size_t done = 0; r >= 0 && done < size; done += STEP_SIZE) {
-        gzip->stream.next_in = (Bytef *)data + done;
-        gzip->stream.avail_in = (uInt)MIN(size - done, STEP_SIZE);
-        compress_input(gzip, Z_NO_FLUSH);
-        r = output_drain(gzip->compressed, &unused);
-    }
-    return r;
+    if (gzip->member.size >= MEMBER_SIZE)
+        compress_member(gzip);
+    buffer_add(&gzip->member, data, size);
+    return output_drain(gzip->compressed, &unused);
 }
 
 int gzip_output_begin(struct gzip_output *gzip, struct output *compressed, struct error *error)
 {
-    *gzip = (struct gzip_output){.plain = {.deliver = deliver, .context = gzip}, .compressed = compressed};
-
-    int r = deflateInit2(&gzip->stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER, MEMORY_LEVEL,
-                         Z_DEFAULT_STRATEGY);
-    return r == Z_OK ? 0 : error_set(error, -ENOMEM, "cannot start compressing: %s", zError(r));
+    *gzip = (struct gzip_output){
+        .plain = {.deliver = deliver, .context = gzip},
+        .compressed = compressed,
+        .compressor = libdeflate_alloc_compressor(LEVEL),
+    };
+    return gzip->compressor ? 0 : error_set(error, -ENOMEM, "cannot start compressing: out of memory");
 }
 
 int gzip_output_end(struct gzip_output *gzip, struct error *error)
@@ -48,12 +44,13 @@ int gzip_output_end(struct gzip_output *gzip, struct error *error)
     int r = output_flush(&gzip->plain, error);
 
     if (r >= 0)
-        compress_input(gzip, Z_FINISH);
+        compress_member(gzip);
     return r;
 }
 
 void gzip_output_free(struct gzip_output *gzip)
 {
-    deflateEnd(&gzip->stream);
+    libdeflate_free_compressor(gzip->compressor);
+    buffer_free(&gzip->member);
     buffer_free(&gzip->plain.buffer);
 }

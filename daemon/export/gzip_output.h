@@ -1,14 +1,13 @@
 /* An output that compresses into another, for formats that are gzip files by definition. */
 #pragma once
 
-#include <zlib.h>
-
 #include "export/format.h"
 
 struct gzip_output {
     struct output plain; /* write here */
     struct output *compressed;
-    z_stream stream;
+    struct libdeflate_compressor *compressor;
+    struct buffer member; /* plain bytes, until there are enough for one */
 };
 
 /* gzip must not move afterwards. Free it whatever the result. */

@@ -6,17 +6,30 @@ enum {
     SEQUENCE_ID = 1
 };
 
+/* The fields that are written by hand. */
+enum {
+    TRACE_PACKET = 1,
+    PACKET_TIMESTAMP = 8,
+    PACKET_SEQUENCE_ID = 10,
+    PACKET_INTERNED_DATA = 12,
+    PACKET_SEQUENCE_FLAGS = 13,
+    INTERNED_CALLSTACKS = 7,
+    CALLSTACK_IID = 1,
+    CALLSTACK_FRAME_IDS = 2
+};
+
 void perfetto_sequence_free(struct perfetto_sequence *sequence)
 {
     stack_tree_free(&sequence->tree);
     vector_free(&sequence->threads);
     vector_free(&sequence->processes);
-    vector_free(&sequence->callstacks);
+    vector_free(&sequence->callstack_of_node);
     vector_free(&sequence->mappings);
     vector_free(&sequence->function_names);
     vector_free(&sequence->source_paths);
     vector_free(&sequence->frame_of_location);
-    vector_free(&sequence->stack);
+    buffer_free(&sequence->inner);
+    buffer_free(&sequence->outer);
 }
 
 /* True the first time that it is asked about an id. */
@@ -164,29 +177,36 @@ static uint32_t define_frames(struct perfetto_sequence *sequence, const struct l
     return *first;
 }
 
-uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor)
+static void write_callstack(struct perfetto_sequence *sequence, struct cursor *cursor, uint32_t iid)
 {
-    uint32_t node = stack_tree_add(&sequence->tree, cursor);
-
-    if (!first_use(&sequence->callstacks, node))
-        return node;
-
+    struct buffer *inner = &sequence->inner, *outer = &sequence->outer;
     const struct location *const *locations;
-    sequence->stack.count = 0;
+
+    protobuf_add_number(inner, CALLSTACK_IID, iid);
     for (size_t i = cursor_stack(cursor, &locations); i-- > 0;) {
         uint32_t frame = define_frames(sequence, locations[i]);
 
         for (size_t level = 0; level < locations[i]->line_count; level++)
-            vector_push(&sequence->stack, frame + level);
+            protobuf_add_number(inner, CALLSTACK_FRAME_IDS, frame + level);
     }
+    protobuf_move_bytes(outer, INTERNED_CALLSTACKS, inner);
 
-    Perfetto__Callstack callstack = PERFETTO__CALLSTACK__INIT;
-    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+    protobuf_add_number(inner, PACKET_TIMESTAMP, (uint64_t)sequence->time);
+    protobuf_add_number(inner, PACKET_SEQUENCE_ID, SEQUENCE_ID);
+    protobuf_add_number(inner, PACKET_SEQUENCE_FLAGS, PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__NEEDS_STATE);
+    protobuf_move_bytes(inner, PACKET_INTERNED_DATA, outer);
+    protobuf_move_bytes(sequence->buffer, TRACE_PACKET, inner);
+}
 
-    callstack.iid = node;
-    callstack.n_frame_ids = sequence->stack.count;
-    callstack.frame_ids = sequence->stack.items;
-    PROTOBUF_SET_ONE(data, callstacks, &callstack);
-    write_interned(sequence, &data);
-    return node;
+uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor)
+{
+    bool is_heap = cursor_survey(cursor)->events[0]->kind == EVENT_HEAP;
+    uint32_t *iid = is_heap ? vector_at(&sequence->callstack_of_node, stack_tree_add(&sequence->tree, cursor))
+                            : cursor_stack_memo(cursor);
+
+    if (*iid == 0) {
+        *iid = ++sequence->callstack_count;
+        write_callstack(sequence, cursor, *iid);
+    }
+    return *iid;
 }

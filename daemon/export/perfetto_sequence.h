@@ -12,11 +12,13 @@ struct perfetto_sequence {
     struct buffer *buffer;
     int64_t time; /* of the packets written next */
     bool started;
-    struct stack_tree tree;
-    written_flags threads, processes, callstacks, mappings, function_names, source_paths;
+    struct stack_tree tree; /* of heap samples */
+    u32_vector callstack_of_node;
+    written_flags threads, processes, mappings, function_names, source_paths;
     u32_vector frame_of_location; /* its real function's; those inlined into that follow it */
     uint32_t frame_count;
-    u64_vector stack;
+    uint32_t callstack_count;
+    struct buffer inner, outer;
 };
 
 void perfetto_sequence_free(struct perfetto_sequence *sequence);
@@ -27,5 +29,6 @@ void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePa
 /* Returns the pid that the thread goes under. */
 uint32_t perfetto_define_thread(struct perfetto_sequence *sequence, const struct stored_thread *thread);
 
-/* Returns the iid of the stack of the sample last read. */
+/* Returns the iid of the stack of the sample last read. Heap dumps need equal stacks to have equal iids; for
+ * other events it is enough, and much faster, that they do within a segment. */
 uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor);

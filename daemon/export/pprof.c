@@ -8,6 +8,13 @@
 #include "export/protobuf.h"
 #include "export/stack_tree.h"
 
+/* The fields that are written by hand. */
+enum {
+    PROFILE_SAMPLE = 2,
+    SAMPLE_LOCATION_ID = 1,
+    SAMPLE_VALUE = 2
+};
+
 struct totals {
     uint64_t count, weight;
     uint64_t live_count, live_weight; /* of the heap */
@@ -15,8 +22,7 @@ struct totals {
 
 struct thread_labels {
     const struct stored_thread *thread;
-    Pprof__Label **labels;
-    size_t count;
+    struct buffer labels; /* a Sample that has only those, encoded */
 };
 
 struct pprof {
@@ -25,9 +31,9 @@ struct pprof {
     struct key_table sample_keys; /* (thread id, node) */
     VECTOR(struct totals) totals; /* by those keys */
     VECTOR(struct thread_labels) threads;
-    struct arena arena;
     struct pprof_tables tables;
-    u64_vector stack;
+    u32_vector location_ids; /* the profile's, by the cursor's */
+    struct buffer numbers, sample;
     size_t value_count;
 };
 
@@ -37,10 +43,13 @@ static void pprof_free(struct pprof *writer)
     stack_tree_free(&writer->tree);
     key_table_free(&writer->sample_keys);
     vector_free(&writer->totals);
+    VECTOR_FOREACH(thread, &writer->threads)
+        buffer_free(&thread->labels);
     vector_free(&writer->threads);
-    arena_free(&writer->arena);
     pprof_tables_free(&writer->tables);
-    vector_free(&writer->stack);
+    vector_free(&writer->location_ids);
+    buffer_free(&writer->numbers);
+    buffer_free(&writer->sample);
 }
 
 static void write_part(struct pprof *writer, const Pprof__Profile *part)
@@ -54,12 +63,14 @@ static void add_label(struct pprof *writer, struct thread_labels *list, const ch
     if (!*text && number == 0)
         return;
 
-    Pprof__Label *label = ARENA_NEW(&writer->arena, Pprof__Label);
-    pprof__label__init(label);
-    label->key = pprof_define_string(&writer->tables, key);
-    label->str = pprof_define_string(&writer->tables, text);
-    label->num = number;
-    list->labels[list->count++] = label;
+    Pprof__Label label = PPROF__LABEL__INIT;
+    Pprof__Sample part = PPROF__SAMPLE__INIT;
+
+    label.key = pprof_define_string(&writer->tables, key);
+    label.str = pprof_define_string(&writer->tables, text);
+    label.num = number;
+    PROTOBUF_SET_ONE(part, label, &label);
+    protobuf_add(&list->labels, &part.base);
 }
 
 static void define_labels(struct pprof *writer, const struct stored_thread *thread,
@@ -75,9 +86,6 @@ static void define_labels(struct pprof *writer, const struct stored_thread *thre
         {"unit", process->unit, 0}, {"container", process->container, 0},
     };
 
-    list->thread = thread;
-    list->labels =
-        arena_allocate(&writer->arena, (ARRAY_SIZE(own) + process->labels->count) * sizeof(*list->labels));
     for (size_t i = 0; i < ARRAY_SIZE(own); i++)
         add_label(writer, list, own[i].key, own[i].text, own[i].number);
     VECTOR_FOREACH(label, process->labels)
@@ -175,26 +183,20 @@ static void write_sample(struct pprof *writer, uint32_t id)
 {
     struct thread_labels *labels = &writer->threads.items[pair_first(&writer->sample_keys, id)];
     const struct totals *totals = &writer->totals.items[id];
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    Pprof__Profile part = PPROF__PROFILE__INIT;
+    const uint64_t values[] = {totals->count, totals->weight, totals->live_count, totals->live_weight};
 
-    if (!labels->labels)
+    if (labels->labels.size == 0)
         define_labels(writer, labels->thread, labels);
-    writer->stack.count = 0;
     for (uint32_t node = pair_second(&writer->sample_keys, id); node;
          node = stack_tree_parent(&writer->tree, node))
-        vector_push(&writer->stack,
-                    pprof_define_location(&writer->tables, stack_tree_location(&writer->tree, node)));
-
-    sample.n_location_id = writer->stack.count;
-    sample.location_id = writer->stack.items;
-    sample.n_value = writer->value_count;
-    sample.value = (int64_t[]){(int64_t)totals->count, (int64_t)totals->weight, (int64_t)totals->live_count,
-                               (int64_t)totals->live_weight};
-    sample.n_label = labels->count;
-    sample.label = labels->labels;
-    PROTOBUF_SET_ONE(part, sample, &sample);
-    write_part(writer, &part);
+        buffer_add_varint(&writer->numbers,
+                          writer->location_ids.items[stack_tree_location_id(&writer->tree, node)]);
+    protobuf_move_bytes(&writer->sample, SAMPLE_LOCATION_ID, &writer->numbers);
+    for (size_t i = 0; i < MIN(writer->value_count, ARRAY_SIZE(values)); i++)
+        buffer_add_varint(&writer->numbers, values[i]);
+    protobuf_move_bytes(&writer->sample, SAMPLE_VALUE, &writer->numbers);
+    buffer_add(&writer->sample, labels->labels.data, labels->labels.size);
+    protobuf_move_bytes(&writer->gzip.plain.buffer, PROFILE_SAMPLE, &writer->sample);
 }
 
 static int write_profile(struct pprof *writer, const struct pprof_window *window, struct error *error)
@@ -206,7 +208,8 @@ static int write_profile(struct pprof *writer, const struct pprof_window *window
     define_main_mapping(writer);
     for (size_t id = 1; r >= 0 && id < writer->tree.locations.count; id++) {
         if (writer->tree.locations.items[id])
-            pprof_define_location(&writer->tables, writer->tree.locations.items[id]);
+            *vector_at(&writer->location_ids, id) =
+                (uint32_t)pprof_define_location(&writer->tables, writer->tree.locations.items[id]);
         r = output_drain(&writer->gzip.plain, error);
     }
     for (uint32_t id = 1; r >= 0 && id <= writer->sample_keys.count; id++) {

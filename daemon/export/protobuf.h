@@ -26,3 +26,21 @@ static inline size_t protobuf_text_length(const char *text, size_t limit)
 /* Makes one item the whole of a repeated field. */
 #define PROTOBUF_SET_ONE(message, field, item) \
     ((message).n_##field = 1, (message).field = &(__typeof__(*(message).field)){item})
+
+/* For the two messages that make up nearly all of a large export, stacks, on which protobuf-c would spend
+ * a third of its time. */
+
+static inline void protobuf_add_number(struct buffer *buffer, uint32_t field, uint64_t value)
+{
+    buffer_add_varint(buffer, (uint64_t)field << 3);
+    buffer_add_varint(buffer, value);
+}
+
+/* A message, or packed numbers. Empties contents. */
+static inline void protobuf_move_bytes(struct buffer *buffer, uint32_t field, struct buffer *contents)
+{
+    buffer_add_varint(buffer, (uint64_t)field << 3 | 2);
+    buffer_add_varint(buffer, contents->size);
+    buffer_add(buffer, contents->data, contents->size);
+    contents->size = 0;
+}

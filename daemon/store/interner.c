@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/hash_map.h"
 #include "base/intern.h"
+#include "base/trie.h"
 
 /* A thread's next stack mostly shares its outer frames with its last. Those need no lookups. */
 #define REMEMBERED_STACKS 256
@@ -26,7 +27,8 @@ struct interner {
     /* Ids, by the resolver's serials, or for events by address. */
     struct hash_map events, processes, threads, binaries;
     struct hash_map stack_serials; /* their nodes */
-    struct key_table binary_identities, locations, nodes;
+    struct key_table binary_identities, locations;
+    struct trie nodes;
     struct hash_map provisional; /* by a label's hash: its problem, shifted by 32, and its location */
     struct binary *truncated;
     remembered_stack stacks[REMEMBERED_STACKS];
@@ -56,7 +58,7 @@ struct interner *interner_create(const struct segment_info *info)
     interner->sample_rows = BLOCK_WRITER(BLOCK_SAMPLES);
     interner->binary_identities = KEY_TABLE(3);
     interner->locations = KEY_TABLE(2);
-    interner->nodes = KEY_TABLE(1);
+    interner->nodes = TRIE;
     interner->truncated = binary_create("[truncated]", ADDRESS_NONE, PROBLEM_NONE);
     return interner;
 }
@@ -79,7 +81,7 @@ void interner_destroy(struct interner *interner)
     hash_map_free(&interner->provisional);
     key_table_free(&interner->binary_identities);
     key_table_free(&interner->locations);
-    key_table_free(&interner->nodes);
+    trie_free(&interner->nodes);
     binary_release(interner->truncated);
     for (size_t i = 0; i < REMEMBERED_STACKS; i++)
         vector_free(&interner->stacks[i]);
@@ -209,10 +211,9 @@ void interner_relabel(struct interner *interner, const struct frame *frame)
 static uint32_t intern_node(struct interner *interner, uint32_t parent, const struct frame *frame)
 {
     uint32_t location = intern_location(interner, frame);
-    bool added;
-    uint32_t id = pair_intern(&interner->nodes, parent, location, &added);
+    uint32_t known = trie_count(&interner->nodes), id = trie_child(&interner->nodes, parent, location);
 
-    if (added)
+    if (id > known)
         block_writer_add(&interner->node_rows, (uint64_t[]){parent, location}, &interner->codec,
                          &interner->rows.blocks);
     return id;
@@ -311,8 +312,8 @@ struct interner_load interner_load(const struct interner *interner)
     return (struct interner_load){
         .waiting_rows = interner->waiting_rows,
         .sample_rows = (size_t)interner->info.sample_rows,
-        .memory = (size_t)interner->nodes.count * 16 + (size_t)interner->locations.count * 48 +
-                  interner->stack_serials.count * 32 +
+        .memory = (size_t)trie_count(&interner->nodes) * 8 + (size_t)interner->nodes.branches.count * 20 +
+                  (size_t)interner->locations.count * 48 + interner->stack_serials.count * 32 +
                   (interner->processes.count + interner->threads.count + interner->binaries.count) * 128,
     };
 }

@@ -320,13 +320,6 @@ void recorder_tick(struct recorder *recorder, int64_t now)
     }
 }
 
-void recorder_set_limits(struct recorder *recorder, const struct store_limits *limits)
-{
-    recorder->options.limits = *limits;
-    keeper_set_limits(recorder->keeper, limits);
-    keeper_wake(recorder->keeper, 0);
-}
-
 struct store_limits recorder_limits(const struct recorder *recorder)
 {
     return recorder->options.limits;

@@ -46,8 +46,6 @@ struct trace_sink recorder_sink(struct recorder *recorder);
 /* Commits if it is time to. now is on the traces' clock. Call it at least twice a second. */
 void recorder_tick(struct recorder *recorder, int64_t now);
 
-/* On the thread that ticks. Lower limits are enforced at once, in the background. */
-void recorder_set_limits(struct recorder *recorder, const struct store_limits *limits);
 struct store_limits recorder_limits(const struct recorder *recorder);
 
 /* Returns false, and the reason, if the last commit failed. */
