@@ -29,11 +29,11 @@ def daemon_command(folder, *options, user=None):
 class Daemon(Source):
     """Sampling once constructed. Leaving its `with` block stops it, and expects a clean exit."""
 
-    def __init__(self, folder, *options, user=None, **settings):
+    def __init__(self, folder, *options, user=None, prefix=(), **settings):
         self.store = folder / "store"
         self.socket = folder / "socket"
         super().__init__("--socket", self.socket, user)
-        command = daemon_command(folder, *options, user=user)
+        command = [*prefix, *daemon_command(folder, *options, user=user)]
         if "--no-collect" not in options:
             require_sampling(user)
         self.stopped = False

@@ -1,6 +1,7 @@
 """Choosing a backend, and what each does when the daemon cannot keep up."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -41,10 +42,8 @@ def test_the_backends_agree(start_daemon, spawn, compile_program, cgroup, folder
         assert by_bpf.whole().share(*chain) == pytest.approx(by_perf.whole().share(*chain), abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["bpf", "perf"])
-def test_what_a_stopped_daemon_misses_is_counted(name, start_daemon, spawn, compile_program, cgroup):
-    daemon = start_daemon("--cgroup", cgroup, "--backend", name, "--frequency", 9999, start_new_session=True)
-    daemon.status()
+def test_what_a_stopped_daemon_misses_is_counted(backend, start_daemon, spawn, compile_program, cgroup):
+    daemon = start_daemon("--cgroup", cgroup, "--backend", backend, "--frequency", 9999, start_new_session=True)
     os.killpg(daemon.pid, signal.SIGSTOP)
     try:
         spawn(compile_program("spinner.c"), 1500, cgroup=cgroup).finish()
@@ -60,11 +59,17 @@ def test_what_a_stopped_daemon_misses_is_counted(name, start_daemon, spawn, comp
     assert samples["lost"] + samples["stored"] == pytest.approx(15_000, rel=0.3)
 
 
-@pytest.mark.parametrize("name", ["bpf", "perf"])
-def test_tracepoints_and_counters_go_together(name, record):
+def test_tracepoints_and_counters_go_together(backend, record):
     events = ["-e", "cpu-clock", "-e", "page-faults", "-e", "sched:sched_process_fork"]
-    store = record("sh", "-c", "for i in $(seq 40); do /bin/true; done", options=["--backend", name, *events])
+    store = record("sh", "-c", "for i in $(seq 40); do /bin/true; done", options=["--backend", backend, *events])
     samples = {row["name"]: row["samples"] for row in store.list("events")}
 
     assert samples["sched:sched_process_fork"] == 41
     assert samples["cpu-clock"] > 0 and samples["page-faults"] > 0
+
+
+def test_a_bpf_program_loaded_later_is_named(backend, record, compile_program):
+    stacks = record(compile_program("bpf_burner.c"), 300, options=["--backend", backend]).folded()
+    named = stacks.where(lambda stack: re.fullmatch(r"bpf_prog_[0-9a-f]+_burner_\[k\]", stack[-1]))
+
+    assert named.total() > 0.6 * stacks.total()

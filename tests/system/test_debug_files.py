@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, require, run, unavailable, wait_until
+from harness import Daemon, PROGRAMS, require, run, unavailable, wait_until
 from harness.symbols import at_mark, build_id, chain, look_up, marked_frame, names, sections
 
 INLINES = "naming/inlines.c"
@@ -102,8 +102,13 @@ def test_a_fifo_in_place_of_a_dwo_file_costs_only_inlined_calls(folder):
     assert chain(at_mark(folder / "program")) == [("outer", *CHAIN[0][1:])]
 
 
-def test_a_debug_file_comes_from_debuginfod(compile_program, folder, spawn):
-    binary = compile_program(INLINES)
+@pytest.fixture
+def debuginfod(folder, spawn):
+    """debuginfod(binary) serves its debug file, and gives a stripped copy, the URL, and nsenter's arguments."""
+    return lambda binary: serve_debug_file(binary, folder, spawn)
+
+
+def serve_debug_file(binary, folder, spawn):
     stripped = separate(binary, folder, folder / "served/program.debug")
     # debuginfod listens on every address, so it gets a network that has only loopback.
     private = [require("unshare", "nsenter", "ip", "curl", "debuginfod"), "--map-root-user", "--net"]
@@ -112,13 +117,28 @@ def test_a_debug_file_comes_from_debuginfod(compile_program, folder, spawn):
     server = spawn(*private, "sh", "-c", "ip link set lo up && echo && exec debuginfod -d :memory: -F served",
                    cwd=folder, stderr=subprocess.DEVNULL)
     assert server.stdout.readline() == b"\n"
-    inside = ["nsenter", f"--target={server.pid}", "--user", "--net", "--preserve-credentials", "env", "no_proxy=*"]
+    user = ["--user", "--preserve-credentials"] if os.geteuid() != 0 else []
+    inside = ["nsenter", f"--target={server.pid}", *user, "--net", "env", "no_proxy=*"]
     inside.append("LSAN_OPTIONS=detect_leaks=0")  # libdebuginfod 0.188 leaks a buffer as it creates its cache
     url = "http://127.0.0.1:8002"
     wait_until(lambda: run(*inside, "curl", "-fso/dev/null", f"{url}/buildid/{build_id(binary)}/debuginfo",
                            check=False).returncode == 0, "debuginfod's scan")
+    return stripped, url, inside
+
+
+def test_a_debug_file_comes_from_debuginfod(compile_program, folder, debuginfod):
+    binary = compile_program(INLINES)
+    stripped, url, inside = debuginfod(binary)
 
     assert names(at_mark(stripped, prefix=[*inside, f"DEBUGINFOD_URLS={url}"])) == []
     assert names(at_mark(stripped, prefix=inside, urls="http://127.0.0.1:8003", cache=folder / "unused")) == []
     assert chain(at_mark(stripped, prefix=inside, urls=url, cache=folder / "cache")) == CHAIN
     assert (folder / "cache" / build_id(binary) / "debuginfo").exists()
+
+
+def test_the_confined_daemon_names_a_stripped_program_through_debuginfod(
+        compile_program, folder, debuginfod, cgroup, spawn):
+    stripped, url, inside = debuginfod(compile_program("three_to_one.c"))
+    with Daemon(folder, "--cgroup", cgroup, "--frequency", 499, "--debuginfod", url, prefix=inside) as daemon:
+        spawn(stripped, 300, cgroup=cgroup).finish()
+        assert daemon.folded().share("main", "heavy", "inlined") > 0.5
