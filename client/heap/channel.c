@@ -18,14 +18,11 @@
 
 #define LOOK_INTERVAL SECOND
 #define OFFER_INTERVAL (10 * SECOND)
-#define PATIENCE (2 * SECOND)
+#define PATIENCE (5 * SECOND)
 #define NAP (200 * MICROSECOND)
 
-/* How full the ring is when the daemon is woken, when samples are thinned, and when only frees are sent.
- * A missing allocation makes a total too small, but a missing free makes a leak where there is none. */
-#define WAKE_LEVEL (HEAP_RING_SIZE / 8)
-#define THIN_LEVEL (HEAP_RING_SIZE / 4)
-#define FREES_ONLY_LEVEL (HEAP_RING_SIZE / 2)
+/* How full the ring is when the daemon is woken. */
+#define WAKE_LEVEL (HEAP_RING_SIZE / 16)
 
 static int64_t read_clock(void)
 {
@@ -169,15 +166,6 @@ static uint64_t read_tail(const struct channel *channel)
     return atomic_load_explicit(&channel->ring->tail, memory_order_acquire);
 }
 
-uint32_t channel_thinning(const struct channel *channel)
-{
-    uint64_t used = channel->ring && !channel->patient ? channel->head - read_tail(channel) : 0;
-
-    if (used < THIN_LEVEL)
-        return 1;
-    return MIN(2U << MIN((used - THIN_LEVEL) * 8 / (FREES_ONLY_LEVEL - THIN_LEVEL), 8), HEAP_MAX_THINNING);
-}
-
 static bool wake_daemon(void *argument)
 {
     const struct channel *channel = argument;
@@ -223,13 +211,19 @@ static void append(struct channel *channel, const void *data, size_t size)
     channel->head += size;
 }
 
+/* How full the ring may get. A missing free makes a leak where there is none, and a block that has outlived
+ * its first chance may be a real one; an allocation that is soon freed matters least. */
+static size_t limit_for(enum heap_message_type type)
+{
+    return HEAP_RING_SIZE / 8 * (type == HEAP_FREE ? 8 : type == HEAP_ALLOCATION ? 4 : 5);
+}
+
 bool channel_send(struct channel *channel, enum heap_message_type type, const void *body, size_t size,
                   const void *rest, size_t rest_size)
 {
     struct heap_header header = {type, (uint32_t)(sizeof(header) + size + rest_size), channel->now};
 
-    if (!channel->ring ||
-        !make_room(channel, header.size, type == HEAP_FREE ? HEAP_RING_SIZE : FREES_ONLY_LEVEL))
+    if (!channel->ring || !make_room(channel, header.size, limit_for(type)))
         return false;
     append(channel, &header, sizeof(header));
     append(channel, body, size);

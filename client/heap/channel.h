@@ -19,9 +19,6 @@ struct channel {
 /* Reads the clock, and now and then looks for a daemon. True if there is a new ring, which is empty. */
 bool channel_refresh(struct channel *channel, bool (*must_not_connect)(void));
 
-/* In how many samples to keep one, so that a daemon that reads slowly gets fewer rather than a gap. */
-uint32_t channel_thinning(const struct channel *channel);
-
 /* A message with a body in two parts. False if there is no daemon or no room. */
 bool channel_send(struct channel *channel, enum heap_message_type type, const void *body, size_t size,
                   const void *rest, size_t rest_size);

@@ -137,8 +137,7 @@ static bool send_stack(struct stack *stack)
 
 static bool send_block(struct block *block, struct stack *stack, enum heap_message_type type)
 {
-    struct heap_allocation message = {block->number, block->size,     block->stack,
-                                      block->tid,    block->thinning, ""};
+    struct heap_allocation message = {block->number, block->size, block->stack, block->tid, ""};
 
     if (block->tid == this_thread.tid)
         memcpy(message.thread_name, this_thread.name, HEAP_NAME_SIZE);
@@ -149,7 +148,7 @@ static bool send_block(struct block *block, struct stack *stack, enum heap_messa
     return true;
 }
 
-/* Sends blocks from before this ring, or that it had no room for, while it has room to spare. Entries move,
+/* Sends blocks from before this ring, or that it had no room for, while they fit. Entries move,
  * so one round of the table can miss some. */
 static void catch_up(void)
 {
@@ -158,8 +157,7 @@ static void catch_up(void)
 
         if (!is_unsent(block))
             continue;
-        if (channel_thinning(&ledger.channel) > 1 ||
-            !send_block(block, table_find(&ledger.stacks.table, block->stack), HEAP_EARLIER))
+        if (!send_block(block, table_find(&ledger.stacks.table, block->stack), HEAP_EARLIER))
             break;
         ledger.unsent--;
     }
@@ -248,7 +246,7 @@ static void report_free(const struct block *block)
 }
 
 /* Returns whether the daemon was told. */
-static bool add_sample(uint64_t address, size_t size, struct walk_start caller, uint32_t thinning)
+static bool add_sample(uint64_t address, size_t size, struct walk_start caller)
 {
     struct stack *stack = capture_stack(caller);
     struct block *block = stack ? put_block(address) : NULL;
@@ -261,15 +259,15 @@ static bool add_sample(uint64_t address, size_t size, struct walk_start caller, 
     report_free(block);
 
     know_thread();
-    *block = (struct block){address,           ++ledger.last_number, size, stack->key, this_thread.tid, 0,
-                            (uint8_t)thinning, block->is_object};
+    *block =
+        (struct block){address, ++ledger.last_number, size, stack->key, this_thread.tid, 0, block->is_object};
     if (send_block(block, stack, HEAP_ALLOCATION))
         return true;
     ledger.unsent++;
     return false;
 }
 
-void ledger_add(const void *pointer, size_t size, struct walk_start caller, uint32_t random)
+void ledger_add(const void *pointer, size_t size, struct walk_start caller)
 {
     pthread_mutex_lock(&ledger.lock);
     if (ledger.first_number == 0) {
@@ -282,9 +280,7 @@ void ledger_add(const void *pointer, size_t size, struct walk_start caller, uint
     if (ledger.first_number == 0)
         ledger.first_number = ledger.last_number = (uint64_t)ledger.channel.now;
 
-    uint32_t thinning = channel_thinning(&ledger.channel);
-    if (random % thinning == 0 && !add_sample((uintptr_t)pointer, size, caller, thinning) &&
-        ledger.channel.ring)
+    if (!add_sample((uintptr_t)pointer, size, caller) && ledger.channel.ring)
         ledger.channel.ring->lost_allocations++;
     pthread_mutex_unlock(&ledger.lock);
 }
@@ -336,6 +332,16 @@ void ledger_settle(const struct block *taken, bool freed)
         ledger.unsent += is_unsent(block);
     } else {
         report_free(taken);
+    }
+    pthread_mutex_unlock(&ledger.lock);
+}
+
+void ledger_finish(void)
+{
+    pthread_mutex_lock(&ledger.lock);
+    if (ledger.unsent > 0) {
+        ledger.next_catch_up = ledger.channel.next_look = 0;
+        keep_in_touch();
     }
     pthread_mutex_unlock(&ledger.lock);
 }

@@ -15,8 +15,7 @@ struct block {
     uint64_t stack;
     uint32_t tid;
     uint16_t sent_in; /* the number of a ring, or 0 */
-    uint8_t thinning;
-    bool is_object; /* the loader's link_map for some code, which it frees when that is unloaded */
+    bool is_object;   /* the loader's link_map for some code, which it frees when that is unloaded */
 };
 
 struct ledger_settings {
@@ -44,8 +43,7 @@ bool ledger_start(const struct ledger_settings *settings);
 
 /* The rest change errno, and must not be entered again from a signal handler. */
 
-/* random is any 32 random bits. */
-void ledger_add(const void *pointer, size_t size, struct walk_start caller, uint32_t random);
+void ledger_add(const void *pointer, size_t size, struct walk_start caller);
 
 /* Call before the allocator gets the block back, and so can give its address to another thread. */
 void ledger_remove(const void *pointer);
@@ -53,3 +51,6 @@ void ledger_remove(const void *pointer);
 /* The same in two steps, for realloc(), which can fail. Taking returns false if the block is not there. */
 bool ledger_take(const void *pointer, struct block *ret);
 void ledger_settle(const struct block *taken, bool freed);
+
+/* A last try at sending the blocks that the ring had no room for. */
+void ledger_finish(void);

@@ -76,6 +76,15 @@ __attribute__((constructor)) static void start_with_program(void)
     errno = saved;
 }
 
+__attribute__((destructor)) static void end_with_program(void)
+{
+    if (stage != STAGE_ON || is_working)
+        return;
+    is_working = true;
+    ledger_finish();
+    is_working = false;
+}
+
 static uint64_t draw_bits(void)
 {
     random_state += UINT64_C(0x9e3779b97f4a7c16);
@@ -136,7 +145,7 @@ void sampler_allocated(const void *pointer, size_t size, struct walk_start calle
         return;
     is_working = true;
     if (is_chosen(size) && pointer)
-        ledger_add(pointer, MIN(size, HEAP_MAX_BLOCK_SIZE), caller, (uint32_t)draw_bits());
+        ledger_add(pointer, MIN(size, HEAP_MAX_BLOCK_SIZE), caller);
     is_working = false;
     errno = saved;
 }

@@ -20,7 +20,6 @@
 
 #define HEAP_DEFAULT_INTERVAL (512 * KIB)
 #define HEAP_MAX_INTERVAL GIB
-#define HEAP_MAX_THINNING 64
 #define HEAP_MAX_BLOCK_SIZE (UINT64_C(1) << 40)
 #define HEAP_MAX_DEPTH 1024
 #define HEAP_MAX_TEXT (4 * KIB)
@@ -77,7 +76,6 @@ struct heap_allocation {
     uint64_t block; /* a number that this pid gives no other block */
     uint64_t size;
     uint64_t stack; /* its key */
-    uint32_t tid;
-    uint32_t thinning; /* one in so many samples was kept, because the ring was filling */
+    uint64_t tid;
     char thread_name[HEAP_NAME_SIZE];
 };

@@ -72,13 +72,13 @@ static bool parse_stack(struct heap_parser *parser, struct reader *reader, struc
 
 /* A block that is chosen with probability p stands for 1 / p like it. Rounding that at random keeps it
  * unbiased, and leaves weight / count the block's real size. Every daemon rounds one block the same way. */
-static uint64_t estimate_count(uint64_t size, uint64_t interval, uint32_t thinning, uint64_t block)
+static uint64_t estimate_count(uint64_t size, uint64_t interval, uint64_t block)
 {
     if (interval == 1)
-        return thinning;
+        return 1;
 
     double probability = -expm1(-(double)MAX(size, 1) / (double)interval);
-    return (uint64_t)(thinning / probability + (double)(hash_u64(hash_u64(block)) >> 32) * 0x1p-32);
+    return (uint64_t)(1 / probability + (double)(hash_u64(hash_u64(block)) >> 32) * 0x1p-32);
 }
 
 static bool parse_allocation(const struct heap_parser *parser, struct reader *reader, struct heap_record *ret)
@@ -87,13 +87,12 @@ static bool parse_allocation(const struct heap_parser *parser, struct reader *re
     ret->allocation.block = read_block(parser, reader);
     uint64_t size = reader_u64(reader);
     ret->allocation.stack = reader_u64(reader);
-    ret->allocation.tid = reader_u32(reader);
-    uint32_t thinning = reader_u32(reader);
+    ret->allocation.tid = (uint32_t)reader_u64(reader);
     read_name(reader, ret->allocation.thread_name);
 
-    if (size > HEAP_MAX_BLOCK_SIZE || thinning < 1 || thinning > HEAP_MAX_THINNING)
+    if (size > HEAP_MAX_BLOCK_SIZE)
         return false;
-    ret->allocation.count = estimate_count(size, parser->interval, thinning, ret->allocation.block);
+    ret->allocation.count = estimate_count(size, parser->interval, ret->allocation.block);
     ret->allocation.weight = ret->allocation.count * size;
     return true;
 }

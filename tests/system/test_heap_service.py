@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import require, require_root, run, wait_until
+from harness import Store, require, require_root, run, wait_until
 from harness.heap import HEAP, LIBRARY, heaptrack_costs, preloaded
 
 RING_HEADER = 128
@@ -85,6 +85,25 @@ def test_a_window_shows_what_was_live_in_it(start, puppet, folder):
     assert heaptrack_costs(profile, "leaked").through("obey").total() == 1030
 
 
+def test_blocks_outlive_the_segment_that_saw_them_allocated(start, puppet, folder):
+    daemon, tell = start("--max-age", "10s"), puppet()
+    tell("first 1000", "second 200")
+    daemon.status()
+    [oldest] = {path.name.split(".")[0] for path in daemon.store.iterdir() if path.name[0].isdigit()}
+
+    # A segment lasts a second, and the process says nothing more.
+    wait_until(lambda: daemon.status()["store"]["segments"] >= 4)
+    assert live(daemon) == {"first": 1000, "second": 200}
+    tell("free")
+    assert live(daemon) == {"first": 1000}
+    daemon.stop()
+    for path in daemon.store.glob(f"{oldest}*"):
+        path.unlink()
+    profile = Store(daemon.store).export_to(folder / "heap.gz", "heaptrack", *HEAP, "--all")
+    assert heaptrack_costs(profile, "allocations").through("obey").total() == 2
+    assert heaptrack_costs(profile, "leaked").through("obey").total() == 1000
+
+
 @pytest.mark.parametrize("ending", ["exit", "exec"])
 def test_a_leak_ends_with_its_program(start, puppet, ending):
     daemon, tell = start(), puppet()
@@ -139,6 +158,19 @@ def test_a_stopped_daemon_holds_nobody_up_and_its_losses_are_told(start, puppet,
     assert problems(daemon)["heap-dropped"] > 5000
     for window in ["--all"], ["--since", moment(daemon)]:
         assert "false leak" in daemon.ctl("export", "--format", "folded", *HEAP, *window).stderr
+
+
+def test_a_leak_that_the_ring_had_no_room_for_is_sent_later(start, puppet, folder):
+    daemon, tell = start(), puppet(env=preloaded(folder, 2))
+    os.kill(worker(daemon), signal.SIGSTOP)
+    try:
+        tell("churn 10000", "first 1000")
+    finally:
+        os.kill(worker(daemon), signal.SIGCONT)
+    daemon.status()
+    tell.program.finish()
+    assert live(daemon) == {"first": 1000}
+    assert "false leak" not in daemon.ctl("export", "--format", "folded", *HEAP, "--all").stderr
 
 
 def test_a_process_that_is_gone_before_the_daemon_looks_is_named(start, compile_program, folder):
