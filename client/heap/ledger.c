@@ -270,6 +270,7 @@ static bool add_sample(uint64_t address, size_t size, struct walk_start caller)
 void ledger_add(const void *pointer, size_t size, struct walk_start caller)
 {
     pthread_mutex_lock(&ledger.lock);
+    table_prefetch(&ledger.blocks, (uintptr_t)pointer);
     if (ledger.first_number == 0) {
         ledger.blocks.entry_size = sizeof(struct block);
         ledger.channel = (struct channel){settings.socket, .patient = settings.interval == 1};

@@ -18,6 +18,8 @@ void *pages_allocate(size_t size)
     if (pages == -1)
         return NULL;
     syscall(SYS_madvise, pages, size, MADV_DONTFORK);
+    if (size >= 4 * MIB)
+        syscall(SYS_madvise, pages, size, MADV_HUGEPAGE);
     return (void *)pages; // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -32,10 +34,16 @@ static uint64_t *key_at(const struct table *table, size_t index)
     return table_slot(table, index);
 }
 
+/* Blocks that are close in memory tend to come and go together, so they are kept close here. */
+static size_t home_of(uint64_t key)
+{
+    return hash_u64(key / 512) + key % 512 / 32;
+}
+
 /* The slot that has the key, or the empty one where it would go. */
 static uint64_t *probe(const struct table *table, uint64_t key)
 {
-    size_t mask = table->capacity - 1, index = hash_u64(key) & mask;
+    size_t mask = table->capacity - 1, index = home_of(key) & mask;
 
     while (*key_at(table, index) != key && *key_at(table, index) != 0)
         index = (index + 1) & mask;
@@ -67,7 +75,7 @@ static bool grow(struct table *table)
 
 void *table_put(struct table *table, uint64_t key)
 {
-    if (table->count >= table->capacity / 3 * 2 && !grow(table))
+    if (table->count >= table->capacity / 2 && !grow(table))
         return NULL;
 
     uint64_t *slot = probe(table, key);
@@ -82,7 +90,7 @@ void table_remove(struct table *table, void *entry)
     size_t mask = table->capacity - 1, hole = (size_t)((uint8_t *)entry - table->entries) / table->entry_size;
 
     for (size_t next = (hole + 1) & mask; *key_at(table, next); next = (next + 1) & mask)
-        if (((next - hash_u64(*key_at(table, next))) & mask) >= ((next - hole) & mask)) {
+        if (((next - home_of(*key_at(table, next))) & mask) >= ((next - hole) & mask)) {
             memcpy(key_at(table, hole), key_at(table, next), table->entry_size);
             hole = next;
         }
@@ -94,4 +102,10 @@ void table_free(struct table *table)
 {
     pages_free(table->entries, table->capacity * table->entry_size);
     *table = (struct table){.entry_size = table->entry_size};
+}
+
+void table_prefetch(const struct table *table, uint64_t key)
+{
+    if (table->capacity > 0)
+        __builtin_prefetch(key_at(table, home_of(key) & (table->capacity - 1)));
 }

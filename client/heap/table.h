@@ -20,6 +20,7 @@ void *table_find(const struct table *table, uint64_t key);
 /* The key's entry, otherwise zeroed if it is new; NULL if there is no memory. */
 void *table_put(struct table *table, uint64_t key);
 void table_remove(struct table *table, void *entry);
+void table_prefetch(const struct table *table, uint64_t key);
 void table_free(struct table *table);
 
 /* One of capacity slots. An empty one is all zeroes. */

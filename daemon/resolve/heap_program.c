@@ -9,7 +9,7 @@
 #include "resolve/cgroup_names.h"
 
 /* What each takes of the heap, with its slot in a hash map. */
-#define BLOCK_COST 112
+#define BLOCK_COST 256
 #define THREAD_COST 160
 #define STACK_COST 128
 #define LABELS_COST (4 * KIB)
@@ -187,10 +187,11 @@ struct heap_block *heap_program_make_block(struct heap_program *program, const s
     return xmemdup(&block, sizeof(block));
 }
 
-void heap_program_destroy_block(struct heap_program *program, struct heap_block *block)
+void heap_program_remove_block(struct heap_program *program, uint64_t number)
 {
-    if (!block)
-        return;
+    struct heap_block *block = heap_blocks_find(&program->blocks, number);
+
+    heap_blocks_remove(&program->blocks, number);
     release_stack(program, block->stack);
     program->spare_threads += --block->thread->references == 0;
     if (program->spare_threads > MAX_SPARE_THREADS + program->threads.count / 2)
@@ -201,9 +202,12 @@ void heap_program_destroy_block(struct heap_program *program, struct heap_block 
 
 void heap_program_destroy(struct heap_program *program)
 {
-    HASH_MAP_FOREACH(entry, &program->blocks)
-        heap_program_destroy_block(program, entry->pointer);
-    hash_map_free(&program->blocks);
+    CLEANUP(u64_vector_free) u64_vector numbers = {0};
+
+    heap_blocks_list(&program->blocks, &numbers);
+    VECTOR_FOREACH(number, &numbers)
+        heap_program_remove_block(program, *number);
+    hash_map_free(&program->blocks.groups);
     heap_program_forget_stacks(program);
     drop_spare_threads(program);
     HASH_MAP_FOREACH(entry, &program->files)

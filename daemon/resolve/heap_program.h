@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/heap_record.h"
+#include "resolve/heap_blocks.h"
 #include "resolve/heap_quota.h"
 #include "resolve/process_table.h"
 
@@ -35,7 +36,7 @@ struct heap_program {
     bool has_own_tids; /* it is in another PID namespace */
     uint64_t lost_frees;
 
-    struct hash_map blocks;  /* by number */
+    struct heap_blocks blocks;
     struct hash_map stacks;  /* by the sender's keys */
     struct hash_map threads; /* by a hash of the claimed id and name */
     struct hash_map files;   /* taken from the account */
@@ -55,6 +56,8 @@ bool heap_program_add_stack(struct heap_program *program, uint64_t key, const fr
 
 /* Also fails if the stack is unknown. The caller is to put the block into blocks. */
 struct heap_block *heap_program_make_block(struct heap_program *program, const struct heap_record *record);
-void heap_program_destroy_block(struct heap_program *program, struct heap_block *block);
+
+/* Takes it out of blocks. */
+void heap_program_remove_block(struct heap_program *program, uint64_t number);
 
 void heap_program_forget_stacks(struct heap_program *program);

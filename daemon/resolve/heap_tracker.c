@@ -37,9 +37,9 @@ static void count_problem(const struct heap_tracker *tracker, enum problem probl
 /* This can begin a segment, which carries the blocks that are in the maps. So a block is delivered before it
  * is put there, and before it is taken out. */
 static void deliver_block(const struct heap_tracker *tracker, const struct heap_program *program,
-                          const struct hash_entry *entry, enum sample_action action, int64_t time)
+                          uint64_t number, const struct heap_block *block, enum sample_action action,
+                          int64_t time)
 {
-    const struct heap_block *block = entry->pointer;
     struct trace trace = {
         .time = time,
         .event = &heap_event,
@@ -49,7 +49,7 @@ static void deliver_block(const struct heap_tracker *tracker, const struct heap_
         .count = block->count,
         .weight = block->weight,
         .action = action,
-        .block = entry->key,
+        .block = number,
         .frames = block->stack->frames,
         .depth = block->stack->depth,
         .stack_serial = block->stack->serial,
@@ -110,30 +110,30 @@ static void add_stack(struct heap_tracker *tracker, struct heap_program *program
 static void add_block(struct heap_tracker *tracker, struct heap_program *program, const struct record *record)
 {
     const struct heap_record *heap = record->heap;
-    struct hash_entry entry = {.key = heap->allocation.block};
+    uint64_t number = heap->allocation.block;
 
-    if (hash_map_find(&program->blocks, entry.key))
+    if (heap_blocks_find(&program->blocks, number))
         return;
-    entry.pointer = heap_program_make_block(program, heap);
-    if (!entry.pointer) {
+
+    struct heap_block *block = heap_program_make_block(program, heap);
+    if (!block) {
         count_problem(tracker, PROBLEM_HEAP_LIMIT, 1);
         return;
     }
-    deliver_block(tracker, program, &entry, heap->allocation.earlier ? SAMPLE_CARRIED : SAMPLE_TAKEN,
+    deliver_block(tracker, program, number, block, heap->allocation.earlier ? SAMPLE_CARRIED : SAMPLE_TAKEN,
                   record->time);
-    hash_map_put(&program->blocks, entry.key)->pointer = entry.pointer;
+    heap_blocks_add(&program->blocks, number, block);
 }
 
-static void free_block(struct heap_tracker *tracker, struct heap_program *program,
-                       const struct record *record)
+static void close_block(struct heap_tracker *tracker, struct heap_program *program, uint64_t number,
+                        enum sample_action action, int64_t time)
 {
-    const struct hash_entry *entry = hash_map_find(&program->blocks, record->heap->freed_block);
+    const struct heap_block *block = heap_blocks_find(&program->blocks, number);
 
-    if (!entry)
+    if (!block)
         return;
-    deliver_block(tracker, program, entry, SAMPLE_FREED, record->time);
-    heap_program_destroy_block(program, entry->pointer);
-    hash_map_remove(&program->blocks, entry->key);
+    deliver_block(tracker, program, number, block, action, time);
+    heap_program_remove_block(program, number);
 }
 
 static void note_losses(struct heap_tracker *tracker, struct heap_program *program,
@@ -150,10 +150,11 @@ static void note_losses(struct heap_tracker *tracker, struct heap_program *progr
 static void end_program(struct heap_tracker *tracker, struct heap_program *program,
                         const struct record *record)
 {
-    HASH_MAP_FOREACH(entry, &program->blocks) {
-        deliver_block(tracker, program, entry, SAMPLE_ABANDONED, record->time);
-        heap_program_destroy_block(program, TAKE(entry->pointer));
-    }
+    CLEANUP(u64_vector_free) u64_vector numbers = {0};
+
+    heap_blocks_list(&program->blocks, &numbers);
+    VECTOR_FOREACH(number, &numbers)
+        close_block(tracker, program, *number, SAMPLE_ABANDONED, record->time);
     hash_map_remove(&tracker->programs, record->heap->sender);
     heap_program_destroy(program);
 }
@@ -190,7 +191,7 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct record *recor
         add_block(tracker, program, record);
         break;
     case HEAP_RECORD_FREE:
-        free_block(tracker, program, record);
+        close_block(tracker, program, heap->freed_block, SAMPLE_FREED, record->time);
         break;
     case HEAP_RECORD_LOST:
         note_losses(tracker, program, record);
@@ -205,12 +206,14 @@ void heap_tracker_carry(struct heap_tracker *tracker, int64_t time)
 {
     HASH_MAP_FOREACH(sender, &tracker->programs) {
         const struct heap_program *program = sender->pointer;
+        CLEANUP(u64_vector_free) u64_vector numbers = {0};
 
         if (program->lost_frees > 0)
             deliver_watch(tracker, program, time);
-        HASH_MAP_FOREACH(entry, &program->blocks)
-            if (entry->pointer)
-                deliver_block(tracker, program, entry, SAMPLE_CARRIED, time);
+        heap_blocks_list(&program->blocks, &numbers);
+        VECTOR_FOREACH(number, &numbers)
+            deliver_block(tracker, program, *number, heap_blocks_find(&program->blocks, *number),
+                          SAMPLE_CARRIED, time);
     }
 }
 
@@ -222,7 +225,7 @@ void heap_tracker_vouch(struct heap_tracker *tracker, int64_t now, int64_t inter
     HASH_MAP_FOREACH(sender, &tracker->programs) {
         const struct heap_program *program = sender->pointer;
 
-        if (program->blocks.count > 0) {
+        if (program->blocks.groups.count > 0) {
             tracker->last_vouched = now;
             deliver_watch(tracker, program, now);
             return;
