@@ -33,7 +33,8 @@ def puppet(compile_program, record):
 
 def pprof_stacks(path, value):
     unit = ["-unit=B"] if value.endswith("space") else []
-    text = run(require("go"), "tool", "pprof", "-symbolize=none", f"-sample_index={value}", *unit, "-traces", path).stdout
+    text = run(require("go"), "tool", "pprof", "-symbolize=none", f"-sample_index={value}", *unit, "-traces",
+               path).stdout
     stacks = Stacks()
     for trace in re.split(r"^-+\+-+\n", text, flags=re.MULTILINE)[1:-1]:
         amount, frames = re.search(r"^ *(\d+)B?   (.*)", trace, re.MULTILINE | re.DOTALL).groups()
@@ -56,7 +57,8 @@ def test_pprof_finds_the_leak(leak, folder):
 
 def test_pprof_has_all_four_values(puppet, folder):
     profile = puppet.export_to(folder / "heap.pprof", "pprof", *HEAP)
-    expected = {"alloc_objects": (1, 50), "alloc_space": (1000, 5000), "inuse_objects": (1, 0), "inuse_space": (1000, 0)}
+    expected = {"alloc_objects": (1, 50), "alloc_space": (1000, 5000),
+                "inuse_objects": (1, 0), "inuse_space": (1000, 0)}
     assert {value: first_and_second(pprof_stacks(profile, value)) for value in expected} == expected
 
 

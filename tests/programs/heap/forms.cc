@@ -4,7 +4,7 @@
 #include <new>
 #include <thread>
 
-#include "workload.h"
+#include "../workload.h"
 
 struct Plain {
     char bytes[200];

@@ -2,7 +2,7 @@
  */
 #include <sys/wait.h>
 
-#include "workload.h"
+#include "../workload.h"
 
 #define LEAKED_BYTES 1000000000L
 

@@ -1,5 +1,5 @@
 // A library for dlopen(), built with -DNAME=its_function.
-#include "workload.h"
+#include "../workload.h"
 
 extern "C" OWN_FRAME void *NAME(size_t size)
 {

@@ -13,7 +13,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "workload.h"
+#include "../workload.h"
 
 static void *blocks[1000000], *volatile sink;
 static size_t count;

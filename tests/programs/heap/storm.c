@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <sys/wait.h>
 
-#include "workload.h"
+#include "../workload.h"
 
 enum {
     THREADS = 16,
