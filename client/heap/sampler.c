@@ -29,9 +29,9 @@ static char socket_path[sizeof((struct sockaddr_un){0}.sun_path)];
 static uint64_t parse_interval(const char *text)
 {
     static const char units[] = "KMG";
-    char *end = NULL;
-    uint64_t value = text ? strtoull(text, &end, 10) : 0;
-    const char *unit = end && *end ? strchr(units, *end & ~0x20) : NULL;
+    char *end;
+    uint64_t value = strtoull(text ? text : "", &end, 10);
+    const char *unit = *end ? strchr(units, *end & ~0x20) : NULL;
 
     if (unit && *unit && value <= HEAP_MAX_INTERVAL) {
         value <<= 10 * (unit - units + 1);

@@ -310,7 +310,10 @@ void recorder_tick(struct recorder *recorder, int64_t now)
     bool writer_is_behind = !recorder->options.patient && writer_backlog(recorder->writer) >= MAX_BACKLOG;
     recorder->overloaded =
         writer_is_behind || (!recorder->options.patient && keeper_is_behind(recorder->keeper));
-    if (writer_is_behind || now - recorder->last_commit < COMMIT_INTERVAL)
+
+    /* Every query commits, so frequent ones must not keep a segment from ending. */
+    bool must_end = recorder->segment && !writer_is_blocked(recorder->writer) && segment_is_over(recorder);
+    if (writer_is_behind || (now - recorder->last_commit < COMMIT_INTERVAL && !must_end))
         return;
     if (writer_is_blocked(recorder->writer)) {
         recorder->last_commit = now;

@@ -1,4 +1,5 @@
-/* A child leaks 1000 MB in blocks of many sizes, among twelve times as much churn. The parent allocates nothing.
+/* A child leaks 1000 MB in blocks of many sizes, among twelve times as much churn. The parent allocates
+ * nothing.
  */
 #include <sys/wait.h>
 

@@ -25,7 +25,7 @@ OWN_FRAME static void first(size_t size)
 
 OWN_FRAME static void second(size_t size)
 {
-    blocks[count++] = malloc(size);
+    blocks[count++] = malloc(size); // NOLINT(bugprone-signal-handler): the signal comes from raise()
 }
 
 OWN_FRAME static void churn(size_t size)
@@ -47,7 +47,7 @@ OWN_FRAME static void use_plugin(const char *path, const char *name)
 OWN_FRAME static void handle_signal(int number)
 {
     (void)number;
-    second(1000); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+    second(1000);
 }
 
 OWN_FRAME static void coroutine(void)

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """What the heap library costs python3 with PYTHONMALLOC=malloc, as ratios of CPU time within one run.
 
-Usage: heap_overhead.py [ROUNDS]. Exits with 1 if a ratio misses its target.
+Usage: bench_heap.py [ROUNDS]. Exits with 1 if a ratio misses its target.
 """
 
 import os
