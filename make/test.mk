@@ -41,9 +41,12 @@ test-sanitize:
 	@$(INSTALL_PACKAGES) sanitize
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
 
+$(BUILD)/prometheus/promtool:
+	make/unpack-prometheus $(@D)
+
 test-readers:
 	@$(INSTALL_PACKAGES) build test readers
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool
 	@$(PYTEST) tests/readers
 
 # Debian 12 has no Python 3.12. It comes from conda-forge if micromamba is there; else its test is skipped.
