@@ -138,14 +138,14 @@ static void write_header(struct pprof *writer, const struct pprof_window *window
     const char *const plain[][2] = {
         {"samples", "count"}, {event_is_cpu_time(event) ? "cpu" : event->name, pprof_unit_name(event->unit)}};
     const char *const(*names)[2] = event->kind == EVENT_HEAP ? heap_values : plain;
+    size_t count = event->kind == EVENT_HEAP ? ARRAY_SIZE(heap_values) : ARRAY_SIZE(plain);
     Pprof__ValueType types[ARRAY_SIZE(heap_values)];
     Pprof__Profile part = PPROF__PROFILE__INIT;
 
-    writer->value_count = event->kind == EVENT_HEAP ? ARRAY_SIZE(heap_values) : ARRAY_SIZE(plain);
-    for (size_t i = 0; i < writer->value_count; i++)
+    for (size_t i = 0; i < count; i++)
         types[i] = pprof_define_type(&writer->tables, names[i][0], names[i][1]);
 
-    part.n_sample_type = writer->value_count;
+    part.n_sample_type = writer->value_count = count;
     part.sample_type = (Pprof__ValueType *[]){&types[0], &types[1], &types[2], &types[3]};
     part.period_type = &types[1];
     part.period = (int64_t)(event->weight / MAX(event->samples, 1));

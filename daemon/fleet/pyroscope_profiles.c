@@ -82,11 +82,12 @@ static void add_sample(struct window *window, const struct sample *sample)
 
     if (!series->event)
         *series = (struct series){.event = sample->event, .process = process, .first_time = sample->time};
-    if (position->number == 0) {
-        vector_push(&series->stacks, (struct stack_weight){node, 0});
-        position->number = series->stacks.count;
-    }
-    series->stacks.items[position->number - 1].weight += sample->weight;
+    if (position->number == 0)
+        position->number = series->stacks.count + 1;
+
+    struct stack_weight *stack = vector_at(&series->stacks, position->number - 1);
+    stack->node = node;
+    stack->weight += sample->weight;
 }
 
 /* Letters, digits and underscores, but not a digit first, nor the two underscores of the server's own. */
