@@ -64,9 +64,9 @@ static void apply_messages(struct reader input, struct heap_tracker *tracker, co
     parser.interval = 0;
     while (reader_left(&input) > 0) {
         struct reader ahead = input;
-        size_t size = MIN(reader_u64(&ahead) >> 32, reader_left(&input));
+        size_t size = reader_u64(&ahead) >> 32;
 
-        if (size == 0)
+        if (size == 0 || size > reader_left(&input))
             return;
 
         /* A block of its own, so that a read past its end is seen. */

@@ -71,14 +71,16 @@ static void fuzz_reply(struct reader input)
 
 static void fuzz_config(struct reader input)
 {
+    static const char *const file_keys[] = {"-credentials", "-file", "tls-ca"};
     AUTO_CLOSE int fd = fuzz_file(input);
     AUTO_FREE char *option = xasprintf("--config=/proc/self/fd/%d", fd);
     CLEANUP(config_free) struct config config = {0};
     struct error error = {""};
 
     /* These keys name files, which loading would read. */
-    if (memmem(input.data, input.size, "credentials", 11) || memmem(input.data, input.size, "tls-ca", 6))
-        return;
+    for (size_t i = 0; i < ARRAY_SIZE(file_keys); i++)
+        if (memmem(input.data, input.size, file_keys[i], strlen(file_keys[i])))
+            return;
     fuzz_explained(config_load(2, (char *[]){"perfconvd", option, NULL}, &config, &error), &error);
 }
 
