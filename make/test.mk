@@ -64,4 +64,5 @@ test-vm:
 		"with chroot and device nodes; run: sudo make test-vm" >&2; exit 1; }
 	@$(INSTALL_PACKAGES) build vm
 	@$(MAKE) $(PARALLEL) all
+	@$(if $(filter 90-package,$(or $(CHECKS),90-package)),$(MAKE) --no-print-directory deb)
 	@PERFCONV_BUILD=$(BUILD) tests/vm/run $(CHECKS)

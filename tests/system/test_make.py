@@ -31,6 +31,9 @@ def files_in(folder):
 def test_uninstall_removes_what_install_put_under_destdir(tmp_path):
     make("install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
     assert files_in(tmp_path) >= {"usr/bin/perfconvd", "usr/bin/perfconvctl", "etc/perfconv/perfconvd.conf"}
+    assert files_in(tmp_path / "usr/share") >= {
+        "man/man1/perfconvctl.1", "man/man5/perfconvd.conf.5", "man/man8/perfconvd.8",
+        "bash-completion/completions/perfconvctl", "fish/vendor_completions.d/perfconvd.fish"}
     assert "\nExecStart=/usr/bin/perfconvd " in (tmp_path / "usr/lib/systemd/system/perfconvd.service").read_text()
 
     make("uninstall", f"DESTDIR={tmp_path}", "PREFIX=/usr")

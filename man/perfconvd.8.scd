@@ -1,0 +1,139 @@
+perfconvd(8) "perfconv"
+
+# NAME
+
+perfconvd - continuous profiler
+
+# SYNOPSIS
+
+*perfconvd* [_OPTION_]...
+
+# DESCRIPTION
+
+*perfconvd* samples the whole host, or the given processes and cgroups. It
+unwinds and names each stack on the spot, keeps the samples in a store of
+bounded size, and serves them on a Unix socket to *perfconvctl*(1).
+
+It runs in the foreground and logs to stderr. Usually systemd starts it, as
+*perfconvd.service*.
+
+A small parent process holds the capabilities that sampling needs. Its child,
+which has none, does all parsing, storing and serving, and is replaced if it
+crashes. Root and the group *perfconv* may connect to the socket, and *see the
+stacks of every process*.
+
+# OPTIONS
+
+All but *--config*, *--help* and *--version* are also keys of the config file,
+and *perfconvd.conf*(5) has their defaults and details. The command line wins.
+
+*--config* _FILE_
+	Read this file rather than _/etc/perfconv/perfconvd.conf_.
+
+*--store* _DIR_
+	Keep samples here.
+
+*--socket* _PATH_
+	Serve them here.
+
+*--backend* *auto*|*bpf*|*perf*
+	How to take samples.
+
+*--frequency* _HZ_
+	Samples a second on each busy CPU.
+
+*--event* _NAME_
+	What to sample, as perf names it; repeatable.
+
+*--off-cpu*
+	Also record time spent blocked.
+
+*--pid* _PID_
+	Sample this process and its later children; repeatable.
+
+*--cgroup* _DIR_
+	Sample this cgroup v2 folder and those below it; repeatable.
+
+*--no-collect*
+	Only serve the store.
+
+*--no-heap*
+	Take no heap samples from programs.
+
+*--heap-rate* _N_
+	The most heap records a second from each user.
+
+*--max-size* _SIZE_
+	The most that the store may take.
+
+*--max-age* _DURATION_
+	Delete samples that are older.
+
+*--label* _KEY_=_VALUE_
+	Put this on every sample; repeatable.
+
+*--debuginfod* _URLS_
+	Fetch debug files from these servers.
+
+*--listen* _ADDR_:_PORT_
+	Serve pprof and metrics over TCP.
+
+*--listen-token-file* _FILE_
+	The bearer token for that.
+
+*--clickhouse* _URL_
+	Ship samples to this fleet store.
+
+*--clickhouse-credentials* _FILE_
+	The user and password for it.
+
+*--pyroscope* _URL_
+	Push profiles to this Pyroscope server.
+
+*--pyroscope-credentials* _FILE_
+	The user and password for it.
+
+*--pyroscope-tenant-file* _FILE_
+	The tenant's id for it.
+
+*--tls-ca* _FILE_
+	Trust these certificates for shipping.
+
+*--ship-window* _DURATION_
+	Ship sums over windows of this length.
+
+*--help*
+	List the options.
+
+*--version*
+	Show the version.
+
+# SIGNALS
+
+*SIGTERM*, *SIGINT*
+	Store what has been sampled, and stop.
+
+*SIGHUP*
+	Read the config file again. If it has a mistake, the old settings stay.
+
+# FILES
+
+_/etc/perfconv/perfconvd.conf_
+	The settings.
+
+_/var/lib/perfconv/_
+	The store: SQLite files that each hold a stretch of time. Any one can be
+	copied elsewhere and read with *perfconvctl --store*.
+
+_/run/perfconv/perfconvd.sock_
+	The socket, which speaks HTTP/1.1.
+
+# EXIT STATUS
+
+0 after a clean stop, 1 on failure, and 2 for a mistake in the options or the
+config file.
+
+# SEE ALSO
+
+*perfconvctl*(1), *perfconvd.conf*(5), and the full manual in _docs/_ of the
+source, or _/usr/share/doc/perfconv/_.
