@@ -3,10 +3,22 @@
 #include "base/hash.h"
 #include "resolve/unwind/rule.h"
 
+#define JUDGED_SLOTS (32 * KIB)
+
+/* Only the stubs around clone() have a caller in one part, and are a thread's entry in another. */
+#define LARGEST_CLONE_STUB 256
+
 enum chain_end {
-    END_UNKNOWN = 1,
+    END_UNKNOWN,
     END_ENTRY,      /* of the thread */
     END_HAS_CALLER, /* so the chain should have gone on */
+};
+
+/* What the unwind tables say of chains that end in a stretch of code. */
+struct judged_code {
+    uint64_t start, size;
+    uint32_t binary_serial;
+    enum chain_end end;
 };
 
 struct recorded *recorded_create(const struct file_search *search)
@@ -16,6 +28,7 @@ struct recorded *recorded_create(const struct file_search *search)
     recorded->files.search = search;
     recorded->kernel = recorded_kernel_create(&recorded->files);
     recorded->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
+    recorded->judged = xcalloc(JUDGED_SLOTS, sizeof(struct judged_code));
     return recorded;
 }
 
@@ -27,7 +40,7 @@ void recorded_destroy(struct recorded *recorded)
     recorded_files_free(&recorded->files);
     named_frames_free(&recorded->named);
     binary_release(recorded->unknown);
-    hash_map_free(&recorded->chain_ends);
+    free(recorded->judged);
     free(recorded);
 }
 
@@ -44,23 +57,45 @@ bool recorded_apply(struct recorded *recorded, const struct record *record)
     return is_build_id || is_kernels;
 }
 
-static enum chain_end judge_end(struct recorded *recorded, const struct frame *frame)
+static struct judged_code judge_code(const struct frame *frame)
 {
     const struct image *image = frame->binary->image;
+    enum rule_kind kind = rule_find(image, frame->address, false).kind;
+    struct judged_code code = {frame->address, 1, frame->binary->serial, END_UNKNOWN};
+    uint64_t size, start = image_function_start(image, frame->address, &size);
+
+    if (kind == RULE_ENTRY || kind == RULE_AFTER_CLONE)
+        code.end = END_ENTRY;
+    else if (kind == RULE_SIMPLE || kind == RULE_GENERAL)
+        code.end = END_HAS_CALLER;
+    if (code.end == END_HAS_CALLER && size > LARGEST_CLONE_STUB) {
+        code.start = start;
+        code.size = size;
+    }
+    return code;
+}
+
+static enum chain_end judge_end(struct recorded *recorded, const struct frame *frame)
+{
+    const struct binary *binary = frame->binary;
+    const struct image *image = binary->image;
 
     if (!image || !(image->eh_frame || image->debug_frame || image->go))
         return END_UNKNOWN;
 
-    struct hash_entry *known =
-        hash_map_put(&recorded->chain_ends, hash_u64(frame->binary->serial) ^ frame->address);
-    if (!known->number) {
-        enum rule_kind kind = rule_find(image, frame->address, false).kind;
+    uint64_t block = frame->address / LARGEST_CLONE_STUB ^ (uint64_t)binary->serial << 40;
+    struct judged_code *code = &recorded->judged[hash_u64(block) % JUDGED_SLOTS];
+    if (code->binary_serial == binary->serial && frame->address - code->start < code->size)
+        return code->end;
 
-        known->number = kind == RULE_ENTRY || kind == RULE_AFTER_CLONE ? END_ENTRY
-                        : kind == RULE_SIMPLE || kind == RULE_GENERAL  ? END_HAS_CALLER
-                                                                       : END_UNKNOWN;
-    }
-    return (enum chain_end)known->number;
+    /* Small functions share a block, so each address has a second place. */
+    struct judged_code *exact = &recorded->judged[hash_u64(hash_u64(block) + frame->address) % JUDGED_SLOTS];
+    if (exact->binary_serial == binary->serial && frame->address - exact->start < exact->size)
+        return exact->end;
+
+    struct judged_code fresh = judge_code(frame);
+    *(fresh.size > 1 ? code : exact) = fresh;
+    return fresh.end;
 }
 
 /* The kernel follows frame pointers until it cannot read on, so a chain that meets code without them ends in

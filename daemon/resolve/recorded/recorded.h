@@ -11,7 +11,7 @@ struct recorded {
     struct recorded_kernel *kernel;
     struct named_frames named;
     struct binary *unknown;
-    struct hash_map chain_ends; /* what the unwind tables say of outermost frames */
+    struct judged_code *judged; /* a cache */
 };
 
 /* Keeps search. */
