@@ -50,7 +50,7 @@ $(BUILD)/daemon/export/sqlite.o: schema/export.sql
 clean:
 	rm -rf $(BUILD)
 
-include make/bpf.mk make/heap.mk make/protobuf.mk make/web.mk make/test.mk make/fuzz.mk make/fleet.mk make/lint.mk make/install.mk \
+include make/bench.mk make/bpf.mk make/heap.mk make/protobuf.mk make/web.mk make/test.mk make/fuzz.mk make/fleet.mk make/lint.mk make/install.mk \
 	make/man.mk make/deb.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

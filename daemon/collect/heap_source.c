@@ -1,5 +1,6 @@
 #include "collect/heap_source.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -144,6 +145,9 @@ static void accept_connections(struct heap_source *source)
             source->pending.items[kept++] = *pending;
     source->pending.count = kept;
 
+    /* accept() makes a socket before it finds that nobody is waiting, and mostly nobody is. */
+    if (poll(&(struct pollfd){source->options.listener, POLLIN, 0}, 1, 0) == 0)
+        return;
     for (int i = 0; i < ACCEPTS_PER_POLL || (source->finishing && i < SOMAXCONN); i++) {
         int fd = accept4(source->options.listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 

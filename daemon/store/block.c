@@ -157,17 +157,24 @@ static ZSTD_CCtx *compressor_of(struct block_codec *codec)
     if (!codec->compressor) {
         codec->compressor = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_checksumFlag, 1);
-        ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel, tight ? 9 : 1);
+
         ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_hashLog, tight ? 17 : 12);
         ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_minMatch, tight ? 4 : 6);
     }
+
+    /* A negative level does without entropy tables, which for a small block cost more time than all else. */
+    ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel,
+                           tight                         ? 9
+                           : codec->plain.size < 2 * KIB ? -1
+                                                         : 1);
     return codec->compressor;
 }
 
 /* Ending a zstd block at each column's end gives every column entropy tables of its own. */
 static void compress(struct block_codec *codec, const size_t *ends, size_t count, struct buffer *out)
 {
-    const size_t worth_a_block = 256, bound = ZSTD_compressBound(codec->plain.size) + 64;
+    const size_t worth_a_block = codec->packing == PACK_TIGHTLY ? 256 : 2 * KIB;
+    const size_t bound = ZSTD_compressBound(codec->plain.size) + 64;
     AUTO_FREE uint8_t *packed = xmalloc(bound);
     ZSTD_outBuffer output = {packed, bound, 0};
     ZSTD_inBuffer input = {codec->plain.data, 0, 0};

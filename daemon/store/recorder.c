@@ -12,8 +12,8 @@
 #include "store/retention.h"
 #include "store/writer.h"
 
-/* With a tick every half second, nothing waits more than a second and a half. */
-#define COMMIT_INTERVAL (SECOND - 50 * MILLISECOND)
+/* That is every third tick of half a second, even if the last was late. */
+#define COMMIT_INTERVAL (1100 * MILLISECOND)
 #define COMMIT_ROWS (16 * KIB)
 #define TRIM_INTERVAL (5 * SECOND)
 

@@ -63,7 +63,7 @@ struct segment_appender {
     sqlite3 *database;
     char *path;
     sqlite3_stmt *inserts[TABLE_COUNT];
-    sqlite3_stmt *begin, *commit;
+    sqlite3_stmt *begin, *commit, *count_pages;
 };
 
 DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
@@ -307,10 +307,11 @@ int segment_appender_commit(struct segment_appender *appender, const struct segm
 
 uint64_t segment_appender_size(struct segment_appender *appender)
 {
-    struct error ignored;
-    int pages = 0;
+    int64_t pages = sqlite3_step(appender->count_pages) == SQLITE_ROW
+                        ? sqlite3_column_int64(appender->count_pages, 0)
+                        : 0;
 
-    (void)read_pragma(appender->database, "PRAGMA page_count", &pages, appender->path, &ignored);
+    sqlite3_reset(appender->count_pages);
     return (uint64_t)pages * PAGE_BYTES;
 }
 
@@ -322,6 +323,7 @@ void segment_appender_close(struct segment_appender *appender)
         sqlite3_finalize(appender->inserts[i]);
     sqlite3_finalize(appender->begin);
     sqlite3_finalize(appender->commit);
+    sqlite3_finalize(appender->count_pages);
     sqlite3_close(appender->database);
     free(appender->path);
     free(appender);
@@ -334,7 +336,9 @@ static int open_appender(const char *path, const char *setup, struct segment_app
     bool good = open_database(path, SQLITE_OPEN_READWRITE, &appender->database) == SQLITE_OK &&
                 execute(appender->database, setup) == SQLITE_OK &&
                 sqlite3_prepare_v2(appender->database, "BEGIN", -1, &appender->begin, NULL) == SQLITE_OK &&
-                sqlite3_prepare_v2(appender->database, "COMMIT", -1, &appender->commit, NULL) == SQLITE_OK;
+                sqlite3_prepare_v2(appender->database, "COMMIT", -1, &appender->commit, NULL) == SQLITE_OK &&
+                sqlite3_prepare_v2(appender->database, "PRAGMA page_count", -1, &appender->count_pages,
+                                   NULL) == SQLITE_OK;
 
     appender->path = xstrdup(path);
     for (size_t i = 0; good && i < TABLE_COUNT; i++)

@@ -5,8 +5,7 @@
 #include "base/log.h"
 #include "base/worker.h"
 
-/* Attempts come a second apart. A full disk gets any number of them, since another file would do no better.
- */
+/* Attempts come as often as commits. A full disk gets any number, since another file would do no better. */
 #define MAX_ATTEMPTS 60
 
 struct commit {
