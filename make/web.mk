@@ -18,9 +18,9 @@ $(JS_TOOLS)/installed: $(wildcard make/javascript/*)
 
 lint-javascript: $(JS_TOOLS)/installed
 	@$(JS_TOOLS)/node_modules/.bin/eslint --config $(JS_TOOLS)/eslint.config.mjs $(JS_SOURCES)
-	@$(TSC) --module es2022 --lib es2022,dom,dom.iterable $(filter-out tests/programs/%,$(JS_SOURCES))
+	@$(TSC) --module es2022 --lib es2022,dom,dom.iterable $(filter-out tests/%,$(JS_SOURCES))
 	@$(TSC) --module commonjs --lib es2022 --typeRoots $(JS_TOOLS)/node_modules/@types \
-		$(filter tests/programs/%,$(JS_SOURCES))
+		$(filter tests/%,$(JS_SOURCES))
 
 bench-flamegraph:
 	@$(INSTALL_PACKAGES) build test readers

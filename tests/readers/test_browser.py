@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from harness import BUILD, Stacks, Store, marked_line, public_folder, run, wait_until
+from harness import BUILD, Stacks, Store, marked_line, public_folder, require_root, run, wait_until
 from harness.browser import Browser, Keys
 from harness.ui import MARKUP_FUNCTION, MARKUP_THREAD, FlameGraph, Ui
 
@@ -216,7 +216,8 @@ def test_the_export_searches_and_inverts(browser, exported):
 
 def test_the_theme_changes_the_canvas_too(browser, exported):
     def brightness():
-        return browser.run("return document.querySelector('canvas').getContext('2d').getImageData(300, 5, 1, 1).data[0]")
+        return browser.run("return arguments[0].getContext('2d').getImageData(300, 5, 1, 1).data[0]",
+                           browser.find("canvas"))
 
     browser.press("Dark")
     dark = brightness()
@@ -241,3 +242,18 @@ def test_hostile_names_are_shown_as_text(browser, compile_program, record, folde
         browser.open(ui.url)
         browser.press('<img src=[x]\\">')
         check()
+
+
+@pytest.mark.parametrize("program, arguments, event, quantity, summary", [
+    ("heap/leak.c", [], "heap", "Heap in use", r"((8|9|10)\d\d MiB|1\.[01]\d GiB) still allocated"),
+    ("/bin/sleep", [0.5], "off-cpu", "Threads waiting", r"\d m?s of off-cpu"),
+], ids=["heap", "off-cpu"])
+def test_heap_and_off_cpu_have_their_own_units(browser, compile_program, record, program, arguments, event, quantity,
+                                               summary):
+    if event == "off-cpu":
+        require_root("to load BPF")
+    program = compile_program(program) if program.endswith(".c") else program
+    with Ui(record(program, *arguments, options=[f"--{event}"])) as ui:
+        browser.open(ui.url)
+        browser.choose("#event", event)
+        assert browser.text("#quantity") == quantity and re.search(summary, browser.text(".summary"))
