@@ -64,7 +64,8 @@ def go_changes():
     count, _, text, *offsets = struct.unpack_from("<8Q", contents, table + 8)
     functions = table + offsets[-1]
     load_address = names["runtime.text"] - section_offset(program, ".text")
-    others = [names[name] - load_address for name in names if re.fullmatch(r"runtime.firstmoduledata|go.func\.\*", name)]
+    wanted = re.compile(r"runtime.firstmoduledata|go.func\.\*")
+    others = [address - load_address for name, address in names.items() if wanted.fullmatch(name)]
     for index in 0, 20, count // 2, count - 2:
         entry, offset = struct.unpack_from("<II", contents, functions + 8 * index)
         function = functions + offset

@@ -43,9 +43,9 @@ int fuzz_export(struct segment *segment, const struct format *format, const para
     size_t total = 0;
     struct output output = {.deliver = count_output, .context = &total};
 
-    vector_push(&segments, (struct segment_entry){.stem = xstrdup("fuzz"),
-                                                  .info = segment->info,
-                                                  .in_memory = xmemdup(segment, sizeof(*segment))});
+    vector_push(&segments,
+                segment_entry_copy(&(struct segment_entry){.stem = "fuzz", .info = segment->info}));
+    segments.items[0].in_memory = xmemdup(segment, sizeof(*segment));
     *segment = (struct segment){0};
     selection.binary = params_get(params, "binary");
 
