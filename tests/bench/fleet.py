@@ -62,22 +62,25 @@ def report_sizes(shards: list[Server], hosts: int) -> None:
               f"({plain / hosts / 1e3:.0f} kB before compression)", flush=True)
 
 
-def report_queries(daemon: Daemon, shards: list[Server]) -> None:
+def report_queries(daemon: Daemon, shards: list[Server], repeats: int) -> None:
     pids = [shard.process.pid for shard in shards]
+    own = [daemon.pid, *map(int, Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split())]
     for name, arguments in QUERIES.items():
-        times, cpu_at_start = [], cpu_seconds(pids)
-        for _ in range(1 if "--all" in arguments else 3):
+        times, cpu_at_start, own_at_start = [], cpu_seconds(pids), cpu_seconds(own)
+        for _ in range(repeats):
             start = time.monotonic()
             daemon.ctl(*arguments, "--fleet", text=False)
             times.append(time.monotonic() - start)
-        print(f"{name}: median {statistics.median(times):.2f} s, best {min(times):.2f} s; "
-              f"{(cpu_seconds(pids) - cpu_at_start) / len(times):.2f} s of CPU in the servers", flush=True)
+        print(f"{name}: {statistics.median(times):.2f} s; CPU: "
+              f"{(cpu_seconds(pids) - cpu_at_start) / repeats:.2f} s in the servers, "
+              f"{(cpu_seconds(own) - own_at_start) / repeats:.2f} s in the daemon", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=1000)
     parser.add_argument("--samples", type=int, default=245, help="in 10 s; one busy CPU at 49 Hz gives 490")
+    parser.add_argument("--repeats", type=int, default=3, help="of each query, for the median")
     options = parser.parse_args()
     end = int(time.time()) // 10 * 10
 
@@ -86,12 +89,12 @@ def main() -> None:
         replay(shards, folder / "hour", options.hosts, options.samples, end, WINDOWS, "batches")
         report_sizes(shards, options.hosts)
         daemon = stack.enter_context(Daemon(folder, "--no-collect", "--clickhouse", shards[0].url))
-        report_queries(daemon, shards)
+        report_queries(daemon, shards, options.repeats)
         [event] = daemon.list("events", "--fleet", "--all")
         assert event["samples"] == options.hosts * WINDOWS * options.samples, "the fleet store miscounts"
 
         # As hosts that are up to date ship.
-        replay(shards, folder / "live", 4, options.samples, end + 600, 60, "windows")
+        replay(shards, folder / "live", 2, options.samples, end + 200, 20, "windows")
         print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs")
 
 

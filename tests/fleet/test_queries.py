@@ -153,3 +153,11 @@ def test_what_the_fleet_store_does_not_keep_is_refused(fleet, arguments, cause):
     result = fleet.asked.ctl(*arguments, "--fleet", check=False)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_the_ui_asks_the_fleet(fleet):
+    with Ui(fleet.asked, "--fleet") as ui:
+        query = urllib.parse.urlsplit(ui.url).query
+        status, body = ui.request(f"/v1/flamegraph?{query}")
+    assert status == 200
+    assert ODD_FUNCTION in json.dumps(json.loads(body)).encode().decode("unicode_escape")
