@@ -4,10 +4,12 @@ import gzip
 import json
 import types
 from collections import Counter
+from urllib.parse import urlsplit
 
 import pytest
 
 from harness import Stacks, run
+from harness.ui import Ui
 
 ODD_FUNCTION = "it's\\a \"name\"');--"
 ODD_LABEL = "x\\' OR 1 = 1 OR '\\"
@@ -157,7 +159,7 @@ def test_what_the_fleet_store_does_not_keep_is_refused(fleet, arguments, cause):
 
 def test_the_ui_asks_the_fleet(fleet):
     with Ui(fleet.asked, "--fleet") as ui:
-        query = urllib.parse.urlsplit(ui.url).query
-        status, body = ui.request(f"/v1/flamegraph?{query}")
-    assert status == 200
-    assert ODD_FUNCTION in json.dumps(json.loads(body)).encode().decode("unicode_escape")
+        status, _, body = ui.request(f"/v1/export?format=folded&{urlsplit(ui.url).query}")
+        assert (status, dict(Stacks.parse(body.decode()))) == (200, dict(added_up(fleet)))
+        status, _, body = ui.request(f"/v1/flamegraph?{urlsplit(ui.url).query}")
+        assert status == 200 and b"named_work" in body  # which only another host runs
