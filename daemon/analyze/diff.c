@@ -214,10 +214,10 @@ static size_t count_tests(const struct cost_pair *pairs, size_t count)
 
 static enum normalization default_normalization(const struct survey *base, const struct survey *current)
 {
-    if (current->events[0]->kind == EVENT_HEAP)
-        return PER_RUN;
     if (base->resolution > 0 || current->resolution > 0) /* of a fleet: the sides differ in their hosts */
         return PER_WORK;
+    if (current->events[0]->kind == EVENT_HEAP)
+        return PER_RUN;
     return (base->whole_runs && current->whole_runs) || base->duration == 0 || current->duration == 0
                ? PER_WORK
                : PER_SECOND;
