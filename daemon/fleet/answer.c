@@ -151,7 +151,8 @@ static int compare_sums(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->stack, b->stack);
 }
 
-static void pack_sums(struct answer_part *part, struct block_codec *codec)
+/* A cursor takes two heap blocks with one number for the same, even in different segments. */
+static void pack_sums(struct answer_part *part, struct block_codec *codec, uint64_t *heap_blocks)
 {
     struct segment_info *info = &part->segment->info;
     struct block_writer writer = BLOCK_WRITER(BLOCK_SAMPLES);
@@ -160,14 +161,10 @@ static void pack_sums(struct answer_part *part, struct block_codec *codec)
     VECTOR_FOREACH(sum, &part->sums) {
         bool is_heap = part->segment->events.items[sum->event - 1].kind == EVENT_HEAP;
         uint64_t values[MAX_COLUMNS] = {
-            [SAMPLE_TIME] = (uint64_t)sum->time,
-            [SAMPLE_EVENT] = sum->event,
-            [SAMPLE_THREAD] = sum->thread,
-            [SAMPLE_CPU] = CPU_UNKNOWN,
-            [SAMPLE_STACK] = sum->stack,
-            [SAMPLE_COUNT] = sum->count,
-            [SAMPLE_WEIGHT] = sum->weight,
-            [SAMPLE_BLOCK] = is_heap ? (uint64_t)info->sample_rows + 1 : 0,
+            [SAMPLE_TIME] = (uint64_t)sum->time, [SAMPLE_EVENT] = sum->event,
+            [SAMPLE_THREAD] = sum->thread,       [SAMPLE_CPU] = CPU_UNKNOWN,
+            [SAMPLE_STACK] = sum->stack,         [SAMPLE_COUNT] = sum->count,
+            [SAMPLE_WEIGHT] = sum->weight,       [SAMPLE_BLOCK] = is_heap ? ++*heap_blocks : 0,
         };
 
         block_writer_add(&writer, values, codec, &part->segment->blocks);
@@ -182,11 +179,12 @@ static void pack_sums(struct answer_part *part, struct block_codec *codec)
 bool answer_finish(struct answer *answer, segment_list *ret)
 {
     CLEANUP(block_codec_free) struct block_codec codec = {0};
+    uint64_t heap_blocks = 0;
     bool good = true;
 
     *ret = (segment_list){0};
     VECTOR_FOREACH(part, &answer->parts) {
-        pack_sums(part, &codec);
+        pack_sums(part, &codec, &heap_blocks);
         good &= segment_is_consistent(part->segment);
 
         struct segment_entry entry = {.stem = xstrdup("of the fleet's answer"), .info = part->segment->info};
