@@ -88,6 +88,12 @@ bool segment_is_consistent(const struct segment *segment)
     return good;
 }
 
+/* Only the heap's actions pass through a heap_window, which keeps the last two from formats. */
+static bool is_action_of(uint64_t action, const struct event_row *event)
+{
+    return action == SAMPLE_TAKEN || (action <= SAMPLE_WATCHED && event->kind == EVENT_HEAP);
+}
+
 bool segment_has_sample_references(const struct segment *segment, const struct rows *samples)
 {
     size_t events = segment->events.count, threads = segment->threads.count;
@@ -97,6 +103,7 @@ bool segment_has_sample_references(const struct segment *segment, const struct r
         good &= is_time((int64_t)samples->column[SAMPLE_TIME][i]) &&
                 is_id(samples->column[SAMPLE_EVENT][i], events) &&
                 is_id(samples->column[SAMPLE_THREAD][i], threads) &&
-                samples->column[SAMPLE_ACTION][i] <= SAMPLE_WATCHED;
+                is_action_of(samples->column[SAMPLE_ACTION][i],
+                             &segment->events.items[samples->column[SAMPLE_EVENT][i] - 1]);
     return good;
 }

@@ -493,6 +493,21 @@ static void a_flood_of_names_is_shed_and_counted(void **state)
     symbolizer_destroy(symbolizer);
 }
 
+static void only_the_heap_has_actions(void **state)
+{
+    CLEANUP(segment_free) struct segment segment = {0};
+    CLEANUP(rows_free) struct rows rows = {.kind = BLOCK_SAMPLES};
+
+    (void)state;
+    vector_push(&segment.events, (struct event_row){1, "heap", EVENT_HEAP, UNIT_BYTES});
+    vector_push(&segment.threads, (struct thread_row){1, 1, 1, ""});
+    rows_add(&rows, (uint64_t[MAX_COLUMNS]){
+                        [SAMPLE_EVENT] = 1, [SAMPLE_THREAD] = 1, [SAMPLE_ACTION] = SAMPLE_WATCHED});
+    assert_true(segment_has_sample_references(&segment, &rows));
+    segment.events.items[0].kind = EVENT_COUNTER;
+    assert_false(segment_has_sample_references(&segment, &rows));
+}
+
 int main(void)
 {
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
@@ -502,6 +517,7 @@ int main(void)
         TEST(thinning_keeps_totals_exact_and_drops_what_is_unused),
         TEST(thinning_is_fair_to_short_processes),
         TEST(thinning_keeps_live_heap_blocks_exactly),
+        TEST(only_the_heap_has_actions),
         TEST(a_flood_of_names_is_shed_and_counted),
     };
 
