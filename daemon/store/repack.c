@@ -1,6 +1,7 @@
 #include "store/repack.h"
 
 #include "store/dictionary.h"
+#include "store/sample_reader.h"
 
 struct repacking {
     struct segment *segment;
@@ -160,22 +161,13 @@ static void write_sample(struct repacking *repacking, uint64_t *sample)
 
 static bool visit_samples(struct repacking *repacking, void (*visit)(struct repacking *, uint64_t *sample))
 {
-    CLEANUP(rows_free) struct rows rows = {.kind = BLOCK_SAMPLES};
+    CLEANUP(sample_reader_free)
+    struct sample_reader reader = SAMPLE_READER(repacking->segment, &repacking->old, &repacking->codec);
     uint64_t sample[MAX_COLUMNS];
 
-    VECTOR_FOREACH(block, &repacking->segment->blocks) {
-        if (block->kind != BLOCK_SAMPLES)
-            continue;
-        if (!block_unpack(block, &repacking->codec, &rows) ||
-            !segment_has_sample_references(repacking->segment, &rows) ||
-            !dictionary_has_stacks(&repacking->old, &rows))
-            return false;
-        for (size_t i = 0; i < rows.count; i++) {
-            rows_get(&rows, i, sample);
-            visit(repacking, sample);
-        }
-    }
-    return true;
+    while (sample_reader_next(&reader, sample))
+        visit(repacking, sample);
+    return !reader.damaged;
 }
 
 bool segment_repack(struct segment *segment)

@@ -7,6 +7,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "collect/event.h"
+#include "store/sample_reader.h"
 
 /* The shortest slot is used that leaves this many samples to a cell, which bounds both the space that
  * summaries take and the time to read them. */
@@ -104,21 +105,13 @@ static bool add_sample(struct summing *summing, const uint64_t *sample)
 static bool add_samples(struct summing *summing)
 {
     CLEANUP(block_codec_free) struct block_codec codec = {0};
-    CLEANUP(rows_free) struct rows rows = {.kind = BLOCK_SAMPLES};
+    CLEANUP(sample_reader_free) struct sample_reader reader = SAMPLE_READER(summing->segment, NULL, &codec);
     uint64_t sample[MAX_COLUMNS];
 
-    VECTOR_FOREACH(block, &summing->segment->blocks) {
-        if (block->kind != BLOCK_SAMPLES)
-            continue;
-        if (!block_unpack(block, &codec, &rows) || !segment_has_sample_references(summing->segment, &rows))
+    while (sample_reader_next(&reader, sample))
+        if (!add_sample(summing, sample))
             return false;
-        for (size_t i = 0; i < rows.count; i++) {
-            rows_get(&rows, i, sample);
-            if (!add_sample(summing, sample))
-                return false;
-        }
-    }
-    return true;
+    return !reader.damaged;
 }
 
 static void add_string(struct buffer *out, const char *text)

@@ -7,6 +7,7 @@
 #include "collect/event.h"
 #include "store/dictionary.h"
 #include "store/repack.h"
+#include "store/sample_reader.h"
 
 #define FACTOR 8
 #define FEWEST_ROWS INT64_C(128) /* of an event, that are left */
@@ -284,23 +285,14 @@ static void write_if_kept(struct thinning *thinning, uint64_t *sample)
 
 static bool visit_samples(struct thinning *thinning, void (*visit)(struct thinning *, uint64_t *sample))
 {
-    CLEANUP(rows_free) struct rows rows = {.kind = BLOCK_SAMPLES};
+    CLEANUP(sample_reader_free)
+    struct sample_reader reader = SAMPLE_READER(thinning->segment, &thinning->dictionary, &thinning->codec);
     uint64_t sample[MAX_COLUMNS];
 
     thinning->positions.count = 0;
-    VECTOR_FOREACH(block, &thinning->segment->blocks) {
-        if (block->kind != BLOCK_SAMPLES)
-            continue;
-        if (!block_unpack(block, &thinning->codec, &rows) ||
-            !segment_has_sample_references(thinning->segment, &rows) ||
-            !dictionary_has_stacks(&thinning->dictionary, &rows))
-            return false;
-        for (size_t i = 0; i < rows.count; i++) {
-            rows_get(&rows, i, sample);
-            visit(thinning, sample);
-        }
-    }
-    return true;
+    while (sample_reader_next(&reader, sample))
+        visit(thinning, sample);
+    return !reader.damaged;
 }
 
 static void drop_unused_threads(struct segment *segment, u32_vector *thread_ids)
