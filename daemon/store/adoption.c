@@ -59,21 +59,14 @@ int adoption_check(const char *store, struct error *error)
     return 0;
 }
 
-static void remove_file(const char *stem, const char *suffix)
-{
-    AUTO_FREE char *path = segment_path(stem, suffix);
-
-    (void)unlink(path);
-}
-
 static void adoption_end(struct adoption *adoption)
 {
     AUTO_FREE char *path = xstrdup(adoption->store);
 
     VECTOR_FOREACH(copy, &adoption->copies) {
         if (!adoption->done) {
-            remove_file(copy->stem, SUFFIX_NEW);
-            remove_file(copy->stem, SUFFIX_SEALED);
+            segment_remove_file(copy->stem, SUFFIX_NEW);
+            segment_remove_file(copy->stem, SUFFIX_SEALED);
         }
         segment_unlock(copy->stem, &copy->lock);
         free(copy->stem);

@@ -203,7 +203,7 @@ int segment_lock(const char *stem)
     }
 }
 
-static void remove_file(const char *stem, const char *suffix)
+void segment_remove_file(const char *stem, const char *suffix)
 {
     AUTO_FREE char *path = segment_path(stem, suffix);
 
@@ -213,12 +213,12 @@ static void remove_file(const char *stem, const char *suffix)
 void segment_unlock(const char *stem, int *lock)
 {
     if (*lock >= 0)
-        remove_file(stem, SUFFIX_LOCK);
+        segment_remove_file(stem, SUFFIX_LOCK);
     closep(lock);
 }
 
 void segment_remove_open(const char *stem)
 {
     for (size_t i = 0; i < OPEN_SUFFIX_COUNT; i++)
-        remove_file(stem, suffixes[i]);
+        segment_remove_file(stem, suffixes[i]);
 }

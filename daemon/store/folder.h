@@ -56,5 +56,8 @@ int segment_save(const char *stem, const char *suffix, const struct segment *seg
 int segment_lock(const char *stem);
 void segment_unlock(const char *stem, int *lock);
 
+/* It need not be there. */
+void segment_remove_file(const char *stem, const char *suffix);
+
 /* Deletes the open file with its logs, and any .new one. */
 void segment_remove_open(const char *stem);
