@@ -65,7 +65,7 @@ int host_watch_runtime(uint32_t pid);
 void host_unwatch_runtime(int ticket);
 
 /* Its /tmp/perf-PID.map, and the jitdump file that it has mapped. -EPERM unless that is a regular file of the
- * process's user, with no other link. */
+ * process's user, with such a name and no other link. */
 int host_open_perf_map(int ticket);
 int host_open_jitdump(int ticket, const struct mapped_file *file);
 

@@ -3,10 +3,12 @@
 #include "host/runtime_files.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -120,15 +122,25 @@ static int open_perf_map(struct runtime *runtime, const struct mapped_file *unus
     return open_if_own(runtime, openat(runtime->tmp_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 }
 
+/* By the kernel's word: the caller's path need not be that of the mapping that it points at. */
+static bool is_named_as_jitdump(int held)
+{
+    char link[32], path[PATH_MAX] = "";
+
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", held);
+    return readlink(link, path, sizeof(path) - 1) > 0 && text_after(text_base_name(path), "jit-") &&
+           strstr(text_base_name(path), ".dump");
+}
+
 static int open_jitdump(struct runtime *runtime, const struct mapped_file *file)
 {
     struct mapped_file own = *file;
 
-    if (!text_after(text_base_name(file->path), "jit-") || !strstr(text_base_name(file->path), ".dump"))
-        return -EINVAL;
     refresh(runtime);
     own.pid = runtime->pid;
-    return open_if_own(runtime, process_hold_mapping(&own));
+
+    AUTO_CLOSE int held = process_hold_mapping(&own);
+    return held >= 0 && !is_named_as_jitdump(held) ? -EPERM : open_if_own(runtime, take_fd(&held));
 }
 
 static int with_runtime(int ticket, int (*action)(struct runtime *, const struct mapped_file *),
