@@ -283,7 +283,8 @@ void jit_code_catch_up(struct jit_code *code, int64_t time)
         code->map.looked = code->next_poll = INT64_MAX;
     } else if (!code->active) {
         enlist(code);
-        code->ticket = host_watch_runtime(code->pid);
+        if (!code->ended) /* else its pid means another program, and nobody would return the ticket */
+            code->ticket = host_watch_runtime(code->pid);
         code->last_change = clock_monotonic();
         if (code->map.born == 0)
             code->map.born = code->dump.born = start_time_of(code->pid);
