@@ -5,6 +5,9 @@
 
 #include "base/vector.h"
 
+/* A CIE is read again for each of its functions, so that must take no longer than for a real one. */
+#define MAX_AUGMENTATION_LETTERS 16
+
 struct indexed_entry {
     uint64_t start;
     size_t offset;
@@ -105,6 +108,17 @@ static void read_augmentation(struct reader *reader, const char *letters, struct
     }
 }
 
+static const char *read_letters(struct reader *reader)
+{
+    struct reader head = *reader;
+
+    head.size = MIN(head.size, head.position + MAX_AUGMENTATION_LETTERS + 1);
+    reader_string(&head);
+    if (head.failed)
+        reader_fail(reader);
+    return reader_string(reader);
+}
+
 static bool read_common(const struct cfi_table *table, uint64_t offset, struct cfi_entry *entry,
                         struct augmentation *augmentation)
 {
@@ -115,7 +129,7 @@ static bool read_common(const struct cfi_table *table, uint64_t offset, struct c
 
     struct reader *reader = &item.body;
     uint8_t version = reader_u8(reader);
-    const char *letters = reader_string(reader);
+    const char *letters = read_letters(reader);
     if (version >= 4)
         reader_u16(reader); /* the sizes of an address and of a segment */
     entry->code_alignment = reader_varint(reader);
