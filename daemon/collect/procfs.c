@@ -155,8 +155,8 @@ bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink)
 
     if (!procfs_stat(pid, &stat))
         return false;
-    record_deliver(
-        sink, &(struct record){RECORD_FOUND, time, pid, pid, .found = {stat.parent_pid, stat.start_time}});
+    record_deliver(sink, &(struct record){RECORD_FOUND, time, pid, pid,
+                                          .found = {stat.parent_pid, stat.start_time, clock_time_asleep()}});
     record_deliver(sink, &(struct record){RECORD_COMM, time, pid, pid, .comm = {.name = stat.name}});
 
     if (stat.thread_count > 1)

@@ -107,7 +107,8 @@ struct record {
         } fork;
         struct {
             uint32_t parent_pid;
-            int64_t start_time;
+            int64_t start_time;  /* counts the time that the machine had slept by then */
+            int64_t time_asleep; /* which is at most this */
         } found;
         struct {
             uint64_t start, size;

@@ -177,11 +177,19 @@ static void apply_fork(struct process_table *table, const struct record *record)
     name_thread(table, record->pid, record->tid, name);
 }
 
+/* If its fork was seen, its start time is monotonic, and so leaves out the machine's sleep. */
+static bool is_same_process(const struct process *process, const struct record *record)
+{
+    int64_t later_by = record->found.start_time - process->facts.start_time;
+
+    return later_by >= -START_TIME_TOLERANCE && later_by <= record->found.time_asleep + START_TIME_TOLERANCE;
+}
+
 static void apply_found(struct process_table *table, const struct record *record)
 {
     struct process *process = hash_map_pointer(&table->processes, record->pid);
 
-    if (!process || llabs(process->facts.start_time - record->found.start_time) > START_TIME_TOLERANCE)
+    if (!process || !is_same_process(process, record))
         process = start_process(table, record->pid, record->found.parent_pid, record->found.start_time);
     process->last_scan = record->time;
 }

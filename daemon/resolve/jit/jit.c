@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -269,11 +268,8 @@ struct jit_code *jit_code_of_recording(struct jit *jit, uint32_t pid, int map_fd
 static int64_t start_time_of(uint32_t pid)
 {
     struct process_stat stat;
-    struct timespec since_boot;
 
-    if (!procfs_stat(pid, &stat) || clock_gettime(CLOCK_BOOTTIME, &since_boot) < 0)
-        return clock_monotonic();
-    return clock_monotonic() - (since_boot.tv_sec * SECOND + since_boot.tv_nsec - stat.start_time);
+    return procfs_stat(pid, &stat) ? stat.start_time - clock_time_asleep() : clock_monotonic();
 }
 
 void jit_code_catch_up(struct jit_code *code, int64_t time)
