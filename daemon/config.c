@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/heap_protocol.h"
+#include "base/protocol.h"
 #include "base/text.h"
 #include "base/time_text.h"
 
@@ -127,7 +128,7 @@ static const struct setting {
 } settings[] = {
     {"config", "FILE", parse_text, FIELD(config_file), "read these settings too (" DEFAULT_CONFIG_FILE ")"},
     {"store", "DIR", parse_text, FIELD(store), "keep samples here (/var/lib/perfconv)"},
-    {"socket", "PATH", parse_text, FIELD(socket), "serve them here (/run/perfconv/perfconvd.sock)"},
+    {"socket", "PATH", parse_text, FIELD(socket), "serve them here (" DEFAULT_SOCKET_PATH ")"},
     {"backend", "auto|bpf|perf", parse_backend, FIELD(backend),
      "how to take samples (auto: bpf if it can, else perf)"},
     {"frequency", "HZ", parse_frequency, FIELD(frequency), "samples a second on each busy CPU (49)"},
@@ -347,7 +348,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
 
     *ret = (struct config){
         .store = xstrdup("/var/lib/perfconv"),
-        .socket = xstrdup("/run/perfconv/perfconvd.sock"),
+        .socket = xstrdup(DEFAULT_SOCKET_PATH),
         .backend = xstrdup("auto"),
         .frequency = 49,
         .heap_rate = 1000,

@@ -124,14 +124,6 @@ void shipping_destroy(struct shipping *shipping)
     free(shipping);
 }
 
-bool shipping_state(const struct shipping *shipping, size_t index, struct outbox_state *ret)
-{
-    if (!shipping || index >= shipping->outboxes.count)
-        return false;
-    *ret = outbox_state(shipping->outboxes.items[index]);
-    return true;
-}
-
 static json_t *describe_state(const struct outbox_state *state)
 {
     json_t *object = json_object();
@@ -154,9 +146,11 @@ static json_t *describe_state(const struct outbox_state *state)
 void shipping_describe(const struct shipping *shipping, json_t *status)
 {
     json_t *destinations = json_array();
-    struct outbox_state state;
 
-    for (size_t i = 0; shipping_state(shipping, i, &state); i++)
+    for (size_t i = 0; shipping && i < shipping->outboxes.count; i++) {
+        struct outbox_state state = outbox_state(shipping->outboxes.items[i]);
+
         json_array_append_new(destinations, describe_state(&state));
+    }
     json_object_set_new(status, "shipping", destinations);
 }

@@ -18,8 +18,5 @@ void shipping_stop(struct shipping *shipping);
 /* After it has: spends a moment on the last windows, since the host may never come back. */
 void shipping_destroy(struct shipping *shipping);
 
-/* From any thread: the state of each destination in turn, until it returns false. */
-bool shipping_state(const struct shipping *shipping, size_t index, struct outbox_state *ret);
-
 /* Adds "shipping" to a status object. */
 void shipping_describe(const struct shipping *shipping, json_t *status);

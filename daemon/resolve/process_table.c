@@ -33,7 +33,7 @@ static void clear_program(struct process_table *table, struct process *process)
     process->described = false;
 }
 
-void process_table_remove(struct process_table *table, struct process *process)
+static void remove_process(struct process_table *table, struct process *process)
 {
     clear_program(table, process);
     hash_map_remove(&table->processes, process->facts.pid);
@@ -52,7 +52,7 @@ static void end_thread(struct process_table *table, struct thread *thread)
 
     remove_thread(table, thread);
     if (!process->threads)
-        process_table_remove(table, process);
+        remove_process(table, process);
 }
 
 void process_table_free(struct process_table *table)
@@ -63,7 +63,7 @@ void process_table_free(struct process_table *table)
     HASH_MAP_FOREACH(entry, &table->processes)
         vector_push(&all, entry->pointer);
     VECTOR_FOREACH(process, &all)
-        process_table_remove(table, *process);
+        remove_process(table, *process);
     vector_free(&all);
     hash_map_free(&table->processes);
     hash_map_free(&table->threads);
@@ -149,7 +149,7 @@ static struct process *start_process(struct process_table *table, uint32_t pid, 
     struct process *process = hash_map_pointer(&table->processes, pid);
 
     if (process)
-        process_table_remove(table, process);
+        remove_process(table, process);
     process = process_table_process(table, pid);
     process->facts.parent_pid = parent_pid;
     process->facts.start_time = start_time;

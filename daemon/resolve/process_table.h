@@ -49,6 +49,3 @@ void process_table_revise(struct process_table *table, struct process *process);
 
 /* A thread is still sampled for a moment after its exit record, so it is removed only a while later. */
 void process_table_sweep(struct process_table *table, int64_t now);
-
-/* For a process whose end went unreported. */
-void process_table_remove(struct process_table *table, struct process *process);

@@ -20,6 +20,9 @@ struct record_sink resolver_sink(struct resolver *resolver);
 /* Forgets what has ended. Call it about once a second, with the time up to which records have come. */
 void resolver_tick(struct resolver *resolver, int64_t now);
 
+/* The part of that which does not ask the system what is running. */
+void resolver_sweep(struct resolver *resolver, int64_t now);
+
 /* Reads the kernel's symbols now, because during a later pause a short process could come and go. */
 void resolver_load_kernel(struct resolver *resolver);
 
@@ -31,6 +34,3 @@ struct heap_tracker *resolver_heap(struct resolver *resolver);
 
 /* Of those that it keeps track of. */
 size_t resolver_process_count(const struct resolver *resolver);
-
-/* The part of that which does not ask the system what is running. */
-void resolver_sweep(struct resolver *resolver, int64_t now);
