@@ -5,12 +5,10 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "collect/attachment.h"
-#include "collect/event_name.h"
+#include "collect/event_plan.h"
 #include "collect/procfs.h"
-#include "collect/refusal.h"
 
 /* Holds the records of a few hundred process starts. */
 #define PROCESS_RING_SIZE (256 * KIB)
@@ -20,18 +18,10 @@
 
 #define RESCAN_INTERVAL (5 * SECOND)
 
-/* A tracepoint is sampled every time it is passed. Rings are sized as if that were this often. */
-#define TRACEPOINT_RATE 10000
-#define OFF_CPU_RATE 500
-
 struct collector {
     struct scope scope;
     int cpu_count;
-    string_vector event_names;
-    VECTOR(struct event_type) events;
-    VECTOR(struct perf_event_attr) event_attributes;
-    unsigned samples_per_second;
-    bool sees_kernel;
+    struct event_plan plan;
     struct buffer note;
 
     struct stream_set streams;
@@ -51,95 +41,6 @@ struct collector {
 static void add_note(struct collector *collector, const char *text)
 {
     buffer_printf(&collector->note, "%s%s", collector->note.size > 0 ? "; " : "", text);
-}
-
-/* Tries the least that sampling needs, with and without the kernel's side. */
-static int probe_permission(struct collector *collector, struct error *error)
-{
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
-    struct event_target self = {.cpu = -1, .cgroup_fd = -1};
-    AUTO_CLOSE int fd = host_open_event(&attributes, &self);
-
-    collector->sees_kernel = fd >= 0;
-    if (fd >= 0)
-        return 0;
-    attributes.exclude_kernel = attributes.exclude_hv = 1;
-    fd = host_open_event(&attributes, &self);
-    if (fd < 0)
-        return refusal_explain(fd, "anything", &attributes, &self, error);
-    add_note(collector, "without CAP_PERFMON only user space is sampled");
-    return 0;
-}
-
-static int add_event(struct collector *collector, const char *name, unsigned frequency, struct error *error)
-{
-    struct perf_event_attr attributes;
-
-    VECTOR_FOREACH(known, &collector->event_names)
-        if (text_equal(*known, name))
-            return 0;
-    int r = event_name_parse(name, &attributes, error);
-    if (r < 0)
-        return r;
-
-    attributes.freq = attributes.type != PERF_TYPE_TRACEPOINT;
-    attributes.sample_freq = attributes.freq ? frequency : 1;
-    attributes.use_clockid = 1;
-    attributes.clockid = CLOCK_MONOTONIC;
-    /* Hardware refuses this bit; its idle samples are dropped on arrival instead. */
-    attributes.exclude_idle = attributes.type == PERF_TYPE_SOFTWARE;
-
-    vector_push(&collector->event_names, xstrdup(name));
-    vector_push(&collector->events,
-                event_type_of(collector->event_names.items[collector->events.count], &attributes));
-    vector_push(&collector->event_attributes, attributes);
-    collector->samples_per_second += attributes.freq ? frequency : TRACEPOINT_RATE;
-    return 0;
-}
-
-/* The BPF program that notes a thread's blocking runs on this event, and so keeps to the scope. */
-static void add_off_cpu(struct collector *collector)
-{
-    vector_push(&collector->events, (struct event_type){"off-cpu", EVENT_OFF_CPU, UNIT_NANOSECONDS});
-    vector_push(&collector->event_attributes,
-                (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-                                         .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-                                         .sample_period = 1,
-                                         .use_clockid = 1,
-                                         .clockid = CLOCK_MONOTONIC});
-    collector->samples_per_second += OFF_CPU_RATE;
-}
-
-static int plan_events(struct collector *collector, const struct collector_options *options,
-                       struct error *error)
-{
-    long highest = kernel_setting("perf_event_max_sample_rate", 100000);
-    int r = 0;
-
-    for (size_t i = 0; r == 0 && i < options->events->count; i++)
-        r = add_event(collector, options->events->items[i], options->frequency, error);
-    if (options->off_cpu)
-        add_off_cpu(collector);
-    if (r == 0)
-        r = probe_permission(collector, error);
-    if (r < 0)
-        return r;
-    if (options->frequency > highest)
-        return error_set(error, -ERANGE, "cannot sample at %u Hz: kernel.perf_event_max_sample_rate is %ld",
-                         options->frequency, highest);
-
-    /* Events that can only happen in the kernel are left as they are, to be refused with a reason. */
-    VECTOR_FOREACH(attributes, &collector->event_attributes) {
-        bool in_scheduler =
-            attributes->type == PERF_TYPE_SOFTWARE && (attributes->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                                       attributes->config == PERF_COUNT_SW_CPU_MIGRATIONS);
-
-        if (!collector->sees_kernel && !attributes->exclude_user && !in_scheduler &&
-            attributes->type != PERF_TYPE_TRACEPOINT)
-            attributes->exclude_kernel = attributes->exclude_hv = 1;
-    }
-    return 0;
 }
 
 static bool accept_process_record(void *context, struct perf_record *parsed)
@@ -170,7 +71,7 @@ static int create_process_rings(struct collector *collector, struct error *error
         .comm = 1,
         .comm_exec = 1,
         .task = 1,
-        .ksymbol = collector->sees_kernel,
+        .ksymbol = collector->plan.sees_kernel,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
@@ -198,9 +99,9 @@ static bool suits_bpf(const struct perf_event_attr *attributes)
 static int create_backend(struct collector *collector, bool bpf, struct error *error)
 {
     struct backend_options options = {
-        .events = collector->events.items,
-        .event_count = collector->events.count,
-        .samples_per_second = collector->samples_per_second,
+        .events = collector->plan.types.items,
+        .event_count = collector->plan.types.count,
+        .samples_per_second = collector->plan.samples_per_second,
         .cpu_count = collector->cpu_count,
         .scope = &collector->scope,
     };
@@ -227,7 +128,7 @@ static int create_backends(struct collector *collector, const struct collector_o
         add_note(collector, error->message);
     }
 
-    VECTOR_FOREACH(attributes, &collector->event_attributes) {
+    VECTOR_FOREACH(attributes, &collector->plan.attributes) {
         bool by_bpf = collector->bpf && suits_bpf(attributes);
 
         if (!by_bpf && !collector->perf) {
@@ -247,10 +148,10 @@ static int attach(struct collector *collector, struct error *error)
     struct attachment_plan plan = {
         .scope = &collector->scope,
         .cpu_count = collector->cpu_count,
-        .events = collector->events.items,
+        .events = collector->plan.types.items,
         .backends = collector->backends.items,
-        .event_attributes = collector->event_attributes.items,
-        .event_count = collector->events.count,
+        .event_attributes = collector->plan.attributes.items,
+        .event_count = collector->plan.types.count,
         .process_attributes = &collector->process_reader.layout,
         .process_rings = collector->process_rings.items,
     };
@@ -265,7 +166,9 @@ int collector_create(const struct collector_options *options, struct collector *
     collector->cpu_count = get_nprocs_conf();
     collector->waiting_command = options->command;
 
-    int r = plan_events(collector, options, error);
+    int r = event_plan_make(&collector->plan, options, error);
+    if (r == 0 && !collector->plan.sees_kernel)
+        add_note(collector, "without CAP_PERFMON only user space is sampled");
     if (r == 0)
         r = scope_open(options->pids, options->cgroups, &collector->scope, error);
     if (r == 0)
@@ -312,9 +215,7 @@ void collector_destroy(struct collector *collector)
     vector_free(&collector->process_rings);
     stream_set_free(&collector->streams);
     scope_close(&collector->scope);
-    string_vector_free(&collector->event_names);
-    vector_free(&collector->events);
-    vector_free(&collector->event_attributes);
+    event_plan_free(&collector->plan);
     buffer_free(&collector->note);
     free(collector);
 }
@@ -394,7 +295,7 @@ struct collector_state collector_state(const struct collector *collector)
 {
     const char *backend = collector->bpf ? "bpf" : collector->perf ? "perf" : NULL;
 
-    return (struct collector_state){backend, (const char *)collector->note.data, collector->sees_kernel};
+    return (struct collector_state){backend, (const char *)collector->note.data, collector->plan.sees_kernel};
 }
 
 bool collector_has_targets(const struct collector *collector)
