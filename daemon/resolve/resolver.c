@@ -4,14 +4,12 @@
 #include "base/text.h"
 #include "collect/procfs.h"
 #include "resolve/binary_cache.h"
-#include "resolve/cgroup_names.h"
 #include "resolve/heap_tracker.h"
 #include "resolve/kernel.h"
-#include "resolve/process_table.h"
+#include "resolve/live_processes.h"
 #include "resolve/recorded/recorded.h"
 #include "resolve/unwind/unwinder.h"
 
-#define MAX_COMMAND_LINE (4 * KIB)
 #define RESCAN_INTERVAL SECOND
 #define SWEEP_INTERVAL (5 * SECOND)
 #define CENSUS_INTERVAL MINUTE
@@ -132,43 +130,6 @@ static void scan_if_unknown(struct resolver *resolver, const struct record *reco
     procfs_describe(record->pid, record->time, &self);
 }
 
-/* Only for processes that are sampled, which most short ones never are. */
-static void read_command_line(struct process *process)
-{
-    CLEANUP(buffer_free) struct buffer arguments = {0};
-    struct process_stat now;
-
-    /* By now it may have gone on to another program. */
-    if (procfs_read(process->facts.pid, "cmdline", MAX_COMMAND_LINE, &arguments) < 0 || arguments.size == 0 ||
-        !procfs_stat(process->facts.pid, &now) || !process->facts.name ||
-        !text_equal(now.name, process->facts.name))
-        return;
-    while (arguments.size > 0 && arguments.data[arguments.size - 1] == '\0')
-        arguments.size--;
-    for (size_t i = 0; i < arguments.size; i++)
-        if (arguments.data[i] == '\0')
-            arguments.data[i] = ' ';
-    replace_string(&process->facts.command_line, buffer_text(&arguments));
-}
-
-static void complete_facts(struct resolver *resolver, struct process *process, const struct record *record)
-{
-    uint64_t cgroup_id = record->sample.cgroup_id;
-
-    if (!process->described)
-        read_command_line(process);
-    process->described = true;
-    if (cgroup_id == 0 || cgroup_id == process->cgroup_id)
-        return;
-
-    const char *path = cgroup_names_path(&resolver->cgroups, cgroup_id, record->pid, record->time);
-    process->cgroup_id = cgroup_id;
-    if (path) {
-        process_facts_set_cgroup(&process->facts, path);
-        process_table_revise(&resolver->table, process);
-    }
-}
-
 static enum problem add_chain(struct resolver *resolver, const struct process *process,
                               const struct sample_record *sample)
 {
@@ -220,7 +181,7 @@ static struct thread *find_thread(struct resolver *resolver, const struct record
     struct thread *thread =
         process_table_thread(&resolver->table, record->pid, record->tid == NO_ID ? record->pid : record->tid);
     if (!resolver->recorded)
-        complete_facts(resolver, thread->process, record);
+        live_processes_describe(&resolver->table, &resolver->cgroups, thread->process, record);
     return thread;
 }
 
@@ -364,32 +325,6 @@ struct record_sink resolver_sink(struct resolver *resolver)
     return (struct record_sink){handle_record, resolver};
 }
 
-/* A process that leaves the scope, or whose exit record is lost, ends unreported. */
-static void take_census(struct resolver *resolver, int64_t now)
-{
-    CLEANUP(u32_vector_free) u32_vector running = {0};
-    CLEANUP(hash_map_free) struct hash_map is_running = {0};
-
-    procfs_list_processes(&running);
-    VECTOR_FOREACH(pid, &running)
-        hash_map_put(&is_running, *pid);
-
-    /* A process goes with its last thread, and one that is known only by its mappings has none. */
-    HASH_MAP_FOREACH(entry, &resolver->table.processes) {
-        const struct process *process = entry->pointer;
-
-        if (!process->threads && !hash_map_find(&resolver->table.threads, process->facts.pid))
-            process_table_thread(&resolver->table, process->facts.pid, process->facts.pid);
-    }
-    HASH_MAP_FOREACH(entry, &resolver->table.threads) {
-        const struct thread *thread = entry->pointer;
-
-        if (!hash_map_find(&is_running, thread->process->facts.pid))
-            process_table_apply(&resolver->table,
-                                &(struct record){RECORD_EXIT, now, .tid = thread->facts.tid});
-    }
-}
-
 void resolver_sweep(struct resolver *resolver, int64_t now)
 {
     process_table_sweep(&resolver->table, now);
@@ -404,7 +339,7 @@ void resolver_tick(struct resolver *resolver, int64_t now)
 {
     resolver_sweep(resolver, now);
     if (now >= resolver->next_census) {
-        take_census(resolver, now);
+        live_processes_take_census(&resolver->table, now);
         resolver->next_census = now + CENSUS_INTERVAL;
     }
 }
