@@ -4,14 +4,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "collect/collector.h"
 #include "collect/heap_source.h"
 #include "resolve/heap_tracker.h"
 #include "resolve/jit/jit.h"
 #include "resolve/resolver.h"
 #include "resolve/symbols/debug_server.h"
-#include "serve/json.h"
+#include "sampling_status.h"
 #include "store/recorder.h"
 
 #define TICK_INTERVAL (500 * MILLISECOND)
@@ -259,78 +258,10 @@ bool sampling_settle(struct sampling *sampling)
     return recorder_settle(sampling->recorder, NAMING_PATIENCE);
 }
 
-static json_t *json_of_texts(const string_vector *texts)
-{
-    json_t *array = json_array();
-
-    VECTOR_FOREACH(text, texts) {
-        AUTO_FREE char *printable = xstrdup(*text);
-
-        text_make_printable(printable);
-        json_array_append_new(array, json_string(printable));
-    }
-    return array;
-}
-
-static json_t *describe_scope(const struct config *config)
-{
-    CLEANUP(string_vector_free) string_vector parts = {0};
-
-    if (config->command)
-        vector_push(&parts, xasprintf("pid %" PRIu64, config->command));
-    VECTOR_FOREACH(pid, &config->pids)
-        vector_push(&parts, xasprintf("pid %" PRIu32, *pid));
-    VECTOR_FOREACH(cgroup, &config->cgroups)
-        vector_push(&parts, xasprintf("cgroup %s", *cgroup));
-    if (parts.count == 0)
-        vector_push(&parts, xstrdup("host"));
-    return json_of_texts(&parts);
-}
-
-static json_t *describe_store(struct recorder *recorder)
-{
-    struct store_limits limits = recorder_limits(recorder);
-    struct error error;
-    bool writable = recorder_can_write(recorder, &error);
-    json_t *store = json_pack("{s:b, s:o}", "writable", writable, "write_error",
-                              writable ? json_null() : json_text(error.message));
-
-    if (limits.max_size > 0)
-        json_object_update_new(store, json_pack("{s:o, s:o}", "max_size", json_count(limits.max_size),
-                                                "max_age", json_integer(limits.max_age / SECOND)));
-    return store;
-}
-
-static json_t *describe_totals(struct recorder *recorder)
-{
-    struct sample_totals totals = recorder_totals(recorder);
-    json_t *problems = json_object();
-
-    for (enum problem problem = PROBLEM_NONE + 1; problem < PROBLEM_COUNT; problem++)
-        if (totals.problems[problem] > 0)
-            json_object_set_new(problems, problem_describe(problem)->name,
-                                json_count(totals.problems[problem]));
-    return json_pack("{s:o, s:o}", "stored", json_count(totals.stored), "problems", problems);
-}
-
 void sampling_describe(const struct sampling *sampling, json_t *status)
 {
-    struct collector_state state = collector_state(sampling->collector);
-    uint32_t run = recorder_run(sampling->recorder);
-    json_t *events = json_of_texts(&sampling->config->events);
-
-    if (sampling->config->off_cpu)
-        json_array_append_new(events, json_string("off-cpu"));
-    json_object_update_new(status, json_pack("{s:s?, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend,
-                                             "backend_note", state.note, "frequency",
-                                             (json_int_t)sampling->config->frequency, "events", events,
-                                             "scope", describe_scope(sampling->config), "run",
-                                             run > 0 ? json_integer(run) : json_null(), "targets_alive",
-                                             collector_has_targets(sampling->collector)));
-    json_object_set_new(status, "store", describe_store(sampling->recorder));
-    json_object_set_new(status, "since_start", describe_totals(sampling->recorder));
-    json_object_set_new(status, "tracked_processes",
-                        json_integer((json_int_t)resolver_process_count(sampling->resolver)));
+    sampling_status_describe(sampling->config, sampling->collector, sampling->resolver, sampling->recorder,
+                             status);
 }
 
 uint64_t sampling_unstored_losses(const struct sampling *sampling)
