@@ -125,8 +125,7 @@ CREATE TABLE blocks (
 -- It is one zstd frame with a checksum, of LEB128 numbers and of text that ends with a NUL. Times are wall times.
 --
 --   the length of a slot of time
---   the number of events, and for each in order of id: name, kind, unit, samples, weight, first time, last time,
---     and whether any sample has a count above 1
+--   the number of events, and for each in order of id: name, kind, unit, samples, weight, first time, last time
 --   the number of process names, and each
 --   cells up to the end: time divided by the slot, less that of the cell before (modulo 2^64); event; name; weight
 CREATE TABLE summary (data BLOB NOT NULL);

@@ -117,7 +117,6 @@ static void count_sample(struct cursor *cursor, const struct sample *sample)
         return;
     event->samples += event->kind == EVENT_HEAP ? 1 : sample->count;
     event->weight += sample->weight;
-    cursor->survey.aggregated |= sample->count > 1 && event->kind != EVENT_HEAP;
 }
 
 static void add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
@@ -155,7 +154,6 @@ static bool survey_summary(struct cursor *cursor, const struct segment_entry *en
         count_time(cursor, event, sum->last_time);
         event->samples += sum->samples;
         event->weight += sum->weight;
-        cursor->survey.aggregated |= sum->aggregated;
         first_time = MIN(first_time, sum->first_time);
     }
     if (first_time != INT64_MAX) {

@@ -28,7 +28,6 @@ struct survey {
     const char *title;   /* a run's command or input file, else the host's name */
     bool has_times;      /* false if some input had none, and times are only an order */
     bool has_wall_clock; /* false if some input's times count from boot rather than from 1970 */
-    bool aggregated;     /* some samples have a count above 1 */
 };
 
 struct cursor_limits {

@@ -92,7 +92,6 @@ static bool add_sample(struct summing *summing, const uint64_t *sample)
     event->weight += sample[SAMPLE_WEIGHT];
     event->first_time = MIN(event->first_time, time);
     event->last_time = MAX(event->last_time, time);
-    event->aggregated |= sample[SAMPLE_COUNT] > 1;
     add_weight(summing, (uint64_t)(time / slots[summing->level]),
                sample[SAMPLE_EVENT] << 32 | name_of_thread(summing, sample[SAMPLE_THREAD]),
                sample[SAMPLE_WEIGHT]);
@@ -127,8 +126,8 @@ static void encode(const struct summing *summing, struct buffer *out)
     buffer_add_varint(out, summing->summary.events.count);
     VECTOR_FOREACH(event, &summing->summary.events) {
         const uint64_t numbers[] = {
-            (uint64_t)event->row.kind,   (uint64_t)event->row.unit,  event->samples,   event->weight,
-            (uint64_t)event->first_time, (uint64_t)event->last_time, event->aggregated};
+            (uint64_t)event->row.kind,   (uint64_t)event->row.unit, event->samples, event->weight,
+            (uint64_t)event->first_time, (uint64_t)event->last_time};
 
         add_string(out, event->row.name);
         for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -179,7 +178,6 @@ static void decode_event(struct reader *reader, struct summary *summary)
     event.weight = reader_varint(reader);
     event.first_time = (int64_t)reader_varint(reader);
     event.last_time = (int64_t)reader_varint(reader);
-    event.aggregated = reader_varint(reader) != 0;
     if ((uint64_t)event.row.kind > EVENT_HEAP || (uint64_t)event.row.unit > UNIT_BYTES ||
         event.first_time < 0 || (uint64_t)event.last_time == INT64_MAX || event.last_time < 0)
         reader_fail(reader);

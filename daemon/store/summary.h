@@ -18,7 +18,6 @@ struct event_summary {
     struct event_row row;
     uint64_t samples, weight;
     int64_t first_time, last_time; /* wall */
-    bool aggregated;
 };
 
 struct summary {
