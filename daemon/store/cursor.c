@@ -1,53 +1,14 @@
 #include "store/cursor.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/time_queue.h"
-#include "base/time_text.h"
-#include "store/filter.h"
-#include "store/folder.h"
-#include "store/heap_window.h"
-#include "store/part.h"
+#include "base/text.h"
+#include "store/cursor_state.h"
 #include "store/span.h"
 
 #define SAMPLES_BETWEEN_CHECKS 1024
 #define MAX_NOTES 32
-
-/* A segment that has selected samples. */
-struct source {
-    const struct segment_entry *entry;
-    int64_t first_time;    /* of those */
-    struct part *part;     /* while it is being read */
-    struct buffer summary; /* packed; empty unless the selection takes all of the segment's processes */
-};
-
-struct cursor {
-    struct selection selection; /* a shallow copy, with the span settled */
-    struct cursor_limits limits;
-    int64_t memory_at_start;
-    segment_list segments;
-    bool strict; /* no segment may be skipped */
-    struct objects *objects;
-    struct block_codec codec;
-    string_vector notes;
-
-    struct survey survey;
-    int64_t thinned_until; /* wall; 0 if no source is thinned */
-    VECTOR(struct stored_event *) events;
-    const struct stored_event *only_event;
-    struct heap_window heap;
-    bool without_heap;
-
-    VECTOR(struct source) sources;
-    time_queue queue; /* of sources, each at its next sample, or at its first if it is not open yet */
-    struct part *current;
-    struct sample sample;
-    unsigned since_check;
-    bool has_yielded;
-    char *failure; /* the last one of a source */
-};
 
 void cursor_note(struct cursor *cursor, const char *format, ...)
 {
@@ -71,7 +32,7 @@ const string_vector *cursor_notes(const struct cursor *cursor)
     return &cursor->notes;
 }
 
-static int check_limits(struct cursor *cursor, struct error *error)
+int cursor_check_limits(struct cursor *cursor, struct error *error)
 {
     const struct cursor_limits *limits = &cursor->limits;
 
@@ -85,7 +46,7 @@ static int check_limits(struct cursor *cursor, struct error *error)
     return 0;
 }
 
-static int open_part(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
+int cursor_open_part(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
                      struct part **ret, struct error *error)
 {
     struct part_request request = {
@@ -95,208 +56,9 @@ static int open_part(struct cursor *cursor, const struct segment_entry *entry, b
     return part_open(&request, ret, error);
 }
 
-static void note_skipped(struct cursor *cursor, const char *reason)
+void cursor_note_skipped(struct cursor *cursor, const char *reason)
 {
     cursor_note(cursor, "warning: %s; samples are missing from this answer", reason);
-}
-
-static void count_time(struct cursor *cursor, struct stored_event *event, int64_t time)
-{
-    if (event->first_time == INT64_MAX)
-        vector_push(&cursor->events, event);
-    event->first_time = MIN(event->first_time, time);
-    event->last_time = MAX(event->last_time, time);
-}
-
-static void count_sample(struct cursor *cursor, const struct sample *sample)
-{
-    struct stored_event *event = (struct stored_event *)sample->event;
-
-    count_time(cursor, event, sample->time);
-    if (sample->action != SAMPLE_TAKEN)
-        return;
-    event->samples += event->kind == EVENT_HEAP ? 1 : sample->count;
-    event->weight += sample->weight;
-}
-
-static void add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
-{
-    struct survey *survey = &cursor->survey;
-
-    vector_push(&cursor->sources, (struct source){.entry = entry, .first_time = first_time});
-    survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
-    if (entry->info.thinning > 0)
-        cursor->thinned_until = MAX(cursor->thinned_until, entry->info.last_time + entry->info.wall_offset);
-    survey->resolution = MAX(survey->resolution, entry->resolution);
-    survey->has_times &= entry->info.has_times != 0;
-    survey->has_wall_clock &= entry->info.has_wall_clock != 0;
-}
-
-/* False if the segment has no summary that would do. */
-static bool survey_summary(struct cursor *cursor, const struct segment_entry *entry)
-{
-    CLEANUP(segment_free) struct segment segment = {0};
-    CLEANUP(summary_free) struct summary summary = {0};
-    int64_t first_time = INT64_MAX;
-    struct error ignored;
-
-    if (!entry->sealed || entry->in_memory || !span_takes_whole(&cursor->selection, entry) ||
-        segment_load(entry->stem, &(struct segment_query){.summary = true}, &segment, &ignored) < 0 ||
-        segment.summaries.count == 0 || !summary_unpack(segment.summaries.items, &summary))
-        return false;
-
-    VECTOR_FOREACH(sum, &summary.events) {
-        if (sum->first_time > sum->last_time || !filter_accepts_event(&cursor->selection, &sum->row))
-            continue;
-
-        struct stored_event *event = objects_event(cursor->objects, &sum->row);
-        count_time(cursor, event, sum->first_time);
-        count_time(cursor, event, sum->last_time);
-        event->samples += sum->samples;
-        event->weight += sum->weight;
-        first_time = MIN(first_time, sum->first_time);
-    }
-    if (first_time != INT64_MAX) {
-        add_source(cursor, entry, first_time);
-        cursor->sources.items[cursor->sources.count - 1].summary = segment.summaries.items[0];
-        segment.summaries.count = 0;
-    }
-    return true;
-}
-
-static int survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
-{
-    CLEANUP(part_closep) struct part *part = NULL;
-    int64_t time, first_time = INT64_MAX;
-    struct sample sample, earlier = {.time = cursor->selection.since, .action = SAMPLE_CARRIED};
-    size_t place = (size_t)(entry - cursor->segments.items);
-    int r = open_part(cursor, entry, false, &part, error);
-
-    while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
-        part_sample(part, &sample);
-        if (time < earlier.time)
-            earlier.event = sample.event;
-        if (sample.event->kind == EVENT_HEAP && !heap_window_survey(&cursor->heap, &sample, place))
-            continue;
-        first_time = MIN(first_time, time);
-        count_sample(cursor, &sample);
-    }
-    if (earlier.event && cursor->heap.early.count > 0) {
-        first_time = earlier.time;
-        count_sample(cursor, &earlier);
-    }
-    if (first_time != INT64_MAX)
-        add_source(cursor, entry, first_time);
-    return r;
-}
-
-static int compare_events(const void *left, const void *right)
-{
-    const struct stored_event *a = *(struct stored_event *const *)left,
-                              *b = *(struct stored_event *const *)right;
-
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
-}
-
-static void sum_up_events(struct cursor *cursor)
-{
-    struct survey *survey = &cursor->survey;
-
-    vector_sort(&cursor->events, compare_events);
-    survey->events = (const struct stored_event *const *)cursor->events.items;
-    survey->event_count = cursor->events.count;
-    survey->samples = 0;
-    survey->first_time = INT64_MAX;
-    survey->last_time = INT64_MIN;
-    VECTOR_FOREACH(event, &cursor->events) {
-        survey->samples += (*event)->samples;
-        survey->first_time = MIN(survey->first_time, (*event)->first_time);
-        survey->last_time = MAX(survey->last_time, (*event)->last_time);
-    }
-}
-
-/* A run lasts from its first sample to its last. A daemon samples on while nothing happens, so its data
- * covers all of the time that was asked for, as far as the store goes. */
-static void measure_span(struct cursor *cursor)
-{
-    const struct selection *selection = &cursor->selection;
-    struct survey *survey = &cursor->survey;
-    struct span all = {survey->first_time, survey->last_time + 1}, previous = {0};
-    int64_t run = 0, in_runs = 0;
-    bool only_runs = true;
-
-    VECTOR_FOREACH(source, &cursor->sources) {
-        struct span span = span_of_segment(selection, source->entry);
-
-        in_runs += span.until - (run > 0 && source->entry->info.run == run ? previous.until : span.since + 1);
-        all = (struct span){MIN(all.since, span.since), MAX(all.until, span.until)};
-        previous = span;
-        run = source->entry->info.run;
-        only_runs &= run > 0;
-    }
-    if (!only_runs) {
-        struct span daemons = span_of_daemons(selection, &cursor->segments);
-
-        all = (struct span){MIN(all.since, daemons.since), MAX(all.until, daemons.until)};
-    }
-    survey->since = all.since;
-    survey->until = all.until;
-    survey->duration = only_runs ? in_runs : all.until - all.since;
-    if (!survey->has_times || survey->duration <= 1)
-        survey->duration = 0;
-    survey->whole_runs = only_runs && selection->since == INT64_MIN && selection->until == INT64_MAX;
-}
-
-static void note_span(struct cursor *cursor, const char *store)
-{
-    const struct survey *survey = &cursor->survey;
-    CLEANUP(buffer_free) struct buffer note = {0};
-
-    if (cursor->selection.run > 0)
-        buffer_printf(&note, "run %" PRIu32 " of ", cursor->selection.run);
-    buffer_printf(&note, "%s: %" PRIu64 " samples", store, survey->samples);
-    if (survey->has_wall_clock)
-        buffer_printf(&note, " from %s to %s", format_time(survey->first_time).text,
-                      format_time(survey->last_time).text);
-    else if (survey->has_times)
-        buffer_printf(&note, " over %s", format_duration(survey->last_time - survey->first_time).text);
-    cursor_note(cursor, "%s", buffer_text(&note));
-}
-
-static int take_survey(struct cursor *cursor, const char *store, struct error *error)
-{
-    cursor->survey.has_times = cursor->survey.has_wall_clock = true;
-    cursor->heap.since = cursor->selection.since;
-    VECTOR_FOREACH(entry, &cursor->segments) {
-        int r = span_includes(&cursor->selection, entry) && !survey_summary(cursor, entry)
-                    ? survey_segment(cursor, entry, error)
-                    : 0;
-
-        if (r < 0 && cursor->strict)
-            return r;
-        if (r < 0)
-            entry->trouble = xstrdup(error->message);
-        r = check_limits(cursor, error);
-        if (r < 0)
-            return r;
-    }
-    if (cursor->sources.count == 0 && cursor->strict)
-        return error_set(error, -ENODATA, "no samples match in %s", store);
-    if (cursor->sources.count == 0)
-        return span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
-
-    sum_up_events(cursor);
-    measure_span(cursor);
-    note_span(cursor, store);
-    if (cursor->thinned_until > 0)
-        cursor_note(cursor,
-                    "samples up to %s were thinned to save space: large totals hold, but rare stacks and "
-                    "short processes may be missing or overstated",
-                    format_time(MIN(cursor->thinned_until, cursor->survey.last_time)).text);
-    VECTOR_FOREACH(entry, &cursor->segments)
-        if (entry->trouble)
-            note_skipped(cursor, entry->trouble);
-    return 0;
 }
 
 static struct cursor *cursor_create(const struct selection *selection, const struct cursor_limits *limits)
@@ -319,7 +81,7 @@ int cursor_open(struct catalog *catalog, const struct selection *selection,
         return r;
     cursor->memory_at_start = memory_thread_balance();
     span_settle(&cursor->segments, &cursor->selection);
-    r = take_survey(cursor, catalog_name(catalog), error);
+    r = cursor_take_survey(cursor, catalog_name(catalog), error);
     if (r < 0)
         return r;
     cursor_rewind(cursor);
@@ -337,7 +99,7 @@ int cursor_open_segments(const char *name, segment_list *segments, const struct 
     cursor->strict = true;
     cursor->memory_at_start = memory_thread_balance();
 
-    int r = take_survey(cursor, name, error);
+    int r = cursor_take_survey(cursor, name, error);
     if (r < 0)
         return r;
     cursor_rewind(cursor);
@@ -365,90 +127,14 @@ void cursor_close(struct cursor *cursor)
     free(cursor);
 }
 
-const struct survey *cursor_survey(const struct cursor *cursor)
-{
-    return &cursor->survey;
-}
-
-void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
-{
-    if (event->kind == EVENT_HEAP)
-        cursor_note_false_leaks(cursor);
-    cursor->only_event = event;
-    cursor->events.items[0] = (struct stored_event *)event;
-    cursor->events.count = 1;
-    sum_up_events(cursor);
-}
-
-bool cursor_drop_heap(struct cursor *cursor)
-{
-    for (size_t i = 0; i < cursor->events.count; i++)
-        if (cursor->events.items[i]->kind == EVENT_HEAP) {
-            vector_splice(&cursor->events, i, 1, NULL, 0);
-            sum_up_events(cursor);
-            cursor->without_heap = true;
-        }
-    return cursor->without_heap;
-}
-
 void cursor_flatten_heap(struct cursor *cursor)
 {
     cursor->heap.is_flat = true;
 }
 
-void cursor_note_false_leaks(struct cursor *cursor)
-{
-    size_t strays = heap_window_count_strays(&cursor->heap, &cursor->segments, &cursor->selection);
-
-    if (cursor->heap.has_lost_frees)
-        cursor_note(cursor,
-                    "warning: some frees were dropped before they reached the daemon, so this can show "
-                    "a false leak; see heap-dropped in `perfconvctl status`");
-    if (strays > 0)
-        cursor_note(cursor,
-                    "warning: %zu sampled blocks were live when recording was interrupted, and have not been "
-                    "heard of since, so this can show a false leak",
-                    strays);
-}
-
 uint64_t *cursor_block_memo(struct cursor *cursor)
 {
     return cursor->heap.memo;
-}
-
-/* Lower is better. */
-static size_t preference(const struct stored_event *event)
-{
-    static const char *const preferred[] = {"cpu-clock", "task-clock", "cycles"};
-    const char *slash = strchr(event->name, '/'); /* cpu_core/cycles/ */
-
-    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
-        const char *rest = text_after(event->name, preferred[i]);
-
-        if (!rest && slash)
-            rest = text_after(slash + 1, preferred[i]);
-        if (rest && strchr(":/,", *rest))
-            return i;
-    }
-    return ARRAY_SIZE(preferred);
-}
-
-const struct stored_event *cursor_keep_main_event(struct cursor *cursor)
-{
-    CLEANUP(buffer_free) struct buffer others = {0};
-    const struct stored_event *best = cursor->events.items[0];
-
-    VECTOR_FOREACH(event, &cursor->events)
-        if (preference(*event) < preference(best))
-            best = *event;
-    VECTOR_FOREACH(event, &cursor->events)
-        if (*event != best)
-            buffer_printf(&others, "%s%s", others.size > 0 ? ", " : "", (*event)->name);
-    if (others.size > 0)
-        cursor_note(cursor, "using the event %s; left out: %s (choose with --event)", best->name,
-                    buffer_text(&others));
-    cursor_keep_event(cursor, best);
-    return best;
 }
 
 void cursor_rewind(struct cursor *cursor)
@@ -468,7 +154,7 @@ static int advance_earliest(struct cursor *cursor, struct error *error)
 {
     struct source *source = &cursor->sources.items[cursor->queue.items[0].item];
     int64_t time = 0;
-    int r = source->part ? 0 : open_part(cursor, source->entry, true, &source->part, error);
+    int r = source->part ? 0 : cursor_open_part(cursor, source->entry, true, &source->part, error);
 
     if (r == 0)
         r = part_advance(source->part, &time, error);
@@ -479,7 +165,7 @@ static int advance_earliest(struct cursor *cursor, struct error *error)
     if (r < 0 && cursor->strict)
         return r;
     if (r < 0) {
-        note_skipped(cursor, error->message);
+        cursor_note_skipped(cursor, error->message);
         replace_string(&cursor->failure, error->message);
     }
     part_close(TAKE(source->part));
@@ -501,7 +187,7 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
     while (r == 0 && cursor->queue.count > 0) {
         struct part *part = cursor->sources.items[cursor->queue.items[0].item].part;
 
-        r = !part || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? check_limits(cursor, error) : 0;
+        r = !part || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? cursor_check_limits(cursor, error) : 0;
         if (r < 0)
             return r;
         if (part && take_sample(cursor, part)) {
@@ -537,14 +223,14 @@ static int visit_samples(struct cursor *cursor, const struct source *source, act
     CLEANUP(part_closep) struct part *part = NULL;
     struct sample sample;
     int64_t time;
-    int r = open_part(cursor, source->entry, false, &part, error);
+    int r = cursor_open_part(cursor, source->entry, false, &part, error);
 
     while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
         part_sample(part, &sample);
         visit(context, &(struct activity){time, part_thread(part)->process->name, (double)sample.weight});
     }
     if (r < 0 && !cursor->strict)
-        note_skipped(cursor, error->message);
+        cursor_note_skipped(cursor, error->message);
     return cursor->strict ? r : 0;
 }
 
@@ -557,7 +243,7 @@ int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor 
         if (!visit_summary(cursor, &cursor->sources.items[i], slot, visit, context))
             r = visit_samples(cursor, &cursor->sources.items[i], visit, context, error);
         if (r >= 0)
-            r = check_limits(cursor, error);
+            r = cursor_check_limits(cursor, error);
     }
     return r;
 }
