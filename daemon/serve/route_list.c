@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "serve/json.h"
 #include "serve/route.h"
+#include "store/store_summary.h"
 
 struct row {
     uint32_t order; /* of first appearance */
@@ -225,7 +226,7 @@ static int write_runs(struct query *query, const struct listing *listing, struct
     if (query->selection.fleet)
         return error_set(error, -EINVAL, "the fleet store has no runs; leave out --fleet");
 
-    int r = catalog_summarize(query->service->catalog, &summary, error);
+    int r = store_summarize(query->service->catalog, &summary, error);
     if (r < 0)
         return r;
     VECTOR_FOREACH(warning, &summary.warnings)

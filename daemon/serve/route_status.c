@@ -1,6 +1,7 @@
 /* /v1/status: what the daemon is doing, what its store holds, and what went wrong. */
 #include "serve/json.h"
 #include "serve/route.h"
+#include "store/store_summary.h"
 
 /* Carries a number from prepare() to answer(), which removes it. */
 #define UNSTORED_KEY "unstored"
@@ -98,7 +99,7 @@ static int answer(struct query *query, struct error *error)
     CLEANUP(store_summary_free) struct store_summary summary = {0};
     struct catalog *catalog = query->service->catalog;
     json_t *status = query->snapshot;
-    int r = catalog_summarize(catalog, &summary, error);
+    int r = store_summarize(catalog, &summary, error);
 
     if (r < 0)
         return r;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/params.h"
-#include "resolve/problem.h"
 #include "store/segment.h"
 
 struct catalog;
@@ -14,6 +13,7 @@ void catalog_close(struct catalog *catalog);
 DEFINE_CLEANUP(struct catalog *, catalog_close)
 
 const char *catalog_path(const struct catalog *catalog);
+bool catalog_is_file(const struct catalog *catalog);
 
 /* What messages call it: its path, unless it was given a name before any thread asked. That is borrowed. */
 const char *catalog_name(const struct catalog *catalog);
@@ -41,32 +41,9 @@ struct segment_entry segment_entry_copy(const struct segment_entry *entry);
 /* For the store's writer: keeps what catalog_list() found for the next catalog. See head_index.h. */
 void catalog_save_index(struct catalog *catalog);
 
-struct problem_count {
-    enum problem problem;
-    char *subject; /* a binary's path, or "" */
-    uint64_t count;
-};
+/* head has a segment's info and problems, unless there is trouble. The catalog is locked meanwhile. */
+typedef void (*catalog_visitor)(void *context, const struct segment *head, const char *trouble);
 
-typedef VECTOR(struct problem_count) problem_counts;
-
-struct run_summary {
-    uint32_t run;
-    char *title;                   /* the command recorded, or the file imported */
-    int64_t first_time, last_time; /* 0 if it has no samples */
-    uint64_t samples;
-};
-
-struct store_summary {
-    uint64_t bytes; /* of every file in the folder */
-    size_t segments;
-    uint64_t samples;
-    int64_t first_time, last_time; /* wall; 0 if there are no samples */
-    int64_t first_full_time;       /* wall; no later sample is thinned; 0 if the newest are */
-    size_t thinned_segments;
-    VECTOR(struct run_summary) runs; /* in order */
-    problem_counts problems;         /* largest count first */
-    string_vector warnings;          /* about segments that cannot be read */
-};
-
-int catalog_summarize(struct catalog *catalog, struct store_summary *ret, struct error *error);
-void store_summary_free(struct store_summary *summary);
+/* In the order of catalog_list(). bytes is the size of every file in the folder. */
+int catalog_visit(struct catalog *catalog, catalog_visitor visit, void *context, uint64_t *bytes,
+                  struct error *error);
