@@ -90,14 +90,7 @@ static int check_program(struct eventlog *writer, bool stacks, struct buffer *ty
 
 static int copy_program(struct eventlog *writer, size_t start, size_t end, struct error *error)
 {
-    int r = 0;
-
-    for (size_t size; r >= 0 && start < end; start += size) {
-        size = MIN(end - start, 256 * KIB);
-        buffer_add(&writer->output->buffer, writer->program->data + start, size);
-        r = output_drain(writer->output, error);
-    }
-    return r;
+    return output_copy(writer->output, writer->program->data + start, end - start, error);
 }
 
 static int begin_spliced(struct eventlog *writer, const param_list *params, struct error *error)

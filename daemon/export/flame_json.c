@@ -50,10 +50,7 @@ static void add_heading(struct buffer *buffer, const struct cursor *cursor, cons
 
     buffer_add_text(buffer, "{\"event\":");
     add_string(buffer, event->name);
-    buffer_printf(buffer, ",\"weight_unit\":\"%s\",\n",
-                  event->unit == UNIT_NANOSECONDS ? "nanoseconds"
-                  : event->unit == UNIT_BYTES     ? "bytes"
-                                                  : "count");
+    buffer_printf(buffer, ",\"weight_unit\":\"%s\",\n", event_unit_name(event->unit));
     add_side(buffer, "selection", cursor, 1);
     if (!base) {
         buffer_add_text(buffer, "\"base\":null,\n");

@@ -24,6 +24,17 @@ int output_flush(struct output *output, struct error *error)
     return r < 0 ? error_set(error, r, "cannot deliver the export: %s", strerror(-r)) : 0;
 }
 
+int output_copy(struct output *output, const uint8_t *data, size_t size, struct error *error)
+{
+    int r = 0;
+
+    for (size_t done = 0; done < size && r >= 0; done += DELIVERY_SIZE) {
+        buffer_add(&output->buffer, data + done, MIN(size - done, DELIVERY_SIZE));
+        r = output_drain(output, error);
+    }
+    return r;
+}
+
 int format_find(const char *name, const struct format **ret, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer names = {0};

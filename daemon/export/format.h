@@ -16,6 +16,9 @@ struct output {
 /* Delivers the buffer if it has grown large, so it is cheap to call for every sample. */
 int output_drain(struct output *output, struct error *error);
 
+/* Appends and drains piece by piece, so that much data is never in memory twice. */
+int output_copy(struct output *output, const uint8_t *data, size_t size, struct error *error);
+
 /* Delivers what is left. Formats leave this to their caller. */
 int output_flush(struct output *output, struct error *error);
 
@@ -53,6 +56,17 @@ static inline uint64_t sample_share(const struct sample *sample, uint64_t index)
     if (sample->count == 1)
         return sample->weight;
     return sample->weight / sample->count + (index < sample->weight % sample->count);
+}
+
+typedef VECTOR(bool) written_flags; /* by id */
+
+/* True the first time that it is asked about an id. */
+static inline bool first_use(written_flags *flags, uint32_t id)
+{
+    bool *written = vector_at(flags, id), first = !*written;
+
+    *written = true;
+    return first;
 }
 
 /* Fails with -EINVAL, and lists the formats. */

@@ -32,15 +32,6 @@ void perfetto_sequence_free(struct perfetto_sequence *sequence)
     buffer_free(&sequence->outer);
 }
 
-/* True the first time that it is asked about an id. */
-static bool first_use(written_flags *flags, uint32_t id)
-{
-    bool *written = vector_at(flags, id), first = !*written;
-
-    *written = true;
-    return first;
-}
-
 void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePacket *packet)
 {
     Perfetto__Trace trace = PERFETTO__TRACE__INIT;

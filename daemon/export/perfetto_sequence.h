@@ -3,10 +3,9 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "export/format.h"
 #include "export/stack_tree.h"
 #include "schema/perfetto.pb-c.h"
-
-typedef VECTOR(bool) written_flags; /* by id */
 
 struct perfetto_sequence {
     struct buffer *buffer;

@@ -136,7 +136,7 @@ static void write_header(struct pprof *writer, const struct pprof_window *window
 {
     const struct stored_event *event = window->event;
     const char *const plain[][2] = {
-        {"samples", "count"}, {event_is_cpu_time(event) ? "cpu" : event->name, pprof_unit_name(event->unit)}};
+        {"samples", "count"}, {event_is_cpu_time(event) ? "cpu" : event->name, event_unit_name(event->unit)}};
     const char *const(*names)[2] = event->kind == EVENT_HEAP ? heap_values : plain;
     size_t count = event->kind == EVENT_HEAP ? ARRAY_SIZE(heap_values) : ARRAY_SIZE(plain);
     Pprof__ValueType types[ARRAY_SIZE(heap_values)];

@@ -117,11 +117,3 @@ Pprof__ValueType pprof_define_type(struct pprof_tables *tables, const char *type
     message.unit = pprof_define_string(tables, unit);
     return message;
 }
-
-const char *pprof_unit_name(enum event_unit unit)
-{
-    static const char *const names[] = {
-        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
-
-    return names[unit];
-}

@@ -24,5 +24,3 @@ int64_t pprof_define_string(struct pprof_tables *tables, const char *text);
 uint64_t pprof_define_mapping(struct pprof_tables *tables, const struct stored_binary *binary);
 uint64_t pprof_define_location(struct pprof_tables *tables, const struct location *location);
 Pprof__ValueType pprof_define_type(struct pprof_tables *tables, const char *type, const char *unit);
-
-const char *pprof_unit_name(enum event_unit unit);

@@ -6,13 +6,11 @@
 
 EMBED_TEXT(export_schema, "schema/export.sql");
 
-typedef VECTOR(bool) flag_vector;
-
 struct tables {
     struct scratch_database *database;
-    flag_vector processes, threads, binaries, functions; /* which have been written, by id */
-    struct trie stacks;                                  /* labelled with location ids */
-    u64_vector innermost;                                /* for each of its nodes, the id of a frame */
+    written_flags processes, threads, binaries, functions; /* which have been written, by id */
+    struct trie stacks;                                    /* labelled with location ids */
+    u64_vector innermost;                                  /* for each of its nodes, the id of a frame */
     uint64_t frame_count;
 };
 
@@ -27,30 +25,21 @@ static void tables_free(struct tables *tables)
     vector_free(&tables->innermost);
 }
 
-static bool is_first_use(flag_vector *written, uint32_t id)
-{
-    bool *flag = vector_at(written, id), first = !*flag;
-
-    *flag = true;
-    return first;
-}
-
 static void add_events(struct tables *tables, const struct survey *survey)
 {
-    static const char *const units[] = {
-        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
 
     for (size_t i = 0; i < survey->event_count; i++) {
         const struct stored_event *event = survey->events[i];
 
         INSERT_ROW(tables->database, "events", field_number(event->id),
-                   field_text(*event->name ? event->name : "[unknown]"), field_text(units[event->unit]));
+                   field_text(*event->name ? event->name : "[unknown]"),
+                   field_text(event_unit_name(event->unit)));
     }
 }
 
 static void add_process(struct tables *tables, const struct stored_process *process)
 {
-    if (!is_first_use(&tables->processes, process->id))
+    if (!first_use(&tables->processes, process->id))
         return;
     INSERT_ROW(tables->database, "processes", field_number(process->id), field_nonzero(process->pid),
                field_nonzero(process->parent_pid), field_text(process->name), field_text(process->executable),
@@ -63,7 +52,7 @@ static void add_process(struct tables *tables, const struct stored_process *proc
 
 static void add_thread(struct tables *tables, const struct stored_thread *thread)
 {
-    if (!is_first_use(&tables->threads, thread->id))
+    if (!first_use(&tables->threads, thread->id))
         return;
     add_process(tables, thread->process);
     INSERT_ROW(tables->database, "threads", field_number(thread->id), field_number(thread->process->id),
@@ -79,7 +68,7 @@ static void add_binary(struct tables *tables, const struct stored_binary *binary
         [ADDRESS_KERNEL] = "kernel-offset",
     };
 
-    if (is_first_use(&tables->binaries, binary->id))
+    if (first_use(&tables->binaries, binary->id))
         INSERT_ROW(tables->database, "binaries", field_number(binary->id), field_text(binary->name),
                    field_text(binary->path), field_text(binary->build_id),
                    field_text(kinds[binary->address_kind]));
@@ -87,7 +76,7 @@ static void add_binary(struct tables *tables, const struct stored_binary *binary
 
 static void add_function(struct tables *tables, const struct function *function)
 {
-    if (!is_first_use(&tables->functions, function->id))
+    if (!first_use(&tables->functions, function->id))
         return;
     add_binary(tables, function->binary);
     INSERT_ROW(tables->database, "functions", field_number(function->id), field_number(function->binary->id),

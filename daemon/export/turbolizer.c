@@ -174,23 +174,12 @@ static void add_event_counts(const struct turbolizer *turbolizer, const struct e
     buffer_add_byte(text, '}');
 }
 
-static int copy_bytes(struct output *output, const uint8_t *data, size_t size, struct error *error)
-{
-    int r = 0;
-
-    for (size_t done = 0; done < size && r >= 0; done += 64 * KIB) {
-        buffer_add(&output->buffer, data + done, MIN(size - done, 64 * KIB));
-        r = output_drain(output, error);
-    }
-    return r;
-}
-
 static int write_json(const struct turbolizer *turbolizer, const struct buffer *file, struct output *output,
                       struct error *error)
 {
     const struct turbo_json *json = &turbolizer->json;
     const char *separator = "{";
-    int r = copy_bytes(output, file->data, json->counts_start, error);
+    int r = output_copy(output, file->data, json->counts_start, error);
 
     if (r < 0)
         return r;
@@ -204,7 +193,7 @@ static int write_json(const struct turbolizer *turbolizer, const struct buffer *
         separator = ",";
     }
     buffer_add_byte(&output->buffer, '}');
-    return copy_bytes(output, file->data + json->counts_end, file->size - json->counts_end, error);
+    return output_copy(output, file->data + json->counts_end, file->size - json->counts_end, error);
 }
 
 static int column_width(const struct event_column *column)

@@ -150,7 +150,7 @@ static void make_labels(const struct series *series, const struct profile_type *
 static void write_header(struct pprof_tables *tables, const struct series *series,
                          const struct profile_type *type, int64_t time, int64_t duration)
 {
-    const char *unit = pprof_unit_name(series->event->unit);
+    const char *unit = event_unit_name(series->event->unit);
     Pprof__ValueType sample_type = pprof_define_type(tables, type->sample_type ?: type->name, unit);
     Pprof__ValueType period_type = pprof_define_type(tables, type->period_type ?: type->name, unit);
     Pprof__Profile part = PPROF__PROFILE__INIT;

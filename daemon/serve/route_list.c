@@ -161,8 +161,6 @@ static int write_tally(struct query *query, const struct listing *listing, struc
 
 static int write_events(struct query *query, const struct listing *listing, struct error *error)
 {
-    static const char *const units[] = {
-        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
     int r = query_open_cursor(query, error);
 
     (void)listing;
@@ -173,9 +171,8 @@ static int write_events(struct query *query, const struct listing *listing, stru
         const struct stored_event *event = survey->events[i];
         struct row row = {
             .samples = event->samples, .first_time = event->first_time, .last_time = event->last_time};
-        json_t *object =
-            json_pack("{s:o, s:o, s:s}", "name", json_text(event->name), "weight", json_count(event->weight),
-                      "weight_unit", units[event->unit < ARRAY_SIZE(units) ? event->unit : UNIT_COUNT]);
+        json_t *object = json_pack("{s:o, s:o, s:s}", "name", json_text(event->name), "weight",
+                                   json_count(event->weight), "weight_unit", event_unit_name(event->unit));
 
         r = write_row(query, i, object, &row, error);
     }

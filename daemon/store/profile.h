@@ -20,6 +20,14 @@ struct stored_event {
     int64_t first_time, last_time;
 };
 
+static inline const char *event_unit_name(enum event_unit unit)
+{
+    static const char *const names[] = {
+        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
+
+    return names[unit];
+}
+
 struct stored_process {
     uint32_t id;
     uint32_t pid, parent_pid; /* 0 if unknown */
