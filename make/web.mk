@@ -7,7 +7,7 @@ JS_SOURCES = $(call sources,'*.js')
 TSC = $(JS_TOOLS)/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 \
 	--moduleDetection force
 
-.PHONY: lint-javascript bench-flamegraph
+.PHONY: lint-javascript
 
 # From npm, since Debian 12's eslint cannot parse ES2020.
 $(JS_TOOLS)/installed: $(wildcard make/javascript/*)
@@ -21,8 +21,3 @@ lint-javascript: $(JS_TOOLS)/installed
 	@$(TSC) --module es2022 --lib es2022,dom,dom.iterable $(filter-out tests/%,$(JS_SOURCES))
 	@$(TSC) --module commonjs --lib es2022 --typeRoots $(JS_TOOLS)/node_modules/@types \
 		$(filter tests/%,$(JS_SOURCES))
-
-bench-flamegraph:
-	@$(INSTALL_PACKAGES) build test readers
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay
-	@PERFCONV_BUILD=$(BUILD) $(PYTHON) -B tests/bench/bench_flamegraph.py

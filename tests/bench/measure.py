@@ -50,12 +50,9 @@ def present_rss(pid):
 class MeteredDaemon(Daemon):
     """A daemon whose cost, with all its processes and threads, can be read."""
 
-    def processes(self):
-        return [self.pid, *map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split())]
-
     def cpu(self):
         """Seconds so far, to the nanosecond. These are the clocks that clock_getcpuclockid() gives."""
-        return sum(time.clock_gettime((~pid << 3) | 2) for pid in self.processes())
+        return sum(time.clock_gettime((~pid << 3) | 2) for pid in [self.pid, *self.children()])
 
     def finish(self):
         """Stops it, and gives its whole life's usage, with the parent's memory added to the child's peak."""

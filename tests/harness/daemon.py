@@ -1,11 +1,14 @@
 """A live perfconvd on a private store and socket."""
 
+import contextlib
 import os
+import select
 import signal
 import socket
 import struct
 import subprocess
 import tempfile
+from pathlib import Path
 
 from .commands import TIMEOUT_SECONDS, product, wait_until
 from .requirements import require_sampling
@@ -69,9 +72,20 @@ class Daemon(Source):
         assert status == 0, f"perfconvd exited with {status}:\n{self.log()}"
 
     def kill(self):
+        """Returns once its child, which the kernel kills in turn, has gone too."""
         self.stopped = True
+        children = []
+        if self.process.poll() is None:
+            with contextlib.suppress(OSError):
+                children = [os.pidfd_open(child) for child in self.children()]
         self.process.kill()
         self.process.wait()
+        for child in children:
+            select.select([child], [], [], TIMEOUT_SECONDS)
+            os.close(child)
+
+    def children(self):
+        return [int(pid) for pid in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()]
 
     def __enter__(self):
         return self

@@ -20,8 +20,7 @@ def status_of(pid):
 
 
 def child_of(daemon):
-    children = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()
-    return int(children[0]) if children else None
+    return next(iter(daemon.children()), None)
 
 
 def await_new_child(daemon, old):
