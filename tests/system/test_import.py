@@ -231,14 +231,14 @@ def test_random_damage_never_crashes(perf, recording):
 def test_an_import_of_several_segments_is_all_or_nothing(perf):
     path, store = perf.folder / "perf.data", perf.folder / "store"
     data = PROGRAM + b"".join(made.sample(1 + number, *range(0x400001, 0x400064), 0x401000 + number) + made.ROUND
-                              for number in range(12000))
+                              for number in range(24000))
     path.write_bytes(data + bytes(8))
     assert perf.ctl("--store", store, "import", path, check=False).returncode == 1
     assert not store.exists()
     path.write_bytes(data)
-    assert "imported 12000 samples as run 1" in perf.ctl("--store", store, "import", path).stderr
+    assert "imported 24000 samples as run 1" in perf.ctl("--store", store, "import", path).stderr
     assert len(list(store.glob("*.db"))) == len(list(store.iterdir())) > 1
-    assert json.loads(perf.ctl("--store", store, "list", "runs", "--json").stdout)[0]["samples"] == 12000
+    assert json.loads(perf.ctl("--store", store, "list", "runs", "--json").stdout)[0]["samples"] == 24000
 
 
 @pytest.mark.parametrize("command", [["import", "-"], ["convert", "-", "--format", "folded", "-o", "out"]])
