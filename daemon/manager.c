@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/log.h"
 #include "base/private_daemon.h"
 #include "host/host.h"
 #include "host/vigil.h"

@@ -34,17 +34,7 @@ void range_index_sort(range_index *index)
 
 size_t range_index_rank(const range_index *index, uint64_t address)
 {
-    size_t low = 0, high = index->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (index->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return VECTOR_PARTITION(index, range, range->start <= address);
 }
 
 const struct range *range_index_find(const range_index *index, uint64_t address)
