@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "resolve/symbols/elf_file.h"
 #include "resolve/symbols/go_table.h"
 
 #define MAX_SEGMENTS 256
@@ -60,7 +61,9 @@ static void read_sections(struct image *image, struct section_bytes *eh_frame, E
     size_t names;
     GElf_Shdr header;
 
-    if (elf_getshdrstrndx(image->elf, &names) < 0)
+    /* No linker compresses the names, and elf_strptr() would inflate them to any size. */
+    if (elf_getshdrstrndx(image->elf, &names) < 0 || !gelf_getshdr(elf_getscn(image->elf, names), &header) ||
+        header.sh_flags & SHF_COMPRESSED)
         return;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
         const char *name =
@@ -111,6 +114,9 @@ static void identify(struct image *image)
 
 struct image *image_open(int fd)
 {
+    if (!elf_file_is_acceptable(fd))
+        return NULL;
+
     struct image *image = NEW(struct image);
     struct section_bytes frames = {0};
     Elf_Scn *debug_frame = NULL;

@@ -52,6 +52,20 @@ static bool header_is_acceptable(struct reader image)
            (table % (wide ? 8 : 4) == 0 && reader_unsigned(&image, wide ? 8 : 4) <= MAX_SECTIONS);
 }
 
+bool elf_file_is_acceptable(int fd)
+{
+    struct stat status;
+    void *image = fstat(fd, &status) < 0 ? MAP_FAILED
+                                         : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    if (image == MAP_FAILED)
+        return false;
+
+    bool acceptable = header_is_acceptable(reader_of(image, (size_t)status.st_size));
+    munmap(image, (size_t)status.st_size);
+    return acceptable;
+}
+
 static void read_sections(struct elf_file *file)
 {
     size_t count = 0, names_index = 0;

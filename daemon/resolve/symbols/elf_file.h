@@ -26,6 +26,9 @@ struct elf_file {
     size_t memory;
 };
 
+/* Whether libelf can be given the file without exhausting memory. For those who call it themselves. */
+bool elf_file_is_acceptable(int fd);
+
 /* These return NULL for anything but a little-endian ELF file. */
 struct elf_file *elf_file_open(int fd);
 struct elf_file *elf_file_open_xz(struct reader compressed);
