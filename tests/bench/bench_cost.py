@@ -98,8 +98,9 @@ def peers(prepare):
         samples = len(run("perf", "script", "-i", data, "-F", "tid", "-G").stdout.splitlines())
         script = usage_of("perf", "script", "--no-inline", "-i", data)
         usage_of(*record, "-z", "-o", folder / "packed.data", "--", *command)
-        yield ["perf record + script --no-inline", f"{microseconds(recording.cpu - workload + script.cpu, samples):.1f}",
-               "", f"{script.rss / MB:.0f}", f"{(folder / 'packed.data').stat().st_size / samples:.0f} (-z)", samples, ""]
+        cost = microseconds(recording.cpu - workload + script.cpu, samples)
+        packed = (folder / "packed.data").stat().st_size / samples
+        yield ["perf record + script", f"{cost:.1f}", "", f"{script.rss / MB:.0f}", f"{packed:.0f} (-z)", samples, ""]
         if shutil.which("samply"):
             cpu = least_cpu("samply", "import", "--save-only", "-o", folder / "profile.json", data, times=1)
             yield ["samply import, without names", f"{microseconds(cpu, samples):.1f}", "", "", "", samples, ""]

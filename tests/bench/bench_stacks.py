@@ -9,7 +9,7 @@ from measure import PROGRAMS, print_table
 from harness import Compiler, Store, public_folder, run
 from harness.workloads import WORKLOADS
 
-PERF_MODES = {"perf -g": ["-g"], "perf dwarf": ["--call-graph", "dwarf"], "perf dwarf,65528": ["--call-graph", "dwarf,65528"]}
+PERF_MODES = {f"perf {mode}": ["--call-graph", mode] for mode in ("fp", "dwarf", "dwarf,65528")}
 
 # perf marks nothing, so its stacks are judged by name, and generously: libc's caller of main will do.
 ENTRY = re.compile(r"\b(_start|__libc_start_\w+|start_thread|_*clone3?|_dl_start\w*|"
