@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "client/cgroup.h"
 
 #define LONGEST_TITLE (4 * KIB)

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/time_text.h"
+#include "base/clock.h"
 #include "export/heatmap.h"
 #include "export/svg.h"
 

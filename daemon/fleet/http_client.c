@@ -4,8 +4,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
-#include "base/time_text.h"
+#include "base/text.h"
 
 #define LIBRARY "libcurl.so.4"
 #define CONNECT_TIMEOUT (10 * SECOND)

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/time_text.h"
 #include "base/worker.h"
 #include "fleet/marks.h"
 

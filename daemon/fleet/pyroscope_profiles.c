@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
-#include "base/text.h"
 #include "export/format.h"
 #include "export/pprof_tables.h"
 #include "export/protobuf.h"

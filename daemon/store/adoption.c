@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "store/catalog.h"
 #include "store/folder.h"
 #include "store/repack.h"

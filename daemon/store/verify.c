@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "collect/event.h"
 #include "store/dictionary.h"
 #include "store/folder.h"
 
