@@ -177,7 +177,7 @@ includes all that it calls.
 *diff* *--base* '_SELECTION_' [_OPTION_]... [_SELECTION_]
 
 Shows which functions cost more or less than in the base. Functions are matched
-by name. The base shares only the event with the selection.
+by name. The base shares only *--event* and *--fleet* with the selection.
 
 *--base* '_SELECTION_'
 	What to compare with, such as '--run 1'.

@@ -22,8 +22,8 @@ struct service {
      * waiting for names. */
     bool (*settle)(void *context);
 
-    /* On the loop thread: adds the state of collection to a status object: "backend" (or null), and while
-     * it collects "backend_note", "frequency", "events", "scope", "run" and "targets_alive". */
+    /* On the loop thread: adds the state of collection and of shipping to a status object. docs/api.md
+     * lists the keys. */
     void (*describe)(void *context, json_t *status);
 
     /* On the loop thread: samples lost since the last successful commit, which the store cannot know. */

@@ -106,5 +106,5 @@ struct sample {
     uint64_t count;  /* how many samples this one stands for: 1, unless the data was thinned or aggregated */
     uint64_t weight; /* of all of them together, in the event's unit: a counter's period */
     enum sample_action action;
-    uint64_t block; /* heap events: which allocation, unique within the process */
+    uint64_t block; /* heap events: which allocation, unique on its host */
 };
