@@ -49,8 +49,8 @@ static void settle_stack(struct perf_events *events, const struct perf_event_att
     const struct call_chain *innermost = mode == PERF_RECORD_MISC_KERNEL ? &sample->kernel : &sample->user;
 
     sample->has_chain = attributes->sample_type & PERF_SAMPLE_CALLCHAIN;
-    sample->at_depth_limit =
-        sample->kernel.depth + sample->user.depth == (attributes->sample_max_stack ?: PERF_DEPTH_LIMIT);
+    sample->at_depth_limit = sample->kernel.depth + sample->user.depth ==
+                             (size_t)(attributes->sample_max_stack ?: PERF_DEPTH_LIMIT);
 
     if (mode > PERF_RECORD_MISC_USER) { /* addresses of a guest or a hypervisor */
         sample->kernel = sample->user = (struct call_chain){0};
