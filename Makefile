@@ -53,4 +53,4 @@ clean:
 include make/bench.mk make/bpf.mk make/heap.mk make/protobuf.mk make/web.mk make/test.mk make/fuzz.mk make/fleet.mk make/lint.mk make/install.mk \
 	make/man.mk make/deb.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -path $(BUILD)/deb -prune -o -type f -name '*.d' -print 2>/dev/null)
