@@ -220,14 +220,15 @@ static void check_child(struct supervisor *supervisor)
     struct vigil_reading now = vigil_read(), *last = &supervisor->last_reading;
     bool namer_stalled = now.files[VIGIL_NAMER] && now.changes[VIGIL_NAMER] == last->changes[VIGIL_NAMER];
 
-    /* A child that is starting or stopping has no loop, and may have much to read or seal. */
-    bool loop_stalled = now.beats > 0 && now.beats == last->beats && !supervisor->dismissed;
+    /* A child that is starting has no loop yet, and one that is stopping may have much to name and seal. */
+    bool loop_stalled = (now.beats > 0 || supervisor->dismissed) && now.beats == last->beats;
+    unsigned patience = supervisor->dismissed ? STALLED_NAMER_CHECKS : STALLED_LOOP_CHECKS;
 
     supervisor->loop_stalls = loop_stalled ? supervisor->loop_stalls + 1 : 0;
     supervisor->namer_stalls = namer_stalled ? supervisor->namer_stalls + 1 : 0;
     *last = now;
-    if (supervisor->child && (supervisor->loop_stalls >= STALLED_LOOP_CHECKS ||
-                              supervisor->namer_stalls >= STALLED_NAMER_CHECKS)) {
+    if (supervisor->child &&
+        (supervisor->loop_stalls >= patience || supervisor->namer_stalls >= STALLED_NAMER_CHECKS)) {
         log_error("the child process is stuck");
         kill(supervisor->child, SIGKILL);
     }

@@ -36,8 +36,8 @@ void live_processes_describe(struct process_table *table, struct cgroup_names *c
         return;
 
     const char *path = cgroup_names_path(cgroups, cgroup_id, record->pid, record->time);
-    process->cgroup_id = cgroup_id;
     if (path) {
+        process->cgroup_id = cgroup_id;
         process_facts_set_cgroup(&process->facts, path);
         process_table_revise(table, process);
     }
