@@ -37,10 +37,13 @@ static int lend_ring(int event_fd, size_t size)
     return size > 0 && lent == MAP_FAILED ? negative_errno() : 0;
 }
 
+/* The service's own /proc has an empty file in its place. */
 static int open_kallsyms(void)
 {
-    int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    int fd = process_open(1, "root/proc/kallsyms", O_RDONLY);
 
+    if (fd < 0)
+        fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
     return fd < 0 ? negative_errno() : fd;
 }
 
