@@ -3,7 +3,7 @@
 
 PYTHON ?= /usr/bin/python3
 TESTS ?= tests/unit tests/system
-TEST_JOBS ?= 2
+TEST_JOBS ?= 3
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 INSTALL_PACKAGES := make/install-packages

@@ -371,10 +371,10 @@ static int write_new_file(const char *path, const struct segment *segment, bool 
                   "PRAGMA cache_size = 128; PRAGMA application_id = %d; PRAGMA user_version = %d;"
                   "BEGIN; %s; COMMIT",
                   PAGE_BYTES, SEGMENT_APPLICATION_ID, SEGMENT_FORMAT_VERSION, segment_schema);
-    struct segment_appender *appender;
-    int r = open_appender(path, setup, &appender, error);
+    struct segment_appender *appender = NULL;
+int r = open_appender(path, setup, &appender, error);
 
-    if (r < 0)
+if (!appender)
         return r;
     r = segment_appender_commit(appender, segment, error);
     if (r == 0 && appendable && execute(appender->database, "PRAGMA journal_mode = WAL") != SQLITE_OK)
