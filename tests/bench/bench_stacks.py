@@ -1,7 +1,6 @@
 """The share of stacks that reach their thread's entry, for each backend and for each mode of perf."""
 
 import re
-import subprocess
 from pathlib import Path
 
 from measure import PROGRAMS, print_table
@@ -48,9 +47,10 @@ def by_perfconv(command, backend):
 
 def by_perf(command, mode):
     with public_folder() as folder:
-        run("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 999, *mode, "--", *command, cwd=folder)
-        script = run("perf", "script", "--no-inline", "--max-stack", 4096, "-F", "pid,ip,sym,dso", cwd=folder,
-                     stderr=subprocess.DEVNULL).stdout
+        run("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 999, *mode, "-o", "data", "--", *command,
+            cwd=folder)
+        script = run("perf", "script", "-i", "data", "--no-inline", "--max-stack", 4096, "-F", "pid,ip,sym,dso",
+                     cwd=folder).stdout
     samples = [lines for lines in map(str.splitlines, script.strip().split("\n\n")) if lines]
     remove_perf_maps({int(lines[0]) for lines in samples})
     # Like perfconv, this counts a thread in exec or exit, with only the kernel's frames, as whole.

@@ -1,14 +1,13 @@
 /* Preloaded into the daemon, it stands for a bug in libelf: opening a file named poison crashes. */
 #include <dlfcn.h>
-#include <libelf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-Elf *elf_begin(int fd, Elf_Cmd command, Elf *parent)
+void *elf_begin(int fd, int command, void *parent)
 {
-    Elf *(*real)(int, Elf_Cmd, Elf *) = dlsym(RTLD_NEXT, "elf_begin");
+    void *(*real)(int, int, void *) = dlsym(RTLD_NEXT, "elf_begin");
     char link[32], path[4096] = "";
 
     snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);

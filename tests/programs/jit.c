@@ -94,7 +94,7 @@ static void go_on_in_child(void)
 
 static void perform(const char *step, const char *first, const char *second)
 {
-    long number = atol(first);
+    long number = strtol(first, NULL, 10);
 
     if (strcmp(step, "map") == 0) {
         fprintf(perf_map("a"), "%lx %zx %s\n", address_of(number), sizeof(code), second);
@@ -109,7 +109,7 @@ static void perform(const char *step, const char *first, const char *second)
     } else if (strcmp(step, "dump") == 0) {
         dump_load(address_of(number), second);
     } else if (strcmp(step, "move") == 0) {
-        uint64_t to = address_of(atol(second));
+        uint64_t to = address_of(strtol(second, NULL, 10));
 
         begin_record(1, 48);
         fwrite((uint64_t[]){0, to, address_of(number), to, sizeof(code), 0}, 48, 1, dump);
@@ -141,7 +141,7 @@ int main(int argc, char **argv)
         char *rest = argv[i], *step = strsep(&rest, ":"), *first = strsep(&rest, ":") ?: "";
 
         if (strcmp(step, "run") == 0)
-            run(atol(first), atol(rest));
+            run(strtol(first, NULL, 10), strtol(rest, NULL, 10));
         else
             perform(step, first, rest);
     }

@@ -10,10 +10,10 @@
 
 int main(int argc, char **argv)
 {
-    pid_t wanted = atoi(argv[1]);
+    pid_t wanted = (int)strtol(argv[1], NULL, 10);
     struct clone_args arguments = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&wanted, .set_tid_size = 1};
 
-    for (int round = atoi(argv[2]); round > 0; round--)
+    for (int round = (int)strtol(argv[2], NULL, 10); round > 0; round--)
         for (int i = 4; i < argc; i++) {
             long child = wanted ? syscall(SYS_clone3, &arguments, sizeof(arguments)) : vfork();
             int status;

@@ -19,7 +19,7 @@ int main(int argc, char **argv)
             return 1;
         prctl(PR_SET_NAME, strrchr(argv[i], '/') + 1);
         printf("%p\n", dlsym(library, "enter"));
-        visit((void (*)(long))dlsym(library, "enter"), atol(argv[1]));
+        visit((void (*)(long))dlsym(library, "enter"), strtol(argv[1], NULL, 10));
         if (strcmp(argv[2], "close") == 0)
             dlclose(library);
     }

@@ -2,7 +2,7 @@
  * millisecond under 30 frames, until the time has passed. */
 #include <sys/wait.h>
 
-#include "workload.h"
+#include "../../programs/workload.h"
 
 /* Two ways down at each of the last levels make 2,048 distinct stacks. */
 OWN_FRAME static void descend(int depth, unsigned path)

@@ -1,5 +1,5 @@
 /* fat_frames MILLISECONDS: spends its time under 300 frames of 1 KB. */
-#include "workload.h"
+#include "../../programs/workload.h"
 
 OWN_FRAME static void descend(int depth, long milliseconds)
 {

@@ -1,6 +1,6 @@
 /* interruptions MILLISECONDS: spins on the clock under 16 KB of stack, about what a compiler has, and prints
  * for how many nanoseconds it was interrupted. Long gaps are left out, being other processes' turns. */
-#include "workload.h"
+#include "../../programs/workload.h"
 
 #define SHORTEST_GAP 500
 #define LONGEST_GAP 100000
