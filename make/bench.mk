@@ -1,11 +1,8 @@
-# Benchmarks: each script tests/bench/bench_NAME.py prints a table. BENCH picks some by name.
-
-BENCH ?= $(patsubst tests/bench/bench_%.py,%,$(wildcard tests/bench/bench_*.py))
+# Benchmarks. BENCH picks some of the parts, tests/bench/bench_NAME.py, by name.
 
 .PHONY: bench
 
 bench:
-	@$(INSTALL_PACKAGES) build test readers runtimes
+	@$(INSTALL_PACKAGES) build test $(if $(filter stacks,$(BENCH)),runtimes) $(if $(filter flamegraph,$(BENCH)),readers)
 	@$(MAKE) $(PARALLEL) --silent test-programs
-	@for name in $(BENCH); do echo "== $$name"; echo; \
-		PERFCONV_BUILD=$(BUILD) $(PYTHON) -B tests/bench/bench_$$name.py || exit; done
+	@PERFCONV_BUILD=$(BUILD) $(PYTHON) -B tests/bench/run.py $(BENCH)

@@ -3,24 +3,28 @@
 import os
 import shutil
 import statistics
-import sys
 import time
+from typing import NamedTuple
 
-from measure import MB, PROGRAMS, least_cpu, metered_daemon, print_table, usage_of
+from measure import MB, PROGRAMS, Row, metered_daemon, usage_of
 
 from harness import Compiler, Store, public_folder, run
 from harness.workloads import gxx, python3
 
-# Of each long recording. Stored bytes a sample fall as a segment grows, so this is part of the method.
-SECONDS = int(os.environ.get("BENCH_SECONDS", 60))
-BACKENDS = ("bpf", "perf")
+# The CPU time of each long recording. Stored bytes a sample fall as a segment grows, so this is part of the method.
+SECONDS = int(os.environ.get("BENCH_SECONDS", 100))
+PEER_SECONDS = 8
+IDLE_SECONDS = 20
 
 
-def microseconds(seconds, samples):
-    return 1e6 * seconds / samples
+class Cost(NamedTuple):
+    microseconds: float  # a sample
+    rss: float           # MB
+    stored: float        # bytes a sample
+    lost: int = 0
 
 
-def stored(daemon):
+def sample_counts(daemon):
     samples = daemon.status()["samples"]
     return samples["stored"], samples["lost"]
 
@@ -37,106 +41,96 @@ def run_on_every_cpu(cgroup, prepare, seconds):
     return used
 
 
-def loop_under(backend, prepare, seconds):
+def perfconv_cost(backend, prepare):
     with metered_daemon("--backend", backend, "--frequency", 999) as (daemon, cgroup):
         run_on_every_cpu(cgroup, prepare, 3)
-        (warm_samples, _), warm_cpu = stored(daemon), daemon.cpu()
-        run_on_every_cpu(cgroup, prepare, seconds)
-        (samples, lost), cpu = stored(daemon), daemon.cpu()
-        usage = daemon.finish()
-        return {
-            "warm": microseconds(cpu - warm_cpu, samples - warm_samples),
-            "whole": microseconds(usage.cpu, samples),
-            "rss": usage.rss / MB,
-            "bytes": Store(daemon.store).status()["store"]["bytes"] / samples,
-            "samples": samples,
-            "lost": lost,
-        }
+        (warm_samples, _), warm_cpu = sample_counts(daemon), daemon.cpu()
+        run_on_every_cpu(cgroup, prepare, SECONDS)
+        (samples, lost), cpu = sample_counts(daemon), daemon.cpu()
+        rss = daemon.finish().rss
+        return Cost(1e6 * (cpu - warm_cpu) / (samples - warm_samples), rss / MB,
+                    Store(daemon.store).status()["store"]["bytes"] / samples, lost)
 
 
-def kernel_cost(probe, backend, frequency, milliseconds):
-    """Microseconds a sample by which a spinning program is interrupted more than without sampling."""
-    def once():
-        with metered_daemon("--backend", backend, "--frequency", frequency) as (_, cgroup):
-            for _ in range(7):
-                yield int(run(*cgroup.command(probe, milliseconds)).stdout) - int(run(probe, milliseconds).stdout)
+def perf_record(path, command, *options):
+    """Gives perf's own CPU time, which is its total less what the shell's `times` prints, and the samples."""
+    times = path.with_suffix(".times")
+    total = usage_of("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf",
+                     *options, "-o", path, "--", "/bin/bash", "-c", '"$@"; times >"$0"', times, *command).cpu
+    workload = sum(60 * int(minutes) + float(rest[:-1])
+                   for minutes, rest in (word.split("m") for word in times.read_text().split()))
+    return total - workload, len(run("perf", "script", "-i", path, "-F", "tid", "-G").stdout.splitlines())
 
-    return statistics.median(once()) / 1000 / (frequency * milliseconds / 1000)
+
+def peer_costs(prepare):
+    """Of perf, which records and then reads, and of samply reading perf's file; None if that is not installed."""
+    with public_folder() as folder:
+        command, plain, packed = prepare(folder, PEER_SECONDS), folder / "plain.data", folder / "packed.data"
+        recording, samples = perf_record(plain, command)
+        _, packed_samples = perf_record(packed, command, "-z")
+        script = usage_of("perf", "script", "--no-inline", "-i", plain)
+        perf = Cost(1e6 * (recording + script.cpu) / samples, script.rss / MB, packed.stat().st_size / packed_samples)
+        if not shutil.which("samply"):
+            return perf, None
+        samply = usage_of("samply", "import", "--save-only", "-o", folder / "profile.json", plain)
+        return perf, Cost(1e6 * samply.cpu / samples, samply.rss / MB, 0)
 
 
-def daemon_share_of_busy_cores(seconds):
+def kernel_microseconds(probe, backend, frequency, milliseconds):
+    """For each sample, how much longer a spinning program is interrupted than without sampling."""
+    with metered_daemon("--backend", backend, "--frequency", frequency) as (_, cgroup):
+        stolen = [int(run(*cgroup.command(probe, milliseconds)).stdout) - int(run(probe, milliseconds).stdout)
+                  for _ in range(7)]
+    return statistics.median(stolen) / (frequency * milliseconds)
+
+
+def loop_rows(probe):
+    bpf, rings = (perfconv_cost(backend, gxx) for backend in ("bpf", "perf"))
+    perf, samply = peer_costs(gxx)
+    yield Row("daemon CPU a sample, g++ at 999 Hz, µs", bpf.microseconds, 20, 8,
+              f"perf record + script {perf.microseconds:.0f}" +
+              (f"; samply {samply.microseconds:.0f}, without names" if samply else ""))
+    yield Row("times less than perf record + script", perf.microseconds / bpf.microseconds, 8, more_is_better=True)
+    yield Row("the same with `--backend perf`, µs", rings.microseconds)
+
+    in_bpf, in_rings = (kernel_microseconds(probe, backend, 999, 300) for backend in ("bpf", "perf"))
+    yield Row("daemon and kernel together, BPF over perf rings",
+              (bpf.microseconds + in_bpf) / (rings.microseconds + in_rings), 1,
+              peers=f"kernel side: BPF {in_bpf:.1f} µs, perf rings {in_rings:.1f}")
+    yield Row("samples lost on both backends", bpf.lost + rings.lost, 0)
+    yield Row("peak RSS on that loop, rings included, MB", bpf.rss, 128, 48,
+              f"perf script {perf.rss:.0f}" + (f"; samply {samply.rss:.0f}" if samply else ""))
+    yield Row("stored bytes a sample, sealed: g++", bpf.stored, 24, 12, f"perf -z {perf.stored:.0f}")
+    yield Row("stored bytes a sample, sealed: python3", perfconv_cost("bpf", python3).stored, 8, 4,
+              f"perf -z {peer_costs(python3)[0].stored:.0f}")
+
+
+def busy_core_row(probe):
+    kernel = kernel_microseconds(probe, "auto", 49, 1000) * 49 / 1e6
     with metered_daemon() as (daemon, cgroup):
-        run_on_every_cpu(cgroup, gxx, 10)
+        run_on_every_cpu(cgroup, gxx, 20)
         before = daemon.cpu()
-        used = run_on_every_cpu(cgroup, gxx, seconds)
-        return (daemon.cpu() - before) / used
+        used = run_on_every_cpu(cgroup, gxx, SECONDS)
+        share = (daemon.cpu() - before) / used
+    return Row("all that a busy core pays at 49 Hz, g++, %", 100 * (kernel + share), 0.4, 0.2,
+               f"of which the kernel {100 * kernel:.2f}")
 
 
-def idle(seconds):
-    """The daemon's share of a core while its scope is empty, and whether the store changed."""
+def idle_rows():
     def files(daemon):
         return {(path, path.stat().st_mtime_ns, path.stat().st_size) for path in daemon.store.iterdir()}
 
     with metered_daemon() as (daemon, _):
         time.sleep(1)
         before, cpu = files(daemon), daemon.cpu()
-        time.sleep(seconds)
-        return (daemon.cpu() - cpu) / seconds, files(daemon) != before
+        time.sleep(IDLE_SECONDS)
+        yield Row("idle, % of a core", 100 * (daemon.cpu() - cpu) / IDLE_SECONDS, 0.05)
+        yield Row("idle, files written", len(files(daemon) - before), 0)
 
 
-def peers(prepare):
-    """Rows for perf, which records and then reads, and for samply reading perf's file."""
-    with public_folder() as folder:
-        command, data = prepare(folder, 8), folder / "perf.data"
-        record = ["perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf,65528"]
-
-        # perf's own CPU time is its total less the workload's, which the shell's `times` prints.
-        timed = ["/bin/bash", "-c", '"$@"; times >"$0"', folder / "times", *command]
-        recording = usage_of(*record, "-o", data, "--", *timed)
-        workload = sum(60 * int(minutes) + float(rest[:-1])
-                       for minutes, rest in (word.split("m") for word in (folder / "times").read_text().split()))
-        samples = len(run("perf", "script", "-i", data, "-F", "tid", "-G").stdout.splitlines())
-        script = usage_of("perf", "script", "--no-inline", "-i", data)
-        usage_of(*record, "-z", "-o", folder / "packed.data", "--", *command)
-        cost = microseconds(recording.cpu - workload + script.cpu, samples)
-        packed = (folder / "packed.data").stat().st_size / samples
-        yield ["perf record + script", f"{cost:.1f}", "", f"{script.rss / MB:.0f}", f"{packed:.0f} (-z)", samples, ""]
-        if shutil.which("samply"):
-            cpu = least_cpu("samply", "import", "--save-only", "-o", folder / "profile.json", data, times=1)
-            yield ["samply import, without names", f"{microseconds(cpu, samples):.1f}", "", "", "", samples, ""]
-
-
-def rows_of_loop(prepare, with_peers):
-    for backend in BACKENDS:
-        result = loop_under(backend, prepare, SECONDS)
-        yield [f"perfconvd, {backend}", f"{result['warm']:.1f}", f"{result['whole']:.1f}", f"{result['rss']:.0f}",
-               f"{result['bytes']:.1f}", result["samples"], result["lost"]]
-    if with_peers:
-        yield from peers(prepare)
-
-
-def report_loops():
-    for name, prepare in (("g++", gxx), ("python3", python3)):
-        print_table([f"{name} on every CPU at 999 Hz", "µs a sample, warm", "with start and sealing", "peak RSS, MB",
-                     "stored bytes a sample", "samples", "lost"], rows_of_loop(prepare, name == "g++"))
-
-
-def report_shares():
+def measure():
     with public_folder() as folder:
         probe = Compiler(folder).compile(PROGRAMS / "interruptions.c")
-        print_table(["In the kernel at 999 Hz", "µs a sample"],
-                    ([backend, f"{kernel_cost(probe, backend, 999, 300):.1f}"] for backend in BACKENDS))
-        kernel = kernel_cost(probe, "auto", 49, 2000) * 49 / 1e6
-    daemon = daemon_share_of_busy_cores(SECONDS)
-    idle_share, wrote = idle(20)
-    print_table(["With default options", "% of a core"], [
-        ["each busy core: kernel", f"{100 * kernel:.3f}"],
-        ["each busy core: daemon, g++ loop", f"{100 * daemon:.3f}"],
-        ["each busy core: in all", f"{100 * (kernel + daemon):.3f}"],
-        [f"idle; the store is {'written' if wrote else 'not written'}", f"{100 * idle_share:.3f}"],
-    ])
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("loops", "shares"):
-        {"loops": report_loops, "shares": report_shares}[part]()
+        yield from loop_rows(probe)
+        yield busy_core_row(probe)
+    yield from idle_rows()

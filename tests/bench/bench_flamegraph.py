@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Zooms flame graphs of 1,000 and of 100,000 stacks in Chromium, without a GPU, and times the frames.
 
 CPU is that of the page's main thread, which other work on the machine hardly changes. A display at 60 Hz
@@ -6,13 +5,11 @@ leaves 16.7 ms for a frame.
 """
 
 import statistics
-import sys
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from measure import REPLAY, print_table
 
-from harness import BUILD, Store, public_folder, run  # noqa: E402
-from harness.browser import Browser  # noqa: E402
+from harness import Store, public_folder, run
+from harness.browser import Browser
 
 ZOOMS = 6
 
@@ -45,14 +42,11 @@ def main_thread_seconds(browser):
     return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
 
-def measure(folder, stacks):
-    """Gives the milliseconds of CPU for a frame of the top-down view."""
+def rows_of(folder, stacks):
     store = Store(folder / f"{stacks}.store")
-    run(BUILD / "tests/tools/replay", "--store", store.path, "--samples", 4 * stacks, "--stacks", stacks // 4,
-        "--tick", "10s")
+    run(REPLAY, "--store", store.path, "--samples", 4 * stacks, "--stacks", stacks // 4, "--tick", "10s")
     page = store.export_to(folder / f"{stacks}.html", "flamegraph")
     distinct = store.export("folded").count(b"\n")
-    costs = []
     with Browser(folder) as browser:
         browser.driver.set_script_timeout(300)
         browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
@@ -61,20 +55,12 @@ def measure(folder, stacks):
             opening = main_thread_seconds(browser)
             intervals = browser.driver.execute_async_script(ZOOM, ZOOMS)
             assert "zoom" not in browser.driver.current_url and browser.run("return history.length") > ZOOMS
-            costs.append(1000 * (main_thread_seconds(browser) - opening) / len(intervals))
-            print(f"| {distinct:,} | {view} | {page.stat().st_size / 1e6:.1f} MB | {opening:.2f} s "
-                  f"| {costs[-1]:.1f} ms | {statistics.median(intervals):.1f} ms "
-                  f"| {statistics.quantiles(intervals, n=20)[-1]:.1f} ms |", flush=True)
-    return costs[0]
+            frame = 1000 * (main_thread_seconds(browser) - opening) / len(intervals)
+            yield [f"{distinct:,}", view, f"{page.stat().st_size / 1e6:.1f} MB", f"{opening:.2f} s", f"{frame:.1f} ms",
+                   f"{statistics.median(intervals):.1f} ms", f"{statistics.quantiles(intervals, n=20)[-1]:.1f} ms"]
 
 
-def main():
-    print("| Stacks | View | Page | CPU to open | CPU a frame | Frame time, median | 95th percentile |")
-    print("|---" * 7 + "|")
+def measure():
     with public_folder() as folder:
-        small, large = (measure(folder, stacks) for stacks in (1000, 100000))
-    print(f"\nA frame of the larger graph takes {large / small:.1f} times the CPU of the smaller's.")
-
-
-if __name__ == "__main__":
-    main()
+        print_table(["Stacks", "View", "Page", "CPU to open", "CPU a frame", "Frame time, median", "95th percentile"],
+                    (row for stacks in (1000, 100000) for row in rows_of(folder, stacks)))

@@ -1,85 +1,58 @@
-#!/usr/bin/python3
-"""Compares `perfconvctl convert` with perf on recordings of a compiler: CPU time, as ratios within one run."""
+"""`perfconvctl convert` beside perf, on the same recordings."""
 
-import argparse
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+import shutil
 
-ROOT = Path(__file__).resolve().parents[2]
-CLIENT = str(ROOT / os.environ.get("PERFCONV_BUILD", "build") / "perfconvctl")
-SOURCE = "#include <regex>\nbool f(const char *text) { return std::regex_match(text, std::regex(text)); }\n"
-REPORT = "report --stdio --no-inline --no-children -g folded,0,caller,count -s comm"
+from measure import MB, Row, least_cpu, usage_of
+
+from harness import BUILD, Compiler, public_folder, run
+from harness.workloads import gxx
+
+CONVERT = (BUILD / "perfconvctl", "convert")
+REPORT = "report --stdio --no-inline --no-children -g folded,0,caller,count -s comm".split()
+PERF_RECORD_SAMPLE, PERF_RECORD_FINISHED_ROUND = 9, 68
 
 
-def cost(*command: str, runs: int = 3) -> tuple[float, int]:
-    """The CPU seconds and the peak KiB of a command and its children: the least of some runs."""
-    costs = []
-    for _ in range(runs):
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(command)} failed")
-        costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss))
-    return min(costs)
+def record(path, options, *command):
+    run("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", *options.split(), "-o", path, "--", *command)
+    return path
 
 
-def record(name: str, options: str, command: list[str]) -> str:
-    subprocess.run(["perf", "record", "-q", "-e", "cpu-clock", *options.split(), "-o", name, "--", *command],
-                   check=True)
-    return name
+def compare(work, path, format_name, perf_command, must, goal):
+    samples = len(run("perf", "script", "-i", path, "-F", "tid", "-G").stdout.splitlines())
+    ours = least_cpu(*CONVERT, path, "--format", format_name)
+    perf = least_cpu("perf", *perf_command, "-i", path)
+    peers = f"µs a sample: perfconv {1e6 * ours / samples:.1f}; perf {perf_command[0]} {1e6 * perf / samples:.1f}"
+    if shutil.which("samply"):
+        samply = least_cpu("samply", "import", "--save-only", "-o", path.with_suffix(".json"), path, times=1)
+        peers += f"; samply {1e6 * samply / samples:.1f}"
+    return Row(f"{work} to {format_name}, times faster than perf", perf / ours, must, goal, peers, more_is_better=True)
 
 
-def compare(path: str, format_name: str, perf_command: str, least: float) -> bool:
-    ours, _ = cost(CLIENT, "convert", path, "--format", format_name)
-    theirs, _ = cost("perf", *perf_command.split(), "-i", path, runs=1 if perf_command.startswith("script") else 3)
-    print(f"{path} ({os.path.getsize(path) >> 20} MiB) to {format_name}: {ours:.2f} s, perf {perf_command.split()[0]} "
-          f"{theirs:.2f} s: {theirs / ours:.1f} times as fast (at least {least})")
-    return theirs / ours >= least
-
-
-def check_memory(command: list[str]) -> bool:
+def peak_when_repeated(data, path, size):
     """A recording in pipe mode, with its records repeated, has more samples and the same stacks."""
-    data = subprocess.run(["perf", "record", "-q", "-e", "cpu-clock", "-g", "-o", "-", "--", *command],
-                          stdout=subprocess.PIPE, check=True).stdout
     records, position = bytearray(), 16
     while position < len(data):
-        size = int.from_bytes(data[position + 6:position + 8], "little")
-        if data[position] in (9, 68):  # samples, and the ends of rounds
-            records += data[position:position + size]
-        position += size
-    peaks = []
-    for megabytes in (32, 256):
-        with open("repeated.data", "wb") as file:
-            file.write(data)
-            for _ in range((megabytes << 20) // len(records)):
-                file.write(records)
-        peaks.append(cost(CLIENT, "convert", "repeated.data", "--format", "folded")[1])
-    print(f"peak memory for 32 and 256 MiB: {peaks[0] >> 10} and {peaks[1] >> 10} MiB, "
-          f"a ratio of {peaks[1] / peaks[0]:.2f} (at most 1.25)")
-    return peaks[1] / peaks[0] <= 1.25
+        length = int.from_bytes(data[position + 6:position + 8], "little")
+        if data[position] in (PERF_RECORD_SAMPLE, PERF_RECORD_FINISHED_ROUND):
+            records += data[position:position + length]
+        position += length
+    with path.open("wb") as file:
+        file.write(data)
+        for _ in range(int(size) // len(records)):
+            file.write(records)
+    return usage_of(*CONVERT, path, "--format", "folded").rss
 
 
-def main() -> int:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    with tempfile.TemporaryDirectory(prefix="perfconv-") as folder:
-        os.chdir(folder)
-        os.environ["HOME"] = folder
-        Path("work.cc").write_text(SOURCE)
-        compiler = ["g++", "-O2", "-c", "work.cc"]
-        subprocess.run(["gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls",
-                        ROOT / "tests/programs/deep.c", "-o", "deep"], check=True)
-        results = [
-            check_memory(["./deep", "200", "30"]),
-            compare(record("deep.data", "-g -F 20000", ["./deep", "5000", "30"]), "folded", REPORT, 2),
-            compare(record("compiler.data", "-g -F 20000", compiler), "folded", REPORT, 2),
-            compare(record("dwarf.data", "--call-graph dwarf -F 1000", compiler), "heaptrack", "script --no-inline", 5),
-        ]
-    return 0 if all(results) else 1
+def measure():
+    with public_folder() as folder:
+        deep = Compiler(folder).compile("deep.c", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
+        yield compare("frame-pointer perf.data, 30 frames,", record(folder / "deep", "-g -F 20000", deep, 20_000, 30),
+                      "folded", REPORT, 2, 5)
+        yield compare("frame-pointer perf.data of g++", record(folder / "fp", "-g -F 20000", *gxx(folder, 20)),
+                      "folded", REPORT, 2, 5)
+        yield compare("DWARF perf.data of g++", record(folder / "dwarf", "--call-graph dwarf -F 999", *gxx(folder, 20)),
+                      "heaptrack", ["script", "--no-inline"], 5, 15)
 
-
-if __name__ == "__main__":
-    sys.exit(main())
+        piped = run("perf", "record", "-e", "cpu-clock", "-g", "-o", "-", "--", deep, 200, 30, text=False).stdout
+        small, large = (peak_when_repeated(piped, folder / "repeated", size * MB) for size in (32, 256))
+        yield Row("peak RSS of a conversion, 256 MB of input over 32 MB", large / small, 1.25)

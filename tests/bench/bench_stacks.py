@@ -59,14 +59,10 @@ def by_perf(command, mode):
     return len(whole) / len(samples)
 
 
-def main():
+def measure():
     with public_folder() as folder:
         print_table(
             ["Whole stacks, %", "perfconv bpf", "perfconv perf", *PERF_MODES],
             ([name, *(f"{100 * by_perfconv(command, backend):.1f}" for backend in ("bpf", "perf")),
               *(f"{100 * by_perf(command, mode):.1f}" for mode in PERF_MODES.values())]
              for name, command in commands(folder).items()))
-
-
-if __name__ == "__main__":
-    main()

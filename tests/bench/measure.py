@@ -12,10 +12,21 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness import Cgroup, Daemon, public_folder  # noqa: E402
+from harness import BUILD, Cgroup, Daemon, public_folder  # noqa: E402
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+REPLAY = BUILD / "tests/tools/replay"
 MB = 1e6
+
+
+class Row(NamedTuple):
+    """A figure, and its targets."""
+    work: str
+    figure: float
+    must: float | None = None
+    goal: float | None = None
+    peers: str = ""
+    more_is_better: bool = False
 
 
 class Usage(NamedTuple):
@@ -54,6 +65,11 @@ class MeteredDaemon(Daemon):
         """Seconds so far, to the nanosecond. These are the clocks that clock_getcpuclockid() gives."""
         return sum(time.clock_gettime((~pid << 3) | 2) for pid in [self.pid, *self.children()])
 
+    def __exit__(self, failure, *rest):
+        if not failure:
+            self.log_file.truncate(0)  # which would be printed
+        super().__exit__(failure, *rest)
+
     def finish(self):
         """Stops it, and gives its whole life's usage, with the parent's memory added to the child's peak."""
         parent = present_rss(self.pid)
@@ -70,7 +86,6 @@ def metered_daemon(*options):
         with MeteredDaemon(folder, "--cgroup", cgroup, *options) as daemon:
             daemon.status()
             yield daemon, cgroup
-            daemon.log_file.truncate(0)
 
 
 def print_table(heading, rows):

@@ -1,0 +1,42 @@
+"""Usage: run.py [PART]... Runs bench_PART.py for each, and prints their figures beside the targets."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from measure import print_table
+
+PARTS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+DEFAULT_PARTS = ("cost", "import", "scale", "heap")
+
+
+def number(value):
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def verdict(row):
+    def reaches(target):
+        return target is not None and (row.figure >= target if row.more_is_better else row.figure <= target)
+
+    return "goal" if reaches(row.goal) else "" if row.must is None else "met" if reaches(row.must) else "MISSED"
+
+
+def main():
+    parts = sys.argv[1:] or DEFAULT_PARTS
+    if not set(parts) <= set(PARTS):
+        sys.exit(f"bench: the parts are {', '.join(PARTS)}")
+    rows = []
+    for part in parts:
+        # A part that has no targets prints a table of its own.
+        for row in importlib.import_module(f"bench_{part}").measure() or ():
+            print(f"{row.work}: {number(row.figure)}", file=sys.stderr)
+            rows.append(row)
+    if rows:
+        print()
+        print_table(["Work", "Peers", "perfconv", "Must reach", "Goal", "Result"],
+                    ([row.work, row.peers, *map(number, (row.figure, row.must, row.goal)), verdict(row)]
+                     for row in rows))
+
+
+if __name__ == "__main__":
+    main()
