@@ -51,6 +51,8 @@ static void compare_machines(const struct recording *recording, struct file_sear
     search->other_kernel =
         (*recording->kernel_release && !text_equal(recording->kernel_release, own.release)) ||
         (*recording->architecture && !text_equal(recording->architecture, own.machine));
+    search->names_this_kernel =
+        text_equal(recording->host, own.nodename) && text_equal(recording->kernel_release, own.release);
 }
 
 static int begin_storing(struct importing *importing, struct error *error)

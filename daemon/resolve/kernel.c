@@ -1,13 +1,12 @@
 #include "resolve/kernel.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "resolve/kallsyms.h"
 #include "resolve/name_table.h"
 
 /* Reading kallsyms takes about 50 ms. */
@@ -80,29 +79,29 @@ static struct loaded_function make_function(struct kernel *kernel, uint64_t star
     return (struct loaded_function){start, start + size, entry->pointer, code_label_of(xstrdup(name), 0, 0)};
 }
 
-/* Takes a line of ADDRESS TYPE NAME [MODULE]. names is NULL if the kernel's own are known already. */
-static void add_symbol(struct kernel *kernel, char *line, struct name_table *names)
+struct loading {
+    struct kernel *kernel;
+    struct name_table *names; /* NULL if the kernel's own are known already */
+};
+
+static void add_symbol(void *context, const struct kernel_symbol *symbol)
 {
-    uint64_t address = strtoull(line, &line, 16);
+    const struct loading *loading = context;
+    struct kernel *kernel = loading->kernel;
+    uint64_t address = symbol->address;
 
-    if (address == 0 || strnlen(line, 4) < 4)
-        return;
-    bool is_code = strchr("tTwW", line[1]);
-    line += 3;
-    const char *name = strsep(&line, "\t\n"), *module = line && *line == '[' ? strsep(&line, "\n") : NULL;
-
-    if (module) {
-        vector_push(&kernel->functions, is_code
-                                            ? make_function(kernel, address, LARGEST_FUNCTION, name, module)
-                                            : (struct loaded_function){.start = address, .end = address});
-    } else if (names && is_code && !kernel->text_end) {
+    if (symbol->module) {
+        vector_push(&kernel->functions,
+                    symbol->is_code
+                        ? make_function(kernel, address, LARGEST_FUNCTION, symbol->name, symbol->module)
+                        : (struct loaded_function){.start = address, .end = address});
+    } else if (loading->names && symbol->is_code && !kernel->text_end) {
         if (!kernel->text_start)
             kernel->text_start = address;
-        if (text_equal(name, "_etext"))
+        if (text_equal(symbol->name, "_etext"))
             kernel->text_end = address;
-        else if (address - kernel->text_start < UINT32_MAX && !text_after(name, "__pfx_") &&
-                 !text_ends_with(name, "_text_start") && !text_ends_with(name, "_text_end"))
-            name_table_add(names, (uint32_t)(address - kernel->text_start), name);
+        else if (address - kernel->text_start < UINT32_MAX && kernel_symbol_is_function(symbol))
+            name_table_add(loading->names, (uint32_t)(address - kernel->text_start), symbol->name);
     }
 }
 
@@ -113,20 +112,15 @@ static int compare_functions(const void *a, const void *b)
 
 static void load_symbols(struct kernel *kernel)
 {
-    AUTO_CLOSE int fd = host_open_kallsyms();
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    char line[1024];
+    int fd = host_open_kallsyms();
 
-    if (!file)
+    if (fd < 0)
         return;
-    take_fd(&fd);
 
     struct name_table *names = kernel->text ? NULL : name_table_create();
     free_names(kernel->functions.items, kernel->functions.count);
     kernel->functions.count = 0;
-    while (fgets_unlocked(line, sizeof(line), file))
-        add_symbol(kernel, line, names);
-    fclose(file);
+    kallsyms_read(fd, add_symbol, &(struct loading){kernel, names});
     vector_sort(&kernel->functions, compare_functions);
 
     if (names && kernel->text_end) {

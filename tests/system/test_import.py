@@ -103,6 +103,16 @@ def test_kernel_frames_are_named_by_build_id_and_stored_as_offsets(perf, compile
     assert frames and all(re.fullmatch(r"\[kernel\](\+0x[0-9a-f]{1,8})?_\[k\]", frame) for frame in frames)
 
 
+def test_without_a_build_id_only_this_very_kernel_gives_names(perf, compile_program):
+    require_root("to sample the kernel")
+    path = perf.record("perf.data", "-e cpu-clock -g", compile_program("system_calls.c"), 50, pipe=True)
+    assert perf.folded(path).through("do_syscall_64_[k]").total() == perf.script(path).count(" do_syscall_64+") > 0
+
+    release = os.uname().release.encode()
+    path.write_bytes(path.read_bytes().replace(release, release[::-1]))
+    assert not perf.folded(path).through("do_syscall_64_[k]")
+
+
 def test_a_binary_is_found_by_build_id_and_never_mistaken(perf, compile_program):
     original = compile_program("three_to_one.c", FRAME_POINTERS)
     program = Path(shutil.copy(original, perf.folder / "my app"))

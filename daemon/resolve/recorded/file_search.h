@@ -10,6 +10,7 @@ struct file_search {
     const char *cache; /* perf's copies by build ID, ~/.debug; or NULL */
     int64_t written;   /* the wall time by which the recording was over */
     bool other_host, other_kernel;
+    bool names_this_kernel; /* the recording gives this host's name and its kernel's release */
 };
 
 /* A regular file at the path that format gives. */

@@ -1,11 +1,11 @@
 #include "resolve/recorded/recorded_kernel.h"
 
 #include <elf.h>
-#include <stdio.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "resolve/kallsyms.h"
 #include "resolve/name_table.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
@@ -144,7 +144,7 @@ static bool is_running(const char *build_id)
         if (id && type == NT_GNU_BUILD_ID && text_equal(reader_string(&name), "GNU"))
             format_hex(running, id, MIN(size, BUILD_ID_MAX_SIZE));
     }
-    return *build_id && text_equal(running, build_id);
+    return text_equal(running, build_id);
 }
 
 /* kallsyms says [snd_pcm] for .../snd-pcm.ko.xz. */
@@ -158,73 +158,56 @@ static bool is_module(const struct binary *binary, const char *tag)
     return *name == '.' || *name == ']';
 }
 
-static void add_name(struct binary *binary, uint64_t offset, const char *name)
+static void add_name(struct binary *binary, uint64_t start, const struct kernel_symbol *symbol)
 {
-    if (offset > UINT32_MAX || text_after(name, "__pfx_") || text_ends_with(name, "_text_start") ||
-        text_ends_with(name, "_text_end"))
+    if (symbol->address - start > UINT32_MAX || !kernel_symbol_is_function(symbol))
         return;
     if (!binary->names)
         binary->names = name_table_create();
-    name_table_add(binary->names, (uint32_t)offset, name);
+    name_table_add(binary->names, (uint32_t)(symbol->address - start), symbol->name);
 }
 
-/* strtoull() would be a twentieth of a short import. */
-static uint64_t take_hex(char **text)
+struct loading {
+    struct recorded_kernel *kernel;
+    bool needs_same_boot;
+    uint64_t base; /* the first symbol's address in this list, once it has come */
+};
+
+static void add_symbol(void *context, const struct kernel_symbol *symbol)
 {
-    uint64_t value = 0;
+    struct loading *loading = context;
+    struct recorded_kernel *kernel = loading->kernel;
 
-    for (char digit; ((digit = **text) >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f'); ++*text)
-        value = value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-    return value;
-}
+    if (!loading->base && symbol->is_code && text_equal(symbol->name, kernel->first_symbol))
+        loading->base = symbol->address;
 
-/* Takes a line of ADDRESS TYPE NAME [MODULE]. *base is the first symbol's address there, once it has come. */
-static void read_symbol(struct recorded_kernel *kernel, char *line, uint64_t *base)
-{
-    uint64_t address = take_hex(&line);
-
-    if (address == 0 || strnlen(line, 4) < 4 || !strchr("tTwW", line[1]))
+    bool is_same_boot = loading->base == kernel->text_start;
+    if (!loading->base || (loading->needs_same_boot && !is_same_boot))
         return;
-    line += 3;
-
-    const char *name = strsep(&line, "\t\n");
-    if (!*base && text_equal(name, kernel->first_symbol))
-        *base = address;
-    if (!line || *line != '[') {
-        if (*base)
-            add_name(kernel->text, address - *base, name);
+    if (!symbol->module) {
+        add_name(kernel->text, loading->base, symbol);
         return;
     }
 
     /* Modules move on their own, so their addresses hold for one boot. */
-    const struct piece *piece = *base == kernel->text_start ? find_piece(kernel, address) : NULL;
-    if (piece && !piece->label && is_module(piece->binary, line))
-        add_name(piece->binary, address - piece->start, name);
+    const struct piece *piece = is_same_boot ? find_piece(kernel, symbol->address) : NULL;
+    if (piece && !piece->label && is_module(piece->binary, symbol->module))
+        add_name(piece->binary, piece->start, symbol);
 }
 
-/* Takes over fd. */
-static void read_symbols(struct recorded_kernel *kernel, int fd)
-{
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    uint64_t base = 0;
-    char line[1024];
-
-    if (!file) {
-        closep(&fd);
-        return;
-    }
-    while (fgets_unlocked(line, sizeof(line), file))
-        read_symbol(kernel, line, &base);
-    fclose(file);
-}
-
+/* In pipe mode and with -z, perf notes no build ID. The running kernel is then taken for the recorded one if
+ * it has the same host, release and address. */
 static void load_names(struct recorded_kernel *kernel)
 {
+    const struct file_search *search = kernel->files->search;
     struct binary *text = kernel->text;
+    bool has_id = *text->build_id;
 
-    read_symbols(kernel, file_search_cache(kernel->files->search, text->build_id, "kallsyms"));
-    if (!text->names && is_running(text->build_id))
-        read_symbols(kernel, host_open_kallsyms());
+    kallsyms_read(file_search_cache(search, text->build_id, "kallsyms"), add_symbol,
+                  &(struct loading){.kernel = kernel});
+    if (!text->names && (has_id ? is_running(text->build_id) : search->names_this_kernel))
+        kallsyms_read(host_open_kallsyms(), add_symbol,
+                      &(struct loading){kernel, .needs_same_boot = !has_id});
     if (text->names)
         name_table_sort(text->names);
     VECTOR_FOREACH(piece, &kernel->pieces)
