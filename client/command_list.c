@@ -5,23 +5,22 @@
 #define LISTS "runs|processes|events|binaries|units|hosts"
 
 // clang-format off
-#define SAMPLES {"SAMPLES", "samples", CELL_NUMBER}
-#define EVENT {"EVENT", "event", CELL_TEXT}
-#define FIRST {"FIRST", "first", CELL_TIME}
-#define LAST {"LAST", "last", CELL_TIME}
+#define TEXT(title, key) {title, key, CELL_TEXT}
+#define NUMBER(title, key) {title, key, CELL_NUMBER}
+#define SAMPLES NUMBER("SAMPLES", "samples")
+#define EVENT TEXT("EVENT", "event")
+#define TIMES {"FIRST", "first", CELL_TIME}, {"LAST", "last", CELL_TIME}
 
 static const struct listing {
     const char *name;
     struct column columns[8];
 } listings[] = {
-    {"runs", {{"RUN", "run", CELL_NUMBER}, SAMPLES, FIRST, LAST, {"TITLE", "title", CELL_TEXT}}},
-    {"processes", {{"PID", "pid", CELL_NUMBER}, SAMPLES, EVENT, {"COMM", "comm", CELL_TEXT},
-                   {"COMMAND", "command_line", CELL_TEXT}}},
-    {"events", {{"EVENT", "name", CELL_TEXT}, SAMPLES, {"WEIGHT", "weight", CELL_NUMBER},
-                {"OF", "weight_unit", CELL_TEXT}, FIRST, LAST}},
-    {"binaries", {SAMPLES, EVENT, {"PATH", "path", CELL_TEXT}}},
-    {"units", {{"UNIT", "name", CELL_TEXT}, SAMPLES, EVENT, FIRST, LAST}},
-    {"hosts", {{"HOST", "name", CELL_TEXT}, SAMPLES, EVENT, FIRST, LAST}},
+    {"runs", {NUMBER("RUN", "run"), SAMPLES, TIMES, TEXT("TITLE", "title")}},
+    {"processes", {NUMBER("PID", "pid"), SAMPLES, EVENT, TEXT("COMM", "comm"), TEXT("COMMAND", "command_line")}},
+    {"events", {TEXT("EVENT", "name"), SAMPLES, NUMBER("WEIGHT", "weight"), TEXT("OF", "weight_unit"), TIMES}},
+    {"binaries", {SAMPLES, EVENT, TEXT("PATH", "path")}},
+    {"units", {SAMPLES, EVENT, TIMES, TEXT("UNIT", "name")}},
+    {"hosts", {SAMPLES, EVENT, TIMES, TEXT("HOST", "name")}},
 };
 // clang-format on
 

@@ -1,17 +1,10 @@
 #include "client/display.h"
 
-#include <locale.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-#include <wchar.h>
 
 #include "base/buffer.h"
 #include "base/time_text.h"
-#include "base/vector.h"
-
-#define COLUMN_GAP 2
-#define NARROWEST_CUT 20
+#include "client/table.h"
 
 static void add_scalar(struct buffer *text, const json_t *value, enum cell_kind kind)
 {
@@ -42,78 +35,23 @@ char *display_value(const json_t *value, enum cell_kind kind)
     return xstrdup(text.size > 0 ? buffer_text(&text) : "-");
 }
 
-size_t display_measure(const char *text, size_t limit, size_t *bytes)
-{
-    size_t width = 0, size = strlen(text);
-
-    for (*bytes = 0; *bytes < size;) {
-        wchar_t character;
-        size_t length = mbrtowc(&character, text + *bytes, size - *bytes, &(mbstate_t){0});
-        bool valid = length <= size - *bytes;
-        size_t cells = valid && wcwidth(character) >= 0 ? (size_t)wcwidth(character) : 1;
-
-        if (width + cells > limit)
-            break;
-        width += cells;
-        *bytes += valid ? length : 1;
-    }
-    return width;
-}
-
-/* What a terminal has left for the last column, which is the only one that may be cut. */
-static size_t room_after(size_t used)
-{
-    struct winsize size;
-
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col < used + NARROWEST_CUT)
-        return SIZE_MAX;
-    return size.ws_col - used;
-}
-
-static void print_row(char *const *cells, const struct column *columns, const u64_vector *widths)
-{
-    size_t used = 0, bytes;
-
-    for (size_t i = 0; i < widths->count; i++) {
-        bool last = i + 1 == widths->count;
-        size_t width = display_measure(cells[i], SIZE_MAX, &bytes);
-        int padding = (int)(widths->items[i] - width);
-
-        if (columns[i].kind == CELL_NUMBER) {
-            printf("%*s%s", padding, "", cells[i]);
-        } else if (last && width > room_after(used)) {
-            display_measure(cells[i], room_after(used) - strlen("..."), &bytes);
-            printf("%.*s...", (int)bytes, cells[i]);
-        } else {
-            printf("%s%*s", cells[i], last ? 0 : padding, "");
-        }
-        printf("%*s", last ? 0 : COLUMN_GAP, "");
-        used += widths->items[i] + COLUMN_GAP;
-    }
-    putchar('\n');
-}
-
 void display_table(const json_t *rows, const struct column *columns)
 {
-    CLEANUP(string_vector_free) string_vector cells = {0};
-    CLEANUP(u64_vector_free) u64_vector widths = {0};
-    size_t bytes;
+    CLEANUP(table_free) struct table table = {0};
+    CLEANUP(buffer_free) struct buffer out = {0};
+    struct screen screen = screen_measure();
 
-    setlocale(LC_CTYPE, "C.UTF-8"); /* what the text is in, whatever the user's locale */
-    for (size_t row = 0; row <= json_array_size(rows); row++)
-        for (size_t i = 0; columns[i].title; i++) {
-            char *cell = row == 0
-                             ? xstrdup(columns[i].title)
-                             : display_value(json_object_get(json_array_get(rows, row - 1), columns[i].key),
-                                             columns[i].kind);
-            size_t width = display_measure(cell, SIZE_MAX, &bytes);
-            uint64_t *widest = vector_at(&widths, i);
+    for (const struct column *column = columns; column->title; column++)
+        table_add_column(&table, column->title, column->kind == CELL_NUMBER, column->kind == CELL_TIME);
+    for (size_t row = 0; row < json_array_size(rows); row++)
+        for (const struct column *column = columns; column->title; column++) {
+            AUTO_FREE char *cell =
+                display_value(json_object_get(json_array_get(rows, row), column->key), column->kind);
 
-            *widest = MAX(*widest, width);
-            vector_push(&cells, cell);
+            table_add_cell(&table, STYLE_PLAIN, "%s", cell);
         }
-    for (size_t i = 0; i < cells.count; i += widths.count)
-        print_row(cells.items + i, columns, &widths);
+    table_render(&table, &screen, &out);
+    fputs(buffer_text(&out), stdout);
 }
 
 void display_json(const json_t *value)

@@ -23,9 +23,6 @@ char *display_value(const json_t *value, enum cell_kind kind);
 /* An array of objects, as a table on stdout. columns ends with an empty one. */
 void display_table(const json_t *rows, const struct column *columns);
 
-/* Returns the width of the longest start of text that fits into limit cells, and its bytes. */
-size_t display_measure(const char *text, size_t limit, size_t *bytes);
-
 /* Keeps 0.1 from being printed as 0.10000000000000001. */
 #define DISPLAY_PRECISION JSON_REAL_PRECISION(15)
 

@@ -5,11 +5,13 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <wchar.h>
 
-#include "client/display.h"
+#include "base/text.h"
 
 #define GAP 2
 #define ELLIPSIS "..."
+#define NARROWEST_CUT 19        /* a date and time */
 #define ROOM_FOR_LAST_COLUMN 28 /* others are dropped to leave it this much */
 
 struct screen screen_measure(void)
@@ -24,11 +26,30 @@ struct screen screen_measure(void)
                            !(no_color && *no_color) && !(terminal && text_equal(terminal, "dumb"))};
 }
 
+/* Returns the width of the longest start of text that fits into limit cells, and its bytes. */
+static size_t measure(const char *text, size_t limit, size_t *bytes)
+{
+    size_t width = 0, size = strlen(text);
+
+    for (*bytes = 0; *bytes < size;) {
+        wchar_t character;
+        size_t length = mbrtowc(&character, text + *bytes, size - *bytes, &(mbstate_t){0});
+        bool valid = length <= size - *bytes;
+        size_t cells = valid && wcwidth(character) >= 0 ? (size_t)wcwidth(character) : 1;
+
+        if (width + cells > limit)
+            break;
+        width += cells;
+        *bytes += valid ? length : 1;
+    }
+    return width;
+}
+
 static size_t width_of(const char *text)
 {
     size_t bytes;
 
-    return display_measure(text, SIZE_MAX, &bytes);
+    return measure(text, SIZE_MAX, &bytes);
 }
 
 void table_add_column(struct table *table, const char *title, bool is_number, unsigned expendable)
@@ -55,11 +76,13 @@ void table_add_cell(struct table *table, enum style style, const char *format, .
 static void fit_columns(struct table *table, size_t width)
 {
     struct table_column *last = &table->columns.items[table->columns.count - 1];
-    size_t used = 0;
+    size_t used = 0, wanted = 0;
 
+    VECTOR_FOREACH(column, &table->columns)
+        wanted += column->width + GAP;
     for (struct table_column *column = table->columns.items; column < last; column++) {
-        if (!column->is_number)
-            column->width = MIN(column->width, MAX(width / 5, 16));
+        if (!column->is_number && wanted > width + GAP)
+            column->width = MIN(column->width, MAX(width / 5, NARROWEST_CUT));
         used += column->width + GAP;
     }
     while (used + MIN(last->width, ROOM_FOR_LAST_COLUMN) > width) {
@@ -98,11 +121,11 @@ static void add_styled(const struct screen *screen, enum style style, const char
 static void add_cell(const struct screen *screen, const struct table_column *column, const char *text,
                      enum style style, size_t *blanks, struct buffer *out)
 {
-    size_t bytes, width = display_measure(text, column->width, &bytes);
+    size_t bytes, width = measure(text, column->width, &bytes);
     const char *suffix = text[bytes] && column->width > strlen(ELLIPSIS) ? ELLIPSIS : "";
 
     if (*suffix)
-        width = display_measure(text, column->width - strlen(suffix), &bytes) + strlen(suffix);
+        width = measure(text, column->width - strlen(suffix), &bytes) + strlen(suffix);
     *blanks += column->is_number ? column->width - width : 0;
     if (*text) {
         buffer_printf(out, "%*s", (int)*blanks, "");
@@ -149,7 +172,7 @@ void screen_add_text(const struct screen *screen, enum style style, const char *
     for (const char *line = printable; *line; line += strspn(line, " ")) {
         size_t bytes;
 
-        display_measure(line, MAX(screen->width, 2), &bytes);
+        measure(line, MAX(screen->width, 2), &bytes);
 
         const char *blank = line[bytes] ? memrchr(line, ' ', bytes + 1) : NULL;
         if (blank)
