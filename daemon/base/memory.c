@@ -7,6 +7,8 @@
 #include "base/log.h"
 
 static _Thread_local int64_t balance;
+static _Thread_local bool in_pool;
+static _Atomic int64_t pool_balance;
 
 static void *checked(void *block)
 {
@@ -65,7 +67,11 @@ void replace_string(char **field, const char *text)
 
 void *memory_resize(void *block, size_t old_size, size_t new_size)
 {
-    balance += (int64_t)new_size - (int64_t)old_size;
+    int64_t change = (int64_t)new_size - (int64_t)old_size;
+
+    balance += change;
+    if (in_pool)
+        pool_balance += change;
     if (new_size > 0)
         return checked(realloc(block, new_size));
     free(block);
@@ -75,4 +81,21 @@ void *memory_resize(void *block, size_t old_size, size_t new_size)
 int64_t memory_thread_balance(void)
 {
     return balance;
+}
+
+void memory_pool_join(void)
+{
+    in_pool = true;
+    pool_balance += balance;
+}
+
+void memory_pool_leave(void)
+{
+    in_pool = false;
+    pool_balance -= balance;
+}
+
+int64_t memory_pool_balance(void)
+{
+    return in_pool ? pool_balance : 0;
 }

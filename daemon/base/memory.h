@@ -30,3 +30,10 @@ static inline void freep(void *variable)
  * cleared; a new_size of 0 frees. */
 void *memory_resize(void *block, size_t old_size, size_t new_size);
 int64_t memory_thread_balance(void);
+
+/* Between joining and leaving, a thread's balance also counts towards one sum for the process. */
+void memory_pool_join(void);
+void memory_pool_leave(void);
+
+/* That sum; 0 for a thread that has not joined. */
+int64_t memory_pool_balance(void);

@@ -158,6 +158,7 @@ void query_run(struct query *query)
 {
     struct error error = {"the query failed"};
 
+    memory_pool_join();
     query->reply.content_type = JSON_CONTENT_TYPE;
     query->reply.notes = &query->notes;
     query->output = (struct output){.deliver = reply_deliver, .context = &query->reply};
@@ -177,6 +178,7 @@ void query_run(struct query *query)
     cursor_close(TAKE(query->base));
     buffer_free(&query->output.buffer);
     buffer_free(&query->body);
+    memory_pool_leave();
 }
 
 void query_free(struct query *query)

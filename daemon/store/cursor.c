@@ -10,6 +10,9 @@
 #define SAMPLES_BETWEEN_CHECKS 1024
 #define MAX_NOTES 32
 
+/* A query that takes only one part in this many of the memory is never refused for what others take. */
+#define SMALL_QUERIES 16
+
 void cursor_note(struct cursor *cursor, const char *format, ...)
 {
     va_list arguments;
@@ -39,9 +42,18 @@ int cursor_check_limits(struct cursor *cursor, struct error *error)
     cursor->since_check = 0;
     if (limits->cancelled && *limits->cancelled)
         return error_set(error, -ECANCELED, "the query was cancelled");
-    if (limits->memory > 0 && memory_thread_balance() - cursor->memory_at_start > (int64_t)limits->memory)
+    if (limits->memory == 0)
+        return 0;
+
+    int64_t own = memory_thread_balance() - cursor->memory_at_start, limit = (int64_t)limits->memory;
+    if (own > limit)
         return error_set(error, -E2BIG,
                          "the query needs more than its %s of memory; select less time, or fewer processes",
+                         format_size(limits->memory).text);
+    if (own > limit / SMALL_QUERIES && memory_pool_balance() > limit)
+        return error_set(error, -E2BIG,
+                         "the queries under way need more than their %s of memory together; ask again later, "
+                         "or select less time",
                          format_size(limits->memory).text);
     return 0;
 }

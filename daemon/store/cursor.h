@@ -31,7 +31,7 @@ struct survey {
 };
 
 struct cursor_limits {
-    size_t memory;                /* held by the calling thread's containers; 0 for no cap */
+    size_t memory;                /* for the calling thread's containers, and its pool's; 0 for no cap */
     const atomic_bool *cancelled; /* once true, calls fail with -ECANCELED; may be NULL */
 };
 

@@ -2,6 +2,7 @@
  * the segments end, and thinning keeps totals. */
 #include <ftw.h>
 #include <math.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -298,6 +299,64 @@ static void what_is_stored_is_what_is_read_across_any_boundaries(void **state)
     expect_samples(fixture, 0, fixture->samples.count - 1);
 }
 
+static void *hold_in_pool(void *buffer)
+{
+    memory_pool_join();
+    buffer_reserve(buffer, 64 * MIB);
+    return NULL;
+}
+
+static void *release_in_pool(void *buffer)
+{
+    memory_pool_join();
+    buffer_free(buffer);
+    return NULL;
+}
+
+static void on_another_thread(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+
+    assert_int_equal(pthread_create(&thread, NULL, run, argument), 0);
+    pthread_join(thread, NULL);
+}
+
+/* The result of a query that may have 64 MiB, and takes so many bytes once its cursor is open. */
+static int query_that_takes(struct fixture *fixture, size_t bytes)
+{
+    CLEANUP(catalog_closep) struct catalog *catalog = NULL;
+    CLEANUP(cursor_closep) struct cursor *cursor = NULL;
+    CLEANUP(buffer_free) struct buffer held = {0};
+    const struct sample *sample;
+
+    assert_int_equal(catalog_open(fixture->folder, &catalog, &fixture->error), 0);
+    assert_int_equal(cursor_open(catalog, &SELECTION_DEFAULT, &(struct cursor_limits){.memory = 64 * MIB},
+                                 &cursor, &fixture->error),
+                     0);
+    buffer_reserve(&held, bytes);
+    return cursor_next(cursor, &sample, &fixture->error);
+}
+
+static void queries_share_their_memory_and_small_ones_are_spared(void **state)
+{
+    struct fixture *fixture = *state;
+    struct buffer others = {0};
+
+    start_recorder(fixture);
+    record(fixture, random_sample(fixture, 0));
+    stop_recorder(fixture);
+
+    memory_pool_join();
+    assert_int_equal(query_that_takes(fixture, 80 * MIB), -E2BIG);
+    assert_int_equal(query_that_takes(fixture, 20 * MIB), 1);
+    on_another_thread(hold_in_pool, &others);
+    assert_int_equal(query_that_takes(fixture, 20 * MIB), -E2BIG);
+    assert_int_equal(query_that_takes(fixture, MIB), 1);
+    on_another_thread(release_in_pool, &others);
+    assert_int_equal(query_that_takes(fixture, 20 * MIB), 1);
+    memory_pool_leave();
+}
+
 struct totals {
     uint64_t rows[EVENTS], count[EVENTS], weight[EVENTS];
     uint64_t by_pid[EVENTS][PROCESSES + 1]; /* weights */
@@ -514,6 +573,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(blocks_give_back_their_rows_or_report_damage),
         TEST(what_is_stored_is_what_is_read_across_any_boundaries),
+        TEST(queries_share_their_memory_and_small_ones_are_spared),
         TEST(thinning_keeps_totals_exact_and_drops_what_is_unused),
         TEST(thinning_is_fair_to_short_processes),
         TEST(thinning_keeps_live_heap_blocks_exactly),
