@@ -1,8 +1,6 @@
 #include "store/adoption.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,25 +75,17 @@ static void adoption_end(struct adoption *adoption)
     free(adoption->existing);
 }
 
-/* The lock on the folder is held until the segments that bear the numbers exist. */
 static int take_numbers(struct adoption *adoption, struct error *error)
 {
     CLEANUP(catalog_closep) struct catalog *catalog = NULL;
     CLEANUP(segment_list_free) segment_list segments = {0};
-    int r = file_make_folder(adoption->store, 0700);
 
-    if (r < 0)
-        return error_set(error, -EIO, "cannot create the store %s: %s", adoption->store, strerror(-r));
-    adoption->folder = open(adoption->store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (adoption->folder >= 0)
-        (void)TEMP_FAILURE_RETRY(flock(adoption->folder, LOCK_EX));
-    r = catalog_open(adoption->store, &catalog, error);
+    adoption->folder = folder_lock(adoption->store, error);
+
+    int r = adoption->folder < 0 ? adoption->folder : catalog_open(adoption->store, &catalog, error);
     if (r == 0)
         r = catalog_list(catalog, &segments, error);
-    VECTOR_FOREACH(segment, &segments) {
-        adoption->sequence = MAX(adoption->sequence, segment->info.sequence);
-        adoption->run = MAX(adoption->run, segment->info.run + 1);
-    }
+    segment_list_numbers(&segments, &adoption->sequence, &adoption->run);
     return r;
 }
 
@@ -130,8 +120,7 @@ static int publish(struct adoption *adoption, struct error *error)
         if (rename(from, to) < 0)
             return error_set(error, -EIO, "cannot write %s: %m", to);
     }
-    if (adoption->folder >= 0)
-        (void)fsync(adoption->folder);
+    (void)fsync(adoption->folder);
     adoption->done = true;
     return 0;
 }
@@ -139,7 +128,7 @@ static int publish(struct adoption *adoption, struct error *error)
 int adoption_run(const char *scratch, const char *store, bool (*proceed)(void *context), void *context,
                  uint32_t *ret_run, struct error *error)
 {
-    CLEANUP(adoption_end) struct adoption adoption = {store, existing_part(store), .folder = -1, .run = 1};
+    CLEANUP(adoption_end) struct adoption adoption = {store, existing_part(store), .folder = -1};
     CLEANUP(folder_listing_free) struct folder_listing listing = {0};
     int r = folder_list(scratch, &listing, error);
 

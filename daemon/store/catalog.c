@@ -228,6 +228,16 @@ void segment_list_free(segment_list *segments)
     vector_free(segments);
 }
 
+void segment_list_numbers(const segment_list *segments, int64_t *last_sequence, int64_t *next_run)
+{
+    *last_sequence = 0;
+    *next_run = 1;
+    VECTOR_FOREACH(segment, segments) {
+        *last_sequence = MAX(*last_sequence, segment->info.sequence);
+        *next_run = MAX(*next_run, segment->info.run + 1);
+    }
+}
+
 struct indexing {
     struct head_index index;
     struct arena text;

@@ -35,6 +35,10 @@ typedef VECTOR(struct segment_entry) segment_list;
 int catalog_list(struct catalog *catalog, segment_list *ret, struct error *error);
 void segment_list_free(segment_list *segments);
 
+/* Sets the highest sequence number in the list, and the run that comes next. They are the caller's if it
+ * holds folder_lock() from before the listing until a segment that bears them exists. */
+void segment_list_numbers(const segment_list *segments, int64_t *last_sequence, int64_t *next_run);
+
 /* Of an entry of a catalog, for another list. */
 struct segment_entry segment_entry_copy(const struct segment_entry *entry);
 

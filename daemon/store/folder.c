@@ -121,6 +121,20 @@ void folder_listing_free(struct folder_listing *listing)
     vector_free(&listing->segments);
 }
 
+int folder_lock(const char *folder, struct error *error)
+{
+    int r = file_make_folder(folder, 0700);
+    int fd = r < 0 ? r : open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (r == 0 && fd < 0)
+        r = negative_errno();
+    if (r < 0)
+        return error_set(error, r == -EINVAL ? -EIO : r, "cannot create the store %s: %s", folder,
+                         strerror(-r));
+    (void)TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
+    return fd;
+}
+
 char *segment_path(const char *stem, const char *suffix)
 {
     return xasprintf("%s%s", stem, suffix);

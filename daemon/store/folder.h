@@ -35,6 +35,10 @@ struct folder_listing {
 int folder_list(const char *folder, struct folder_listing *ret, struct error *error);
 void folder_listing_free(struct folder_listing *listing);
 
+/* Creates the folder if need be, and returns a descriptor that keeps other writers from numbering segments.
+ */
+int folder_lock(const char *folder, struct error *error);
+
 /* These return text to be freed. */
 char *segment_path(const char *stem, const char *suffix);
 char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time);

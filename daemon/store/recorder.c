@@ -1,12 +1,10 @@
 #include "store/recorder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/worker.h"
 #include "store/catalog.h"
+#include "store/folder.h"
 #include "store/namer.h"
 #include "store/recovery.h"
 #include "store/retention.h"
@@ -341,32 +339,20 @@ bool recorder_settle(struct recorder *recorder, int64_t timeout)
     return named;
 }
 
-/* Numbers are taken under a lock on the folder, and are safe once the segment that bears them exists. */
 static int begin_first_segment(struct recorder *recorder, struct error *error)
 {
-    const char *path = recorder->options.folder;
     CLEANUP(catalog_closep) struct catalog *catalog = NULL;
     CLEANUP(segment_list_free) segment_list segments = {0};
-    int r = file_make_folder(path, 0700);
+    AUTO_CLOSE int lock = folder_lock(recorder->options.folder, error);
+    int r = lock < 0 ? lock : catalog_open(recorder->options.folder, &catalog, error);
 
-    if (r < 0)
-        return error_set(error, r == -EINVAL ? -EIO : r, "cannot create the store %s: %s", path,
-                         strerror(-r));
-
-    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0)
-        (void)flock(folder, LOCK_EX);
-    r = catalog_open(path, &catalog, error);
     if (r == 0)
         r = catalog_list(catalog, &segments, error);
     if (r < 0)
         return r;
-
-    VECTOR_FOREACH(segment, &segments) {
-        recorder->info.sequence = MAX(recorder->info.sequence, segment->info.sequence);
-        if (recorder->options.title)
-            recorder->info.run = MAX(recorder->info.run, segment->info.run + 1);
-    }
+    segment_list_numbers(&segments, &recorder->info.sequence, &recorder->info.run);
+    if (!recorder->options.title)
+        recorder->info.run = 0;
 
     const struct symbolizer_options *symbols = &recorder->options.symbols;
     int64_t now = recorder->options.start_time ?: clock_wall() - recorder->info.wall_offset;
@@ -398,7 +384,6 @@ int recorder_create(const struct recorder_options *options, struct recorder **re
     recorder->options = *options;
     recorder->info = (struct segment_info){
         .id = 1,
-        .run = options->title ? 1 : 0,
         .title = options->title ? options->title : "",
         .host = options->host,
         .wall_offset = options->wall_offset,
