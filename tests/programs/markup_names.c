@@ -27,6 +27,5 @@ int main(int argc, char **argv)
     pthread_t thread;
 
     milliseconds = workload_begin(argc, argv);
-    prctl(PR_SET_NAME, "<img src=[x]\\\">");
     return pthread_create(&thread, NULL, run, "</script><img>") || pthread_join(thread, NULL);
 }

@@ -226,7 +226,8 @@ def test_the_theme_changes_the_canvas_too(browser, exported):
 
 
 def test_hostile_names_are_shown_as_text(browser, compile_program, record, folder):
-    store = record(compile_program("markup_names.c", "-g0"), 200, "<img src=x>")
+    process = '<img src=[x]\\">'
+    store = record(compile_program("markup_names.c", "-g0", name=process), 200, "<img src=x>")
 
     def check():
         assert browser.functions()[0] == MARKUP_FUNCTION
@@ -240,7 +241,7 @@ def test_hostile_names_are_shown_as_text(browser, compile_program, record, folde
     check()
     with Ui(store) as ui:
         browser.open(ui.url)
-        browser.press('<img src=[x]\\">')
+        browser.press(process)
         check()
 
 
