@@ -3,6 +3,8 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
@@ -52,6 +54,9 @@ int main(void)
     pthread_t threads[THREADS];
     int status;
 
+    /* Or glibc's malloc reads files of its own, and sets errno when closefrom() takes one away. */
+    mallopt(M_ARENA_MAX, THREADS);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, work, NULL);
     for (int i = 0; i < FORKS; i++) {
