@@ -372,9 +372,9 @@ static int write_new_file(const char *path, const struct segment *segment, bool 
                   "BEGIN; %s; COMMIT",
                   PAGE_BYTES, SEGMENT_APPLICATION_ID, SEGMENT_FORMAT_VERSION, segment_schema);
     struct segment_appender *appender = NULL;
-int r = open_appender(path, setup, &appender, error);
+    int r = open_appender(path, setup, &appender, error);
 
-if (!appender)
+    if (!appender)
         return r;
     r = segment_appender_commit(appender, segment, error);
     if (r == 0 && appendable && execute(appender->database, "PRAGMA journal_mode = WAL") != SQLITE_OK)
