@@ -6,6 +6,7 @@
  * the samples that have it anywhere in their stack, however often. A tree points into its cursor. */
 #pragma once
 
+#include "base/intern.h"
 #include "base/trie.h"
 #include "store/cursor.h"
 
@@ -44,7 +45,7 @@ struct cost_tree {
     u32_vector known;         /* subjects by function, binary or process id */
 };
 
-#define COST_TREE(by) ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3), .nodes = TRIE})
+#define COST_TREE(by) ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3)})
 
 struct cost_row {
     struct cost self, total;

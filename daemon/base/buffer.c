@@ -17,6 +17,15 @@ void buffer_grow(struct buffer *buffer, size_t extra)
     buffer->data = vector_grow(buffer->data, &buffer->capacity, MAX(buffer->size + extra + 1, 64), 1);
 }
 
+void buffer_add_varints(struct buffer *buffer, const uint32_t *values, size_t count)
+{
+    uint8_t *next = buffer_reserve(buffer, 5 * count);
+
+    for (size_t i = 0; i < count; i++)
+        next = put_varint(next, values[i]);
+    buffer->size = (size_t)(next - buffer->data);
+}
+
 void buffer_add_big_endian(struct buffer *buffer, uint64_t value, size_t size)
 {
     uint8_t *bytes = buffer_reserve(buffer, size);

@@ -41,16 +41,23 @@ static inline void buffer_add_text(struct buffer *buffer, const char *text)
     buffer_add(buffer, text, strlen(text));
 }
 
-/* Unsigned LEB128, which is also protobuf's varint. */
-static inline void buffer_add_varint(struct buffer *buffer, uint64_t value)
+/* Unsigned LEB128, which is also protobuf's varint. Returns its end. */
+static inline uint8_t *put_varint(uint8_t *next, uint64_t value)
 {
-    uint8_t *next = buffer_reserve(buffer, 10);
-
     for (; value >= 0x80; value >>= 7)
         *next++ = (uint8_t)value | 0x80;
-    *next++ = (uint8_t)value;
-    buffer->size = (size_t)(next - buffer->data);
+    *next = (uint8_t)value;
+    return next + 1;
 }
+
+static inline void buffer_add_varint(struct buffer *buffer, uint64_t value)
+{
+    uint8_t *end = put_varint(buffer_reserve(buffer, 10), value);
+
+    buffer->size = (size_t)(end - buffer->data);
+}
+
+void buffer_add_varints(struct buffer *buffer, const uint32_t *values, size_t count);
 
 /* The low size bytes of value. */
 void buffer_add_big_endian(struct buffer *buffer, uint64_t value, size_t size);

@@ -10,4 +10,9 @@ static inline uint64_t hash_u64(uint64_t value)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+static inline uint32_t hash_pair(uint32_t first, uint32_t second)
+{
+    return (uint32_t)hash_u64((uint64_t)first << 32 | second);
+}
+
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);

@@ -3,19 +3,15 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/id_index.h"
 #include "base/vector.h"
-
-struct intern_index {
-    uint32_t *slots;
-    size_t capacity;
-};
 
 /* Keys of a fixed number of 64-bit words. Start with KEY_TABLE(words). */
 struct key_table {
     size_t words;
     uint32_t count;
     u64_vector keys;
-    struct intern_index index;
+    struct id_index index;
 };
 
 #define KEY_TABLE(word_count) ((struct key_table){.words = (word_count)})
@@ -28,7 +24,7 @@ static inline const uint64_t *key_table_key(const struct key_table *table, uint3
     return table->keys.items + (size_t)(id - 1) * table->words;
 }
 
-/* A KEY_TABLE(1) of pairs, which is how every call tree here is kept: (parent node, label). */
+/* For a KEY_TABLE(1) of pairs. */
 static inline uint32_t pair_intern(struct key_table *table, uint32_t first, uint32_t second, bool *added)
 {
     return key_table_intern(table, &(uint64_t){(uint64_t)first << 32 | second}, added);
@@ -46,15 +42,14 @@ static inline uint32_t pair_second(const struct key_table *table, uint32_t id)
 
 struct interned_string {
     const char *text;
-    uint32_t size;
-    uint32_t hash;
+    size_t size;
 };
 
 /* Runs of any bytes, copied, and never moved. The empty string has id 0. A zeroed table is empty. */
 struct string_table {
     VECTOR(struct interned_string) strings;
     struct arena arena;
-    struct intern_index index;
+    struct id_index index;
 };
 
 uint32_t string_table_intern_bytes(struct string_table *table, const void *data, size_t size, bool *added);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/intern.h"
 #include "base/trie.h"
 #include "store/cursor.h"
 
@@ -18,7 +19,7 @@ struct call_tree {
     u32_vector frame_of_function; /* by the cursor's ids: free it before adding from another cursor */
 };
 
-#define CALL_TREE ((struct call_tree){.nodes = TRIE, .frames = KEY_TABLE(1)})
+#define CALL_TREE ((struct call_tree){.frames = KEY_TABLE(1)})
 
 void call_tree_free(struct call_tree *tree);
 

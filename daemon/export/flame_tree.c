@@ -1,6 +1,7 @@
 #include "export/flame_tree.h"
 
 #include "base/text.h"
+#include "export/node_tags.h"
 
 /* The tree of places, while the cursors are read. */
 struct reading {
@@ -12,7 +13,7 @@ struct reading {
     u32_vector places;            /* of each location, a run with the outermost first */
     u32_vector start_of_location; /* in places, plus one */
     u32_vector root_of_thread;
-    struct key_table rooted; /* (a thread's root, a node of unrooted) */
+    struct node_tags rooted; /* nodes of unrooted, tagged with a thread's root */
     u32_vector node_of_rooted;
     struct trie unrooted; /* the stacks alone, since a cursor remembers one value for each */
     u32_vector path;
@@ -32,12 +33,10 @@ static void forget_cursor(struct reading *reading)
     vector_free(&reading->places);
     vector_free(&reading->start_of_location);
     vector_free(&reading->root_of_thread);
-    key_table_free(&reading->rooted);
+    node_tags_free(&reading->rooted);
     vector_free(&reading->node_of_rooted);
     trie_free(&reading->unrooted);
     vector_free(&reading->path);
-    reading->rooted = KEY_TABLE(1);
-    reading->unrooted = TRIE;
 }
 
 static void reading_free(struct reading *reading)
@@ -131,7 +130,7 @@ static uint32_t add_under_thread(struct reading *reading, struct cursor *cursor,
                                  const struct stored_thread *thread)
 {
     uint32_t root = find_root(reading, thread), leaf = cursor_fold_stack(cursor, step_in_unrooted, reading);
-    uint32_t *node = vector_at(&reading->node_of_rooted, pair_intern(&reading->rooted, root, leaf, NULL));
+    uint32_t *node = vector_at(&reading->node_of_rooted, node_tags_intern(&reading->rooted, leaf, root));
 
     if (*node == 0) {
         for (; leaf > 0; leaf = trie_node(&reading->unrooted, leaf).parent)
@@ -163,7 +162,7 @@ static int read_side(struct reading *reading, struct cursor *cursor, enum side s
 /* Merges places of one function, and says which node each node of stacks became. */
 static void merge_places(struct reading *reading, u32_vector *ret)
 {
-    CLEANUP(trie_free) struct trie merged = TRIE;
+    CLEANUP(trie_free) struct trie merged = {0};
     struct flame_tree *tree = reading->tree;
 
     vector_push(ret, 0);
@@ -239,7 +238,7 @@ static void add_costs(struct reading *reading, const u32_vector *merged)
 int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct cursor *base, struct error *error)
 {
     CLEANUP(reading_free)
-    struct reading reading = {.tree = tree, .stacks = TRIE, .rooted = KEY_TABLE(1), .unrooted = TRIE};
+    struct reading reading = {.tree = tree};
     CLEANUP(u32_vector_free) u32_vector merged = {0};
     int r = read_side(&reading, cursor, SIDE_CURRENT, !base, error);
 

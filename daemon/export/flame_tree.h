@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analyze/matching.h"
+#include "base/intern.h"
 #include "base/trie.h"
 #include "store/cursor.h"
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "export/call_tree.h"
 #include "export/format.h"
+#include "export/node_tags.h"
 
 struct line {
     const char *comm;
@@ -21,7 +22,7 @@ struct folded {
     struct call_tree tree;
     struct string_table comms;
     u32_vector comm_of_thread;
-    struct key_table line_keys; /* (comm, node) */
+    struct node_tags line_keys; /* tagged with comms */
     VECTOR(struct line) lines;
     VECTOR(struct path_step) path;
     struct buffer path_text;
@@ -33,7 +34,7 @@ static void folded_free(struct folded *folded)
     call_tree_free(&folded->tree);
     string_table_free(&folded->comms);
     vector_free(&folded->comm_of_thread);
-    key_table_free(&folded->line_keys);
+    node_tags_free(&folded->line_keys);
     vector_free(&folded->lines);
     vector_free(&folded->path);
     buffer_free(&folded->path_text);
@@ -69,10 +70,9 @@ static uint32_t intern_comm(struct folded *folded, const struct stored_thread *t
 static size_t find_line(struct folded *folded, struct cursor *cursor, const struct sample *sample)
 {
     uint32_t comm = intern_comm(folded, sample->thread), node = call_tree_add(&folded->tree, cursor);
-    bool added;
-    uint32_t id = pair_intern(&folded->line_keys, comm, node, &added);
+    uint32_t id = node_tags_intern(&folded->line_keys, node, comm);
 
-    if (added)
+    if (id > folded->lines.count)
         vector_push(&folded->lines,
                     (struct line){.comm = string_table_text(&folded->comms, comm), .node = node});
     return id - 1;
@@ -156,7 +156,7 @@ static int write_lines(struct folded *folded, uint64_t unit, struct output *outp
 
 static int folded_write(const struct export_request *request, struct error *error)
 {
-    CLEANUP(folded_free) struct folded folded = {.tree = CALL_TREE, .line_keys = KEY_TABLE(1)};
+    CLEANUP(folded_free) struct folded folded = {.tree = CALL_TREE};
     const struct stored_event *event = cursor_survey(request->cursor)->events[0];
     const struct sample *sample;
     int r;
@@ -167,7 +167,7 @@ static int folded_write(const struct export_request *request, struct error *erro
     if (r < 0)
         return r;
 
-    key_table_free(&folded.line_keys);
+    node_tags_free(&folded.line_keys);
     sort_lines(&folded);
     return write_lines(&folded, event->kind == EVENT_OFF_CPU ? MICROSECOND : 1, request->output, error);
 }

@@ -13,8 +13,10 @@
  * load. */
 #include <inttypes.h>
 
+#include "base/intern.h"
 #include "base/time_text.h"
 #include "export/format.h"
+#include "export/node_tags.h"
 #include "export/stack_tree.h"
 
 enum {
@@ -31,7 +33,8 @@ struct heaptrack {
     u32_vector place_of_location; /* the "i" of its real function; those inlined into that follow it */
     u32_vector trace_of_node;
     uint32_t place_count, trace_count;
-    struct key_table kinds; /* (size, trace); kind 0 is not among them */
+    struct key_table sizes;
+    struct node_tags kinds; /* traces, tagged with sizes; kind 0 is not among them */
     bool has_kind_zero;
     size_t hidden_count; /* of hidden_functions that were written */
 
@@ -55,7 +58,8 @@ static void heaptrack_free(struct heaptrack *writer)
     string_table_free(&writer->strings);
     vector_free(&writer->place_of_location);
     vector_free(&writer->trace_of_node);
-    key_table_free(&writer->kinds);
+    key_table_free(&writer->sizes);
+    node_tags_free(&writer->kinds);
     vector_free(&writer->live);
     vector_free(&writer->live_kinds);
 }
@@ -134,17 +138,21 @@ static uint32_t define_trace(struct heaptrack *writer, struct cursor *cursor)
     return writer->trace_of_node.items[leaf];
 }
 
+static uint32_t intern_kind(struct heaptrack *writer, uint64_t size, uint32_t trace)
+{
+    return node_tags_intern(&writer->kinds, trace, key_table_intern(&writer->sizes, &size, NULL));
+}
+
 /* heaptrack_gui crashes unless kinds get their first "+" in order of id with none skipped, so an "a" is
  * written only here. Kind 0 serves once, as the reader takes nearly every "- 0" for a temporary. */
 static uint32_t allocate(struct heaptrack *writer, uint64_t size, uint32_t trace)
 {
-    uint64_t key[] = {size, trace};
-    bool added = true;
-    uint32_t kind = writer->has_kind_zero ? key_table_intern(&writer->kinds, key, &added) : 0;
+    size_t known = writer->kinds.all.count;
+    uint32_t kind = writer->has_kind_zero ? intern_kind(writer, size, trace) : 0;
 
     writer->has_kind_zero = true;
-    if (added)
-        write_record(writer, 'a', key, 2);
+    if (kind == 0 || kind > known)
+        write_record(writer, 'a', (uint64_t[]){size, trace}, 2);
     write_record(writer, '+', &(uint64_t){kind}, 1);
     return kind;
 }
@@ -201,13 +209,13 @@ static int write_block(struct heaptrack *writer, struct cursor *cursor, struct s
 
     block.count = (MAX(block.count, 1) - 1) / bundle + 1;
     for (uint64_t i = 0; r >= 0 && i < block.count; i++) {
-        uint64_t key[] = {sample_share(&block, i), *memo / 2};
+        uint64_t size = sample_share(&block, i);
+        uint32_t trace = (uint32_t)(*memo / 2);
 
         if (block.action != SAMPLE_FREED)
-            allocate(writer, key[0], (uint32_t)key[1]);
+            allocate(writer, size, trace);
         else
-            write_record(writer, '-',
-                         &(uint64_t){i == 0 && *memo % 2 ? 0 : key_table_intern(&writer->kinds, key, NULL)},
+            write_record(writer, '-', &(uint64_t){i == 0 && *memo % 2 ? 0 : intern_kind(writer, size, trace)},
                          1);
         r = output_drain(writer->output, error);
     }
@@ -277,8 +285,7 @@ static int heaptrack_write(const struct export_request *request, struct error *e
     CLEANUP(heaptrack_free)
     struct heaptrack writer = {
         .output = request->output,
-        .tree = STACK_TREE,
-        .kinds = KEY_TABLE(2),
+        .sizes = KEY_TABLE(1),
         .start = survey->first_time,
         .window = window,
         .window_end = window,

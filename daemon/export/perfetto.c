@@ -63,7 +63,7 @@ static int write_sample(struct perfetto_sequence *sequence, const struct export_
 static int perfetto_write(const struct export_request *request, struct error *error)
 {
     CLEANUP(perfetto_sequence_free)
-    struct perfetto_sequence sequence = {.buffer = &request->output->buffer, .tree = STACK_TREE};
+    struct perfetto_sequence sequence = {.buffer = &request->output->buffer};
     CLEANUP(hash_map_free) struct hash_map cpu_totals = {0};
     const struct survey *survey = cursor_survey(request->cursor);
     const struct sample *sample;

@@ -1,6 +1,7 @@
 #include "export/perfetto_heap.h"
 
 #include "base/clock.h"
+#include "base/intern.h"
 #include "export/protobuf.h"
 
 /* Each dump is a marker on a process's track, and the viewer shows the heap as it was then. */

@@ -27,7 +27,9 @@ void perfetto_sequence_free(struct perfetto_sequence *sequence)
     vector_free(&sequence->mappings);
     vector_free(&sequence->function_names);
     vector_free(&sequence->source_paths);
-    vector_free(&sequence->frame_of_location);
+    vector_free(&sequence->frames_of_location);
+    vector_free(&sequence->path);
+    vector_free(&sequence->fields);
     buffer_free(&sequence->inner);
     buffer_free(&sequence->outer);
 }
@@ -153,33 +155,39 @@ static void write_frame(struct perfetto_sequence *sequence, const struct locatio
     write_interned(sequence, &data);
 }
 
-/* A frame for each level of inlining, all at one address. Returns the outermost. */
-static uint32_t define_frames(struct perfetto_sequence *sequence, const struct location *location)
+static struct perfetto_frames define_frames(struct perfetto_sequence *sequence, uint32_t location_id)
 {
-    uint32_t *first = vector_at(&sequence->frame_of_location, location->id);
+    struct perfetto_frames *frames = vector_at(&sequence->frames_of_location, location_id);
 
-    if (*first)
-        return *first;
-    *first = sequence->frame_count + 1;
-    if (first_use(&sequence->mappings, location->binary->id))
-        write_mapping(sequence, location->binary);
-    for (size_t i = location->line_count; i-- > 0;)
-        write_frame(sequence, location, &location->lines[i]);
-    return *first;
+    if (frames->count == 0) {
+        const struct location *location = sequence->tree.locations.items[location_id];
+
+        *frames = (struct perfetto_frames){sequence->frame_count + 1, (uint32_t)location->line_count};
+        if (first_use(&sequence->mappings, location->binary->id))
+            write_mapping(sequence, location->binary);
+        for (size_t i = location->line_count; i-- > 0;)
+            write_frame(sequence, location, &location->lines[i]);
+    }
+    return *frames;
 }
 
-static void write_callstack(struct perfetto_sequence *sequence, struct cursor *cursor, uint32_t iid)
+static void write_callstack(struct perfetto_sequence *sequence, uint32_t node, uint32_t iid)
 {
     struct buffer *inner = &sequence->inner, *outer = &sequence->outer;
-    const struct location *const *locations;
+    u32_vector *fields = &sequence->fields;
 
-    protobuf_add_number(inner, CALLSTACK_IID, iid);
-    for (size_t i = cursor_stack(cursor, &locations); i-- > 0;) {
-        uint32_t frame = define_frames(sequence, locations[i]);
+    stack_tree_path(&sequence->tree, node, &sequence->path);
+    fields->count = 0;
+    for (size_t i = sequence->path.count; i-- > 0;) {
+        struct perfetto_frames frames = define_frames(sequence, sequence->path.items[i]);
 
-        for (size_t level = 0; level < locations[i]->line_count; level++)
-            protobuf_add_number(inner, CALLSTACK_FRAME_IDS, frame + level);
+        for (uint32_t level = 0; level < frames.count; level++) {
+            vector_push(fields, protobuf_number_key(CALLSTACK_FRAME_IDS));
+            vector_push(fields, frames.first + level);
+        }
     }
+    protobuf_add_number(inner, CALLSTACK_IID, iid);
+    buffer_add_varints(inner, fields->items, fields->count);
     protobuf_move_bytes(outer, INTERNED_CALLSTACKS, inner);
 
     protobuf_add_number(inner, PACKET_TIMESTAMP, (uint64_t)sequence->time);
@@ -191,13 +199,12 @@ static void write_callstack(struct perfetto_sequence *sequence, struct cursor *c
 
 uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor)
 {
-    bool is_heap = cursor_survey(cursor)->events[0]->kind == EVENT_HEAP;
-    uint32_t *iid = is_heap ? vector_at(&sequence->callstack_of_node, stack_tree_add(&sequence->tree, cursor))
-                            : cursor_stack_memo(cursor);
+    uint32_t node = stack_tree_add(&sequence->tree, cursor),
+             *iid = vector_at(&sequence->callstack_of_node, node);
 
     if (*iid == 0) {
         *iid = ++sequence->callstack_count;
-        write_callstack(sequence, cursor, *iid);
+        write_callstack(sequence, node, *iid);
     }
     return *iid;
 }

@@ -7,16 +7,22 @@
 #include "export/stack_tree.h"
 #include "schema/perfetto.pb-c.h"
 
+/* A frame for each level of inlining, all at one address, and the outermost first. */
+struct perfetto_frames {
+    uint32_t first, count;
+};
+
 struct perfetto_sequence {
     struct buffer *buffer;
     int64_t time; /* of the packets written next */
     bool started;
-    struct stack_tree tree; /* of heap samples */
+    struct stack_tree tree;
     u32_vector callstack_of_node;
     written_flags threads, processes, mappings, function_names, source_paths;
-    u32_vector frame_of_location; /* its real function's; those inlined into that follow it */
+    VECTOR(struct perfetto_frames) frames_of_location;
     uint32_t frame_count;
     uint32_t callstack_count;
+    u32_vector path, fields;
     struct buffer inner, outer;
 };
 
@@ -28,6 +34,5 @@ void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePa
 /* Returns the pid that the thread goes under. */
 uint32_t perfetto_define_thread(struct perfetto_sequence *sequence, const struct stored_thread *thread);
 
-/* Returns the iid of the stack of the sample last read. Heap dumps need equal stacks to have equal iids; for
- * other events it is enough, and much faster, that they do within a segment. */
+/* Returns the iid of the stack of the sample last read. */
 uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "export/gzip_output.h"
+#include "export/node_tags.h"
 #include "export/pprof_tables.h"
 #include "export/protobuf.h"
 #include "export/stack_tree.h"
@@ -28,11 +29,12 @@ struct thread_labels {
 struct pprof {
     struct gzip_output gzip;
     struct stack_tree tree;
-    struct key_table sample_keys; /* (thread id, node) */
+    struct node_tags sample_keys; /* tagged with thread ids */
     VECTOR(struct totals) totals; /* by those keys */
     VECTOR(struct thread_labels) threads;
     struct pprof_tables tables;
     u32_vector location_ids; /* the profile's, by the cursor's */
+    u32_vector path;
     struct buffer numbers, sample;
     size_t value_count;
 };
@@ -41,13 +43,14 @@ static void pprof_free(struct pprof *writer)
 {
     gzip_output_free(&writer->gzip);
     stack_tree_free(&writer->tree);
-    key_table_free(&writer->sample_keys);
+    node_tags_free(&writer->sample_keys);
     vector_free(&writer->totals);
     VECTOR_FOREACH(thread, &writer->threads)
         buffer_free(&thread->labels);
     vector_free(&writer->threads);
     pprof_tables_free(&writer->tables);
     vector_free(&writer->location_ids);
+    vector_free(&writer->path);
     buffer_free(&writer->numbers);
     buffer_free(&writer->sample);
 }
@@ -110,8 +113,8 @@ static int read_samples(struct pprof *writer, struct cursor *cursor, struct erro
         uint64_t own = 0, *id = sample->event->kind == EVENT_HEAP ? cursor_block_memo(cursor) : &own;
 
         if (*id == 0)
-            *id = pair_intern(&writer->sample_keys, sample->thread->id, stack_tree_add(&writer->tree, cursor),
-                              NULL);
+            *id = node_tags_intern(&writer->sample_keys, stack_tree_add(&writer->tree, cursor),
+                                   sample->thread->id);
 
         struct totals *totals = vector_at(&writer->totals, *id);
         if (sample->event->kind == EVENT_HEAP)
@@ -163,8 +166,8 @@ static void define_main_mapping(struct pprof *writer)
     CLEANUP(u64_vector_free) u64_vector weights = {0};
     uint32_t busiest = 0;
 
-    for (uint32_t id = 1; id <= writer->sample_keys.count; id++) {
-        uint32_t thread = pair_first(&writer->sample_keys, id);
+    for (uint32_t id = 1; id <= writer->sample_keys.all.count; id++) {
+        uint32_t thread = writer->sample_keys.all.items[id - 1].tag;
         uint64_t weight = *vector_at(&weights, thread) += writer->totals.items[id].weight;
 
         if (busiest == 0 || weight > weights.items[busiest])
@@ -181,16 +184,16 @@ static void define_main_mapping(struct pprof *writer)
 
 static void write_sample(struct pprof *writer, uint32_t id)
 {
-    struct thread_labels *labels = &writer->threads.items[pair_first(&writer->sample_keys, id)];
+    struct thread_labels *labels = &writer->threads.items[writer->sample_keys.all.items[id - 1].tag];
     const struct totals *totals = &writer->totals.items[id];
     const uint64_t values[] = {totals->count, totals->weight, totals->live_count, totals->live_weight};
 
     if (labels->labels.size == 0)
         define_labels(writer, labels->thread, labels);
-    for (uint32_t node = pair_second(&writer->sample_keys, id); node;
-         node = stack_tree_parent(&writer->tree, node))
-        buffer_add_varint(&writer->numbers,
-                          writer->location_ids.items[stack_tree_location_id(&writer->tree, node)]);
+    stack_tree_path(&writer->tree, writer->sample_keys.all.items[id - 1].node, &writer->path);
+    VECTOR_FOREACH(location, &writer->path)
+        *location = writer->location_ids.items[*location];
+    buffer_add_varints(&writer->numbers, writer->path.items, writer->path.count);
     protobuf_move_bytes(&writer->sample, SAMPLE_LOCATION_ID, &writer->numbers);
     for (size_t i = 0; i < MIN(writer->value_count, ARRAY_SIZE(values)); i++)
         buffer_add_varint(&writer->numbers, values[i]);
@@ -212,7 +215,7 @@ static int write_profile(struct pprof *writer, const struct pprof_window *window
                 (uint32_t)pprof_define_location(&writer->tables, writer->tree.locations.items[id]);
         r = output_drain(&writer->gzip.plain, error);
     }
-    for (uint32_t id = 1; r >= 0 && id <= writer->sample_keys.count; id++) {
+    for (uint32_t id = 1; r >= 0 && id <= writer->sample_keys.all.count; id++) {
         write_sample(writer, id);
         r = output_drain(&writer->gzip.plain, error);
     }
@@ -221,7 +224,7 @@ static int write_profile(struct pprof *writer, const struct pprof_window *window
 
 int pprof_write_window(const struct pprof_window *window, struct output *output, struct error *error)
 {
-    CLEANUP(pprof_free) struct pprof writer = {.tree = STACK_TREE, .sample_keys = KEY_TABLE(1)};
+    CLEANUP(pprof_free) struct pprof writer = {0};
     int r = gzip_output_begin(&writer.gzip, output, error);
 
     if (r >= 0 && window->cursor)

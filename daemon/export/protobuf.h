@@ -30,9 +30,14 @@ static inline size_t protobuf_text_length(const char *text, size_t limit)
 /* For the two messages that make up nearly all of a large export, stacks, on which protobuf-c would spend
  * a third of its time. */
 
+static inline uint32_t protobuf_number_key(uint32_t field)
+{
+    return field << 3;
+}
+
 static inline void protobuf_add_number(struct buffer *buffer, uint32_t field, uint64_t value)
 {
-    buffer_add_varint(buffer, (uint64_t)field << 3);
+    buffer_add_varint(buffer, protobuf_number_key(field));
     buffer_add_varint(buffer, value);
 }
 

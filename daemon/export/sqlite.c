@@ -125,7 +125,7 @@ static void add_sample(struct tables *tables, struct cursor *cursor, const struc
 
 static int sqlite_write(const struct export_request *request, struct error *error)
 {
-    CLEANUP(tables_free) struct tables tables = {.stacks = TRIE};
+    CLEANUP(tables_free) struct tables tables = {0};
     const struct sample *sample;
     int r = scratch_database_create(export_schema, &tables.database, error);
 

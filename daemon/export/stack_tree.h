@@ -1,5 +1,6 @@
 /* A tree of stacks by location, for formats that keep addresses and lines. Equal stacks are one node
- * whatever their segment. Nodes count from 1 in order of appearance, callers first; 0 is the root. */
+ * whatever their segment. Nodes count from 1 in order of appearance, callers first; 0 is the root.
+ * A zeroed tree is empty. */
 #pragma once
 
 #include "base/trie.h"
@@ -10,12 +11,13 @@ struct stack_tree {
     VECTOR(const struct location *) locations; /* by id; NULL for those not in the tree */
 };
 
-#define STACK_TREE ((struct stack_tree){.nodes = TRIE})
-
 void stack_tree_free(struct stack_tree *tree);
 
 /* Adds the stack of the sample last read, and returns its leaf. This is the pass's one step function. */
 uint32_t stack_tree_add(struct stack_tree *tree, struct cursor *cursor);
+
+/* Replaces path with the location ids from a node up to the root. */
+void stack_tree_path(const struct stack_tree *tree, uint32_t node, u32_vector *path);
 
 static inline uint32_t stack_tree_parent(const struct stack_tree *tree, uint32_t node)
 {

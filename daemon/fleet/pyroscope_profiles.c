@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
+#include "base/intern.h"
 #include "export/format.h"
 #include "export/pprof_tables.h"
 #include "export/protobuf.h"
@@ -217,7 +218,7 @@ int pyroscope_profiles_visit(const struct outbox_batch *batch, pyroscope_visitor
                              struct error *error)
 {
     CLEANUP(window_free)
-    struct window window = {.batch = batch, .tree = STACK_TREE, .series_keys = KEY_TABLE(1)};
+    struct window window = {.batch = batch, .series_keys = KEY_TABLE(1)};
     const struct sample *sample;
     int r;
 

@@ -270,11 +270,6 @@ size_t cursor_stack(struct cursor *cursor, const struct location *const **ret)
     return part_stack(cursor->current, ret);
 }
 
-uint32_t *cursor_stack_memo(struct cursor *cursor)
-{
-    return part_stack_memo(cursor->current);
-}
-
 uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context)
 {
     return part_fold_stack(cursor->current, step, context);

@@ -79,7 +79,7 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
 int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor visit, void *context,
                           struct error *error);
 
-/* Starts again. Objects keep their ids; stack memos are forgotten. */
+/* Starts again. Objects keep their ids; folded values are forgotten. */
 void cursor_rewind(struct cursor *cursor);
 
 /* The stack of the sample last read. It has at least one location. */
@@ -87,10 +87,6 @@ const struct location *cursor_leaf(struct cursor *cursor);
 
 /* Leaf first; valid until the next sample. Returns the depth. */
 size_t cursor_stack(struct cursor *cursor, const struct location *const **ret);
-
-/* A word that the caller may set to remember what it made of this stack; 0 at first. An equal stack in
- * another segment has another word. */
-uint32_t *cursor_stack_memo(struct cursor *cursor);
 
 /* Maps the stack onto the caller's own tree. step gets the value of a frame's caller (0 for the outermost)
  * and returns the frame's, which must not be 0; the leaf's is the result. Values are remembered for each

@@ -58,7 +58,6 @@ struct interner *interner_create(const struct segment_info *info)
     interner->sample_rows = BLOCK_WRITER(BLOCK_SAMPLES);
     interner->binary_identities = KEY_TABLE(3);
     interner->locations = KEY_TABLE(2);
-    interner->nodes = TRIE;
     interner->truncated = binary_create("[truncated]", ADDRESS_NONE, PROBLEM_NONE);
     return interner;
 }
@@ -312,7 +311,7 @@ struct interner_load interner_load(const struct interner *interner)
     return (struct interner_load){
         .waiting_rows = interner->waiting_rows,
         .sample_rows = (size_t)interner->info.sample_rows,
-        .memory = (size_t)trie_count(&interner->nodes) * 8 + (size_t)interner->nodes.branches.count * 20 +
+        .memory = (size_t)trie_count(&interner->nodes) * 8 + interner->nodes.branches.count * 16 +
                   (size_t)interner->locations.count * 48 + interner->stack_serials.count * 32 +
                   (interner->processes.count + interner->threads.count + interner->binaries.count) * 128,
     };

@@ -5,6 +5,9 @@
 #include "store/folder.h"
 #include "store/suspects.h"
 
+#define FEW_LOCATIONS 1024
+#define PREFETCH_DISTANCE 8
+
 /* For each id of one of the segment's tables: whether the selection takes it, and its object. */
 struct choice {
     bool accepted;
@@ -23,7 +26,8 @@ struct part {
     VECTOR(const struct function *) functions;
     VECTOR(struct source_line) files; /* by string; only the file is set */
     VECTOR(const struct location *) locations;
-    u32_vector memos, folds; /* by node */
+    size_t locations_made;
+    u32_vector folds; /* by node */
 
     size_t next_block;
     struct rows samples;
@@ -125,7 +129,6 @@ void part_close(struct part *part)
     vector_free(&part->functions);
     vector_free(&part->files);
     vector_free(&part->locations);
-    vector_free(&part->memos);
     vector_free(&part->folds);
     rows_free(&part->samples);
     vector_free(&part->path);
@@ -261,12 +264,27 @@ static const struct location *make_location(struct part *part, const struct loca
     return objects_location(objects, binary->object, entry->address, lines, MAX(entry->line_count, 1));
 }
 
+/* In the order of use, making a location takes several cache misses, and in the order of the tables hardly
+ * any. So a query that has needed many gets all the rest at once. */
+static void make_missing_location(struct part *part, uint32_t id)
+{
+    const struct location_entry *entries = part->dictionary.locations.items;
+    size_t count = part->dictionary.locations.count;
+
+    part->locations.items[id] = make_location(part, &entries[id]);
+    if (++part->locations_made < MAX(count / 8, FEW_LOCATIONS))
+        return;
+    for (size_t other = 1; other < count; other++)
+        if (!part->locations.items[other])
+            part->locations.items[other] = make_location(part, &entries[other]);
+}
+
 static const struct location *location_of_node(struct part *part, uint32_t node)
 {
     uint32_t id = part->dictionary.nodes.items[node].location;
 
     if (!part->locations.items[id])
-        part->locations.items[id] = make_location(part, &part->dictionary.locations.items[id]);
+        make_missing_location(part, id);
     return part->locations.items[id];
 }
 
@@ -284,10 +302,30 @@ size_t part_stack(struct part *part, const struct location *const **ret)
     return part->frames.count;
 }
 
-uint32_t *part_stack_memo(struct part *part)
+/* The tables of a large segment are far beyond the CPU's caches. But the next samples' stacks are known, and
+ * nodes are first used in the order of their numbers. */
+static void prefetch_for_samples(const struct part *part)
 {
-    vector_at(&part->memos, part->dictionary.nodes.count);
-    return &part->memos.items[part->stack];
+    if (part->row + PREFETCH_DISTANCE < part->samples.count)
+        __builtin_prefetch(
+            &part->folds.items[part->samples.column[SAMPLE_STACK][part->row + PREFETCH_DISTANCE]]);
+}
+
+static void prefetch_for_nodes(const struct part *part, size_t node)
+{
+    if (node + 2 * PREFETCH_DISTANCE >= part->dictionary.nodes.count)
+        return;
+
+    const struct node_entry *near = &part->dictionary.nodes.items[node + PREFETCH_DISTANCE];
+    const struct node_entry *far = near + PREFETCH_DISTANCE;
+    const struct location *location = part->locations.items[near->location];
+
+    __builtin_prefetch(&part->folds.items[far->parent]);
+    __builtin_prefetch(&part->locations.items[far->location]);
+    if (location) {
+        __builtin_prefetch(location);
+        __builtin_prefetch(location + 1); /* its lines */
+    }
 }
 
 uint32_t part_fold_stack(struct part *part, stack_step step, void *context)
@@ -295,12 +333,14 @@ uint32_t part_fold_stack(struct part *part, stack_step step, void *context)
     uint32_t node = part->stack;
 
     vector_at(&part->folds, part->dictionary.nodes.count);
+    prefetch_for_samples(part);
     for (; node > 0 && part->folds.items[node] == 0; node = part->dictionary.nodes.items[node].parent)
         vector_push(&part->path, node);
 
     uint32_t value = part->folds.items[node];
     while (part->path.count > 0) {
         node = part->path.items[--part->path.count];
+        prefetch_for_nodes(part, node);
         value = part->folds.items[node] = step(context, value, location_of_node(part, node));
     }
     return value;

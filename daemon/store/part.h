@@ -33,5 +33,4 @@ const struct stored_thread *part_thread(struct part *part);
 /* As their namesakes in cursor.h. */
 const struct location *part_leaf(struct part *part);
 size_t part_stack(struct part *part, const struct location *const **ret);
-uint32_t *part_stack_memo(struct part *part);
 uint32_t part_fold_stack(struct part *part, stack_step step, void *context);

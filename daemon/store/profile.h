@@ -1,7 +1,7 @@
 /* What a cursor yields. Everything here belongs to the cursor and lives until it is closed, except
  * struct sample, which lives until the next one is read.
  *
- * Each kind of object is numbered 1, 2, 3... in order of first use, and equal objects from different
+ * Each kind of object is numbered 1, 2, 3... with the first used first, and equal objects from different
  * segments are one object, so a format can keep its own notes in a vector indexed by id. Text is never
  * NULL, and has been through text_make_printable(): valid UTF-8 without control characters. */
 #pragma once
