@@ -3,7 +3,8 @@
  * A thread's stack can be read only as it leaves the CPU, when nobody knows yet for how long. Capturing each
  * time is too dear for a thread that blocks 100,000 times a second, and capturing at random would miss its
  * one long sleep. So every wait is timed, and charged to a place: a cheap signature of where it happened.
- * Only the capturing of a place's stack is rationed. Totals are exact, and so is the split between places. */
+ * Only the capturing of a place's stack is rationed. Totals are exact, and so is the split between
+ * signatures. */
 #pragma once
 
 #include "bpf/capture.h"
@@ -12,12 +13,18 @@
 
 /* Captures a second on each CPU, and as many in a burst. */
 #define NEW_PLACE_RATE 1000
-#define KNOWN_PLACE_RATE 250
+#define KNOWN_PLACE_RATE 1000
 
 /* Waits without a capture of their own are reported once they add up to this. */
 #define REPORTED_WAIT (SECOND / 200)
 
+/* The top 2 KiB of the stack, in pieces, since a read that passes the stack's end gives nothing. */
+#define SIGNATURE_PIECES 4
 #define SIGNATURE_WORDS 64
+
+/* Libraries and most generated code are mapped within this distance of each other. */
+#define NEAR_CODE (1ULL << 36)
+#define NEAR_STACK (1ULL << 16)
 
 struct waits {
     struct sampler_head head; /* of the last wait; its time is 0 while the thread runs */
@@ -54,29 +61,49 @@ static __always_inline bool take_ration(__u64 *clock, __u64 now, __u64 rate)
     return true;
 }
 
-/* The instruction, the depth of the stack, and the program's own return addresses near its top. */
-__noinline __u64 signature_of_current(void)
+/* 1 or 0. Without a branch, of which the verifier would follow every combination. */
+static __always_inline __u64 is_within(__u64 word, __u64 start, __u64 size)
+{
+    __u64 offset = word - start, result = ((offset - size) & ~offset) >> 63;
+
+    asm volatile("" : "+r"(result));
+    return result;
+}
+
+/* Hashes the words that look like return addresses. Only the bounds of the program's own code are at hand.
+ * Elsewhere, pointers to data are nearly all aligned, and seven in eight return addresses are not. */
+__noinline __u64 hash_return_addresses(__u64 ip, __u64 sp)
 {
     struct cpu_state *cpu = bpf_map_lookup_elem(&cpu_states, &(__u32){0});
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
-    __u64 ip = 0, sp = 0, code = task->mm->start_code, code_size = task->mm->end_code - code;
+    __u64 code = task->mm->start_code, code_size = task->mm->end_code - code, hash = 0;
+    __u64 near_size = ip > 2 * NEAR_CODE ? 2 * NEAR_CODE : 0; /* low addresses look like any other number */
 
-    if (!cpu)
-        return 1;
+    if (!cpu || !read_user(cpu->words, sizeof(cpu->words), sp))
+        return 0;
+    for (int i = 0; i < SIGNATURE_WORDS; i++) {
+        __u64 word = cpu->words[i], is_unaligned = ((word & 7) + 7) >> 3;
+        __u64 in_library = is_unaligned & is_within(word, ip - NEAR_CODE, near_size) &
+                           ~is_within(word, sp - NEAR_STACK, 2 * NEAR_STACK);
+
+        hash = hash * 31 + word * (is_within(word, code, code_size) | in_library);
+    }
+    return hash;
+}
+
+/* The instruction, the depth of the stack, and the return addresses near its top. */
+static __always_inline __u64 signature_of(struct task_struct *task)
+{
+    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
+    __u64 ip = 0, sp = 0;
+
     bpf_probe_read_kernel(&ip, sizeof(ip), &registers->rip);
     bpf_probe_read_kernel(&sp, sizeof(sp), &registers->rsp);
-    read_user(cpu->words, sizeof(cpu->words), sp);
 
     __u64 signature = ip * 31 + sp;
-    for (int i = 0; i < SIGNATURE_WORDS; i++) {
-        /* Without a branch, of which the verifier would follow every combination. */
-        __u64 offset = cpu->words[i] - code, is_code = ((offset - code_size) & ~offset) >> 63;
-
-        asm volatile("" : "+r"(is_code));
-        signature = signature * 31 + offset * is_code;
-    }
-    return signature | 1;
+    for (__u64 piece = 0; piece < SIGNATURE_PIECES; piece++)
+        signature = signature * 33 + hash_return_addresses(ip, sp + piece * SIGNATURE_WORDS * sizeof(__u64));
+    return signature * 2 + 1;
 }
 
 static __always_inline void report_wait(struct waits *waits, __u32 place, __u64 now)
@@ -124,7 +151,7 @@ int leave_cpu(struct bpf_perf_event_data *context)
         return 0; /* the second, if two of the scope's events cover this thread */
 
     describe_current(task, &waits->head);
-    __u64 now = waits->head.time, signature = signature_of_current(), place = find_place(waits, signature);
+    __u64 now = waits->head.time, signature = signature_of(task), place = find_place(waits, signature);
 
     asm volatile("" : "+r"(place));
     if (place >= SAMPLER_PLACES)

@@ -2,6 +2,7 @@
  *
  *     waits sleeps          a few long sleeps and many short ones, under two callers that look alike
  *     waits flurry          far more sleeps a second than are captured
+ *     waits mixed           those, and long ones, through a helper with a large frame
  *     waits switches N      N round trips between two threads on one CPU, and one long sleep among them */
 #include <pthread.h>
 #include <sched.h>
@@ -39,6 +40,25 @@ OWN_FRAME static void tiny_sleep(void)
         usleep(20);
 }
 
+OWN_FRAME static void nap(useconds_t length)
+{
+    volatile char locals[1024];
+
+    locals[0] = 0;
+    usleep(length + (useconds_t)locals[0]);
+}
+
+OWN_FRAME static void tiny_naps(void)
+{
+    for (int i = 0; i < 3000; i++)
+        nap(20);
+}
+
+OWN_FRAME static void long_nap(void)
+{
+    nap(100000);
+}
+
 static long timed(void (*sleep_once)(void))
 {
     long start = time_off_cpu();
@@ -66,6 +86,14 @@ int main(int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], "flurry") == 0) {
         printf("tiny_sleep %ld\n", timed(tiny_sleep));
+        return 0;
+    }
+    if (argc == 2 && strcmp(argv[1], "mixed") == 0) {
+        for (int round = 0; round < 4; round++) {
+            timed(tiny_naps);
+            in_long += timed(long_nap);
+        }
+        printf("long_nap %ld\n", in_long);
         return 0;
     }
     if (argc < 3) {

@@ -42,7 +42,7 @@ def test_a_storm_of_switches_makes_few_samples_and_hides_no_sleep(record, waits)
     [event] = store.list("events", "--event", "off-cpu")
     seconds = figures["elapsed"] / 1e6
 
-    assert event["samples"] < 1500 * (1 + seconds) < trips
+    assert event["samples"] < 2500 * (1 + seconds) < trips
     assert stacks.through("long_sleep").total() == pytest.approx(figures["long_sleep"], rel=0.1)
     # The partner is blocked through all of that sleep, and both are for part of every trip.
     assert stacks.through("echo").total() > 0.9 * figures["long_sleep"]
@@ -57,6 +57,17 @@ def test_weights_add_up_when_captures_are_rationed(record, waits):
     assert event["samples"] < 8000
     assert store.folded("--event", "off-cpu").through("tiny_sleep").total() == pytest.approx(
         own_figures(store)["tiny_sleep"], rel=0.1)
+
+
+@pytest.mark.parametrize("in_library", [False, True], ids=["program", "library"])
+def test_a_long_sleep_among_rationed_ones_keeps_its_caller(record, waits, compile_program, in_library):
+    if in_library:
+        library = compile_program("waits.c", "-D_GNU_SOURCE", "-shared", "-fPIC", name="libwaits.so")
+        waits = compile_program("/dev/null", "-xnone", library, compiler="gcc", defaults=["-xc"], name="waits")
+    store = record(waits, "mixed", options=["--off-cpu"])
+
+    assert store.folded("--event", "off-cpu").through("long_nap").total() == pytest.approx(
+        own_figures(store)["long_nap"], rel=0.1)
 
 
 def test_only_the_scope_is_watched(start_daemon, spawn, waits, cgroup):
