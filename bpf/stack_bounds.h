@@ -92,8 +92,9 @@ static __always_inline void find_stack_bounds(struct task_struct *task, __u64 sp
         bounds->other_top = task->pid == task->tgid ? main_top : thread_pointer;
         bounds->other_bottom = bounds->other_top - GUESSED_SIZE;
     } else if (around[1] == thread_pointer && thread_pointer - sp < LARGEST_STACK &&
-               task->pid != task->tgid) {
-        /* glibc and musl put a thread's control block, which points to itself, at the top of its stack. */
+               (task->pid != task->tgid || task->flags & PF_FORKNOEXEC)) {
+        /* glibc and musl put a thread's control block, which points to itself, at the top of its stack. A
+         * process that a thread has forked goes on with that stack. */
         bounds->top = thread_pointer;
     } else if (main_top - sp < LARGEST_STACK) {
         bounds->top = main_top;

@@ -1,7 +1,9 @@
 /* odd_frames MILLISECONDS KIND: spends its time under main -> KIND, in or beneath a frame of that kind. */
 #include <alloca.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 #include "workload.h"
 
@@ -51,6 +53,18 @@ OWN_FRAME static void vforking(void)
             _exit(0);
 }
 
+OWN_FRAME static void in_coroutine(void)
+{
+    static char stack[1 << 16];
+    ucontext_t caller, coroutine;
+
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, burn, 0);
+    swapcontext(&caller, &coroutine);
+}
+
 OWN_FRAME static void stub(void)
 {
     for (long end = thread_milliseconds() + milliseconds; thread_milliseconds() < end;)
@@ -65,6 +79,24 @@ OWN_FRAME static void fat(void)
     __asm__ volatile("" : : "r"(untouched));
     burn();
     __asm__ volatile("" : : "r"(untouched));
+}
+
+OWN_FRAME static void *fork_in_thread(void *unused)
+{
+    if (fork() == 0) {
+        fat();
+        _exit(0);
+    }
+    wait(NULL);
+    return unused;
+}
+
+static void forked_by_thread(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, fork_in_thread, NULL);
+    pthread_join(thread, NULL);
 }
 
 OWN_FRAME static void realigned(void)
@@ -93,10 +125,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {{"signalled", signalled}, {"other_stack", other_stack},
-                 {"vforked", vforked},     {"vforking", vforking},
-                 {"stub", stub},           {"fat", fat},
-                 {"realigned", realigned}, {"never_returns", never_returns}};
+    } kinds[] = {{"signalled", signalled},
+                 {"other_stack", other_stack},
+                 {"vforked", vforked},
+                 {"vforking", vforking},
+                 {"stub", stub},
+                 {"fat", fat},
+                 {"realigned", realigned},
+                 {"never_returns", never_returns},
+                 {"coroutine", in_coroutine},
+                 {"forked_by_thread", forked_by_thread}};
 
     milliseconds = workload_begin(argc, argv);
     for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++)

@@ -64,6 +64,16 @@ def test_a_handler_on_another_stack_is_whole_or_marked(odd_frames):
     assert stacks.whole() == stacks.through("main", "other_stack")
 
 
+def test_a_coroutine_is_whole_at_its_own_entry(odd_frames):
+    assert_chain(odd_frames("coroutine").folded(), "__start_context", "burn")
+
+
+def test_bpf_copies_all_the_stack_of_a_child_that_a_thread_forked(record, compile_program):
+    require_root("to load BPF")
+    store = record(compile_program("odd_frames.c"), 100, "forked_by_thread", options=["--backend", "bpf"])
+    assert_chain(store.folded(), "start_thread", "fork_in_thread", "fat", "burn")
+
+
 def test_the_inside_of_vfork_leads_to_its_caller(odd_frames):
     require_root("to sample the kernel")
     stacks = odd_frames("vforking", milliseconds=200).folded().where(lambda stack: "vfork" in "".join(stack[1:]))

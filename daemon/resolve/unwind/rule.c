@@ -35,6 +35,16 @@ static struct rule compact(const struct cfi_entry *entry, const struct cfi_row *
     return rule;
 }
 
+/* As makecontext() arranges it. */
+static bool returns_to_a_start(const struct image *image, uint64_t return_address)
+{
+    struct cfi_entry entry;
+    int32_t distance;
+
+    return image_find_cfi(image, return_address, &entry) == 0 && entry.start == return_address &&
+           !machine_code_follows_call(image_bytes_at(image, return_address), &distance);
+}
+
 struct rule rule_find(const struct image *image, uint64_t address, bool interrupted)
 {
     struct cfi_entry entry;
@@ -59,6 +69,8 @@ struct rule rule_find(const struct image *image, uint64_t address, bool interrup
 
     struct reader code = image_bytes_at(image, address);
     rule = machine_code_rule(code, interrupted);
+    if (rule.kind == RULE_FRAME_POINTER && !interrupted && returns_to_a_start(image, address + 1))
+        return (struct rule){.kind = RULE_CONTEXT_ENTRY};
     reader_bytes(&code, interrupted ? 0 : 1);
     if (rule.kind == RULE_FRAME_POINTER)
         stack_effect_rule(code, interrupted, &rule);

@@ -8,6 +8,7 @@ enum rule_kind {
     RULE_SIMPLE,          /* the fields say it all, and the return address is just below the CFA */
     RULE_GENERAL,         /* the tables must be run again each time */
     RULE_ENTRY,           /* the thread began here */
+    RULE_CONTEXT_ENTRY,   /* a coroutine did: its first function returns to the start of another */
     RULE_FRAME_POINTER,   /* nothing is known, so BP is trusted */
     RULE_INFERRED,        /* simple, but read from the instructions, so its result is checked */
     RULE_SIGNAL_RETURN,   /* a trampoline without tables: the kernel's saved context is at SP */

@@ -297,6 +297,8 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
         walk->registers.value[REGISTER_SP] = walk->registers.value[REGISTER_BP];
         return step_simple(walk, rule_frameless(8));
     case RULE_ENTRY:
+    case RULE_CONTEXT_ENTRY:
+        frame->address += rule.kind == RULE_CONTEXT_ENTRY;
         walk->finished = true;
         return PROBLEM_NONE;
     default:
