@@ -16,7 +16,7 @@ static const struct option_spec options[] = {
     {"frequency", "HZ", "samples a second (default: " DEFAULT_FREQUENCY ")", OPTION_SENT, .letter = 'F'},
     {"event", "NAME", "an event, as perf names it (default: cpu-clock); repeatable", OPTION_SENT,
      .letter = 'e', .repeats = true},
-    {"backend", "NAME", "how to sample: auto (the default), bpf or perf", .kind = OPTION_SENT},
+    {"backend", "auto|bpf|perf", "how to sample (default: auto)", .kind = OPTION_SENT},
     {"off-cpu", NULL, "also record time spent blocked, as the event off-cpu", .kind = OPTION_SENT},
     {"heap", .help = "also sample the command's allocations, as the event heap"},
     {"heap-interval", "BYTES", .help = "mean bytes between heap samples (default: 512K); 1 for all"},
@@ -114,13 +114,31 @@ static int start_sampling(struct recording *recording, const struct target *targ
     return r;
 }
 
-static void print_hint(const struct recording *recording, json_int_t samples)
+static bool has_heap_samples(const struct recording *recording, struct source *source, const char *run)
+{
+    CLEANUP(request_free) struct request request = {.path = "/v1/list"};
+    json_auto_t *events = NULL;
+    struct error ignored;
+
+    if (!recording->heap_socket)
+        return false;
+    params_add(&request.params, "what", "events");
+    params_add(&request.params, "run", run);
+    params_add(&request.params, "event", "heap");
+    if (source_get_json(source, &request, false, &events, &ignored) != -ENODATA)
+        return true;
+    log_warning("no heap samples arrived: the command allocated less than --heap-interval, is static or "
+                "set-user-ID, has no glibc, or could not reach the daemon, as from a chroot");
+    return false;
+}
+
+static void print_hint(const struct recording *recording, json_int_t samples, bool has_heap)
 {
     if (samples == 0)
         log_info("run %lld has no samples: the target used too little CPU time, or the event never occurred",
                  recording->run);
     else
-        hint_print_export("recorded", samples, recording->store, recording->run, recording->heap_socket);
+        hint_print_export("recorded", samples, recording->store, recording->run, has_heap);
 }
 
 /* Asks a second daemon, since the count is final only once the one that sampled has stopped. */
@@ -144,7 +162,8 @@ static int report_run(const struct recording *recording, struct error *error)
     if (lost_samples(status) > recording->lost_before)
         log_warning("%lld samples were lost; `perfconvctl status` on this store says why",
                     lost_samples(status) - recording->lost_before);
-    print_hint(recording, json_integer_value(json_object_get(json_array_get(runs, 0), "samples")));
+    print_hint(recording, json_integer_value(json_object_get(json_array_get(runs, 0), "samples")),
+               has_heap_samples(recording, &source, run));
     return 0;
 }
 

@@ -67,6 +67,9 @@ int preload_prepare(const param_list *options, struct preload *ret, struct error
     ret->socket = choose_socket();
     vector_push(&ret->environment,
                 xasprintf("LD_PRELOAD=%s%s%s", library, others ? ":" : "", others ? others : ""));
+    /* Or a program that was built with AddressSanitizer refuses to start behind another library. */
+    vector_push(&ret->environment,
+                xasprintf("ASAN_OPTIONS=verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
     vector_push(&ret->environment, xasprintf(HEAP_SOCKET_VARIABLE "=%s", ret->socket));
     vector_push(&ret->environment, xasprintf(HEAP_INTERVAL_VARIABLE "=%" PRIu64, interval));
     return 0;
@@ -74,6 +77,8 @@ int preload_prepare(const param_list *options, struct preload *ret, struct error
 
 void preload_free(struct preload *preload)
 {
+    if (preload->socket)
+        (void)unlink(preload->socket); /* if the daemon did not get to it */
     free(preload->socket);
     string_vector_free(&preload->environment);
 }

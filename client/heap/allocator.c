@@ -4,10 +4,11 @@
  * to the real function. */
 #include "client/heap/allocator.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+
+#include "client/heap/glibc.h"
 
 static void find_then_free(void *pointer);
 
@@ -50,13 +51,22 @@ static void find_then_free(void *pointer)
     real.free(pointer);
 }
 
-bool allocator_owns(void *code)
+void *allocator_find_foreign(const char *name)
 {
     struct dl_find_object allocator, other;
+    uint64_t distance = sampler_distance;
 
+    /* A failure allocates its message, which is not the program's doing. The second call frees it. */
     find_real();
-    return _dl_find_object((void *)real.malloc, &allocator) == 0 && _dl_find_object(code, &other) == 0 &&
-           allocator.dlfo_link_map == other.dlfo_link_map;
+    sampler_distance = UINT64_MAX;
+    void *next = dlsym(RTLD_NEXT, name);
+    while (!next && dlerror())
+        continue;
+    sampler_distance = distance;
+
+    bool is_allocators = has_glibc() && _dl_find_object((void *)real.malloc, &allocator) == 0 &&
+                         _dl_find_object(next, &other) == 0 && allocator.dlfo_link_map == other.dlfo_link_map;
+    return is_allocators ? NULL : next;
 }
 
 static void *allocated(void *pointer, size_t size, struct walk_start caller)

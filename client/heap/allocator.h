@@ -8,8 +8,8 @@
 /* In an exported function: where it was called from. This gives the function a frame pointer. */
 #define CALLER walk_start_above(__builtin_frame_address(0))
 
-/* Whether this address is in the same library as the real malloc(). */
-bool allocator_owns(void *code);
+/* The next definition of a symbol; NULL if there is none, or if it is in the library of the real malloc(). */
+void *allocator_find_foreign(const char *name);
 
 /* As malloc(), or with an alignment as posix_memalign(), on behalf of caller. */
 void *allocator_allocate(size_t size, size_t alignment, struct walk_start caller);

@@ -2,14 +2,12 @@
 
 #include <sched.h>
 #include <signal.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM)
+#include "client/heap/glibc.h"
 
-/* clone(), by the name that sanitizers do not wrap. */
-int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...); // NOLINT
+#define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM)
 
 struct errand {
     bool (*job)(void *argument);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "client/heap/apart.h"
+#include "client/heap/glibc.h"
 #include "client/heap/identity.h"
 #include "client/heap/stacks.h"
 
@@ -69,7 +70,7 @@ bool ledger_start(const struct ledger_settings *given)
 /* Not in ledger_start(), which can run within pthread_atfork()'s own call of malloc(). */
 __attribute__((constructor)) static void follow_forks(void)
 {
-    pthread_atfork(NULL, NULL, note_pid);
+    call_in_forked_children(note_pid);
 }
 
 /* A child of vfork() runs in its parent's memory, and must not greet the daemon in its parent's place. */

@@ -27,11 +27,7 @@ struct operator_state {
 static void *look_up(struct operator_state *state)
 {
     if (!state->looked_up) {
-        void *next = dlsym(RTLD_NEXT, state->name);
-
-        if (!next)
-            dlerror();
-        state->forward = allocator_owns(next) ? NULL : next;
+        state->forward = allocator_find_foreign(state->name);
         state->looked_up = true;
     }
     return state->forward;
@@ -75,22 +71,30 @@ __attribute__((noinline)) static void delete_slowly(void *pointer, size_t second
         allocator_free(pointer);
 }
 
-#define DEFINE_NEW(symbol, form)                                                                 \
-    EXPORTED void *symbol(size_t size, size_t second, size_t third);                             \
-    void *symbol(size_t size, size_t second, size_t third)                                       \
-    {                                                                                            \
-        static struct operator_state state = {.name = #symbol};                                  \
-        new_function next = state.forward;                                                       \
-        return next ? next(size, second, third) : new_slowly(size, second, third, &state, form); \
+/* Looked up before main() rather than at first use, where dlsym() would clear what dlerror() has to tell. */
+#define DEFINE_STATE(symbol)                                        \
+    static struct operator_state state##symbol = {.name = #symbol}; \
+    __attribute__((constructor)) static void find##symbol(void)     \
+    {                                                               \
+        look_up(&state##symbol);                                    \
     }
 
-#define DEFINE_DELETE(symbol)                                                                \
-    EXPORTED void symbol(void *pointer, size_t second, size_t third);                        \
-    void symbol(void *pointer, size_t second, size_t third)                                  \
-    {                                                                                        \
-        static struct operator_state state = {.name = #symbol};                              \
-        delete_function next = state.forward;                                                \
-        next ? next(pointer, second, third) : delete_slowly(pointer, second, third, &state); \
+#define DEFINE_NEW(symbol, form)                                                                         \
+    DEFINE_STATE(symbol)                                                                                 \
+    EXPORTED void *symbol(size_t size, size_t second, size_t third);                                     \
+    void *symbol(size_t size, size_t second, size_t third)                                               \
+    {                                                                                                    \
+        new_function next = state##symbol.forward;                                                       \
+        return next ? next(size, second, third) : new_slowly(size, second, third, &state##symbol, form); \
+    }
+
+#define DEFINE_DELETE(symbol)                                                                        \
+    DEFINE_STATE(symbol)                                                                             \
+    EXPORTED void symbol(void *pointer, size_t second, size_t third);                                \
+    void symbol(void *pointer, size_t second, size_t third)                                          \
+    {                                                                                                \
+        delete_function next = state##symbol.forward;                                                \
+        next ? next(pointer, second, third) : delete_slowly(pointer, second, third, &state##symbol); \
     }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

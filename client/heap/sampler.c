@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "client/heap/glibc.h"
 
 enum stage {
     STAGE_NEW,
@@ -57,8 +57,9 @@ static void start(void)
     size_t length = strnlen(path, sizeof(socket_path));
     if (length < sizeof(socket_path))
         memcpy(socket_path, path, length);
-    stage =
-        *socket_path && ledger_start(&(struct ledger_settings){interval, socket_path}) ? STAGE_ON : STAGE_OFF;
+    bool works =
+        has_glibc() && *socket_path && ledger_start(&(struct ledger_settings){interval, socket_path});
+    stage = works ? STAGE_ON : STAGE_OFF;
 }
 
 /* Or all children of one parent would sample the same allocations. */
@@ -72,7 +73,7 @@ __attribute__((constructor)) static void start_with_program(void)
     int saved = errno;
 
     start();
-    pthread_atfork(NULL, NULL, draw_afresh);
+    call_in_forked_children(draw_afresh);
     errno = saved;
 }
 

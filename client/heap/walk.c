@@ -1,6 +1,5 @@
 #include "client/heap/walk.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <errno.h>
 #include <pthread.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "client/heap/glibc.h"
 #include "resolve/unwind/cfi_row.h"
 
 #define PAGE (4 * KIB)
@@ -23,14 +23,13 @@ enum {
     STEP_REALIGNED, /* the CFA is saved at BP + frame_size, and the caller's BP at BP */
     STEP_SIGNAL,
     STEP_ENTRY,
+    STEP_CONTEXT_ENTRY, /* makecontext() has a coroutine return to the start of a function */
     STEP_UNKNOWN,
 };
 
 struct range {
     uint64_t start, size;
 };
-
-extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 /* The part of this thread's stack that earlier walks went through, and so is known to be readable. */
 static __thread struct range own_stack;
@@ -92,8 +91,12 @@ static struct walk_rule find_rule(uint64_t address, void (*met)(void *object))
 
     struct section_bytes header = loaded_section((uintptr_t)object.dlfo_eh_frame);
     uint64_t frames = cfi_header_frames_address(header);
-    if (frames == 0 || cfi_header_find(loaded_section(frames), header, address - 1, &entry) < 0)
+    if (frames == 0)
         return by_frame_pointer;
+    if (cfi_header_find(loaded_section(frames), header, address - 1, &entry) < 0)
+        return cfi_header_find(loaded_section(frames), header, address, &entry) == 0
+                   ? (struct walk_rule){address, .kind = STEP_CONTEXT_ENTRY}
+                   : by_frame_pointer;
     if (entry.signal_frame)
         return (struct walk_rule){address, .kind = STEP_SIGNAL};
     if (!cfi_row_at(&entry, address - 1, &row))
@@ -170,13 +173,17 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
     while (depth < HEAP_MAX_DEPTH && frame.ip >= PAGE) {
         struct walk_rule *rule = &walker->rules[(frame.ip ^ frame.ip >> 13) % WALK_CACHED_RULES];
 
-        walker->addresses[depth++] = frame.ip;
-        hash = hash_u64(hash + frame.ip);
         if (rule->address != frame.ip)
             *rule = find_rule(frame.ip, met);
-        if (rule->kind == STEP_ENTRY) {
+
+        /* The daemon names the byte before each address, which for these two would be another function's. */
+        walker->addresses[depth++] =
+            frame.ip + (rule->kind == STEP_SIGNAL || rule->kind == STEP_CONTEXT_ENTRY);
+        hash = hash_u64(hash + frame.ip);
+        if (rule->kind == STEP_ENTRY || rule->kind == STEP_CONTEXT_ENTRY) {
             walker->cut = false;
-            remember_stack(bottom, frame.sp);
+            if (rule->kind == STEP_ENTRY)
+                remember_stack(bottom, frame.sp);
             break;
         }
         if (!(rule->kind == STEP_SIGNAL ? step_over_signal(&frame, &known) : step(&frame, rule, &known)))

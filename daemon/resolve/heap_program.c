@@ -89,8 +89,8 @@ bool heap_program_add_stack(struct heap_program *program, uint64_t key, const fr
 
     VECTOR_FOREACH(frame, frames)
         if (frame->label)
-            label_size += sizeof(*frame->label) + strlen(frame->label->name) +
-                          (frame->label->file ? strlen(frame->label->file) : 0);
+            label_size +=
+                sizeof(*frame->label) + strlen(frame->label->name ?: "") + strlen(frame->label->file ?: "");
 
     size_t cost = STACK_COST + size + (label_size > 0 ? LABELS_COST + 2 * label_size : 0);
     if (!heap_account_take(program->account, cost))

@@ -93,7 +93,8 @@ def test_stacks_are_named_through_unloaded_plugins_signals_and_coroutines(compil
     assert live.whole().through("main", "obey", "use_plugin", "one").total() == 2000
     assert live.whole().through("main", "obey", "use_plugin", "two").total() == 1000
     assert live.whole().through("main", "obey").through("handle_signal", "second").total() == 1000
-    assert live.through("coroutine", "second").total() == 1000
+    assert live.whole().through("__start_context", "coroutine", "second").total() == 1000
+    assert live.through("__restore_rt", "handle_signal").total() == 1000
 
 
 @pytest.mark.parametrize("interval", [1, 65536])
@@ -107,6 +108,20 @@ def test_threads_forks_and_closed_descriptors_change_nothing(compile_program, re
     live = store.folded(*HEAP)
     assert live.through("main", "leak_in_child").total() == 30 * 20_000_000
     assert live.through("work").total() == 0 or store.status()["samples"]["lost"] > 0
+
+
+def test_the_first_new_leaves_a_pending_dlerror(compile_program, record):
+    assert record(compile_program("heap/bystander.cc"), "dlerror", options=EXACT).result.returncode == 0
+
+
+def test_generated_code_without_a_name_can_allocate(compile_program, record):
+    store = record(compile_program("heap/bystander.cc"), "generated", options=["--heap"])
+    assert store.folded(*HEAP).through("main", "generated_code_allocates").total() == 10_000_000
+
+
+def test_a_program_on_musl_runs_and_the_lack_of_samples_is_explained(compile_program, record):
+    result = record(compile_program("spinner.c", compiler="musl-gcc"), 10, options=["--heap"]).result
+    assert "no heap samples arrived" in result.stderr and "--event heap" not in result.stderr
 
 
 def test_a_user_without_privilege_records_the_heap(compile_program, record, unprivileged):

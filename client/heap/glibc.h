@@ -1,0 +1,33 @@
+/* What the library needs of glibc in particular. LD_PRELOAD is inherited, so a program on another C library
+ * can meet it too. That must still start, and is then left alone. */
+#pragma once
+
+#include <dlfcn.h>
+#include <sys/single_threaded.h>
+
+#include "base/macros.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#pragma weak _dl_find_object
+#pragma weak __libc_single_threaded
+
+extern void *__libc_stack_end __attribute__((weak));
+
+/* clone(), by the name that sanitizers do not wrap. */
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...) __attribute__((weak));
+
+/* What pthread_atfork() calls. */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library)
+    __attribute__((weak));
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static inline bool has_glibc(void)
+{
+    return __register_atfork;
+}
+
+static inline void call_in_forked_children(void (*function)(void))
+{
+    if (has_glibc())
+        __register_atfork(NULL, NULL, function, NULL);
+}
