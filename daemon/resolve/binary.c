@@ -1,9 +1,14 @@
 #include "resolve/binary.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/vigil.h"
 #include "resolve/name_table.h"
+
+#define LONGEST_WAIT_IN_RING (5 * SECOND)
 
 struct binary *binary_create(const char *path, enum address_kind address_kind, enum problem problem)
 {
@@ -27,6 +32,7 @@ struct binary *binary_of_file(const char *path, int fd)
 
     binary->fd = MAX(fd, -1);
     binary->loaded = fd < 0;
+    binary->file_identity = fd < 0 ? 0 : vigil_file_identity(fd);
     return binary;
 }
 
@@ -39,14 +45,31 @@ struct binary *binary_of_finder(const char *path, struct binary_finder *finder)
     return binary;
 }
 
+static bool has_changed(const struct binary *binary)
+{
+    return !binary->is_copy && vigil_file_identity(binary->fd) != binary->file_identity;
+}
+
+/* A change from before the first sample is harmless: whoever still maps the file runs what it has now. */
+static bool has_changed_lately(const struct binary *binary)
+{
+    struct stat status;
+
+    return has_changed(binary) && fstat(binary->fd, &status) == 0 &&
+           status.st_ctim.tv_sec >= (clock_wall() - LONGEST_WAIT_IN_RING) / SECOND;
+}
+
 void binary_load(struct binary *binary)
 {
     binary->loaded = true;
     if (binary->finder)
         binary->fd = binary->finder->find(binary->finder, binary);
+    else if (binary->fd >= 0 && has_changed_lately(binary))
+        closep(&binary->fd);
     if (binary->fd < 0)
         return;
-    binary->file_identity = vigil_file_identity(binary->fd);
+    if (!binary->is_copy)
+        binary->file_identity = vigil_file_identity(binary->fd);
     vigil_parsing(VIGIL_UNWINDER, binary->file_identity);
     binary->image = image_open(binary->fd);
     vigil_parsing(VIGIL_UNWINDER, 0);
@@ -58,6 +81,19 @@ void binary_load(struct binary *binary)
     binary->address_kind = ADDRESS_VIRTUAL;
     binary->fingerprint = binary->image->fingerprint;
     text_copy(binary->build_id, sizeof(binary->build_id), binary->image->build_id);
+}
+
+bool binary_is_intact(const struct binary *binary)
+{
+    if (!has_changed(binary))
+        return true;
+
+    struct image *now = image_open(binary->fd);
+    bool is_same =
+        now && now->fingerprint == binary->fingerprint && text_equal(now->build_id, binary->build_id);
+
+    image_close(now);
+    return is_same;
 }
 
 struct binary *binary_hold(struct binary *binary)

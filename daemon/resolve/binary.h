@@ -36,7 +36,8 @@ struct binary {
     enum problem problem; /* why an address has no name, if it has no image or table to look in */
 
     int fd;                       /* or -1 */
-    uint64_t file_identity;       /* for vigil_parsing(), once loaded */
+    uint64_t file_identity;       /* of the file as it was found; see vigil.h */
+    bool is_copy;                 /* fd is a private copy, which cannot change */
     struct binary_finder *finder; /* or NULL */
     bool loaded;
     struct image *image;       /* NULL until loaded, and if that failed */
@@ -57,6 +58,9 @@ struct binary *binary_of_finder(const char *path, struct binary_finder *finder);
 
 /* Reads the file's headers, which settles its identity and the kind of its addresses. */
 void binary_load(struct binary *binary);
+
+/* Of a loaded file: whether it still has the contents that its frames were taken from. */
+bool binary_is_intact(const struct binary *binary);
 
 struct binary *binary_hold(struct binary *binary);
 void binary_release(struct binary *binary);

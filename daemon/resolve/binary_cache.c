@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -12,6 +13,7 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 #include "host/host.h"
+#include "host/vigil.h"
 
 /* Long enough to keep a compiler's rules and symbols from one run to the next. */
 #define UNUSED_LIFETIME (10 * SECOND)
@@ -19,10 +21,17 @@
 /* More unused files than this are closed at once: descriptors are limited. */
 #define MAX_UNUSED 512
 
+/* A file that was just written may well be written again, in place, within moments of its program's end and
+ * before its samples have names. Such files are copied. */
+#define FRESH_AGE (10 * MINUTE)
+#define LARGEST_COPY (8 * MIB)
+#define ALL_COPIES (32 * MIB)
+
 struct cached_file {
     struct binary *binary;
-    off_t size;
-    int64_t modified;
+    uint64_t identity;
+    int original; /* if the binary has a copy; else -1 */
+    size_t copy_size;
     int64_t last_used;
 };
 
@@ -30,6 +39,7 @@ struct binary_cache {
     /* By device, inode and path. While a file is open its inode cannot go to another. */
     struct hash_map files;
     size_t count_after_sweep;
+    size_t copied_bytes;
     struct binary *vdso;
 };
 
@@ -38,13 +48,18 @@ struct binary_cache *binary_cache_create(void)
     return NEW(struct binary_cache);
 }
 
-static void forget(struct binary_cache *cache, uint64_t key)
+static void close_file(struct binary_cache *cache, struct cached_file *file)
 {
-    struct cached_file *file = hash_map_pointer(&cache->files, key);
-
+    cache->copied_bytes -= file->copy_size;
+    closep(&file->original);
     file->binary->retired = true;
     binary_release(file->binary);
     free(file);
+}
+
+static void forget(struct binary_cache *cache, uint64_t key)
+{
+    close_file(cache, hash_map_pointer(&cache->files, key));
     hash_map_remove(&cache->files, key);
 }
 
@@ -74,10 +89,8 @@ void binary_cache_destroy(struct binary_cache *cache)
 {
     if (!cache)
         return;
-    HASH_MAP_FOREACH(entry, &cache->files) {
-        binary_release(((struct cached_file *)entry->pointer)->binary);
-        free(entry->pointer);
-    }
+    HASH_MAP_FOREACH(entry, &cache->files)
+        close_file(cache, entry->pointer);
     hash_map_free(&cache->files);
     binary_release(cache->vdso);
     free(cache);
@@ -97,21 +110,41 @@ int binary_copy_vdso(uint64_t size)
     return take_fd(&fd);
 }
 
-static int64_t modification_time(const struct stat *status)
+static int64_t nanoseconds_of(struct timespec time)
 {
-    return MIN(MAX(status->st_mtim.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND + status->st_mtim.tv_nsec;
+    return MIN(MAX(time.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
 }
 
 /* A file can be rewritten in place, keeping its inode. One that could not be opened is tried again. */
 static bool is_current(const struct cached_file *file)
 {
-    struct stat status;
-
-    return file->binary->fd >= 0 && fstat(file->binary->fd, &status) == 0 && status.st_size == file->size &&
-           modification_time(&status) == file->modified;
+    return file->binary->fd >= 0 &&
+           vigil_file_identity(file->original >= 0 ? file->original : file->binary->fd) == file->identity;
 }
 
-static struct cached_file *open_file(const struct record *record, const char *path, int64_t wall_time)
+static void use_copy(struct binary_cache *cache, struct cached_file *file, size_t size)
+{
+    AUTO_CLOSE int copy = memfd_create("binary", MFD_CLOEXEC);
+    struct binary *binary = file->binary;
+    uint8_t piece[32 * KIB];
+
+    for (size_t done = 0; done < size; done += sizeof(piece)) {
+        size_t wanted = MIN(size - done, sizeof(piece));
+
+        if (pread(binary->fd, piece, wanted, (off_t)done) != (ssize_t)wanted ||
+            file_write_all(copy, piece, wanted) < 0)
+            return;
+    }
+    if (!is_current(file))
+        return;
+    file->original = binary->fd;
+    binary->fd = take_fd(&copy);
+    binary->is_copy = true;
+    cache->copied_bytes += file->copy_size = size;
+}
+
+static struct cached_file *open_file(struct binary_cache *cache, const struct record *record,
+                                     const char *path, int64_t wall_time)
 {
     const struct mmap_record *mmap = &record->mmap;
     struct cached_file *file = NEW(struct cached_file);
@@ -119,19 +152,23 @@ static struct cached_file *open_file(const struct record *record, const char *pa
     int fd = host_open_mapping(&(struct mapped_file){record->pid, mmap->start, mmap->start + mmap->size,
                                                      mmap->device, mmap->inode, path});
 
-    if (fd >= 0 && fstat(fd, &status) == 0) {
-        file->size = status.st_size;
-        file->modified = modification_time(&status);
-    }
     /* Written since it was mapped: this is a later file that was given the same inode. */
-    if (file->modified > wall_time + MILLISECOND && file->modified <= clock_wall())
+    int64_t modified = fd >= 0 && fstat(fd, &status) == 0 ? nanoseconds_of(status.st_mtim) : 0;
+    if (modified > wall_time + MILLISECOND && modified <= clock_wall())
         closep(&fd);
 
     file->binary = binary_of_file(path, fd);
+    file->identity = file->binary->file_identity;
+    file->original = -1;
     if (fd == -ENOEXEC)
         file->binary->problem = PROBLEM_FILE_MALFORMED;
     else if (fd == -EKEYREJECTED)
         file->binary->problem = PROBLEM_FILE_SET_ASIDE;
+
+    size_t size = (size_t)status.st_size;
+    if (fd >= 0 && nanoseconds_of(status.st_ctim) > wall_time - FRESH_AGE && size > 0 &&
+        size <= MIN(LARGEST_COPY, ALL_COPIES - cache->copied_bytes))
+        use_copy(cache, file, size);
     return file;
 }
 
@@ -159,7 +196,7 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
     if (!file) {
         if (cache->files.count > cache->count_after_sweep + MAX_UNUSED)
             forget_unused(cache, record->time, 0);
-        file = open_file(record, path, wall_time);
+        file = open_file(cache, record, path, wall_time);
         hash_map_put(&cache->files, key)->pointer = file;
     }
     file->last_used = record->time;

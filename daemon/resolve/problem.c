@@ -18,9 +18,9 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                             "a user's sampled blocks and their stacks took all the memory that they may",
                             "raise PERFCONV_HEAP_INTERVAL for its processes"},
 
-    [PROBLEM_STACK_COPY_SHORT] = {"stack-copy-short", PROBLEM_KIND_TRUNCATED,
-                                  "the stack goes on beyond the part that was copied",
-                                  "use the bpf backend, which copies up to 512 KiB; perf copies 64"},
+    [PROBLEM_STACK_COPY_SHORT] =
+        {"stack-copy-short", PROBLEM_KIND_TRUNCATED, "the stack goes on beyond the part that was copied",
+         "the bpf backend copies up to 512 KiB, and perf 64; of a coroutine's stack, both 64"},
     [PROBLEM_STACK_TOO_DEEP] = {"stack-too-deep", PROBLEM_KIND_TRUNCATED,
                                 "the stack has more frames than are kept",
                                 "none; the innermost frames are kept"},

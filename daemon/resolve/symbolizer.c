@@ -17,6 +17,8 @@ struct symbolizer {
     struct symbolizer_options options;
     struct hash_map open; /* by serial */
     uint64_t lookups;
+    uint32_t checked; /* the serial of the binary last looked at for changes, until the next trim */
+    bool checked_is_intact;
 };
 
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
@@ -55,6 +57,7 @@ bool symbolizer_trim(struct symbolizer *symbolizer)
     VECTOR(struct open_binary *) all = {0};
     size_t kept = 0;
 
+    symbolizer->checked = 0;
     HASH_MAP_FOREACH(entry, &symbolizer->open)
         vector_push(&all, entry->pointer);
     vector_sort(&all, compare_most_recent_first);
@@ -117,6 +120,21 @@ static void add_outer_functions(struct symbol *symbol, const struct code_label *
     }
 }
 
+static void find_in_file(struct symbolizer *symbolizer, struct binary *binary, uint64_t address,
+                         struct symbol *ret)
+{
+    if (symbolizer->checked != binary->serial)
+        symbolizer->checked_is_intact = binary_is_intact(binary);
+    if (symbolizer->checked_is_intact) {
+        elf_symbols_find(symbols_of(symbolizer, binary), address, ret);
+        if (ret->frame_count == 0)
+            ret->start = image_function_start(binary->image, address, &ret->size);
+    } else {
+        ret->problem = PROBLEM_FILE_UNAVAILABLE;
+    }
+    symbolizer->checked = binary->serial;
+}
+
 void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, struct symbol *ret)
 {
     struct binary *binary = frame->binary;
@@ -137,9 +155,7 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
         set_name(ret, name_table_find(binary->names, frame->address, &ret->start, &ret->size), NULL, 0);
     } else if (binary->image) {
         vigil_parsing(VIGIL_NAMER, binary->file_identity);
-        elf_symbols_find(symbols_of(symbolizer, binary), frame->address, ret);
+        find_in_file(symbolizer, binary, frame->address, ret);
         vigil_parsing(VIGIL_NAMER, 0);
-        if (ret->frame_count == 0)
-            ret->start = image_function_start(binary->image, frame->address, &ret->size);
     }
 }

@@ -39,6 +39,17 @@ def test_a_binary_that_is_gone_keeps_its_names(fate, profiler, relay, spawn, fol
     assert_chain(daemon.folded(), "main", "in_old")
 
 
+@pytest.mark.parametrize("padding", [0, 9 << 20], ids=["small", "too-large-to-copy"])
+def test_a_binary_that_is_overwritten_in_place_never_gets_the_next_ones_names(padding, profiler, relay, folder):
+    path = Path(shutil.copy(relay("old"), folder))
+    os.truncate(path, path.stat().st_size + padding)
+    stacks = profiler.record("sh", "-c", '"$0" 100 && cp "$1" "$0"', path, relay("new")).folded().of("old")
+
+    assert stacks.total() >= 50 and not stacks.through("in_new")
+    if padding == 0:
+        assert_chain(stacks, "main", "in_old")
+
+
 def test_a_containers_binary_is_not_confused_with_the_hosts(profiler, relay, spawn, cgroup, folder):
     inside = folder / "bin"
     inside.mkdir()

@@ -64,7 +64,7 @@ static struct judged_code judge_code(const struct frame *frame)
     struct judged_code code = {frame->address, 1, frame->binary->serial, END_UNKNOWN};
     uint64_t size, start = image_function_start(image, frame->address, &size);
 
-    if (kind == RULE_ENTRY || kind == RULE_AFTER_CLONE)
+    if (kind == RULE_ENTRY || kind == RULE_CONTEXT_ENTRY || kind == RULE_AFTER_CLONE)
         code.end = END_ENTRY;
     else if (kind == RULE_SIMPLE || kind == RULE_GENERAL)
         code.end = END_HAS_CALLER;
