@@ -107,6 +107,10 @@ int event_name_parse(const char *name, struct perf_event_attr *attributes, struc
         parse_raw_counter(bare, attributes))
         return 0;
 
+    if (text_equal(name, "heap"))
+        return error_set(error, -EINVAL,
+                         "the heap is not sampled by the kernel; use `perfconvctl record --heap`");
+
     int id = host_find_tracepoint(bare);
     if (id == -ENOENT || id == -ENAMETOOLONG)
         return error_set(error, -EINVAL,

@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
+#include "collect/event_name.h"
+
 #define WORD sizeof(uint64_t)
 
 /* What sample_id_all appends to every record but samples. */
@@ -159,6 +162,15 @@ static uint64_t read_cgroup(const struct perf_event_attr *attributes, struct rea
     return reader_u64(reader);
 }
 
+/* For samples that do not give theirs. The kernel turns a clock's frequency into a fixed period. */
+static uint64_t usual_period(const struct perf_event_attr *attributes)
+{
+    if (!attributes->freq)
+        return attributes->sample_period;
+    return event_type_of("", attributes).unit == UNIT_NANOSECONDS ? SECOND / MAX(attributes->sample_freq, 1)
+                                                                  : 1;
+}
+
 static void parse_sample(const struct perf_event_attr *attributes, uint16_t misc, struct reader *reader,
                          struct perf_record *ret)
 {
@@ -179,9 +191,7 @@ static void parse_sample(const struct perf_event_attr *attributes, uint16_t misc
     read_if(reader, fields & PERF_SAMPLE_STREAM_ID);
     sample->cpu = fields & PERF_SAMPLE_CPU ? (uint32_t)reader_u64(reader) : CPU_UNKNOWN;
     sample->count = 1;
-    sample->weight = fields & PERF_SAMPLE_PERIOD ? reader_u64(reader)
-                     : attributes->freq          ? 1
-                                                 : attributes->sample_period;
+    sample->weight = fields & PERF_SAMPLE_PERIOD ? reader_u64(reader) : usual_period(attributes);
     if (fields & PERF_SAMPLE_READ)
         ret->counters = read_counters(reader, attributes->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN)

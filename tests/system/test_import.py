@@ -103,6 +103,16 @@ def test_kernel_frames_are_named_by_build_id_and_stored_as_offsets(perf, compile
     assert frames and all(re.fullmatch(r"\[kernel\](\+0x[0-9a-f]{1,8})?_\[k\]", frame) for frame in frames)
 
 
+def test_a_clock_without_periods_or_times_still_gives_its_cpu_time(perf, compile_program):
+    options = "--no-period -F 1000 -e cpu-clock -e task-clock/time=0/"
+    path = perf.record("perf.data", options, compile_program("spinner.c"), 200)
+    perf.ctl("--store", perf.folder / "store", "import", path)
+    top = json.loads(perf.ctl("--store", perf.folder / "store", "top", "--json").stdout)
+
+    assert top["cost"] == pytest.approx(top["samples"] / 1000)
+    assert top["cost"] / 2 < top["duration"] < 60
+
+
 def test_without_a_build_id_only_this_very_kernel_gives_names(perf, compile_program):
     require_root("to sample the kernel")
     path = perf.record("perf.data", "-e cpu-clock -g", compile_program("system_calls.c"), 50, pipe=True)

@@ -46,7 +46,8 @@ def recording(perf, compile_program):
     "+pid,+symoff,+misc,+tod,+addr", "+srcline", "comm,tid,pid,time,cpu,event", "time,ip,dso", "ip", "ip,sym",
     "ip,sym,dso,srcline", "comm,ip,sym", "comm,tid,ip,sym,dso", "tid,ip,sym", "pid,tid,period,ip,sym", "cpu,ip,sym",
     "comm,period,event,ip,sym", "comm,tid,period,event", "event,ip,sym", "time,period,ip,sym", "comm,tid",
-    "comm", "event",
+    "comm", "event", "comm,tid,event,period,ip,sym,dso,misc", "pid,misc", "tod,period,event", "misc,tod,period",
+    "pid,tid,misc,tod,period,event",
 ])
 def test_any_choice_of_fields_gives_perfs_counts(perf, recording, fields, chains):
     path, totals = perf.folder / "script.txt", perf.totals(recording)

@@ -86,6 +86,10 @@ static int take_kernel_record(struct perf_data *data, struct reader bytes, struc
             return damaged(data->offset, error);
         time = 0;
     }
+    /* One event may lack the times that others have. Its samples then take their place in the file. */
+    if (time == 0 && head_of(bytes).type == PERF_RECORD_SAMPLE && data->header.recording->has_times)
+        time = data->rounds.newest;
+
     /* If only samples have times, the order of the file is the best there is. */
     if (time == 0 || !event->attributes.sample_id_all)
         return perf_events_deliver(data->events, event, time, bytes) ? 0 : damaged(data->offset, error);

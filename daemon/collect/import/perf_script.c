@@ -120,7 +120,7 @@ static void preview_line(struct preview *preview, struct span line, bool starts_
         if (anchor < ANCHOR_NONE || starts_paragraph || !preview->indented_frames)
             preview->anchors[anchor].by_numbers[header.numbers]++;
         preview->anchors[anchor].bare +=
-            !header.frame.has_address && header.numbers == 0 && line.start[0] != ' ';
+            !header.frame.has_address && header.numbers == 0 && !header.has_extras && line.start[0] != ' ';
     }
 }
 

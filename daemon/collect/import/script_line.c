@@ -288,17 +288,36 @@ static bool is_misc(struct span text)
     return text.size <= 3 && consists_of(text, "KUHGgMESp");
 }
 
-/* Steps back from the time over tod, misc and cpu. */
+static bool is_time_of_day(const struct word *words)
+{
+    return words[0].text.size == strlen("2000-01-01") && words[0].text.start[4] == '-' &&
+           consists_of(words[0].text, "0123456789-") && consists_of(words[1].text, "0123456789:.");
+}
+
+/* Steps back from the time, or from where it would be, over tod, misc and cpu. */
 static size_t parse_before_time(const struct word *words, size_t end, struct script_header *header)
 {
-    if (end >= 2 && words[end - 2].text.size == strlen("2000-01-01") && words[end - 2].text.start[4] == '-' &&
-        consists_of(words[end - 1].text, "0123456789:."))
+    if (end >= 2 && is_time_of_day(&words[end - 2]))
         end -= 2;
-    if (end >= 2 && is_misc(words[end - 1].text) && consists_of(words[end - 2].text, "0123456789-/[]"))
+    if (end >= 1 && is_misc(words[end - 1].text) &&
+        (end == 1 ? words[0].text.size == 1 && words[0].width < COMM_WIDTH
+                  : consists_of(words[end - 2].text, "0123456789-/[]")))
         end--;
     if (end >= 1 && parse_cpu(words[end - 1].text, &header->cpu))
         end--;
     return end;
+}
+
+/* Without a time, misc and tod stand before the period, if there is one. Returns how many words it took out.
+ */
+static size_t drop_misc_and_tod(struct word *words, size_t end, struct script_header *header)
+{
+    size_t period = end > 0 && is_number(words[end - 1].text);
+    size_t kept = parse_before_time(words, end - period, header);
+
+    if (period)
+        words[kept] = words[end - 1];
+    return end - period - kept;
 }
 
 /* Reads the first end words: comm, and tid and period as far as they are bare numbers. */
@@ -343,6 +362,8 @@ static size_t parse_after_anchor(const struct words *words, size_t index, struct
 
     if (index < words->count && is_misc(items[index].text) && !is_hex(items[index].text))
         index++;
+    if (index + 1 < words->count && is_time_of_day(&items[index]))
+        index += 2;
     if (index < words->count && is_period(words, index) &&
         parse_decimal(items[index].text, INT64_MAX, &header->period))
         index++;
@@ -377,6 +398,10 @@ bool script_parse_header(struct span line, struct script_layout layout, struct s
     }
     if (layout.anchor == ANCHOR_TIME)
         end = parse_before_time(words.items, end, ret);
+
+    size_t dropped = layout.anchor >= ANCHOR_EVENT ? drop_misc_and_tod(words.items, end, ret) : 0;
+    ret->has_extras = dropped > 0;
+    end -= dropped;
     parse_thread(words.items, end, layout, ret);
     if (address < words.count)
         script_parse_frame(span_between(words.items[address].text.start, span_end(line)), &ret->frame);

@@ -44,6 +44,7 @@ struct script_header {
     int64_t time;
     uint64_t period;
     size_t numbers;
+    bool has_extras; /* misc or tod, in a line without a surer anchor than the event */
     struct script_frame frame;
 };
 
