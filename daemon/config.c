@@ -60,7 +60,9 @@ static const char *parse_max_age(const char *value, void *field)
 {
     int64_t *age = field;
 
-    return parse_duration(value, age) == 0 && *age >= STORE_SMALLEST_AGE && *age <= 36500 * DAY
+    /* A bare 30 must not be taken for seconds, and delete a month. */
+    return parse_duration(value, age) == 0 && isalpha((unsigned char)value[strlen(value) - 1]) &&
+                   *age >= STORE_SMALLEST_AGE && *age <= 36500 * DAY
                ? NULL
                : "a duration from 10s to 36500d, such as 12h or 30d";
 }
@@ -117,6 +119,18 @@ static const char *parse_window(const char *value, void *field)
                : "whole seconds that divide an hour, such as 10s or 1m";
 }
 
+static const char *parse_url(const char *value, void *field)
+{
+    replace_string(field, value);
+    return endpoint_check_url(*(char **)field);
+}
+
+static const char *parse_listen(const char *value, void *field)
+{
+    return scrape_settings_set_address(field, value) ? NULL
+                                                     : "ADDR:PORT, such as 127.0.0.1:7071 or [::1]:7071";
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting {
@@ -145,14 +159,14 @@ static const struct setting {
     {"heap-rate", "N", parse_frequency, FIELD(heap_rate), "heap records a second from each user (1000)"},
     {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
     {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
-    {"listen", "ADDR:PORT", parse_text, FIELD(listen.address), "serve pprof and metrics over TCP (off)"},
+    {"listen", "ADDR:PORT", parse_listen, FIELD(listen), "serve pprof and metrics over TCP (off)"},
     {"listen-token-file", "FILE", parse_text, FIELD(listen.token_file),
      "holds its bearer token; needed beyond loopback"},
-    {"clickhouse", "URL", parse_text, FIELD(clickhouse.url),
+    {"clickhouse", "URL", parse_url, FIELD(clickhouse.url),
      "ship to this fleet store, and answer --fleet from it"},
     {"clickhouse-credentials", "FILE", parse_text, FIELD(clickhouse.credentials_file),
      "holds USER:PASSWORD for it"},
-    {"pyroscope", "URL", parse_text, FIELD(pyroscope.url), "push profiles to this Pyroscope server"},
+    {"pyroscope", "URL", parse_url, FIELD(pyroscope.url), "push profiles to this Pyroscope server"},
     {"pyroscope-credentials", "FILE", parse_text, FIELD(pyroscope.credentials_file),
      "holds USER:PASSWORD for it"},
     {"pyroscope-tenant-file", "FILE", parse_text, FIELD(pyroscope_tenant_file), "holds the tenant's id"},
@@ -181,9 +195,11 @@ static int apply(const struct setting *setting, const char *value, const char *p
 {
     const char *expected = setting->parse(value, (char *)config + setting->field);
 
-    return expected
-               ? error_set(error, -EINVAL, "%s%s takes %s, not '%s'", prefix, setting->name, expected, value)
-               : 0;
+    if (expected && setting->parse == parse_url) /* it may hold a password */
+        return error_set(error, -EINVAL, "%s%s takes %s", prefix, setting->name, expected);
+    if (expected)
+        return error_set(error, -EINVAL, "%s%s takes %s, not '%s'", prefix, setting->name, expected, value);
+    return 0;
 }
 
 static void print_help(void)
@@ -285,9 +301,13 @@ static int read_file(const char *path, bool required, struct file_reading *readi
     if (strlen(buffer_text(&contents)) != contents.size)
         return error_set(reading->error, -EINVAL, "%s: it holds NUL bytes; save it as UTF-8", path);
 
+    for (size_t line = 1, start = 0, length; start < contents.size; line++, start += length + 1)
+        if ((length = strcspn(buffer_text(&contents) + start, "\n")) > MAX_CONFIG_LINE)
+            return error_set(reading->error, -EINVAL, "%s:%zu: the line is longer than 8 KiB", path, line);
+
     ini_allow_multiline = false;
     ini_stop_on_first_error = true;
-    ini_max_line = MAX_CONFIG_LINE;
+    ini_max_line = MAX_CONFIG_LINE + sizeof("\r\n");
     ini_inline_comment_prefixes = "#;";
     int line = ini_parse_string(buffer_text(&contents), handle_key, reading);
     if (line == 0)

@@ -16,6 +16,7 @@ struct config {
     bool off_cpu;
     u32_vector pids;
     string_vector cgroups;
+    bool await_cgroups; /* not a setting: after the first start, one that is missing may come back */
     bool no_collect;
     bool no_heap;
     uint64_t heap_rate;

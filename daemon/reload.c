@@ -7,6 +7,20 @@
 #include "base/text.h"
 #include "collect/procfs.h"
 
+/* One that was in the scope before may be between two lives. A new one is more likely mistyped. */
+static int check_new_cgroups(const struct config *config, const struct config *running, struct error *error)
+{
+    VECTOR_FOREACH(cgroup, &config->cgroups) {
+        bool is_known = false;
+
+        VECTOR_FOREACH(known, &running->cgroups)
+            is_known |= text_equal(*known, *cgroup);
+        if (!is_known && access(*cgroup, F_OK) < 0)
+            return error_set(error, -EINVAL, "cannot sample the cgroup %s: %m", *cgroup);
+    }
+    return 0;
+}
+
 int reload_read(int argc, char **argv, const struct config *running, struct config *ret, struct error *error)
 {
     int r = config_load(argc, argv, ret, error);
@@ -15,6 +29,8 @@ int reload_read(int argc, char **argv, const struct config *running, struct conf
         r = error_set(error, -EINVAL, "a new socket takes a restart");
     if (r >= 0 && !text_equal(ret->listen.address ?: "", running->listen.address ?: ""))
         r = error_set(error, -EINVAL, "adding, changing or removing listen takes a restart");
+    if (r >= 0)
+        r = check_new_cgroups(ret, running, error);
     if (r < 0)
         config_free(ret);
     return MIN(r, 0);
@@ -30,8 +46,7 @@ static bool has_ended(uint32_t pid, int64_t since)
 
 void reload_drop_ended_targets(struct config *config, int64_t since)
 {
-    bool had_targets = config->pids.count + config->cgroups.count > 0;
-    size_t pids = 0, cgroups = 0;
+    size_t pids = 0;
 
     VECTOR_FOREACH(pid, &config->pids) {
         if (has_ended(*pid, since))
@@ -39,15 +54,7 @@ void reload_drop_ended_targets(struct config *config, int64_t since)
         else
             config->pids.items[pids++] = *pid;
     }
-    VECTOR_FOREACH(cgroup, &config->cgroups) {
-        if (access(*cgroup, F_OK) == 0) {
-            config->cgroups.items[cgroups++] = *cgroup;
-            continue;
-        }
-        log_warning("the cgroup %s is gone, and no longer sampled", *cgroup);
-        free(*cgroup);
-    }
+    config->no_collect |= config->pids.count > 0 && pids + config->cgroups.count == 0;
     config->pids.count = pids;
-    config->cgroups.count = cgroups;
-    config->no_collect |= had_targets && pids + cgroups == 0;
+    config->await_cgroups = true;
 }

@@ -14,7 +14,6 @@
 #include "store/recorder.h"
 
 #define TICK_INTERVAL (500 * MILLISECOND)
-#define MAINTENANCE_INTERVAL (5 * SECOND)
 #define HEAP_WATCH_INTERVAL MINUTE
 #define SYMBOL_MEMORY (64 * MIB)
 
@@ -30,7 +29,6 @@ struct sampling {
     struct resolver *resolver;
     struct recorder *recorder;
     VECTOR(struct event *) events;
-    int64_t next_maintenance;
     struct event *jit_timer; /* one of events */
     int64_t jit_timer_due;
 };
@@ -99,10 +97,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
     recorder_tick(sampling->recorder, now);
     schedule_jit_poll(sampling);
-    if (now >= sampling->next_maintenance) {
-        collector_maintain(sampling->collector);
-        sampling->next_maintenance = now + MAINTENANCE_INTERVAL;
-    }
+    collector_maintain(sampling->collector, now);
 }
 
 static void watch(struct sampling *sampling, struct event_base *base)
@@ -128,10 +123,9 @@ static int create_collector(struct sampling *sampling, struct error *error)
 {
     const struct config *config = sampling->config;
     uint32_t command = (uint32_t)config->command;
-    struct collector_options options = {config->backend, (unsigned)config->frequency,
-                                        &config->events, config->off_cpu,
-                                        &config->pids,   &config->cgroups,
-                                        command};
+    struct collector_options options = {
+        config->backend,  (unsigned)config->frequency, &config->events, config->off_cpu, &config->pids,
+        &config->cgroups, config->await_cgroups,       command};
 
     if (!command)
         return collector_create(&options, &sampling->collector, error);

@@ -185,10 +185,10 @@ static int bury_child(struct supervisor *supervisor, int status)
         supervisor->on_trial = false;
         return -1;
     }
-    if (exit_status == EXIT_SUCCESS)
-        return exit_status; /* it was told to stop by someone else */
     if (crashed)
         report_crash(WTERMSIG(status));
+    else if (exit_status == EXIT_SUCCESS)
+        log_warning("the child process was told to stop by someone else, and will be replaced");
     plan_restart(supervisor);
     return -1;
 }

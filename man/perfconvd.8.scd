@@ -122,7 +122,7 @@ _/etc/perfconv/perfconvd.conf_
 	The settings.
 
 _/var/lib/perfconv/_
-	The store: SQLite files that each hold a stretch of time. Any one can be
+	The store: SQLite files that each hold a stretch of time. Any _.db_ file can be
 	copied elsewhere and read with *perfconvctl --store*.
 
 _/run/perfconv/perfconvd.sock_

@@ -136,9 +136,9 @@ static int attach_cpu(struct attachment *attachment, int cpu, struct error *erro
     struct event_target whole_cpu = {cpu, -1, -1};
     int r = scope_is_host(plan->scope) ? attach_target(plan, &whole_cpu, &events->fds, error) : 0;
 
-    for (size_t i = 0; r == 0 && i < plan->scope->cgroups.count; i++)
-        r = attach_target(plan, &(struct event_target){cpu, -1, plan->scope->cgroups.items[i]}, &events->fds,
-                          error);
+    VECTOR_FOREACH(cgroup, &plan->scope->cgroups)
+        if (r == 0 && cgroup->fd >= 0)
+            r = attach_target(plan, &(struct event_target){cpu, -1, cgroup->fd}, &events->fds, error);
     if (r < 0) {
         detach_cpu(events);
         return r == -ENODEV ? 0 : r;
@@ -221,4 +221,11 @@ void attachment_follow_cpus(struct attachment *attachment)
             log_warning("CPU %d: %s", cpu, error.message);
         enable_all(&events->fds);
     }
+}
+
+void attachment_renew(struct attachment *attachment)
+{
+    for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++)
+        detach_cpu(&attachment->cpus[cpu]);
+    attachment_follow_cpus(attachment);
 }

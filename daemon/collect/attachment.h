@@ -24,3 +24,6 @@ void attachment_destroy(struct attachment *attachment);
 
 /* Events of a cgroup or the host die when their CPU goes offline. This opens them where they are missing. */
 void attachment_follow_cpus(struct attachment *attachment);
+
+/* Opens them afresh, for when the scope's cgroups have changed. */
+void attachment_renew(struct attachment *attachment);

@@ -17,6 +17,7 @@
 #define CLOCK_STEP MILLISECOND
 
 #define RESCAN_INTERVAL (5 * SECOND)
+#define CPU_CHECK_INTERVAL (5 * SECOND)
 
 struct collector {
     struct scope scope;
@@ -35,7 +36,7 @@ struct collector {
     uint32_t waiting_command;
     int64_t wall_offset;
     bool records_lost;
-    int64_t next_rescan;
+    int64_t next_rescan, next_cpu_check;
 };
 
 static void add_note(struct collector *collector, const char *text)
@@ -170,7 +171,7 @@ int collector_create(const struct collector_options *options, struct collector *
     if (r == 0 && !collector->plan.sees_kernel)
         add_note(collector, "without CAP_PERFMON only user space is sampled");
     if (r == 0)
-        r = scope_open(options->pids, options->cgroups, &collector->scope, error);
+        r = scope_open(options->pids, options->cgroups, options->await_cgroups, &collector->scope, error);
     if (r == 0)
         r = create_process_rings(collector, error);
     if (r == 0)
@@ -280,10 +281,17 @@ int64_t collector_drain(struct collector *collector)
     return now;
 }
 
-void collector_maintain(struct collector *collector)
+void collector_maintain(struct collector *collector, int64_t now)
 {
-    if (collector->attachment)
+    if (!collector->attachment)
+        return;
+    if (scope_follow_cgroups(&collector->scope)) {
+        attachment_renew(collector->attachment);
+        scan_processes(collector, now);
+    } else if (now >= collector->next_cpu_check) {
         attachment_follow_cpus(collector->attachment);
+        collector->next_cpu_check = now + CPU_CHECK_INTERVAL;
+    }
 }
 
 const struct stream_set *collector_streams(const struct collector *collector)

@@ -12,7 +12,8 @@ struct collector_options {
     bool off_cpu;
     const u32_vector *pids;
     const string_vector *cgroups;
-    uint32_t command; /* a process whose samples count only after its next exec, or 0 */
+    bool await_cgroups; /* one that is missing is no error */
+    uint32_t command;   /* a process whose samples count only after its next exec, or 0 */
 };
 
 struct collector_state {
@@ -39,8 +40,8 @@ void collector_start(struct collector *collector, const struct record_sink *sink
 /* Delivers all that happened before the call. Returns that time. */
 int64_t collector_drain(struct collector *collector);
 
-/* Call every few seconds. */
-void collector_maintain(struct collector *collector);
+/* Follows CPUs and cgroups that come and go. Call it twice a second, with the time of the last drain. */
+void collector_maintain(struct collector *collector, int64_t now);
 
 const struct stream_set *collector_streams(const struct collector *collector);
 struct collector_state collector_state(const struct collector *collector);

@@ -43,40 +43,48 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int add_cgroups(struct scope *scope, const string_vector *given, struct error *error)
+/* -ENOTDIR if it is not a folder of the cgroup v2 hierarchy. */
+static int open_cgroup(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs filesystem;
+
+    if (fd < 0)
+        return negative_errno();
+    return fstatfs(fd, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC ? take_fd(&fd)
+                                                                                     : -ENOTDIR;
+}
+
+static int add_cgroups(struct scope *scope, const string_vector *given, bool await, struct error *error)
 {
     CLEANUP(string_vector_free) string_vector paths = {0};
 
-    VECTOR_FOREACH(path, given) {
-        char *real = realpath(*path, NULL);
-
-        if (!real)
-            return error_set(error, -ENOENT, "cannot sample the cgroup %s: %m", *path);
-        vector_push(&paths, real);
-    }
+    VECTOR_FOREACH(path, given)
+        vector_push(&paths, realpath(*path, NULL) ?: xstrdup(*path));
     vector_sort(&paths, compare_paths); /* ancestors first */
 
-    for (size_t i = 0; i < paths.count; i++) {
-        AUTO_CLOSE int fd = open(paths.items[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        struct statfs filesystem;
+    VECTOR_FOREACH(path, &paths) {
+        AUTO_CLOSE int fd = open_cgroup(*path);
         bool repeated = false;
 
-        if (fd < 0 || fstatfs(fd, &filesystem) < 0 || filesystem.f_type != CGROUP2_SUPER_MAGIC)
-            return error_set(error, -ENOTDIR, "cannot sample the cgroup %s: %s", paths.items[i],
-                             fd < 0 ? strerror(errno) : "it is not a folder of the cgroup v2 hierarchy");
-        for (size_t earlier = 0; earlier < i; earlier++)
-            repeated |= is_at_or_below(paths.items[i], paths.items[earlier]);
+        if (fd < 0 && !(await && fd == -ENOENT))
+            return error_set(error, -ENOTDIR, "cannot sample the cgroup %s: %s", *path,
+                             fd == -ENOTDIR ? "it is not a folder of the cgroup v2 hierarchy"
+                                            : strerror(-fd));
+        VECTOR_FOREACH(earlier, &scope->cgroups)
+            repeated |= is_at_or_below(*path, earlier->path);
         if (!repeated)
-            vector_push(&scope->cgroups, take_fd(&fd));
+            vector_push(&scope->cgroups, (struct scope_cgroup){xstrdup(*path), fd < 0 ? -1 : take_fd(&fd)});
     }
     return 0;
 }
 
-int scope_open(const u32_vector *pids, const string_vector *cgroups, struct scope *ret, struct error *error)
+int scope_open(const u32_vector *pids, const string_vector *cgroups, bool await_cgroups, struct scope *ret,
+               struct error *error)
 {
     *ret = (struct scope){0};
 
-    int r = add_cgroups(ret, cgroups, error);
+    int r = add_cgroups(ret, cgroups, await_cgroups, error);
     for (size_t i = 0; r == 0 && i < pids->count; i++)
         r = add_pid(ret, pids->items[i], error);
     if (r < 0)
@@ -86,11 +94,33 @@ int scope_open(const u32_vector *pids, const string_vector *cgroups, struct scop
 
 void scope_close(struct scope *scope)
 {
-    VECTOR_FOREACH(fd, &scope->cgroups)
-        close(*fd);
+    VECTOR_FOREACH(cgroup, &scope->cgroups) {
+        closep(&cgroup->fd);
+        free(cgroup->path);
+    }
     vector_free(&scope->cgroups);
     vector_free(&scope->pids);
     hash_map_free(&scope->covered);
+}
+
+bool scope_follow_cgroups(struct scope *scope)
+{
+    bool changed = false;
+
+    VECTOR_FOREACH(cgroup, &scope->cgroups) {
+        bool was_open = cgroup->fd >= 0;
+
+        if (was_open && faccessat(cgroup->fd, "cgroup.procs", F_OK, 0) == 0)
+            continue;
+        closep(&cgroup->fd);
+
+        int fd = open_cgroup(cgroup->path);
+        cgroup->fd = MAX(fd, -1);
+        changed |= was_open || fd >= 0;
+    }
+    if (changed)
+        hash_map_free(&scope->covered);
+    return changed;
 }
 
 static void mark_covered(void *context, int folder_fd, uint64_t id, const char *relative)
@@ -108,8 +138,9 @@ bool scope_covers_cgroup(struct scope *scope, uint64_t id)
     if (!hash_map_find(&scope->covered, id)) {
         if (scope->covered.count > MAX_REMEMBERED_CGROUPS)
             hash_map_free(&scope->covered);
-        VECTOR_FOREACH(fd, &scope->cgroups)
-            cgroupfs_walk(*fd, mark_covered, &scope->covered);
+        VECTOR_FOREACH(cgroup, &scope->cgroups)
+            if (cgroup->fd >= 0)
+                cgroupfs_walk(cgroup->fd, mark_covered, &scope->covered);
     }
     return hash_map_put(&scope->covered, id)->number;
 }
@@ -120,6 +151,7 @@ void scope_list_processes(const struct scope *scope, u32_vector *pids)
         procfs_list_processes(pids);
     VECTOR_FOREACH(pid, &scope->pids)
         vector_push(pids, *pid);
-    VECTOR_FOREACH(fd, &scope->cgroups)
-        cgroupfs_list_processes(*fd, pids);
+    VECTOR_FOREACH(cgroup, &scope->cgroups)
+        if (cgroup->fd >= 0)
+            cgroupfs_list_processes(cgroup->fd, pids);
 }

@@ -72,25 +72,22 @@ static int load_certificates(struct endpoint *endpoint, const char *path, struct
     return 0;
 }
 
-static int check_url(char *url, const char *option, struct error *error)
+const char *endpoint_check_url(char *url)
 {
     const char *rest = text_after(url, "http://") ?: text_after(url, "https://");
+    bool good = rest && *rest && *rest != '/';
 
     if (strpbrk(url, "@?#"))
-        return error_set(error, -EINVAL,
-                         "--%s takes a URL without a user, password or query, since anyone can read it; "
-                         "put USER:PASSWORD in a file, and name that with --%s-credentials",
-                         option, option);
-
-    bool good = rest && *rest && *rest != '/';
+        return "a URL without a user, password or query, since anyone can read it; put USER:PASSWORD in a "
+               "file, "
+               "and name that with --clickhouse-credentials or --pyroscope-credentials";
     for (const char *next = url; *next; next++)
         good &= (uint8_t)*next > ' ' && (uint8_t)*next < 0x7f;
     if (!good)
-        return error_set(error, -EINVAL, "--%s takes a URL such as http://HOST:PORT or https://HOST:PORT",
-                         option);
+        return "a URL such as http://HOST:PORT or https://HOST:PORT";
     for (size_t length = strlen(url); url[length - 1] == '/';)
         url[--length] = '\0';
-    return 0;
+    return NULL;
 }
 
 int endpoint_load(struct endpoint *endpoint, const char *option, const char *ca_file, struct error *error)
@@ -100,9 +97,7 @@ int endpoint_load(struct endpoint *endpoint, const char *option, const char *ca_
     if (!endpoint->url)
         return 0;
 
-    int r = check_url(endpoint->url, option, error);
-    if (r == 0 && endpoint->credentials_file)
-        r = load_credentials(endpoint, error);
+    int r = endpoint->credentials_file ? load_credentials(endpoint, error) : 0;
     if (r == 0 && ca_file)
         r = load_certificates(endpoint, ca_file, error);
     return r;

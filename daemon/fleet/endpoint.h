@@ -14,8 +14,11 @@ struct endpoint {
     char *certificates;  /* PEM, trusted instead of the system's; or NULL */
 };
 
-/* Checks the URL and reads the files. option names the URL in messages, which never quote it or a file's
- * contents. ca_file may be NULL. Fails with -EINVAL. */
+/* Takes slashes off the end. Returns NULL, or what was expected instead. */
+const char *endpoint_check_url(char *url);
+
+/* Reads the files. option names the URL in messages, which never quote a file's contents. ca_file may be
+ * NULL. Fails with -EINVAL. */
 int endpoint_load(struct endpoint *endpoint, const char *option, const char *ca_file, struct error *error);
 void endpoint_free(struct endpoint *endpoint);
 

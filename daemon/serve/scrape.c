@@ -58,14 +58,16 @@ static int load_token(struct scrape_settings *settings, struct error *error)
     return r;
 }
 
+bool scrape_settings_set_address(struct scrape_settings *settings, const char *address)
+{
+    replace_string(&settings->address, address);
+    return parse_address(address, &settings->socket);
+}
+
 int scrape_settings_load(struct scrape_settings *settings, struct error *error)
 {
     if (!settings->address)
         return settings->token_file ? error_set(error, -EINVAL, "--listen-token-file needs --listen") : 0;
-    if (!parse_address(settings->address, &settings->socket))
-        return error_set(error, -EINVAL,
-                         "--listen takes ADDR:PORT, such as 127.0.0.1:7071 or [::1]:7071, not '%s'",
-                         settings->address);
     if (settings->token_file)
         return load_token(settings, error);
     if (!is_loopback(&settings->socket))

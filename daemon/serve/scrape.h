@@ -18,7 +18,10 @@ struct scrape_settings {
     } socket;
 };
 
-/* Parses the address and reads the token, without which it must be on loopback. Fails with -EINVAL. */
+/* False if it is not ADDR:PORT. */
+bool scrape_settings_set_address(struct scrape_settings *settings, const char *address);
+
+/* Reads the token, without which the address must be on loopback. Fails with -EINVAL. */
 int scrape_settings_load(struct scrape_settings *settings, struct error *error);
 void scrape_settings_free(struct scrape_settings *settings);
 

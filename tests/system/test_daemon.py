@@ -85,6 +85,10 @@ def test_the_shipped_config_is_valid_with_its_settings_uncommented(start_daemon,
     ("frequency = often", "often"),
     ("backend = dtrace", "dtrace"),
     ("no equals sign", "="),
+    ("max-age = 30", "such as 12h or 30d"),
+    ("clickhouse = example.com", "http://HOST:PORT"),
+    ("listen = 7071", "ADDR:PORT"),
+    pytest.param("#" * 9000, "longer than", id="long line"),
 ])
 def test_a_bad_config_line_is_named_by_file_and_line(line, cause, refusal, folder):
     config = folder / "perfconvd.conf"
