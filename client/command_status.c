@@ -86,8 +86,11 @@ static void print_shipping(const json_t *destinations)
         const json_t *destination = json_array_get(destinations, i);
 
         print_key("Shipping:  ", destination, "url", ": ");
-        printf("%lld samples sent, %lld s behind\n", number_at(destination, "samples"),
+        printf("%lld samples sent, %lld s behind", number_at(destination, "samples"),
                number_at(destination, "lag_seconds"));
+        if (number_at(destination, "dropped_batches") > 0)
+            printf(", %lld batches dropped", number_at(destination, "dropped_batches"));
+        putchar('\n');
         if (json_is_true(json_object_get(destination, "failing")))
             print_key("Warning:   ", destination, "last_error", "\n");
     }

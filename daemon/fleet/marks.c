@@ -20,11 +20,13 @@ struct marks {
     unsigned lines_to_rewrite; /* 0 at first and after a failure, when the last line may be torn */
 };
 
+/* Not by its file's name, which the user may change. */
 uint64_t marks_segment_id(const struct segment_entry *segment)
 {
-    const char *name = text_base_name(segment->stem);
+    const struct segment_info *info = &segment->info;
+    int64_t facts[] = {info->sequence, info->wall_offset, info->first_time};
 
-    return hash_bytes(name, strlen(name), 0);
+    return hash_bytes(facts, sizeof(facts), hash_bytes(info->host, strlen(info->host), 0));
 }
 
 static void remember(struct marks *marks, const struct mark *mark)

@@ -13,7 +13,7 @@
 #define DROPPED_AFTER (2 * SECOND)
 
 struct load {
-    size_t working;
+    size_t working[2]; /* by whether they ask the fleet store, which may keep them waiting for minutes */
     int64_t stalled_memory;
     struct job *longest_stalled;
     int64_t longest_stall;
@@ -115,7 +115,7 @@ static struct load measure_load(const struct scheduler *scheduler)
         int64_t since = reply->waiting_since;
 
         if (since == 0 || now - since < STALLED_AFTER || reply->cancelled) {
-            load.working += (*job)->started;
+            load.working[(*job)->query.selection.fleet] += (*job)->started;
             continue;
         }
         load.stalled_memory += reply->waiting_memory + JOB_OVERHEAD;
@@ -149,13 +149,14 @@ void scheduler_step(struct scheduler *scheduler)
     struct load load = measure_load(scheduler);
     VECTOR_FOREACH(job, &scheduler->jobs) {
         bool quick = (*job)->query.route->quick;
+        size_t *working = &load.working[(*job)->query.selection.fleet];
 
-        if ((*job)->started || load.working >= (quick ? 2 : 1) * scheduler->most_working ||
+        if ((*job)->started || *working >= (quick ? 2 : 1) * scheduler->most_working ||
             clock_monotonic() < (*job)->arrival + (*job)->query.delay)
             continue;
         if (quick || load.stalled_memory < STALLED_MEMORY) {
             start_job(*job);
-            load.working++;
+            ++*working;
         } else if (load.longest_stall >= DROPPED_AFTER) {
             load.longest_stalled->query.reply.cancelled = true;
         }

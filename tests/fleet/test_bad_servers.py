@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import run, wait_until
+from harness import BUILD, run, wait_until
 from harness.clickhouse import PASSWORD, USER
 from harness.daemon import daemon_command
 from harness.web_server import web_server
@@ -42,6 +42,18 @@ def test_a_silent_server_costs_no_samples_and_does_not_delay_stopping(hosts, ser
     assert hosts.shipping(daemon)["lag_seconds"] > 0 and len(server.requests) == 1
     daemon.process.terminate()
     assert daemon.process.wait(30) == 0, "a request may take 60 s"
+
+
+def test_queries_to_a_silent_server_hold_up_no_local_one(hosts, serve, cleanup, sealed_store, spawn):
+    released = threading.Event()
+    server = serve(lambda request: released.wait())
+    cleanup.callback(released.set)
+    daemon = hosts.serve("a", server.url, sealed_store)
+    for _ in range(4):
+        spawn(BUILD / "perfconvctl", *daemon.address, "top", "--fleet")
+    wait_until(lambda: len(server.requests) == 5, "four queries, and a batch")
+
+    assert daemon.folded() == sealed_store.folded()
 
 
 def test_an_endless_answer_is_cut_off(hosts, serve, sealed_store):

@@ -114,6 +114,16 @@ def test_a_restart_sends_nothing_again_unless_the_marks_are_damaged(server, host
     assert daemon.folded("--fleet") == sealed_store.folded()
 
 
+def test_a_segment_that_is_renamed_counts_once(server, hosts, sealed_store):
+    daemon = hosts.serve("a", server.url, sealed_store)
+    hosts.wait_until_shipped(daemon)
+    daemon.stop()
+    min(daemon.store.glob("*.db")).rename(daemon.store / "incident.db")
+    hosts.start("a", server.url, "--no-collect").stop()  # stopping ships whatever is due
+
+    assert hosts.start("a", server.url, "--no-collect").folded("--fleet") == sealed_store.folded()
+
+
 def test_stopping_ships_the_last_window(server, hosts, compile_program, sealed_store):
     reader = hosts.serve("reader", server.url, sealed_store)
     hosts.wait_until_shipped(reader)
