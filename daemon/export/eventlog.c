@@ -168,6 +168,8 @@ static void create_task(struct eventlog *writer, uint32_t tid)
         GHC_ADD(buffer, GHC_CAPSET_ASSIGN, 0, {CLOCK_CAPSET, 4}, {capability, 2});
     }
     GHC_ADD(buffer, GHC_TASK_CREATE, 0, {task + 1, 8}, {capability, 2}, {tid, 8});
+    if (!writer->program)
+        ghc_activity_create_thread(&writer->activity[capability], tid, buffer);
     hash_map_put(&writer->log.tasks, tid)->number = capability;
 }
 

@@ -84,10 +84,11 @@ int format_export(const struct format *format, const struct export_request *requ
     else if (format->shows_heap)
         cursor_note_false_leaks(request->cursor);
     if (format->needs_times && !cursor_survey(request->cursor)->has_times)
-        return error_set(error, -ENODATA,
-                         "the %s format needs the time of each sample, and this input has none; "
-                         "give perf script -F the time field, or use a format such as folded",
-                         format->name);
+        return error_set(
+            error, -ENODATA,
+            "the %s format needs the time of each sample, and this input has none; "
+            "record with times and give perf script -F the time field, or use a format such as folded",
+            format->name);
 
     r = format->write(request, error);
     return r < 0 ? r : output_flush(request->output, error);

@@ -3,15 +3,23 @@
 #include "export/ghc_log.h"
 
 enum {
-    BLOCK_SIZE = 24 + 14 + 20, /* the three records of a span; only a block gives records a capability */
+    /* Only a block gives records a capability. */
+    CREATION_SIZE = 24 + 14,
+    SPAN_SIZE = 24 + 14 + 20,
     THREAD_YIELDED = 3,
 };
+
+void ghc_activity_create_thread(const struct ghc_activity *activity, uint32_t tid, struct buffer *buffer)
+{
+    GHC_ADD(buffer, GHC_BLOCK, 0, {CREATION_SIZE, 4}, {0, 8}, {activity->capability, 2});
+    GHC_ADD(buffer, GHC_THREAD_CREATE, 0, {tid, 4});
+}
 
 void ghc_activity_flush(struct ghc_activity *activity, struct buffer *buffer)
 {
     if (activity->end == activity->start)
         return;
-    GHC_ADD(buffer, GHC_BLOCK, activity->start, {BLOCK_SIZE, 4}, {(uint64_t)activity->end, 8},
+    GHC_ADD(buffer, GHC_BLOCK, activity->start, {SPAN_SIZE, 4}, {(uint64_t)activity->end, 8},
             {activity->capability, 2});
     GHC_ADD(buffer, GHC_THREAD_RUN, activity->start, {activity->tid, 4});
     GHC_ADD(buffer, GHC_THREAD_STOP, activity->end, {activity->tid, 4}, {THREAD_YIELDED, 2}, {0, 4});

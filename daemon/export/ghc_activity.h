@@ -10,6 +10,9 @@ struct ghc_activity {
     int64_t start, end;
 };
 
+/* Before its first span. */
+void ghc_activity_create_thread(const struct ghc_activity *activity, uint32_t tid, struct buffer *buffer);
+
 /* The thread ran for the duration that ends at time. */
 void ghc_activity_add(struct ghc_activity *activity, uint32_t tid, int64_t time, uint64_t duration,
                       struct buffer *buffer);

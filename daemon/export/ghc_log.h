@@ -11,6 +11,7 @@
 #include "base/hash_map.h"
 
 enum ghc_event {
+    GHC_THREAD_CREATE = 0,       /* thread:4 */
     GHC_THREAD_RUN = 1,          /* thread:4 */
     GHC_THREAD_STOP = 2,         /* thread:4 status:2 blocked on:4 */
     GHC_BLOCK = 18,              /* size, with this record:4 end time:8 capability:2 */

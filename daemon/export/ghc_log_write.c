@@ -11,6 +11,7 @@ static const struct {
     uint16_t size;
     const char *description;
 } event_types[] = {
+    {GHC_THREAD_CREATE, 4, "Create thread"},
     {GHC_THREAD_RUN, 4, "Run thread"},
     {GHC_THREAD_STOP, 10, "Stop thread"},
     {GHC_BLOCK, 14, "Block marker"},

@@ -198,7 +198,7 @@ static void draw_address_axis(const struct heatmap *heatmap, struct buffer *svg)
     static const char *const titles[] = {
         [ADDRESS_VIRTUAL] = "Address in the ELF file",
         [ADDRESS_FILE_OFFSET] = "Offset in the file",
-        [ADDRESS_RUN_TIME] = "Address at run time",
+        [ADDRESS_RUN_TIME] = "Address as recorded",
         [ADDRESS_KERNEL] = "Offset in the kernel's code",
     };
     uint64_t highest = heatmap->spans[heatmap->span_count - 1].last;

@@ -166,12 +166,11 @@ static int check_samples(const struct text_layout *layout, const struct leaf_pro
         outside += covers(layout, leaf->location->address) ? 0 : leaf->samples;
     if (outside <= profile->samples / 100)
         return 0;
-    return error_set(
-        error, -EBADMSG, "%" PRIu64 " of %" PRIu64 " samples lie outside its code%s", outside,
-        profile->samples,
-        profile->binary->address_kind == ADDRESS_RUN_TIME
-            ? "; they have run-time addresses, so for a PIE or a shared object import the perf.data"
-            : "");
+    return error_set(error, -EBADMSG, "%" PRIu64 " of %" PRIu64 " samples lie outside its code%s", outside,
+                     profile->samples,
+                     profile->binary->address_kind == ADDRESS_RUN_TIME
+                         ? "; perf script prints run-time addresses or file offsets, so import the perf.data"
+                         : "");
 }
 
 static int check_match(const struct text_layout *layout, const struct linker_map *map,
