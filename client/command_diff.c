@@ -93,7 +93,7 @@ static void add_heading(const json_t *reply, const struct screen *screen, struct
         buffer_printf(&text, "Compared per %s: the base is scaled by %.3g, %s.", per, scale,
                       text_equal(per, "work") ? "as most functions are" : "for its duration");
     if (text_equal(per, "work") && fabs(log(scale)) > log(REMARKABLE_SCALE))
-        buffer_add_text(&text, " If both did the same work, --per run counts that as a change.");
+        buffer_add_text(&text, " If both did the same work, --per run --drift 0 counts that as a change.");
     screen_add_text(screen, STYLE_PLAIN, buffer_text(&text), out);
 }
 
@@ -186,6 +186,24 @@ static int read_settings(const param_list *given, const struct screen *screen, s
     return r < 0 || !gate ? r : parse_gate(gate, &ret->gate, error);
 }
 
+static int report_gate(const json_t *reply, double percent, const string_vector *failures)
+{
+    double common_rise = 100 * (json_number_of(reply, "scale") - 1);
+
+    VECTOR_FOREACH(failure, failures)
+        log_error("rose by more than %g%%: %s", percent, *failure);
+    if (failures->count > 0)
+        return EXIT_FAILURE;
+    if (text_equal(json_text_of(reply, "per"), "work") && common_rise > percent)
+        log_warning(
+            "no function rose by more than %g%% against the others, but all rose by %.0f%%, which is taken "
+            "for more work or a slower machine; --per run --drift 0 would fail that",
+            percent, common_rise);
+    else
+        log_info("no function rose significantly by more than %g%%", percent);
+    return 0;
+}
+
 static int compare(struct source *source, struct request *request, const struct settings *settings,
                    const struct screen *screen, struct error *error)
 {
@@ -213,9 +231,7 @@ static int compare(struct source *source, struct request *request, const struct 
         show(reply, screen);
 
     fflush(stdout);
-    VECTOR_FOREACH(failure, &failures)
-        log_error("rose by more than %g%%: %s", settings->gate, *failure);
-    return failures.count > 0 ? EXIT_FAILURE : 0;
+    return settings->gate < 0 ? 0 : report_gate(reply, settings->gate, &failures);
 }
 
 static int write_graph(struct source *source, const struct request *comparison, const char *path,

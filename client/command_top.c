@@ -16,8 +16,15 @@
 #define FEWEST_ROWS 5
 
 static const struct option_spec options[] = {
-    {"by", "WHAT", "function (the default), line, binary, process, unit or host", .kind = OPTION_SENT},
-    {"sort", "COST", "self (the default) or total", .kind = OPTION_SENT},
+    {"by", "WHAT",
+     "function  by name, with inlined ones apart (the default)\n"
+     "line      by source line\n"
+     "binary    by file\n"
+     "process   by process\n"
+     "unit      by systemd unit\n"
+     "host      by the label host",
+     .kind = OPTION_SENT},
+    {"sort", "self|total", "the cost to sort by (default: self)", .kind = OPTION_SENT},
     {"limit", "N", "rows to show, or 0 for all (default: what fits the\nterminal, else 100)",
      .kind = OPTION_SENT},
     {"follow", .help = "refresh every second, until q or Ctrl-C"},

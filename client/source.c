@@ -106,6 +106,21 @@ static int read_side_file(const struct param *option, struct buffer *body, struc
     return 0;
 }
 
+/* In --since 15:00 --until 16:00, asked at 15:30, the end is today's. */
+static int parse_time_option(const struct param *option, const param_list *options, int64_t now, int64_t *ret,
+                             struct error *error)
+{
+    const char *text = option->value, *other = params_get(options, "since");
+    bool is_clock = !text[strspn(text, "0123456789:.")];
+    int r = parse_time(text, now, ret, error);
+    int64_t since;
+
+    if (r == 0 && is_clock && text_equal(option->name, "until") && other &&
+        parse_time(other, now, &since, error) == 0 && *ret < since && since <= now)
+        return parse_time(text, since + DAY, ret, error);
+    return r;
+}
+
 int request_add_options(struct request *request, const struct arguments *arguments, struct error *error)
 {
     int64_t now = clock_wall(), time;
@@ -115,7 +130,7 @@ int request_add_options(struct request *request, const struct arguments *argumen
         int r = 0;
 
         if (kind == OPTION_TIME)
-            r = parse_time(option->value, now, &time, error);
+            r = parse_time_option(option, &arguments->options, now, &time, error);
         else if (kind == OPTION_SIDE_FILE)
             r = read_side_file(option, &request->body, error);
         if (r < 0)

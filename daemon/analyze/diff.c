@@ -11,13 +11,22 @@
 #define UNEVEN_PART_OF_DRIFT 0.2
 
 /* It also charges a program for more interrupts and switches, which may be many times the usual. Of the whole
- * cost, this much of the drift may come or go in any function of the kernel. */
+ * cost, this much of the drift may come or go in any function of the kernel, and so in any total. */
 #define KERNEL_PART_OF_DRIFT 0.04
 
 /* Most functions have a sample or two. Testing them would raise the threshold for all, and find nothing. */
 #define FEWEST_SAMPLES_TO_TEST 10
 #define FEWEST_SAMPLES_TO_VOTE 30
-#define AGREEMENT 2.5 /* standard deviations */
+#define MOST_CANDIDATES 64
+
+/* In standard deviations. */
+#define AGREEMENT 2.5
+#define DISAGREEMENT 4
+
+/* A common factor this far from the expected one, as a logarithm, is as unlikely as a change of one function.
+ * No factor is less likely than a change of a few: the run may simply be longer. */
+#define USUAL_SPREAD 0.28
+#define MOST_SURPRISE 2.5
 
 typedef VECTOR(struct cost_pair) pair_vector;
 
@@ -42,64 +51,70 @@ int diff_options_parse(const param_list *params, struct diff_options *ret, struc
     return r;
 }
 
-struct vote {
-    double factor, weight;
-};
-
-static int compare_votes(const void *a, const void *b)
+static int compare_evidence(const void *a, const void *b)
 {
-    return COMPARE(((const struct vote *)a)->factor, ((const struct vote *)b)->factor);
+    return COMPARE(significance_evidence(b), significance_evidence(a));
 }
 
-/* The weighted median of the factors by which self costs changed. The expected factor has a vote that is just
- * enough to deny the strongest a majority, so that one large function cannot make the others seem changed. */
-static double median_factor(const struct cost_pair *pairs, size_t count, double expected, double fallback)
+/* The self costs that tell of the common factor, strongest first. The kernel's vary with the load, and count
+ * only if there are no others. */
+static void find_voters(const struct diff *diff, const struct cost_pair *pairs, pair_vector *ret)
 {
-    VECTOR(struct vote) votes = {0};
-    double strongest = 0, weakest = INFINITY, sum = 0, median = fallback;
+    for (int in_kernel = 0; in_kernel <= 1 && ret->count == 0; in_kernel++)
+        for (size_t i = 0; i < diff->matching.matches.count; i++)
+            if (diff->matching.matches.items[i].binary->kernel == in_kernel && pairs[i].base.weight > 0 &&
+                pairs[i].current.weight > 0 && significance_evidence(&pairs[i]) >= FEWEST_SAMPLES_TO_VOTE)
+                vector_push(ret, pairs[i]);
+    vector_sort(ret, compare_evidence);
+}
 
-    for (const struct cost_pair *pair = pairs; pair < pairs + count; pair++) {
-        double evidence = significance_evidence(pair);
+/* How much must have happened, counted in functions that changed, for this to be the common factor. */
+static double surprise_of(const pair_vector *voters, double factor, double expected)
+{
+    double distance = fabs(log(factor / expected)) / USUAL_SPREAD;
+    double surprise = fmin(distance * distance, MOST_SURPRISE) + distance / 1000; /* which breaks ties */
 
-        if (evidence >= FEWEST_SAMPLES_TO_VOTE && pair->base.weight > 0 && pair->current.weight > 0) {
-            vector_push(&votes, (struct vote){pair->current.weight / pair->base.weight, sqrt(evidence)});
-            strongest = fmax(strongest, sqrt(evidence));
-            weakest = fmin(weakest, sqrt(evidence));
-            sum += sqrt(evidence);
+    VECTOR_FOREACH(voter, voters)
+        surprise += fmin(pow(significance_of_ratio(voter, factor) / DISAGREEMENT, 2), 1);
+    return surprise;
+}
+
+/* Nothing in the samples says whether some functions got slower, or the machine did and the others got
+ * faster. So this takes the simplest explanation. */
+static double likeliest_factor(const pair_vector *voters, double expected, double fallback)
+{
+    double best = fallback, least = INFINITY;
+
+    for (size_t i = 0; i < MIN(voters->count, MOST_CANDIDATES); i++) {
+        double factor = voters->items[i].current.weight / voters->items[i].base.weight;
+        double surprise = surprise_of(voters, factor, expected);
+
+        if (surprise < least) {
+            least = surprise;
+            best = factor;
         }
     }
-    if (votes.count > 1) {
-        double weight = fmax(strongest - (sum - strongest), 0) + weakest / 2;
-
-        vector_push(&votes, (struct vote){expected, weight});
-        sum += weight;
-    }
-    vector_sort(&votes, compare_votes);
-
-    double below = 0;
-    for (size_t i = 0; i < votes.count && below < sum / 2; i++) {
-        below += votes.items[i].weight;
-        median = votes.items[i].factor;
-    }
-    vector_free(&votes);
-    return median;
+    return best;
 }
 
-/* The median rests on the samples of one function, so all that agree with it are pooled. */
+/* The likeliest factor rests on the samples of one function, so all that agree with it are pooled. */
 static double common_factor(const struct diff *diff, const struct cost_pair *pairs, size_t count,
                             double expected)
 {
     double base = diff->wholes[SIDE_BASE].weight, current = diff->wholes[SIDE_CURRENT].weight;
-    double median =
-        median_factor(pairs, count, expected, base > 0 && current > 0 ? current / base : expected);
+    pair_vector voters = {0};
+
+    find_voters(diff, pairs, &voters);
+    double factor = likeliest_factor(&voters, expected, base > 0 && current > 0 ? current / base : expected);
+    vector_free(&voters);
 
     base = current = 0;
     for (const struct cost_pair *pair = pairs; pair < pairs + count; pair++)
-        if (fabs(significance_of_ratio(pair, median)) < AGREEMENT) {
+        if (fabs(significance_of_ratio(pair, factor)) < AGREEMENT) {
             base += pair->base.weight;
             current += pair->current.weight;
         }
-    return base > 0 && current > 0 ? current / base : median;
+    return base > 0 && current > 0 ? current / base : factor;
 }
 
 struct judge {
@@ -107,15 +122,15 @@ struct judge {
     double drift, threshold;
 };
 
-static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair, bool in_kernel)
+static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair, bool with_kernel)
 {
     const struct diff *diff = judge->diff;
     double deviation = significance_of_ratio(pair, diff->scale), sign = copysign(1, deviation);
 
     if (fabs(deviation) < judge->threshold || significance_evidence(pair) < FEWEST_SAMPLES_TO_TEST)
         return VERDICT_NOISE;
-    if (in_kernel && fabs(pair->current.weight - pair->base.weight * diff->scale) <
-                         judge->drift * KERNEL_PART_OF_DRIFT * pair->current_whole.weight)
+    if (with_kernel && fabs(pair->current.weight - pair->base.weight * diff->scale) <
+                           judge->drift * KERNEL_PART_OF_DRIFT * pair->current_whole.weight)
         return VERDICT_DRIFT;
 
     double uneven = pow(1 + judge->drift * UNEVEN_PART_OF_DRIFT, sign);
@@ -131,10 +146,10 @@ static enum verdict find_verdict(const struct judge *judge, const struct cost_pa
     return sign > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
 }
 
-static struct change judge_change(const struct judge *judge, const struct cost_pair *pair, bool in_kernel)
+static struct change judge_change(const struct judge *judge, const struct cost_pair *pair, bool with_kernel)
 {
     return (struct change){pair->base.weight * judge->diff->scale, pair->current.weight,
-                           find_verdict(judge, pair, in_kernel)};
+                           find_verdict(judge, pair, with_kernel)};
 }
 
 /* Lower comes first. */
@@ -245,7 +260,7 @@ static void compare_trees(struct diff *diff, const struct cost_tree trees[static
         if (total->base.weight > 0 || total->current.weight > 0)
             vector_push(&diff->rows,
                         (struct diff_row){function, judge_change(&judge, self, function.binary->kernel),
-                                          judge_change(&judge, total, function.binary->kernel)});
+                                          judge_change(&judge, total, true)});
     }
     vector_sort(&diff->rows, compare_rows);
     vector_free(&pairs);

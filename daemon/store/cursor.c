@@ -130,6 +130,7 @@ void cursor_close(struct cursor *cursor)
     free(cursor->failure);
     vector_free(&cursor->sources);
     vector_free(&cursor->queue);
+    vector_free(&cursor->labelled);
     vector_free(&cursor->events);
     heap_window_free(&cursor->heap);
     string_vector_free(&cursor->notes);

@@ -19,7 +19,7 @@ struct cursor;
 struct survey {
     int64_t first_time, last_time; /* of the samples */
     int64_t since, until;          /* what was asked for, within what the store or the runs cover */
-    int64_t duration;              /* of that, without gaps between runs; 0 if it is unknown */
+    int64_t duration;              /* of that, without gaps between runs or labels; 0 if it is unknown */
     int64_t resolution;            /* samples are sums over windows up to this long; or 0 */
     bool whole_runs;               /* the samples are of runs, and no time was asked for */
     uint64_t samples;

@@ -6,6 +6,7 @@
 #include "store/cursor.h"
 #include "store/heap_window.h"
 #include "store/part.h"
+#include "store/span.h"
 
 /* A segment that has selected samples. */
 struct source {
@@ -26,7 +27,9 @@ struct cursor {
     string_vector notes;
 
     struct survey survey;
-    int64_t thinned_until; /* wall; 0 if no source is thinned */
+    int64_t thinned_until;        /* wall; 0 if no source is thinned */
+    VECTOR(struct span) labelled; /* when segments had the selection's labels, if it has any */
+    const struct segment_entry *last_labelled;
     VECTOR(struct stored_event *) events;
     const struct stored_event *only_event;
     struct heap_window heap;

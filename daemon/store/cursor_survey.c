@@ -71,6 +71,17 @@ static bool survey_summary(struct cursor *cursor, const struct segment_entry *en
     return true;
 }
 
+/* A segment that follows one with the labels covers the quiet time between the two. */
+static void add_labelled_span(struct cursor *cursor, const struct segment_entry *entry)
+{
+    struct span span = span_of_segment(&cursor->selection, entry);
+
+    if (cursor->last_labelled && cursor->last_labelled + 1 == entry)
+        span.since = MIN(span.since, cursor->labelled.items[cursor->labelled.count - 1].until);
+    vector_push(&cursor->labelled, span);
+    cursor->last_labelled = entry;
+}
+
 static int survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
 {
     CLEANUP(part_closep) struct part *part = NULL;
@@ -79,6 +90,8 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
     size_t place = (size_t)(entry - cursor->segments.items);
     int r = cursor_open_part(cursor, entry, false, &part, error);
 
+    if (r >= 0 && cursor->selection.labels.count > 0 && part_has_labels(part))
+        add_labelled_span(cursor, entry);
     while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
         part_sample(part, &sample);
         if (time < earlier.time)
@@ -122,8 +135,26 @@ static void sum_up_events(struct cursor *cursor)
     }
 }
 
+static int compare_spans(const void *a, const void *b)
+{
+    return COMPARE(((const struct span *)a)->since, ((const struct span *)b)->since);
+}
+
+/* Those of several hosts overlap. */
+static int64_t labelled_duration(struct cursor *cursor)
+{
+    int64_t duration = 0, reached = INT64_MIN;
+
+    vector_sort(&cursor->labelled, compare_spans);
+    VECTOR_FOREACH(span, &cursor->labelled) {
+        duration += MAX(span->until - MAX(span->since, reached), 0);
+        reached = MAX(reached, span->until);
+    }
+    return duration;
+}
+
 /* A run lasts from its first sample to its last. A daemon samples on while nothing happens, so its data
- * covers all of the time that was asked for, as far as the store goes. */
+ * covers all of the time that was asked for, as far as the store goes, and as far as it had the labels. */
 static void measure_span(struct cursor *cursor)
 {
     const struct selection *selection = &cursor->selection;
@@ -148,7 +179,9 @@ static void measure_span(struct cursor *cursor)
     }
     survey->since = all.since;
     survey->until = all.until;
-    survey->duration = only_runs ? in_runs : all.until - all.since;
+    survey->duration = only_runs                    ? in_runs
+                       : cursor->labelled.count > 0 ? labelled_duration(cursor)
+                                                    : all.until - all.since;
     if (!survey->has_times || survey->duration <= 1)
         survey->duration = 0;
     survey->whole_runs = only_runs && selection->since == INT64_MIN && selection->until == INT64_MAX;

@@ -42,6 +42,23 @@ static bool has_label(const struct segment *segment, const struct process_row *p
     return false;
 }
 
+static bool has_labels(const struct selection *selection, const struct segment *segment,
+                       const struct process_row *process)
+{
+    VECTOR_FOREACH(label, &selection->labels)
+        if (!has_label(segment, process, label))
+            return false;
+    return true;
+}
+
+bool filter_accepts_labels(const struct selection *selection, const struct segment *segment)
+{
+    VECTOR_FOREACH(process, &segment->processes)
+        if (has_labels(selection, segment, process))
+            return true;
+    return false;
+}
+
 /* cycles also selects cycles:u, whose modifier the user may never have typed. */
 bool filter_accepts_event(const struct selection *selection, const struct event_row *event)
 {
@@ -55,10 +72,8 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
 {
     const struct process_row *process = &segment->processes.items[thread->process - 1];
 
-    VECTOR_FOREACH(label, &selection->labels)
-        if (!has_label(segment, process, label))
-            return false;
-    return is_listed(&selection->pids, process->pid) && is_listed(&selection->tids, thread->tid) &&
+    return has_labels(selection, segment, process) && is_listed(&selection->pids, process->pid) &&
+           is_listed(&selection->tids, thread->tid) &&
            (matches(selection->comm, thread->name) || matches(selection->comm, process->name)) &&
            is_unit(selection->unit, process->unit) && matches(selection->cgroup, process->cgroup);
 }

@@ -136,6 +136,11 @@ void part_close(struct part *part)
     free(part);
 }
 
+bool part_has_labels(const struct part *part)
+{
+    return filter_accepts_labels(part->request.selection, &part->segment);
+}
+
 static int unpack_next_block(struct part *part, struct error *error)
 {
     while (part->next_block < part->segment.blocks.count) {

@@ -22,6 +22,9 @@ int part_open(const struct part_request *request, struct part **ret, struct erro
 void part_close(struct part *part);
 DEFINE_CLEANUP(struct part *, part_close)
 
+/* Whether the segment has the selection's labels, whatever else it lacks. */
+bool part_has_labels(const struct part *part);
+
 /* Moves to the next selected sample. Returns 1 and its wall time, 0 at the end, or -EBADMSG.
  * The heap's rows from before the span come too. */
 int part_advance(struct part *part, int64_t *time, struct error *error);

@@ -145,7 +145,8 @@ static bool thin_segment(struct pass *pass, struct candidate *candidate)
     if (r == -EBADMSG)
         sealer_set_aside(entry->stem, SUFFIX_SEALED, error.message);
     else if (r < 0)
-        log_warning("%s; the segment is not thinned", error.message);
+        log_warning("%s; the segment is not thinned, so old ones may be deleted to stay below max-size",
+                    error.message);
     segment_unlock(entry->stem, &lock);
 
     pass->bytes += entry->bytes;

@@ -297,6 +297,9 @@ static bool insert_all(struct segment_appender *appender, const struct segment *
 int segment_appender_commit(struct segment_appender *appender, const struct segment *rows,
                             struct error *error)
 {
+    /* SQLite would go on writing to a file that nobody can read. */
+    if (access(appender->path, F_OK) < 0 && errno == ENOENT)
+        return error_set(error, -EBADMSG, "%s has been deleted", appender->path);
     if (run(appender->begin) && insert_all(appender, rows) && run(appender->commit))
         return 0;
 

@@ -149,10 +149,12 @@ int span_explain_nothing(const char *store, const segment_list *segments, const 
         buffer_printf(&message, " since %s", format_time(selection->since).text);
     if (selection->until != INT64_MAX)
         buffer_printf(&message, " until %s", format_time(selection->until).text);
-    buffer_printf(&message, "; the store holds %" PRIu64 " samples from %s to %s", samples,
-                  format_time(first).text, format_time(last).text);
+    buffer_printf(&message, "; the store holds %" PRIu64 " sample%s from %s to %s", samples,
+                  samples == 1 ? "" : "s", format_time(first).text, format_time(last).text);
     if (runs > 0)
         buffer_printf(&message, ", in %" PRId64 " run%s", runs, runs > 1 ? "s" : "");
+    if (!example->info.has_wall_clock && (selection->since != INT64_MIN || selection->until != INT64_MAX))
+        buffer_add_text(&message, "; its times count from boot, as perf ran without -k monotonic");
     describe_contents(example, &message);
     if (trouble)
         buffer_printf(&message, "; %s", trouble);

@@ -91,6 +91,35 @@ def test_a_regression_of_the_largest_function_is_not_taken_for_a_gain_of_the_oth
     assert flagged(diff(store, "--run 1", "--run", 2)) == {"large": "higher"}
 
 
+@pytest.mark.parametrize("factor, verdict, status", [(1.5, "higher", 1), (0.5, "lower", 0)])
+def test_a_change_of_most_functions_is_not_taken_for_the_opposite_in_the_others(folder, factor, verdict, status):
+    store = imported(folder, dict.fromkeys("abcde", 2000), {**dict.fromkeys("abc", int(2000 * factor)), "d": 2000,
+                                                            "e": 2000})
+    assert flagged(diff(store, "--run 1", "--run", 2)) == dict.fromkeys("abc", verdict)
+    assert store.ctl("diff", "--base", "--run 1", "--run", 2, "--fail-above", 10, check=False).returncode == status
+
+
+def test_a_few_stray_samples_do_not_tip_the_common_factor(folder):
+    store = imported(folder, {"large": 8000, "small": 2000, "stray": 17}, {"large": 12000, "small": 2000, "stray": 51})
+    assert flagged(diff(store, "--run 1", "--run", 2))["large"] == "higher"
+
+
+def test_a_gate_that_passes_warns_if_everything_rose(folder):
+    store = imported(folder, {"a": 2000, "b": 2000}, {"a": 2600, "b": 2600})
+    gate = ["diff", "--base", "--run 1", "--run", 2, "--fail-above", 10]
+    assert "all rose by 30%" in store.ctl(*gate).stderr
+    assert store.ctl(*gate, "--per", "run", "--drift", 0, check=False).returncode == 1
+
+
+def test_a_label_lasts_only_as_long_as_the_daemon_had_it(folder):
+    for host, start, minutes in ("old", "00:00", 20), ("new", "00:20", 2):
+        store = replay(folder / "store", "--host", host, "--start", f"2026-01-01T{start}:00Z", "--duration",
+                       f"{minutes}m", "--tick", "1m", "--cpus", 2, "--frequency", 10)
+    reply = diff(store, "--label host=old --all", "--label", "host=new", "--all")
+    assert (reply["per"], reply["scale"]) == ("second", pytest.approx(0.1, rel=0.01))
+    assert flagged(reply) == {}
+
+
 @pytest.fixture(scope="module")
 def host():
     """Four busy cores for 40 minutes from midnight, and four more in planted_spike from 00:30 to 00:35."""

@@ -253,6 +253,17 @@ def test_a_damaged_segment_is_set_aside_and_the_others_answer(three_segments, st
     assert "set aside" in daemon.status()["store"]["warnings"][0]
 
 
+def test_an_open_segment_that_is_deleted_is_followed_by_another(start_daemon, cgroup, spawn, compile_program):
+    daemon = start_daemon("--cgroup", cgroup, "--frequency", 499)
+    spawn(compile_program("spinner.c"), 600_000, cgroup=cgroup)
+    wait_until(lambda: daemon.status()["samples"]["stored"] > 0, "samples")
+    for path in daemon.store.glob("[0-9]*"):
+        path.unlink()
+
+    wait_until(lambda: daemon.status()["samples"]["stored"] > 0, "samples in a new segment")
+    assert "has been deleted" in daemon.log()
+
+
 def test_retention_never_deletes_a_damaged_segment(folder):
     limits = ("--sites", 100, "--samples", 100, "--max-size", "1G", "--max-age", "1d")
     [victim] = sealed(replay(folder / "store", "--start", "10d", *limits).path)
