@@ -69,10 +69,13 @@ def test_any_choice_of_fields_gives_perfs_counts(perf, recording, fields, chains
 
 
 def test_other_records_and_the_header_are_passed_over(perf, recording):
-    text = perf.script(recording, "--header", "-I", "--show-task-events", "--show-mmap-events", "--show-round-events")
+    rounds = "--show-round-events"  # on both sides, because it stops perf from sorting, which changes its names
+    text = perf.script(recording, "--header", "-I", "--show-task-events", "--show-mmap-events", rounds)
+    plain = perf.script(recording, rounds).replace("PERF_RECORD_FINISHED_ROUND\n", "")
     result = perf.ctl("convert", "-", "--format", "folded", input=text)
-    assert "not understood" not in result.stderr
-    assert Stacks.parse(result.stdout) == perf.folded("-", input=perf.script(recording))
+
+    assert "PERF_RECORD" not in plain and "not understood" not in result.stderr
+    assert Stacks.parse(result.stdout) == perf.folded("-", input=plain)
 
 
 def test_source_lines_and_inlined_frames_are_kept(perf, compile_program):
