@@ -55,6 +55,7 @@ OWN_FRAME static void vforking(void)
 
 OWN_FRAME static void in_coroutine(void)
 {
+#ifdef __GLIBC__ /* musl has no makecontext */
     static char stack[1 << 16];
     ucontext_t caller, coroutine;
 
@@ -63,6 +64,7 @@ OWN_FRAME static void in_coroutine(void)
     coroutine.uc_link = &caller;
     makecontext(&coroutine, burn, 0);
     swapcontext(&caller, &coroutine);
+#endif
 }
 
 OWN_FRAME static void stub(void)
