@@ -124,10 +124,12 @@ static bool is_current(const struct cached_file *file)
 
 static void use_copy(struct binary_cache *cache, struct cached_file *file, size_t size)
 {
-    AUTO_CLOSE int copy = memfd_create("binary", MFD_CLOEXEC);
     struct binary *binary = file->binary;
     uint8_t piece[32 * KIB];
+    char name[200]; /* for whoever looks at the daemon in /proc */
 
+    text_copy(name, sizeof(name), binary->path);
+    AUTO_CLOSE int copy = memfd_create(name, MFD_CLOEXEC);
     for (size_t done = 0; done < size; done += sizeof(piece)) {
         size_t wanted = MIN(size - done, sizeof(piece));
 

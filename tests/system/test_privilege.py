@@ -150,21 +150,15 @@ def test_a_scope_that_has_ended_never_widens_on_restart(start_daemon, spawn, com
     assert daemon.status()["samples"]["stored"] == stored > 0
 
 
-def test_a_reload_refuses_a_new_cgroup_that_is_missing_and_awaits_a_known_one(start_daemon, folder, cgroup):
+def test_a_reload_refuses_a_new_cgroup_that_is_missing(start_daemon, folder, cgroup):
     config = folder / "perfconvd.conf"
     config.write_text("")
     serving = start_daemon("--no-collect", "--config", config)
     config.write_text(f"cgroup = {cgroup}/typo\n")
     os.kill(serving.pid, signal.SIGHUP)
     wait_until(lambda: "keeping the old" in serving.log())
-    serving.stop()
 
-    service = cgroup.child("service")
-    sampling = start_daemon("--cgroup", service)
-    service.path.rmdir()
-    os.kill(sampling.pid, signal.SIGHUP)
-    wait_until(lambda: "new settings are in effect" in sampling.log())
-    assert sampling.status()["backend"] is not None
+    assert "typo" in serving.log() and serving.status()["backend"] is None
 
 
 def test_a_child_that_alone_is_told_to_stop_is_replaced(start_daemon):

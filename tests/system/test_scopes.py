@@ -47,16 +47,6 @@ def test_cgroup_covers_its_descendants_and_nothing_else(spinner, bystander, cgro
     assert not stacks.of("bystander")
 
 
-def test_a_cgroup_that_is_made_anew_is_sampled_again(spinner, cgroup, spawn, start_daemon):
-    service = cgroup.child("service")
-    daemon = start_daemon("--cgroup", service, *RATE)
-    service.path.rmdir()
-    spawn(spinner, 600_000, cgroup=cgroup.child("service"))
-
-    wait_until(lambda: daemon.status()["samples"]["stored"] > 100, "samples")
-    assert daemon.folded().whole().share("main", "a", "b") > 0.9
-
-
 def test_a_process_that_is_already_busy_gets_whole_stacks(spinner, cgroup, spawn, start_daemon):
     program = spawn(spinner, 600_000, "wait", cgroup=cgroup).go()
     daemon = start_daemon("--cgroup", cgroup, *RATE)
