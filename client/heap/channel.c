@@ -21,6 +21,9 @@
 #define PATIENCE (5 * SECOND)
 #define NAP (200 * MICROSECOND)
 
+/* Records within so many cycles, about 20 microseconds, share a reading of the clock. */
+#define CLOCK_LIFETIME 50000
+
 /* How full the ring is when the daemon is woken. */
 #define WAKE_LEVEL (HEAP_RING_SIZE / 16)
 
@@ -142,7 +145,12 @@ static uint64_t identify_socket(const char *path)
 
 bool channel_refresh(struct channel *channel, bool (*must_not_connect)(void))
 {
-    channel->now = read_clock();
+    uint64_t cycles = __builtin_ia32_rdtsc();
+
+    if (cycles - channel->now_in_cycles >= CLOCK_LIFETIME) {
+        channel->now_in_cycles = cycles;
+        channel->now = read_clock();
+    }
     if (channel->now < channel->next_look)
         return false;
     channel->next_look = channel->now + LOOK_INTERVAL;

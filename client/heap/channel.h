@@ -11,6 +11,7 @@ struct channel {
     struct heap_ring *ring; /* NULL while there is no daemon */
     uint64_t head;
     int64_t now;
+    uint64_t now_in_cycles;
     uint64_t socket_identity;
     int64_t next_look, next_offer;
     uint64_t rung_at, stalled_at; /* the tail, plus one, when the daemon was last woken or given up on */

@@ -213,18 +213,27 @@ static void meet_code(void *object)
     }
 }
 
+/* After an unload the same addresses can be other code. */
+static uint64_t key_of_stack(uint64_t hash)
+{
+    return (hash + 2 * ledger.unloads) | 1;
+}
+
 static struct stack *capture_stack(struct walk_start caller)
 {
     struct walker *walker = &ledger.walker;
     size_t spare = settings.interval == 1 ? SPARE_ADDRESSES_WHEN_EXACT : SPARE_ADDRESSES;
+    uint64_t hash;
+    struct stack *known =
+        walker_recall(walker, caller, &hash) ? table_find(&ledger.stacks.table, key_of_stack(hash)) : NULL;
 
+    if (known)
+        return known;
     if (ledger.stacks.count > 2 * ledger.kept_addresses + spare)
         compact_stacks();
     walker_walk(walker, caller, meet_code);
-
-    /* After an unload the same addresses can be other code. */
-    return stacks_put(&ledger.stacks, (walker->hash + 2 * ledger.unloads) | 1, walker->addresses,
-                      walker->depth, walker->cut);
+    return stacks_put(&ledger.stacks, key_of_stack(walker->hash), walker->addresses, walker->depth,
+                      walker->cut);
 }
 
 static void know_thread(void)
@@ -275,6 +284,7 @@ void ledger_add(const void *pointer, size_t size, struct walk_start caller)
     if (ledger.first_number == 0) {
         ledger.blocks.entry_size = sizeof(struct block);
         ledger.channel = (struct channel){settings.socket, .patient = settings.interval == 1};
+        ledger.walker.keeps_trails = settings.interval == 1;
     }
     keep_in_touch();
 

@@ -107,5 +107,5 @@ void table_free(struct table *table)
 void table_prefetch(const struct table *table, uint64_t key)
 {
     if (table->capacity > 0)
-        __builtin_prefetch(key_at(table, home_of(key) & (table->capacity - 1)));
+        prefetch(key_at(table, home_of(key) & (table->capacity - 1)));
 }

@@ -162,13 +162,41 @@ static void remember_stack(uint64_t bottom, uint64_t entry)
         own_stack = (struct range){bottom, entry - bottom};
 }
 
+static struct trail *trail_for(struct walker *walker, struct walk_start start)
+{
+    return &walker->trails[walker->keeps_trails ? hash_u64(start.ip ^ start.sp << 20) % WALK_TRAILS : 0];
+}
+
+/* After a step to frame. bp_home is where BP was last read from, and bp what it was before the step. */
+static inline void mark_step(struct trail *trail, const struct walk_rule *rule,
+                             const struct walk_start *frame, uint64_t bp, uint64_t *bp_home)
+{
+    trail->is_spoilt |= rule->kind > STEP_FROM_BP;
+    if (rule->kind == STEP_FROM_BP)
+        trail_add(trail, *bp_home, bp);
+    trail_add(trail, frame->sp - 8, frame->ip);
+    if (rule->bp_depth != 0)
+        *bp_home = frame->sp - rule->bp_depth;
+}
+
+bool walker_recall(struct walker *walker, struct walk_start start, uint64_t *hash)
+{
+    const struct trail *trail = trail_for(walker, start);
+    uint64_t offset = start.sp - own_stack.start;
+
+    *hash = trail->hash;
+    return offset < own_stack.size && trail_matches(trail, start, own_stack.size - offset);
+}
+
 void walker_walk(struct walker *walker, struct walk_start start, void (*met)(void *object))
 {
     struct walk_start frame = start;
     struct range known = own_stack;
-    uint64_t hash = 0, bottom = start.sp;
+    struct trail *trail = trail_for(walker, start);
+    uint64_t hash = 0, bottom = start.sp, bp_home = 0;
     size_t depth = 0;
 
+    trail_begin(trail, start);
     walker->cut = true;
     while (depth < HEAP_MAX_DEPTH && frame.ip >= PAGE) {
         struct walk_rule *rule = &walker->rules[(frame.ip ^ frame.ip >> 13) % WALK_CACHED_RULES];
@@ -182,12 +210,16 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
         hash = hash_u64(hash + frame.ip);
         if (rule->kind == STEP_ENTRY || rule->kind == STEP_CONTEXT_ENTRY) {
             walker->cut = false;
+            trail_complete(trail, frame.sp, hash);
             if (rule->kind == STEP_ENTRY)
                 remember_stack(bottom, frame.sp);
             break;
         }
+
+        uint64_t bp = frame.bp;
         if (!(rule->kind == STEP_SIGNAL ? step_over_signal(&frame, &known) : step(&frame, rule, &known)))
             break;
+        mark_step(trail, rule, &frame, bp, &bp_home);
         if (rule->kind == STEP_SIGNAL)
             bottom = frame.sp; /* the handler may have had a stack of its own */
     }
@@ -198,4 +230,6 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
 void walker_forget(struct walker *walker)
 {
     memset(walker->rules, 0, sizeof(walker->rules));
+    for (size_t i = 0; i < (walker->keeps_trails ? WALK_TRAILS : 1); i++)
+        walker->trails[i].size = 0;
 }

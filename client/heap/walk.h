@@ -5,19 +5,16 @@
 #pragma once
 
 #include "base/heap_protocol.h"
+#include "client/heap/trail.h"
 
 #define WALK_CACHED_RULES 8192
+#define WALK_TRAILS 512
 
 struct walk_rule {
     uint64_t address;
     int32_t frame_size; /* from the register that kind names to the CFA */
     uint16_t bp_depth;  /* how far below the CFA BP is saved; 0 if it is unchanged */
     uint8_t kind;
-};
-
-/* Where a walk begins: in the caller of the allocator. */
-struct walk_start {
-    uint64_t ip, sp, bp;
 };
 
 /* The start in the caller of the function whose __builtin_frame_address(0) this is. */
@@ -33,10 +30,16 @@ struct walker {
     uint64_t hash;
     uint64_t addresses[HEAP_MAX_DEPTH]; /* return addresses, innermost first */
     struct walk_rule rules[WALK_CACHED_RULES];
+
+    bool keeps_trails; /* worth their memory only if walks come in quick succession */
+    struct trail trails[WALK_TRAILS];
 };
 
 /* Calls met for code that it has no rule for yet, with the loader's link_map for it, or NULL. */
 void walker_walk(struct walker *walker, struct walk_start start, void (*met)(void *object));
+
+/* Gives the hash that a walk would, if a recent one went the same way. */
+bool walker_recall(struct walker *walker, struct walk_start start, uint64_t *hash);
 
 /* For when code has been unloaded. */
 void walker_forget(struct walker *walker);

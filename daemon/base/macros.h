@@ -40,3 +40,11 @@
         (variable) = NULL;                        \
         taken_;                                   \
     })
+
+/* GCC takes a function that only prefetches for one without effects, and drops its calls. The empty assembly
+ * prevents that. */
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}

@@ -110,6 +110,11 @@ def test_threads_forks_and_closed_descriptors_change_nothing(compile_program, re
     assert live.through("work").total() == 0 or store.status()["samples"]["lost"] > 0
 
 
+def test_stacks_that_begin_alike_are_told_apart(compile_program, record):
+    live = record(compile_program("heap/lookalikes.c"), options=EXACT).folded(*HEAP).whole()
+    assert [live.through("main", f"caller_{size}").total() for size in (1, 2, 3, 4)] == [100, 200, 300, 400]
+
+
 def test_the_first_new_leaves_a_pending_dlerror(compile_program, record):
     assert record(compile_program("heap/bystander.cc"), "dlerror", options=EXACT).result.returncode == 0
 
