@@ -82,38 +82,49 @@ static uint64_t common_divisor(const uint64_t *values, size_t count)
     return divisor > 0 && divisor <= INT64_MAX ? divisor : 1;
 }
 
-static void encode_deltas(const uint64_t *values, size_t count, struct buffer *out)
+static uint8_t *encode_deltas(const uint64_t *values, size_t count, uint8_t *out)
 {
     int64_t divisor = (int64_t)common_divisor(values, count);
 
-    buffer_add_varint(out, values[0]);
-    buffer_add_varint(out, (uint64_t)divisor);
+    out = put_varint(put_varint(out, values[0]), (uint64_t)divisor);
     for (size_t i = 1; i < count; i++) {
-        int64_t step = (int64_t)(values[i] - values[i - 1]) / divisor;
+        int64_t step = (int64_t)(values[i] - values[i - 1]);
 
-        buffer_add_varint(out, (uint64_t)step << 1 ^ (uint64_t)(step >> 63));
+        if (divisor > 1)
+            step /= divisor;
+        out = put_varint(out, (uint64_t)step << 1 ^ (uint64_t)(step >> 63));
     }
+    return out;
 }
 
-static void encode_column(const uint64_t *values, size_t count, enum coding coding, struct buffer *out)
+/* Returns the end of what it wrote. */
+static uint8_t *encode_column(const uint64_t *values, size_t count, enum coding coding, uint8_t *out)
 {
     uint64_t highest = 0;
 
     if (memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0)
         coding = CONSTANT;
-    buffer_add_byte(out, (uint8_t)coding);
-    if (coding == DELTA) {
-        encode_deltas(values, count, out);
-        return;
-    }
-    for (size_t i = 0; i < (coding == CONSTANT ? 1 : count); i++) {
+    *out++ = (uint8_t)coding;
+    if (coding == CONSTANT)
+        return put_varint(out, values[0]);
+    if (coding == DELTA)
+        return encode_deltas(values, count, out);
+    for (size_t i = 0; i < count; i++) {
         uint64_t value = values[i];
 
-        buffer_add_varint(out, coding != FRESH   ? value
-                               : value > highest ? (value - highest) * 2 - 1
-                                                 : value * 2);
+        out = put_varint(out, coding == PLAIN   ? value
+                              : value > highest ? (value - highest) * 2 - 1
+                                                : value * 2);
         highest = MAX(highest, value);
     }
+    return out;
+}
+
+static size_t longest_column(size_t count)
+{
+    const size_t longest_varint = 10;
+
+    return (count + 2) * longest_varint;
 }
 
 static void decode_column(struct reader *in, size_t count, uint64_t *values)
@@ -212,8 +223,10 @@ void block_writer_flush(struct block_writer *writer, struct block_codec *codec, 
     }
     codec->plain.size = 0;
     for (size_t i = 0; i < layout->column_count; i++) {
-        encode_column(rows->column[i], rows->count, layout->codings[i], &codec->plain);
-        ends[i] = codec->plain.size;
+        uint8_t *end = encode_column(rows->column[i], rows->count, layout->codings[i],
+                                     buffer_reserve(&codec->plain, longest_column(rows->count)));
+
+        ends[i] = codec->plain.size = (size_t)(end - codec->plain.data);
     }
     compress(codec, ends, layout->column_count, &block.data);
     vector_push(blocks, block);
@@ -229,15 +242,31 @@ void block_writer_add(struct block_writer *writer, const uint64_t *values, struc
         block_writer_flush(writer, codec, blocks);
 }
 
+void block_writer_add_rows(struct block_writer *writer, const struct rows *more, struct block_codec *codec,
+                           block_vector *blocks)
+{
+    struct rows *rows = &writer->rows;
+    const struct layout *layout = &layouts[rows->kind];
+
+    for (size_t done = 0, count; done < more->count; done += count) {
+        count = MIN(more->count - done, layout->rows_per_block - rows->count);
+        rows_reserve(rows, rows->count + count);
+        for (size_t i = 0; i < layout->column_count; i++)
+            memcpy(rows->column[i] + rows->count, more->column[i] + done, count * sizeof(uint64_t));
+        rows->count += count;
+        if (rows->count == layout->rows_per_block)
+            block_writer_flush(writer, codec, blocks);
+    }
+}
+
 bool block_unpack(const struct block *block, struct block_codec *codec, struct rows *rows)
 {
-    const size_t longest_varint = 10;
     size_t count = (size_t)block->row_count, columns = layouts[rows->kind].column_count;
     unsigned long long size = ZSTD_getFrameContentSize(block->data.data, block->data.size);
 
     rows->count = 0;
     if (block->kind != rows->kind || count == 0 || count > BLOCK_MAX_ROWS ||
-        size > (count + 2) * columns * longest_varint)
+        size > columns * longest_column(count))
         return false;
     if (!codec->decompressor)
         codec->decompressor = ZSTD_createDCtx();

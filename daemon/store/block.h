@@ -105,6 +105,8 @@ void block_codec_free(struct block_codec *codec);
 /* Adds a row, and a block to blocks whenever one is full. */
 void block_writer_add(struct block_writer *writer, const uint64_t *values, struct block_codec *codec,
                       block_vector *blocks);
+void block_writer_add_rows(struct block_writer *writer, const struct rows *more, struct block_codec *codec,
+                           block_vector *blocks);
 
 /* Packs the rows that are waiting, if any. */
 void block_writer_flush(struct block_writer *writer, struct block_codec *codec, block_vector *blocks);

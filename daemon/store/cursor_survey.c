@@ -87,16 +87,16 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
     CLEANUP(part_closep) struct part *part = NULL;
     int64_t time, first_time = INT64_MAX;
     struct sample sample, earlier = {.time = cursor->selection.since, .action = SAMPLE_CARRIED};
-    size_t place = (size_t)(entry - cursor->segments.items);
     int r = cursor_open_part(cursor, entry, false, &part, error);
 
+    heap_window_enter(&cursor->heap, &cursor->segments, entry, &cursor->selection);
     if (r >= 0 && cursor->selection.labels.count > 0 && part_has_labels(part))
         add_labelled_span(cursor, entry);
     while (r >= 0 && (r = part_advance(part, &time, error)) > 0) {
         part_sample(part, &sample);
         if (time < earlier.time)
             earlier.event = sample.event;
-        if (sample.event->kind == EVENT_HEAP && !heap_window_survey(&cursor->heap, &sample, place))
+        if (sample.event->kind == EVENT_HEAP && !heap_window_survey(&cursor->heap, &sample))
             continue;
         first_time = MIN(first_time, time);
         count_sample(cursor, &sample);
@@ -267,7 +267,7 @@ bool cursor_drop_heap(struct cursor *cursor)
 
 void cursor_note_false_leaks(struct cursor *cursor)
 {
-    size_t strays = heap_window_count_strays(&cursor->heap, &cursor->segments, &cursor->selection);
+    size_t strays = cursor->heap.unfinished.count;
 
     if (cursor->heap.has_lost_frees)
         cursor_note(cursor,

@@ -5,9 +5,19 @@
 
 void heap_window_free(struct heap_window *window)
 {
-    hash_map_free(&window->early);
-    hash_map_free(&window->unfinished);
+    number_set_free(&window->early);
+    number_set_free(&window->unfinished);
     hash_map_free(&window->given);
+}
+
+void heap_window_enter(struct heap_window *window, const segment_list *segments,
+                       const struct segment_entry *entry, const struct selection *selection)
+{
+    window->has_successor = false;
+    for (const struct segment_entry *later = entry + 1;
+         !window->has_successor && later < segments->items + segments->count; later++)
+        window->has_successor = span_includes(selection, later) && later->info.run == entry->info.run &&
+                                text_equal(later->info.host, entry->info.host);
 }
 
 static bool opens_block(const struct sample *sample)
@@ -15,23 +25,26 @@ static bool opens_block(const struct sample *sample)
     return sample->action == SAMPLE_TAKEN || sample->action == SAMPLE_CARRIED;
 }
 
-static void apply(struct hash_map *live, const struct sample *sample, size_t segment)
+static void apply(struct number_set *live, const struct sample *sample)
 {
     if (opens_block(sample))
-        hash_map_put(live, sample->block)->number = segment;
+        number_set_add(live, sample->block);
     else
-        hash_map_remove(live, sample->block);
+        number_set_remove(live, sample->block);
 }
 
-bool heap_window_survey(struct heap_window *window, const struct sample *sample, size_t segment)
+bool heap_window_survey(struct heap_window *window, const struct sample *sample)
 {
     if (sample->action == SAMPLE_WATCHED) {
         window->has_lost_frees |= sample->count > 0;
         return false;
     }
-    apply(&window->unfinished, sample, segment);
+    if (window->has_successor)
+        apply(&window->unfinished, sample);
+    else
+        number_set_remove(&window->unfinished, sample->block);
     if (sample->time < window->since)
-        apply(&window->early, sample, segment);
+        apply(&window->early, sample);
     return sample->time >= window->since;
 }
 
@@ -44,7 +57,7 @@ bool heap_window_admit(struct heap_window *window, struct sample *sample)
     if (sample->action == SAMPLE_WATCHED)
         return false;
     if (sample->time < window->since) {
-        if (!opens_block(sample) || !hash_map_find(&window->early, sample->block))
+        if (!opens_block(sample) || !number_set_has(&window->early, sample->block))
             return false;
         sample->time = window->since;
         sample->action = SAMPLE_CARRIED;
@@ -66,30 +79,4 @@ bool heap_window_admit(struct heap_window *window, struct sample *sample)
 void heap_window_rewind(struct heap_window *window)
 {
     hash_map_free(&window->given);
-}
-
-static bool has_successor(const segment_list *segments, size_t index, const struct selection *selection)
-{
-    const struct segment_info *info = &segments->items[index].info;
-
-    for (const struct segment_entry *later = segments->items + index + 1;
-         later < segments->items + segments->count; later++)
-        if (span_includes(selection, later) && later->info.run == info->run &&
-            text_equal(later->info.host, info->host))
-            return true;
-    return false;
-}
-
-size_t heap_window_count_strays(const struct heap_window *window, const segment_list *segments,
-                                const struct selection *selection)
-{
-    CLEANUP(u64_vector_free) u64_vector left = {0};
-    size_t strays = 0;
-
-    HASH_MAP_FOREACH(entry, &window->unfinished)
-        ++*vector_at(&left, entry->number);
-    for (size_t i = 0; i < left.count; i++)
-        if (left.items[i] > 0 && has_successor(segments, i, selection))
-            strays += left.items[i];
-    return strays;
 }

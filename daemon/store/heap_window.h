@@ -3,7 +3,7 @@
  * by segment; and then in time order. A segment's rows from before the span are among them. */
 #pragma once
 
-#include "base/hash_map.h"
+#include "base/number_set.h"
 #include "store/catalog.h"
 #include "store/profile.h"
 #include "store/selection.h"
@@ -11,23 +11,25 @@
 /* Set since, and zero the rest. */
 struct heap_window {
     int64_t since;
-    bool is_flat;               /* see cursor_flatten_heap() */
-    struct hash_map early;      /* the blocks that were live at the start */
-    struct hash_map unfinished; /* of the survey: for each live block, the last segment to have it */
-    struct hash_map given;      /* of the reading: the blocks that were handed out and are live */
-    uint64_t *memo, freed_memo; /* see cursor_block_memo() */
+    bool is_flat;                 /* see cursor_flatten_heap() */
+    struct number_set early;      /* the blocks that were live at the start */
+    struct number_set unfinished; /* after the survey: the blocks that a segment left live and its successor
+                                   * does not have, because the daemon was away */
+    struct hash_map given;        /* of the reading: the blocks that were handed out and are live */
+    uint64_t *memo, freed_memo;   /* see cursor_block_memo() */
     bool has_lost_frees;
+    bool has_successor; /* the segment being surveyed */
 };
 
 void heap_window_free(struct heap_window *window);
 
-/* Whether a row counts as being in the span. segment is its place in the cursor's list. */
-bool heap_window_survey(struct heap_window *window, const struct sample *sample, size_t segment);
+/* Call it before the survey of each segment's rows. */
+void heap_window_enter(struct heap_window *window, const segment_list *segments,
+                       const struct segment_entry *entry, const struct selection *selection);
+
+/* Whether a row counts as being in the span. */
+bool heap_window_survey(struct heap_window *window, const struct sample *sample);
 
 /* Whether to hand the row out, perhaps changed. */
 bool heap_window_admit(struct heap_window *window, struct sample *sample);
 void heap_window_rewind(struct heap_window *window);
-
-/* How many blocks a segment left live that the next one does not have, because the daemon was away. */
-size_t heap_window_count_strays(const struct heap_window *window, const segment_list *segments,
-                                const struct selection *selection);

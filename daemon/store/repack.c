@@ -148,25 +148,29 @@ static void write_dictionary(struct repacking *repacking)
     finish_table(repacking, BLOCK_NODES);
 }
 
-static void mark_stack(struct repacking *repacking, uint64_t *sample)
+static void mark_stacks(struct repacking *repacking, struct rows *samples)
 {
-    repacking->nodes.items[sample[SAMPLE_STACK]] = 1;
+    for (size_t i = 0; i < samples->count; i++)
+        repacking->nodes.items[samples->column[SAMPLE_STACK][i]] = 1;
 }
 
-static void write_sample(struct repacking *repacking, uint64_t *sample)
+static void write_samples(struct repacking *repacking, struct rows *samples)
 {
-    sample[SAMPLE_STACK] = repacking->nodes.items[sample[SAMPLE_STACK]];
-    write_row(repacking, BLOCK_SAMPLES, sample);
+    uint64_t *stacks = samples->column[SAMPLE_STACK];
+
+    for (size_t i = 0; i < samples->count; i++)
+        stacks[i] = repacking->nodes.items[stacks[i]];
+    block_writer_add_rows(&repacking->writers[BLOCK_SAMPLES], samples, &repacking->codec, &repacking->blocks);
 }
 
-static bool visit_samples(struct repacking *repacking, void (*visit)(struct repacking *, uint64_t *sample))
+static bool visit_samples(struct repacking *repacking,
+                          void (*visit)(struct repacking *, struct rows *samples))
 {
     CLEANUP(sample_reader_free)
     struct sample_reader reader = SAMPLE_READER(repacking->segment, &repacking->old, &repacking->codec);
-    uint64_t sample[MAX_COLUMNS];
 
-    while (sample_reader_next(&reader, sample))
-        visit(repacking, sample);
+    while (sample_reader_next_block(&reader))
+        visit(repacking, &reader.rows);
     return !reader.damaged;
 }
 
@@ -179,10 +183,10 @@ bool segment_repack(struct segment *segment)
         repacking.writers[kind] = BLOCK_WRITER(kind);
     vector_at(&repacking.nodes, repacking.old.nodes.count);
 
-    good = good && visit_samples(&repacking, mark_stack);
+    good = good && visit_samples(&repacking, mark_stacks);
     if (good) {
         write_dictionary(&repacking);
-        visit_samples(&repacking, write_sample);
+        visit_samples(&repacking, write_samples);
         finish_table(&repacking, BLOCK_SAMPLES);
         block_vector_free(&segment->blocks);
         segment->blocks = repacking.blocks;

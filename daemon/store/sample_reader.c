@@ -1,6 +1,6 @@
 #include "store/sample_reader.h"
 
-static bool unpack_next_block(struct sample_reader *reader)
+bool sample_reader_next_block(struct sample_reader *reader)
 {
     const struct segment *segment = reader->segment;
 
@@ -20,7 +20,7 @@ static bool unpack_next_block(struct sample_reader *reader)
 
 bool sample_reader_next(struct sample_reader *reader, uint64_t sample[static MAX_COLUMNS])
 {
-    if (reader->damaged || (reader->next_row == reader->rows.count && !unpack_next_block(reader)))
+    if (reader->damaged || (reader->next_row == reader->rows.count && !sample_reader_next_block(reader)))
         return false;
     rows_get(&reader->rows, reader->next_row++, sample);
     return true;

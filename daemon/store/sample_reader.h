@@ -17,4 +17,8 @@ struct sample_reader {
 
 /* False at the end, and at a block that is damaged. */
 bool sample_reader_next(struct sample_reader *reader, uint64_t sample[static MAX_COLUMNS]);
+
+/* The same for a whole block, which it leaves in rows. */
+bool sample_reader_next_block(struct sample_reader *reader);
+
 void sample_reader_free(struct sample_reader *reader);
