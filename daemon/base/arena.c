@@ -6,7 +6,10 @@
 
 #define ALIGNMENT sizeof(uint64_t)
 #define SMALLEST_CHUNK (1 * KIB)
-#define LARGEST_CHUNK (64 * KIB)
+#define USUAL_CHUNK (64 * KIB)
+
+/* An arena of this size takes chunks of this size, which can have huge pages. */
+#define HUGE_CHUNK (8 * MIB)
 
 struct arena_chunk {
     struct arena_chunk *previous;
@@ -18,7 +21,8 @@ void *arena_allocate(struct arena *arena, size_t size)
 {
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size > arena->left || !arena->next) {
-        size_t usual = MIN(MAX(arena->size, SMALLEST_CHUNK), LARGEST_CHUNK);
+        size_t usual =
+            arena->size >= HUGE_CHUNK ? HUGE_CHUNK : MIN(MAX(arena->size, SMALLEST_CHUNK), USUAL_CHUNK);
         size_t total = sizeof(struct arena_chunk) + MAX(size, usual);
         struct arena_chunk *chunk = memory_resize(NULL, 0, total);
 

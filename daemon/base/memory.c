@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 
@@ -65,6 +66,17 @@ void replace_string(char **field, const char *text)
     *field = copy;
 }
 
+/* A query's large tables are read at random, and with small pages most of those reads miss the TLB too.
+ * Others do without, since a huge page is resident as a whole. */
+static void *with_huge_pages(void *block, size_t size)
+{
+    size_t lead = (uintptr_t)block % (4 * KIB);
+
+    if (in_pool && size >= 2 * MIB)
+        (void)madvise((uint8_t *)block - lead, lead + size, MADV_HUGEPAGE);
+    return block;
+}
+
 void *memory_resize(void *block, size_t old_size, size_t new_size)
 {
     int64_t change = (int64_t)new_size - (int64_t)old_size;
@@ -73,7 +85,7 @@ void *memory_resize(void *block, size_t old_size, size_t new_size)
     if (in_pool)
         pool_balance += change;
     if (new_size > 0)
-        return checked(realloc(block, new_size));
+        return with_huge_pages(checked(realloc(block, new_size)), new_size);
     free(block);
     return NULL;
 }

@@ -40,7 +40,6 @@ static int write_sample(struct perfetto_sequence *sequence, const struct export_
                         const struct sample *sample, struct hash_map *cpu_totals, struct error *error)
 {
     Perfetto__PerfSample message = PERFETTO__PERF_SAMPLE__INIT;
-    Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
     int r = 0;
 
     sequence->time = sample->time;
@@ -50,11 +49,10 @@ static int write_sample(struct perfetto_sequence *sequence, const struct export_
     message.callstack_iid = perfetto_define_callstack(sequence, request->cursor);
     message.cpu_mode = cursor_leaf(request->cursor)->binary->kernel ? PERFETTO__PERF_SAMPLE__CPU_MODE__KERNEL
                                                                     : PERFETTO__PERF_SAMPLE__CPU_MODE__USER;
-    packet.perf_sample = &message;
 
     for (uint64_t i = 0; r >= 0 && i < sample->count; i++) {
         message.timebase_count = hash_map_put(cpu_totals, message.cpu)->number += sample_share(sample, i);
-        perfetto_write_packet(sequence, &packet);
+        perfetto_write_sample(sequence, &message);
         r = output_drain(request->output, error);
     }
     return r;

@@ -13,6 +13,7 @@ enum {
     PACKET_SEQUENCE_ID = 10,
     PACKET_INTERNED_DATA = 12,
     PACKET_SEQUENCE_FLAGS = 13,
+    PACKET_PERF_SAMPLE = 66,
     INTERNED_CALLSTACKS = 7,
     CALLSTACK_IID = 1,
     CALLSTACK_FRAME_IDS = 2
@@ -29,9 +30,9 @@ void perfetto_sequence_free(struct perfetto_sequence *sequence)
     vector_free(&sequence->source_paths);
     vector_free(&sequence->frames_of_location);
     vector_free(&sequence->path);
-    vector_free(&sequence->fields);
     buffer_free(&sequence->inner);
     buffer_free(&sequence->outer);
+    buffer_free(&sequence->packet);
 }
 
 void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePacket *packet)
@@ -45,6 +46,28 @@ void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePa
     sequence->started = true;
     PROTOBUF_SET_ONE(trace, packet, packet);
     protobuf_add(sequence->buffer, &trace.base);
+}
+
+/* Empties contents. */
+static void write_packet_by_hand(struct perfetto_sequence *sequence, uint32_t field, struct buffer *contents)
+{
+    struct buffer *packet = &sequence->packet;
+
+    protobuf_add_number(packet, PACKET_TIMESTAMP, (uint64_t)sequence->time);
+    protobuf_add_number(packet, PACKET_SEQUENCE_ID, SEQUENCE_ID);
+    protobuf_add_number(packet, PACKET_SEQUENCE_FLAGS, PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__NEEDS_STATE);
+    protobuf_move_bytes(packet, field, contents);
+    protobuf_move_bytes(sequence->buffer, TRACE_PACKET, packet);
+}
+
+void perfetto_write_sample(struct perfetto_sequence *sequence, const Perfetto__PerfSample *sample)
+{
+    const uint64_t fields[] = {sample->cpu,           sample->pid,      sample->tid,
+                               sample->callstack_iid, sample->cpu_mode, sample->timebase_count};
+
+    for (uint32_t i = 0; i < ARRAY_SIZE(fields); i++)
+        protobuf_add_number(&sequence->inner, i + 1, fields[i]);
+    write_packet_by_hand(sequence, PACKET_PERF_SAMPLE, &sequence->inner);
 }
 
 static void write_process_tree(struct perfetto_sequence *sequence, Perfetto__ProcessTree *tree)
@@ -174,27 +197,20 @@ static struct perfetto_frames define_frames(struct perfetto_sequence *sequence, 
 static void write_callstack(struct perfetto_sequence *sequence, uint32_t node, uint32_t iid)
 {
     struct buffer *inner = &sequence->inner, *outer = &sequence->outer;
-    u32_vector *fields = &sequence->fields;
 
     stack_tree_path(&sequence->tree, node, &sequence->path);
-    fields->count = 0;
+    protobuf_add_number(inner, CALLSTACK_IID, iid);
     for (size_t i = sequence->path.count; i-- > 0;) {
         struct perfetto_frames frames = define_frames(sequence, sequence->path.items[i]);
+        uint8_t *next = buffer_reserve(inner, 6 * (size_t)frames.count);
 
-        for (uint32_t level = 0; level < frames.count; level++) {
-            vector_push(fields, protobuf_number_key(CALLSTACK_FRAME_IDS));
-            vector_push(fields, frames.first + level);
-        }
+        for (uint32_t level = 0; level < frames.count; level++)
+            next =
+                put_varint(put_varint(next, protobuf_number_key(CALLSTACK_FRAME_IDS)), frames.first + level);
+        inner->size = (size_t)(next - inner->data);
     }
-    protobuf_add_number(inner, CALLSTACK_IID, iid);
-    buffer_add_varints(inner, fields->items, fields->count);
     protobuf_move_bytes(outer, INTERNED_CALLSTACKS, inner);
-
-    protobuf_add_number(inner, PACKET_TIMESTAMP, (uint64_t)sequence->time);
-    protobuf_add_number(inner, PACKET_SEQUENCE_ID, SEQUENCE_ID);
-    protobuf_add_number(inner, PACKET_SEQUENCE_FLAGS, PERFETTO__TRACE_PACKET__SEQUENCE_FLAGS__NEEDS_STATE);
-    protobuf_move_bytes(inner, PACKET_INTERNED_DATA, outer);
-    protobuf_move_bytes(sequence->buffer, TRACE_PACKET, inner);
+    write_packet_by_hand(sequence, PACKET_INTERNED_DATA, outer);
 }
 
 uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor)

@@ -22,14 +22,17 @@ struct perfetto_sequence {
     VECTOR(struct perfetto_frames) frames_of_location;
     uint32_t frame_count;
     uint32_t callstack_count;
-    u32_vector path, fields;
-    struct buffer inner, outer;
+    u32_vector path;
+    struct buffer inner, outer, packet;
 };
 
 void perfetto_sequence_free(struct perfetto_sequence *sequence);
 
 /* Fills in the packet's time and sequence, and writes it. */
 void perfetto_write_packet(struct perfetto_sequence *sequence, Perfetto__TracePacket *packet);
+
+/* The same for a packet with only a sample, several times faster. It cannot be the first. */
+void perfetto_write_sample(struct perfetto_sequence *sequence, const Perfetto__PerfSample *sample);
 
 /* Returns the pid that the thread goes under. */
 uint32_t perfetto_define_thread(struct perfetto_sequence *sequence, const struct stored_thread *thread);

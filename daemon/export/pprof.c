@@ -34,6 +34,7 @@ struct pprof {
     VECTOR(struct thread_labels) threads;
     struct pprof_tables tables;
     u32_vector location_ids; /* the profile's, by the cursor's */
+    u32_vector order;        /* of the keys, for writing */
     u32_vector path;
     struct buffer numbers, sample;
     size_t value_count;
@@ -50,6 +51,7 @@ static void pprof_free(struct pprof *writer)
     vector_free(&writer->threads);
     pprof_tables_free(&writer->tables);
     vector_free(&writer->location_ids);
+    vector_free(&writer->order);
     vector_free(&writer->path);
     buffer_free(&writer->numbers);
     buffer_free(&writer->sample);
@@ -191,8 +193,6 @@ static void write_sample(struct pprof *writer, uint32_t id)
     if (labels->labels.size == 0)
         define_labels(writer, labels->thread, labels);
     stack_tree_path(&writer->tree, writer->sample_keys.all.items[id - 1].node, &writer->path);
-    VECTOR_FOREACH(location, &writer->path)
-        *location = writer->location_ids.items[*location];
     buffer_add_varints(&writer->numbers, writer->path.items, writer->path.count);
     protobuf_move_bytes(&writer->sample, SAMPLE_LOCATION_ID, &writer->numbers);
     for (size_t i = 0; i < MIN(writer->value_count, ARRAY_SIZE(values)); i++)
@@ -200,6 +200,34 @@ static void write_sample(struct pprof *writer, uint32_t id)
     protobuf_move_bytes(&writer->sample, SAMPLE_VALUE, &writer->numbers);
     buffer_add(&writer->sample, labels->labels.data, labels->labels.size);
     protobuf_move_bytes(&writer->gzip.plain.buffer, PROFILE_SAMPLE, &writer->sample);
+}
+
+/* In the order of the tree, neighbours share most of their stacks. That finds those in the cache, and leaves
+ * gzip long matches. */
+static void order_samples(struct pprof *writer)
+{
+    CLEANUP(u32_vector_free) u32_vector places = {0};
+    const struct node_tag *samples = writer->sample_keys.all.items;
+    size_t count = writer->sample_keys.all.count;
+
+    vector_at(&places, trie_count(&writer->tree.nodes));
+    for (size_t i = 0; i < count; i++)
+        places.items[samples[i].node]++;
+    stack_tree_lay_out(&writer->tree, places.items);
+    for (size_t i = 0; i < count; i++)
+        *vector_at(&writer->order, places.items[samples[i].node]++) = (uint32_t)i + 1;
+}
+
+static void prefetch_samples(const struct pprof *writer, size_t place)
+{
+    const size_t distance = 8;
+    const uint32_t *ids = writer->order.items + place;
+
+    if (place + 2 * distance >= writer->order.count)
+        return;
+    prefetch(&writer->sample_keys.all.items[ids[2 * distance] - 1]);
+    prefetch(&writer->totals.items[ids[distance]]);
+    prefetch(&writer->tree.nodes.nodes.items[writer->sample_keys.all.items[ids[distance] - 1].node - 1]);
 }
 
 static int write_profile(struct pprof *writer, const struct pprof_window *window, struct error *error)
@@ -215,8 +243,13 @@ static int write_profile(struct pprof *writer, const struct pprof_window *window
                 (uint32_t)pprof_define_location(&writer->tables, writer->tree.locations.items[id]);
         r = output_drain(&writer->gzip.plain, error);
     }
-    for (uint32_t id = 1; r >= 0 && id <= writer->sample_keys.all.count; id++) {
-        write_sample(writer, id);
+    if (r < 0)
+        return r;
+    stack_tree_renumber(&writer->tree, writer->location_ids.items);
+    order_samples(writer);
+    for (size_t place = 0; r >= 0 && place < writer->order.count; place++) {
+        prefetch_samples(writer, place);
+        write_sample(writer, writer->order.items[place]);
         r = output_drain(&writer->gzip.plain, error);
     }
     return r < 0 ? r : gzip_output_end(&writer->gzip, error);

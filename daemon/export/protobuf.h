@@ -27,8 +27,8 @@ static inline size_t protobuf_text_length(const char *text, size_t limit)
 #define PROTOBUF_SET_ONE(message, field, item) \
     ((message).n_##field = 1, (message).field = &(__typeof__(*(message).field)){item})
 
-/* For the two messages that make up nearly all of a large export, stacks, on which protobuf-c would spend
- * a third of its time. */
+/* For the messages that make up nearly all of a large export, stacks and samples, on which protobuf-c would
+ * spend a third of its time. */
 
 static inline uint32_t protobuf_number_key(uint32_t field)
 {

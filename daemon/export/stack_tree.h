@@ -16,6 +16,13 @@ void stack_tree_free(struct stack_tree *tree);
 /* Adds the stack of the sample last read, and returns its leaf. This is the pass's one step function. */
 uint32_t stack_tree_add(struct stack_tree *tree, struct cursor *cursor);
 
+/* Takes how many things each node has, and replaces that with where they begin in a list that has each
+ * subtree's together. */
+void stack_tree_lay_out(const struct stack_tree *tree, uint32_t *counts);
+
+/* Replaces each location id with numbers[id]. After that the tree's own locations cannot be looked up. */
+void stack_tree_renumber(struct stack_tree *tree, const uint32_t *numbers);
+
 /* Replaces path with the location ids from a node up to the root. */
 void stack_tree_path(const struct stack_tree *tree, uint32_t node, u32_vector *path);
 

@@ -312,8 +312,7 @@ size_t part_stack(struct part *part, const struct location *const **ret)
 static void prefetch_for_samples(const struct part *part)
 {
     if (part->row + PREFETCH_DISTANCE < part->samples.count)
-        __builtin_prefetch(
-            &part->folds.items[part->samples.column[SAMPLE_STACK][part->row + PREFETCH_DISTANCE]]);
+        prefetch(&part->folds.items[part->samples.column[SAMPLE_STACK][part->row + PREFETCH_DISTANCE]]);
 }
 
 static void prefetch_for_nodes(const struct part *part, size_t node)
@@ -325,11 +324,11 @@ static void prefetch_for_nodes(const struct part *part, size_t node)
     const struct node_entry *far = near + PREFETCH_DISTANCE;
     const struct location *location = part->locations.items[near->location];
 
-    __builtin_prefetch(&part->folds.items[far->parent]);
-    __builtin_prefetch(&part->locations.items[far->location]);
+    prefetch(&part->folds.items[far->parent]);
+    prefetch(&part->locations.items[far->location]);
     if (location) {
-        __builtin_prefetch(location);
-        __builtin_prefetch(location + 1); /* its lines */
+        prefetch(location);
+        prefetch(location + 1); /* its lines */
     }
 }
 
