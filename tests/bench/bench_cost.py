@@ -1,5 +1,6 @@
 """What sampling costs: the daemon's CPU, memory and disk, the kernel's share, and the peers beside it."""
 
+import bisect
 import os
 import shutil
 import statistics
@@ -15,6 +16,7 @@ from harness.workloads import gxx, python3
 SECONDS = int(os.environ.get("BENCH_SECONDS", 100))
 PEER_SECONDS = 8
 IDLE_SECONDS = 20
+PROBE_MILLISECONDS = 10_000
 
 
 class Cost(NamedTuple):
@@ -76,12 +78,22 @@ def peer_costs(prepare):
         return perf, Cost(1e6 * samply.cpu / samples, samply.rss / MB, 0)
 
 
-def kernel_microseconds(probe, backend, frequency, milliseconds):
-    """For each sample, how much longer a spinning program is interrupted than without sampling."""
+def interruption_microseconds(command, frequency):
+    """How long a sample interrupts the probe. Samples are told from other interruptions by their rhythm, so the
+    frequency must be far from that of the kernel's tick."""
+    gaps = [tuple(map(int, line.split())) for line in run(*command).stdout.splitlines()]
+    period, jitter, another_process_ran = 1e9 / frequency, 30_000, 500_000
+
+    def has_gap_at(time):
+        return bisect.bisect(gaps, (time - jitter,)) < bisect.bisect(gaps, (time + jitter,))
+
+    return statistics.mean(length for start, length in gaps if length < another_process_ran and
+                           all(has_gap_at(start + beats * period) for beats in (-2, -1, 1, 2))) / 1000
+
+
+def kernel_microseconds(probe, backend, frequency):
     with metered_daemon("--backend", backend, "--frequency", frequency) as (_, cgroup):
-        stolen = [int(run(*cgroup.command(probe, milliseconds)).stdout) - int(run(probe, milliseconds).stdout)
-                  for _ in range(7)]
-    return statistics.median(stolen) / (frequency * milliseconds)
+        return interruption_microseconds(cgroup.command(probe, PROBE_MILLISECONDS), frequency)
 
 
 def loop_rows(probe):
@@ -93,7 +105,7 @@ def loop_rows(probe):
     yield Row("times less than perf record + script", perf.microseconds / bpf.microseconds, 8, more_is_better=True)
     yield Row("the same with `--backend perf`, µs", rings.microseconds)
 
-    in_bpf, in_rings = (kernel_microseconds(probe, backend, 999, 300) for backend in ("bpf", "perf"))
+    in_bpf, in_rings = (kernel_microseconds(probe, backend, 777) for backend in ("bpf", "perf"))
     yield Row("daemon and kernel together, BPF over perf rings",
               (bpf.microseconds + in_bpf) / (rings.microseconds + in_rings), 1,
               peers=f"kernel side: BPF {in_bpf:.1f} µs, perf rings {in_rings:.1f}")
@@ -106,14 +118,16 @@ def loop_rows(probe):
 
 
 def busy_core_row(probe):
-    kernel = kernel_microseconds(probe, "auto", 49, 1000) * 49 / 1e6
+    kernel = kernel_microseconds(probe, "auto", 49) * 49 / 1e6
+    bare = interruption_microseconds(["perf", "record", "-e", "cpu-clock", "-F", 49, "-o", probe.with_suffix(".data"),
+                                      probe, PROBE_MILLISECONDS], 49) * 49 / 1e6
     with metered_daemon() as (daemon, cgroup):
         run_on_every_cpu(cgroup, gxx, 20)
         before = daemon.cpu()
         used = run_on_every_cpu(cgroup, gxx, SECONDS)
         share = (daemon.cpu() - before) / used
     return Row("all that a busy core pays at 49 Hz, g++, %", 100 * (kernel + share), 0.4, 0.2,
-               f"of which the kernel {100 * kernel:.2f}")
+               f"of which the kernel {100 * kernel:.2f}; perf record without stacks {100 * bare:.2f}")
 
 
 def idle_rows():
