@@ -75,26 +75,24 @@ static void read_chain(struct reader *reader, bool in_kernel, struct perf_record
 {
     struct sample_record *sample = &ret->record.sample;
     struct call_chain *current = in_kernel ? &sample->kernel : &sample->user;
-    uint64_t count = reader_u64(reader), *next = ret->chain;
+    uint64_t count = reader_u64(reader);
 
     if (count > MIN(reader_left(reader) / WORD, ARRAY_SIZE(ret->chain))) {
         reader_fail(reader);
         return;
     }
-    while (count-- > 0) {
-        uint64_t address = reader_u64(reader);
-
-        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-            current = address == (uint64_t)PERF_CONTEXT_KERNEL ? &sample->kernel
-                      : address == (uint64_t)PERF_CONTEXT_USER ? &sample->user
-                                                               : NULL;
-            if (current && current->depth > 0)
-                current = NULL;
-        } else if (current) {
-            if (current->depth++ == 0)
-                current->addresses = next;
-            *next++ = address;
+    reader_copy(reader, ret->chain, count * WORD);
+    for (size_t start = 0, end; start < count; start = end + 1) {
+        for (end = start; end < count && ret->chain[end] < (uint64_t)PERF_CONTEXT_MAX;)
+            end++;
+        if (current && current->depth == 0 && end > start) {
+            current->addresses = ret->chain + start;
+            current->depth = end - start;
         }
+        if (end < count)
+            current = ret->chain[end] == (uint64_t)PERF_CONTEXT_KERNEL ? &sample->kernel
+                      : ret->chain[end] == (uint64_t)PERF_CONTEXT_USER ? &sample->user
+                                                                       : NULL;
     }
 }
 

@@ -160,16 +160,6 @@ void image_close(struct image *image)
     free(image);
 }
 
-bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *ret)
-{
-    VECTOR_FOREACH(segment, &image->segments)
-        if (offset - segment->offset < segment->size) {
-            *ret = segment->address + (offset - segment->offset);
-            return true;
-        }
-    return false;
-}
-
 int image_find_cfi(const struct image *image, uint64_t address, struct cfi_entry *ret)
 {
     int r = image->eh_frame ? cfi_table_find(image->eh_frame, address, ret) : -ENOENT;

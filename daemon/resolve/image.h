@@ -35,7 +35,15 @@ struct image *image_open(int fd);
 void image_close(struct image *image);
 
 /* The virtual address of a byte of code in the file. */
-bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *ret);
+static inline bool image_address_of_offset(const struct image *image, uint64_t offset, uint64_t *ret)
+{
+    VECTOR_FOREACH(segment, &image->segments)
+        if (offset - segment->offset < segment->size) {
+            *ret = segment->address + (offset - segment->offset);
+            return true;
+        }
+    return false;
+}
 
 /* The segment that holds an address, with the reader's position at that address; empty if there is none. */
 struct reader image_bytes_at(const struct image *image, uint64_t address);

@@ -218,23 +218,35 @@ static uint32_t intern_node(struct interner *interner, uint32_t parent, const st
     return id;
 }
 
+static uint64_t frame_identity(const struct frame *frame)
+{
+    return (uint64_t)frame->binary->serial << 32 | label_hash(frame);
+}
+
+static bool is_remembered(const struct remembered_frame *remembered, const struct frame *frame)
+{
+    return remembered->address == frame->address && remembered->identity == frame_identity(frame);
+}
+
+/* Only the frames in which it differs from the thread's last stack are looked up. */
 static uint32_t intern_stack(struct interner *interner, const struct trace *trace, remembered_stack *last)
 {
     const struct frame marker = {.binary = interner->truncated};
-    size_t depth = trace->depth + (trace->cut ? 1 : 0);
-    uint32_t node = 0;
+    size_t depth = trace->depth + (trace->cut ? 1 : 0), shared = MIN(depth, last->count), level = 0;
 
-    for (size_t level = 0; level < depth; level++) {
+    if (trace->cut && shared > 0 && is_remembered(&last->items[0], &marker))
+        level++;
+    if (level > 0 || !trace->cut)
+        while (level < shared && is_remembered(&last->items[level], &trace->frames[depth - 1 - level]))
+            level++;
+
+    uint32_t node = level > 0 ? last->items[level - 1].node : 0;
+    for (; level < depth; level++) {
         const struct frame *frame = trace->cut && level == 0 ? &marker : &trace->frames[depth - 1 - level];
-        uint64_t identity = (uint64_t)frame->binary->serial << 32 | label_hash(frame);
 
-        if (level >= last->count || last->items[level].identity != identity ||
-            last->items[level].address != frame->address) {
-            last->count = level;
-            vector_push(last, (struct remembered_frame){identity, frame->address,
-                                                        intern_node(interner, node, frame)});
-        }
-        node = last->items[level].node;
+        node = intern_node(interner, node, frame);
+        last->count = level;
+        vector_push(last, (struct remembered_frame){frame_identity(frame), frame->address, node});
     }
     return node;
 }

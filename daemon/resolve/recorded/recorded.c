@@ -104,25 +104,26 @@ static bool add_chain(struct recorded *recorded, const struct address_space *spa
                       const struct call_chain *chain, frame_vector *frames)
 {
     const struct mapping *mapping = NULL;
-    size_t kept = frames->count + 1;
+    size_t depth = MIN(chain->depth, TRACE_MAX_DEPTH - MIN(frames->count, TRACE_MAX_DEPTH)),
+           kept = MIN(depth, 1);
     bool astray = false;
 
-    for (size_t i = 0; i < chain->depth && frames->count < TRACE_MAX_DEPTH; i++) {
+    vector_reserve(frames, frames->count + depth);
+    struct frame *added = frames->items + frames->count;
+    for (size_t i = 0; i < depth; i++) {
         uint64_t address = chain->addresses[i] - (i > 0);
-        struct frame frame;
 
         if (!mapping || address < mapping->start || address >= mapping->end)
             mapping = address_space_find(space, address);
-        if (mapping && mapping_frame(mapping, address, &frame)) {
-            kept = frames->count + 1;
+        if (mapping && mapping_frame(mapping, address, &added[i])) {
+            kept = i + 1;
             astray = false;
         } else {
-            frame = (struct frame){.binary = recorded->unknown};
+            added[i] = (struct frame){.binary = recorded->unknown};
             astray |= i > 0 && chain->addresses[i] != 0;
         }
-        vector_push(frames, frame);
     }
-    frames->count = kept;
+    frames->count += kept;
     return astray;
 }
 
