@@ -96,7 +96,8 @@ def test_eventlog_shows_threadscope_when_the_thread_ran(live):
     assert len(live.eventlog.matching(rf"task \S+ created on cap 0 with OS kernel thread {live.pid}")) == 1
     starts = live.eventlog.matching(rf"cap 0: running thread {live.pid}")
     stops = live.eventlog.matching(rf"cap 0: stopping thread {live.pid} .*")
-    assert len(starts) == len(stops)
+    [(created,)] = live.eventlog.matching(rf"cap 0: creating thread {live.pid}")
+    assert len(starts) == len(stops) and created <= starts[0][0]
     running = sum(stop - start for (start,), (stop,) in zip(starts, stops))
     assert 0.8 < running / (live.folded.total() * PERIOD) < 1.5
 

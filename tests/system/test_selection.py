@@ -60,6 +60,13 @@ def test_every_notation_of_time_selects(store):
     assert matches_nothing(store, "--all", "--until", "1h")
 
 
+def test_a_span_of_clock_times_may_end_later_today(store):
+    since, until = (f"{datetime.now(timezone.utc) + timedelta(hours=hours):%H:%M}" for hours in (-1, 1))
+    result = store.ctl("export", "--format", "folded", "--since", since, "--until", until,
+                       env={**os.environ, "TZ": "UTC"})
+    assert Stacks.parse(result.stdout) == store.folded("--all")
+
+
 def test_pid_takes_all_threads_and_tid_takes_one(store):
     processes = store.list("processes", "--comm", "family")
     [child] = [row for row in processes if row["parent_pid"] in {other["pid"] for other in processes}]
