@@ -2,6 +2,7 @@
 
 #include "base/hash_map.h"
 #include "base/intern.h"
+#include "base/trie.h"
 #include "fleet/clickhouse.h"
 #include "store/namer.h"
 
@@ -20,7 +21,7 @@ struct stack_builder {
 
     struct hash_map stacks;  /* nodes, by id */
     struct key_table frames; /* numbers their ids as locations */
-    struct key_table nodes;
+    struct trie nodes;
     VECTOR(struct place) places;  /* by location */
     struct string_table binaries; /* their columns, encoded */
 };
@@ -32,7 +33,7 @@ struct stack_builder *stack_builder_create(struct segment *segment)
     builder->segment = segment;
     builder->namer = namer_create();
     builder->node_rows = BLOCK_WRITER(BLOCK_NODES);
-    builder->frames = builder->nodes = KEY_TABLE(1);
+    builder->frames = KEY_TABLE(1);
     return builder;
 }
 
@@ -45,7 +46,7 @@ void stack_builder_destroy(struct stack_builder *builder)
     rows_free(&builder->node_rows.rows);
     hash_map_free(&builder->stacks);
     key_table_free(&builder->frames);
-    key_table_free(&builder->nodes);
+    trie_free(&builder->nodes);
     vector_free(&builder->places);
     string_table_free(&builder->binaries);
     free(builder);
@@ -54,10 +55,9 @@ void stack_builder_destroy(struct stack_builder *builder)
 static uint32_t intern_node(struct stack_builder *builder, uint32_t parent, uint64_t frame)
 {
     uint32_t location = key_table_intern(&builder->frames, &frame, NULL);
-    bool added;
-    uint32_t node = pair_intern(&builder->nodes, parent, location, &added);
+    uint32_t known = trie_count(&builder->nodes), node = trie_child(&builder->nodes, parent, location);
 
-    if (added)
+    if (node > known)
         block_writer_add(&builder->node_rows, (uint64_t[]){parent, location}, &builder->codec,
                          &builder->segment->blocks);
     return node;
