@@ -148,6 +148,7 @@ def test_windows_that_a_step_of_the_clock_repeats_count_again(step, server, host
 def test_a_damaged_segment_holds_up_no_other(server, hosts, sealed_store, folder):
     both = shutil.copytree(sealed_store.path, folder / "both")
     change_segments(both, "UPDATE blocks SET data = x'00'")
+    change_segments(both, "UPDATE segment SET host = 'other'")  # or the intact one counts as its copy
     [segment] = sealed_store.path.glob("*.db")
     shutil.copy(segment, both / f"00000002{segment.name[8:]}")
 
