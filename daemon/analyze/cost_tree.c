@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 
+#define PENDING_COSTS 8
+
 static void cost_add(struct cost *sum, const struct cost *cost)
 {
     sum->weight += cost->weight;
@@ -105,10 +107,29 @@ static uint32_t add_location(void *context, uint32_t node, const struct location
     return node;
 }
 
+/* A large tree's costs are beyond the CPU's caches, so each is fetched a few samples before it is added to.
+ */
+struct pending_costs {
+    uint32_t nodes[PENDING_COSTS];
+    struct cost costs[PENDING_COSTS];
+    size_t next;
+};
+
+static void charge(struct cost_tree *tree, struct pending_costs *pending, uint32_t node, struct cost cost)
+{
+    size_t oldest = pending->next++ % PENDING_COSTS;
+
+    prefetch(vector_at(&tree->self, node));
+    cost_add(&tree->self.items[pending->nodes[oldest]], &pending->costs[oldest]);
+    pending->nodes[oldest] = node;
+    pending->costs[oldest] = cost;
+}
+
 int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error)
 {
     const struct survey *survey = cursor_survey(cursor);
     const struct sample *sample;
+    struct pending_costs pending = {0};
     int r;
 
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
@@ -117,9 +138,11 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
                             ? descend(tree, 0, process_subject(tree, sample->thread->process))
                             : cursor_fold_stack(cursor, add_location, tree);
 
-        cost_add(vector_at(&tree->self, node), &cost);
+        charge(tree, &pending, node, cost);
         cost_add(&tree->whole, &cost);
     }
+    for (size_t i = 0; i < PENDING_COSTS; i++)
+        charge(tree, &pending, 0, (struct cost){0});
     vector_at(&tree->self, trie_count(&tree->nodes));
     return r;
 }

@@ -102,6 +102,8 @@ static inline uint64_t reader_varint(struct reader *reader)
 {
     uint64_t value = 0;
 
+    if (reader->position < reader->size && reader->data[reader->position] < 0x80)
+        return reader->data[reader->position++];
     for (unsigned shift = 0; shift < 64 && reader->position < reader->size; shift += 7) {
         uint8_t byte = reader->data[reader->position++];
 
