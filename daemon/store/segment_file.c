@@ -87,6 +87,12 @@ static int execute(sqlite3 *database, const char *sql)
     return sqlite3_exec(database, sql, NULL, NULL, NULL);
 }
 
+/* SQLite's count of its memory, which nothing reads, takes a lock for every allocation. */
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 /* The file may have come from anywhere, so it gets to run no SQL of its own. */
 static int open_database(const char *path, int flags, sqlite3 **ret)
 {
