@@ -1,6 +1,7 @@
 """Large exports, a large host, and what ten times as much costs."""
 
 import os
+import shutil
 import time
 
 from measure import PROGRAMS, REPLAY, MeteredDaemon, Row, least_cpu, metered_daemon, usage_of
@@ -69,6 +70,14 @@ def query_seconds(store):
         return min(once() for _ in range(15))
 
 
+def storing_seconds(store, options):
+    def once():
+        shutil.rmtree(store, ignore_errors=True)
+        return usage_of(REPLAY, "--store", store, *options).cpu
+
+    return min(once() for _ in range(3))
+
+
 def growth_rows():
     """A store beside one that is ten times as large. In both, the last 15 minutes hold the same."""
     kinds = {
@@ -78,7 +87,7 @@ def growth_rows():
     }
     for name, options_at in kinds.items():
         with public_folder() as folder:
-            small, large = ([usage_of(REPLAY, "--store", folder / str(scale), *options_at(scale)).cpu,
+            small, large = ([storing_seconds(folder / str(scale), options_at(scale)),
                              export_seconds(folder / str(scale), "folded"),
                              query_seconds(folder / str(scale))] for scale in (1, 10))
         yield Row(f"ten times the {name}: storing, times as long", large[0] / small[0], 12)
