@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import ExitStack
 
 from measure import PROGRAMS, REPLAY, MeteredDaemon, Row, least_cpu, metered_daemon, usage_of
 
@@ -59,23 +60,32 @@ def large_host_rows():
         yield Row("samples lost in that", after["lost"], 0)
 
 
-def query_seconds(store):
-    """Of the last 15 minutes, from a running daemon."""
-    with public_folder() as folder, MeteredDaemon(folder, "--no-collect", "--store", store) as daemon:
-        def once():
+def growth(rounds, seconds_at):
+    """The least time at scale 10 over that at scale 1. They take turns, since a machine's speed drifts."""
+    small, large = zip(*((seconds_at(1), seconds_at(10)) for _ in range(rounds)))
+    return min(large) / min(small)
+
+
+def storing_growth(folder, options_at):
+    def seconds_at(scale):
+        shutil.rmtree(folder / str(scale), ignore_errors=True)
+        return usage_of(REPLAY, "--store", folder / str(scale), *options_at(scale)).cpu
+
+    return growth(3, seconds_at)
+
+
+def query_growth(folder):
+    """Of the last 15 minutes, from running daemons."""
+    with ExitStack() as stack:
+        daemons = {scale: stack.enter_context(MeteredDaemon(stack.enter_context(public_folder()), "--no-collect",
+                                                            "--store", folder / str(scale))) for scale in (1, 10)}
+
+        def seconds_at(scale):
             start = time.monotonic()
-            usage_of(BUILD / "perfconvctl", *daemon.address, "export", "--format", "folded")
+            usage_of(BUILD / "perfconvctl", *daemons[scale].address, "export", "--format", "folded")
             return time.monotonic() - start
 
-        return min(once() for _ in range(15))
-
-
-def storing_seconds(store, options):
-    def once():
-        shutil.rmtree(store, ignore_errors=True)
-        return usage_of(REPLAY, "--store", store, *options).cpu
-
-    return min(once() for _ in range(3))
+        return growth(100, seconds_at)
 
 
 def growth_rows():
@@ -87,13 +97,12 @@ def growth_rows():
     }
     for name, options_at in kinds.items():
         with public_folder() as folder:
-            small, large = ([storing_seconds(folder / str(scale), options_at(scale)),
-                             export_seconds(folder / str(scale), "folded"),
-                             query_seconds(folder / str(scale))] for scale in (1, 10))
-        yield Row(f"ten times the {name}: storing, times as long", large[0] / small[0], 12)
-        yield Row(f"ten times the {name}: exporting all", large[1] / small[1], 12)
-        # More processes are more to answer with, so only the other two can leave a query as it was.
-        yield Row(f"ten times the {name}: a 15-minute query", large[2] / small[2], 12 if name == "processes" else 1.1)
+            yield Row(f"ten times the {name}: storing, times as long", storing_growth(folder, options_at), 12)
+            yield Row(f"ten times the {name}: exporting all",
+                      growth(2, lambda scale: export_seconds(folder / str(scale), "folded")), 12)
+            # More processes are more to answer with, so only the other two can leave a query as it was.
+            yield Row(f"ten times the {name}: a 15-minute query", query_growth(folder),
+                      12 if name == "processes" else 1.1)
 
 
 def measure():
