@@ -1,6 +1,5 @@
 /* Exports of data that live sampling does not make: thinned, weighed by time off the CPU, or with no clock.
  * Each test records ten samples that stand for three each, in a real store. */
-#include <ftw.h>
 #include <setjmp.h>
 #include <sqlite3.h>
 #include <stdarg.h>
@@ -12,6 +11,7 @@
 #include "base/hash.h"
 #include "export/format.h"
 #include "export/ghc_log.h"
+#include "remove_folder.h"
 #include "store/catalog.h"
 #include "store/recorder.h"
 
@@ -39,12 +39,6 @@ static int set_up(void **state)
     return mkdtemp(fixture->folder) ? 0 : -1;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 static int tear_down(void **state)
 {
     AUTO_FREE struct fixture *fixture = *state;
@@ -52,7 +46,7 @@ static int tear_down(void **state)
     buffer_free(&fixture->side_file);
     buffer_free(&fixture->result);
     buffer_free(&fixture->notes);
-    return nftw(fixture->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    return remove_folder(fixture->folder);
 }
 
 static void record(struct fixture *fixture, enum event_kind kind, bool has_times)

@@ -1,6 +1,5 @@
 /* Seeded properties of the store: blocks give back their rows, a cursor gives back what was recorded wherever
  * the segments end, and thinning keeps totals. */
-#include <ftw.h>
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -12,6 +11,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "remove_folder.h"
 #include "store/catalog.h"
 #include "store/cursor.h"
 #include "store/folder.h"
@@ -76,12 +76,6 @@ static int set_up(void **state)
     return mkdtemp(fixture->folder) ? 0 : -1;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 static int tear_down(void **state)
 {
     AUTO_FREE struct fixture *fixture = *state;
@@ -89,7 +83,7 @@ static int tear_down(void **state)
     binary_release(fixture->binaries[0]);
     binary_release(fixture->binaries[1]);
     vector_free(&fixture->samples);
-    return nftw(fixture->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    return remove_folder(fixture->folder);
 }
 
 /* Ids, which some columns hold, have 32 bits. */
