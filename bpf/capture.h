@@ -155,6 +155,7 @@ static __always_inline bool write_record(void *context, const struct plan *plan,
     record->user = plan->user;
     record->resume_ip = plan->bounds.resume_ip;
     record->resume_sp = plan->bounds.resume_sp;
+    read_user(record->code, sizeof(record->code), plan->registers.rip);
     copy_pages(plan, record, capacity);
     bpf_ringbuf_submit(record, wake_flags());
     return true;

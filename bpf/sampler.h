@@ -11,6 +11,7 @@
 #define SAMPLER_STACK_PAGES 129 /* 512 KiB, wherever in a page the stack pointer is */
 #define SAMPLER_OTHER_PAGES 17
 #define SAMPLER_KERNEL_DEPTH 127
+#define SAMPLER_CODE_SIZE 64
 
 /* How many places of blocking are told apart in one thread. Time at one that could not be captured goes to
  * the place of this number, which has no stack. */
@@ -61,5 +62,6 @@ struct sampler_stack {
     __u16 user;
     __u64 resume_ip, resume_sp; /* where the other stack was left, if its runtime noted that */
 
+    __u8 code[SAMPLER_CODE_SIZE]; /* at the instruction pointer; zeroes if it cannot be read */
     __u64 kernel[SAMPLER_KERNEL_DEPTH];
 };

@@ -88,6 +88,7 @@ static void deliver_stack(struct record *record, struct reader bytes, const stru
     copy.other = read_pages(&bytes, fixed.other_address, fixed.other_pages);
     copy.resume_ip = fixed.resume_ip;
     copy.resume_sp = fixed.resume_sp;
+    copy.code = (struct memory_copy){copy.registers.value[REGISTER_IP], fixed.code, sizeof(fixed.code)};
 
     if (fixed.user == SAMPLER_USER_64) {
         record->sample.copy = &copy;

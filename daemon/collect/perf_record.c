@@ -119,7 +119,7 @@ static void read_stack(struct reader *reader, struct stack_copy *copy)
     copy->stack.address = copy->registers.value[REGISTER_SP];
     copy->stack.bytes = reader_bytes(reader, reserved);
     copy->stack.size = read_if(reader, reserved);
-    copy->other = (struct memory_copy){0};
+    copy->other = copy->code = (struct memory_copy){0};
     if (copy->stack.size > reserved)
         reader_fail(reader);
 }

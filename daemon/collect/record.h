@@ -40,6 +40,8 @@ struct stack_copy {
     /* The stack that was left for this one, by a signal or by Go's runtime; empty if there is none. */
     struct memory_copy other;
     uint64_t resume_ip, resume_sp; /* where it was left, if the runtime noted that */
+
+    struct memory_copy code; /* a few instructions from the next one on, if the source has them */
 };
 
 /* A frame as text gives it. Text may be NULL; equal text has one address, for as long as the source lives. */

@@ -44,6 +44,7 @@ void fuzz_one(struct reader input)
     uint8_t stride = reader_u8(&input);
 
     copy.other = (struct memory_copy){OTHER_STACK_ADDRESS, copy.stack.bytes, reader_u8(&input)};
+    copy.code = (struct memory_copy){0, copy.stack.bytes, 64};
     copy.resume_ip = read_word(&input);
     copy.resume_sp = read_word(&input);
     for (size_t i = 0; i < REGISTER_COUNT; i++)

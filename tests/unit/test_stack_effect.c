@@ -1,4 +1,4 @@
-/* Rules read from instructions, against those that the compiler wrote into the C library's tables. */
+/* Rules read from instructions: of the C library, against its tables, and of what V8 and HotSpot generate. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <setjmp.h>
@@ -57,9 +57,55 @@ static void test_frame_sizes_agree_with_the_compilers(void **state)
     assert_true(tally.right > tally.inferred * 98 / 100);
 }
 
+/* 0 if the frame pointer is to be followed. */
+static int32_t edge_frame_size(const char *bytes, size_t size)
+{
+    struct rule rule;
+
+    return stack_effect_edge_rule(reader_of(bytes, size), &rule) ? rule.cfa_offset : 0;
+}
+
+#define EDGE(bytes) edge_frame_size(bytes, sizeof(bytes) - 1)
+#define PUSH_BP "\x55"
+#define POP_BP "\x5d"
+#define SP_TO_BP "\x48\x8b\xec"
+#define BP_TO_SP "\x48\x8b\xe5"
+#define SAVE_BP_AT_16 "\x48\x89\x6c\x24\x10"
+#define RAISE_BP_BY_16 "\x48\x83\xc5\x10"
+#define LOWER_SP_BY_24 "\x48\x83\xec\x18"
+#define RETURN "\xc3"
+
+static void test_the_edges_of_generated_frames(void **state)
+{
+    (void)state;
+    assert_int_equal(EDGE(PUSH_BP SP_TO_BP), 8);
+    assert_int_equal(EDGE(SP_TO_BP), 16);
+    assert_int_equal(EDGE(LOWER_SP_BY_24 SAVE_BP_AT_16 SP_TO_BP RAISE_BP_BY_16), 8);
+    assert_int_equal(EDGE(SP_TO_BP RAISE_BP_BY_16), 32);
+    assert_int_equal(EDGE(RAISE_BP_BY_16), 32);
+    assert_int_equal(EDGE(POP_BP RETURN), 16);
+    assert_int_equal(EDGE("\x7f\x03\xc2\x10\x00"), 8); /* jg; ret $16 */
+}
+
+static void test_the_body_of_a_generated_frame_is_no_edge(void **state)
+{
+    (void)state;
+    assert_int_equal(EDGE(BP_TO_SP POP_BP RETURN), 0);
+    assert_int_equal(EDGE("\x48\x8b\x2c\x24" RETURN), 0); /* mov (%rsp),%rbp */
+    assert_int_equal(EDGE(PUSH_BP "\x48\x8b"), 0);
+
+    /* After a call, a jump or a trap, the next function may begin. */
+    assert_int_equal(EDGE("\xff\xd0" PUSH_BP SP_TO_BP), 0);
+    assert_int_equal(EDGE("\xeb\x80" PUSH_BP SP_TO_BP), 0);
+    assert_int_equal(EDGE("\xcc" PUSH_BP SP_TO_BP), 0);
+    assert_int_equal(EDGE("\x0f\x0b" PUSH_BP SP_TO_BP), 0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_frame_sizes_agree_with_the_compilers)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_frame_sizes_agree_with_the_compilers),
+                                       cmocka_unit_test(test_the_edges_of_generated_frames),
+                                       cmocka_unit_test(test_the_body_of_a_generated_frame_is_no_edge)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

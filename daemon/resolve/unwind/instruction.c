@@ -2,7 +2,7 @@
 
 #define MAX_PREFIXES 14
 
-/* What follows each opcode:  . nothing   m ModRM   b a byte   z 2 or 4 bytes   v 2, 4 or 8   d 4 bytes
+/* What follows each opcode:  . nothing   m ModRM   b a byte   w 2   d 4   z 2 or 4   v 2, 4 or 8
  * B and Z: ModRM, then b or z   t and T: the same, but only for TEST   p it is a prefix   x not decoded */
 static const char forms[] = "mmmmbzxxmmmmbzxx"
                             "mmmmbzxxmmmmbzxx"
@@ -16,7 +16,7 @@ static const char forms[] = "mmmmbzxxmmmmbzxx"
                             "..........x.xx.."
                             "xxxx....bz......"
                             "bbbbbbbbvvvvvvvv"
-                            "BBx.xxBZx.xxxxxx"
+                            "BBw.xxBZx.xxxxxx"
                             "mmmmxxx.mmmmmmmm"
                             "bbbbxxxxddxbxxxx"
                             "pxppx.tT..xx..mm"
@@ -103,7 +103,7 @@ static size_t immediate_size(char form, const struct instruction *instruction, s
         return 1;
     if (form == 'z' || form == 'Z' || (form == 'T' && is_test))
         return MIN(operand_size, 4);
-    return form == 'v' ? operand_size : form == 'd' ? 4 : 0;
+    return form == 'v' ? operand_size : form == 'd' ? 4 : form == 'w' ? 2 : 0;
 }
 
 bool instruction_decode(struct reader *code, struct instruction *ret)

@@ -37,6 +37,11 @@ static bool is_call(const struct instruction *instruction)
     return instruction->opcode == 0xe8 || (instruction->opcode == 0xff && (instruction->reg & 7) == 2);
 }
 
+static bool is_return(const struct instruction *instruction)
+{
+    return instruction->opcode == 0xc3 || instruction->opcode == 0xc2;
+}
+
 static bool is_jump(const struct instruction *instruction)
 {
     return instruction->opcode == 0xe9 || instruction->opcode == 0xeb;
@@ -62,16 +67,16 @@ static void note_saved(struct path *path, uint8_t number)
 }
 
 /* Of the ordinary operations on two operands, which store into one of them. */
-static bool writes_sp(const struct instruction *instruction)
+static bool writes(const struct instruction *instruction, uint8_t number)
 {
     uint16_t opcode = instruction->opcode;
 
     if (opcode == 0x81 || opcode == 0x83)
-        return instruction->direct == ENCODED_SP && (instruction->reg & 7) != 7;
+        return instruction->direct == number && (instruction->reg & 7) != 7;
     if (opcode < 0x38 || opcode == 0x89 || opcode == 0x8b)
-        return opcode & 1 && (opcode & 2 ? instruction->reg : instruction->direct) == ENCODED_SP;
-    return opcode == 0xc9 || (opcode == 0x8d && instruction->reg == ENCODED_SP) ||
-           (opcode == 0x87 && (instruction->reg == ENCODED_SP || instruction->direct == ENCODED_SP));
+        return opcode & 1 && (opcode & 2 ? instruction->reg : instruction->direct) == number;
+    return opcode == 0xc9 || (opcode == 0x8d && instruction->reg == number) ||
+           (opcode == 0x87 && (instruction->reg == number || instruction->direct == number));
 }
 
 /* False if the stack pointer changes by an unknown amount. */
@@ -87,7 +92,7 @@ static bool apply(struct path *path, const struct instruction *instruction)
         path->sp += 8;
     } else if (is_call(instruction)) {
         path->call_sps |= 1U << (path->sp & 15);
-    } else if (writes_sp(instruction)) {
+    } else if (writes(instruction, ENCODED_SP)) {
         if (opcode == 0x8d && instruction->base == ENCODED_SP)
             path->sp += instruction->displacement;
         else if ((opcode == 0x81 || opcode == 0x83) && (operation == 0 || operation == 5))
@@ -147,11 +152,11 @@ static bool follow_to_return(struct reader code, bool interrupted, struct rule *
         while (budget-- > 0 && step(code, &path, &instruction) && !is_indirect_jump(&instruction)) {
             for (size_t i = 0; i < ARRAY_SIZE(preserved); i++)
                 path.overwrote |= (is_push(&instruction) && preserved[i] == instruction.embedded) << i;
-            if (instruction.opcode == 0xc3 && make_rule(&path, path.sp + 8, 0, ret))
+            if (is_return(&instruction) && make_rule(&path, path.sp + 8, 0, ret))
                 return true;
             if (is_branch(&instruction) || is_jump(&instruction))
                 branch(&exploration, path, instruction.immediate);
-            if (instruction.opcode == 0xc3 || is_jump(&instruction))
+            if (is_return(&instruction) || is_jump(&instruction))
                 break;
         }
     }
@@ -165,7 +170,7 @@ static bool follow_from_start(struct reader code, size_t start, struct rule *ret
     struct instruction instruction = {0};
 
     while (path.position < code.position) {
-        if (!step(code, &path, &instruction) || path.sp >= 0 || instruction.opcode == 0xc3 ||
+        if (!step(code, &path, &instruction) || path.sp >= 0 || is_return(&instruction) ||
             is_jump(&instruction) || is_indirect_jump(&instruction))
             return false;
         if (is_push(&instruction))
@@ -188,5 +193,46 @@ bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret)
         if (memchr(last_bytes, code.data[code.position - back - 1], sizeof(last_bytes)) &&
             follow_from_start(code, code.position - back, ret))
             return true;
+    return false;
+}
+
+static bool moves_sp_to_bp(const struct instruction *instruction)
+{
+    return writes(instruction, ENCODED_BP) && (instruction->opcode | 2) == 0x8b &&
+           (instruction->reg == ENCODED_SP || instruction->direct == ENCODED_SP);
+}
+
+/* HotSpot may make room for a whole frame first, and then raises BP to where it saved the caller's. */
+static int64_t raise_of_bp(struct reader code, size_t position)
+{
+    struct instruction instruction;
+
+    reader_seek(&code, position);
+    return instruction_decode(&code, &instruction) && (instruction.opcode | 2) == 0x83 &&
+                   instruction.direct == ENCODED_BP && (instruction.reg & 7) == 0
+               ? instruction.immediate
+               : 0;
+}
+
+bool stack_effect_edge_rule(struct reader code, struct rule *ret)
+{
+    struct path path = {.position = code.position};
+    struct instruction instruction;
+    int64_t raise = raise_of_bp(code, code.position);
+
+    if (raise > 0) {
+        path.sp = raise;
+        note_saved(&path, ENCODED_BP);
+        return make_rule(&path, raise + 16, 0, ret);
+    }
+    while (step(code, &path, &instruction)) {
+        if (is_return(&instruction))
+            return make_rule(&path, path.sp + 8, 0, ret);
+        if (moves_sp_to_bp(&instruction))
+            return make_rule(&path, path.sp + raise_of_bp(code, path.position) + 16, 0, ret);
+        if (writes(&instruction, ENCODED_BP) || is_call(&instruction) || is_jump(&instruction) ||
+            is_indirect_jump(&instruction))
+            break;
+    }
     return false;
 }

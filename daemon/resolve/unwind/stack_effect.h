@@ -6,3 +6,7 @@
 
 /* The position is that of the next instruction to run in the frame. Gives a RULE_INFERRED. */
 bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret);
+
+/* Likewise for code that does keep a frame pointer, if the position leads straight to its setting up or to a
+ * return. There BP may be the caller's, and following it would leave the caller out. */
+bool stack_effect_edge_rule(struct reader code, struct rule *ret);

@@ -8,6 +8,7 @@
 #include "resolve/unwind/cfi_row.h"
 #include "resolve/unwind/expression.h"
 #include "resolve/unwind/machine_code.h"
+#include "resolve/unwind/stack_effect.h"
 #include "resolve/unwind/stack_memory.h"
 
 /* 3 MiB. A compiler, the worst case known, calls from about 20,000 addresses. */
@@ -236,6 +237,17 @@ static enum problem step_inferred(struct walk *walk, struct rule rule)
     return PROBLEM_NONE;
 }
 
+static enum problem step_without_rule(struct walk *walk, const struct frame *frame)
+{
+    const struct memory_copy *code = &walk->copy->code;
+    struct rule rule;
+
+    if (frame->binary->generated && !walk->callee &&
+        stack_effect_edge_rule(reader_of(code->bytes, code->size), &rule))
+        return step_inferred(walk, rule);
+    return is_in_python_stub(walk, frame) ? step_simple(walk, rule_frameless(8)) : step_frame_pointer(walk);
+}
+
 static bool is_on_goroutine(const struct walk *walk, struct rule rule)
 {
     uint64_t sp = walk->registers.value[REGISTER_SP], caller;
@@ -279,8 +291,7 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
     case RULE_GENERAL:
         return step_general(walk, frame);
     case RULE_FRAME_POINTER:
-        return is_in_python_stub(walk, frame) ? step_simple(walk, rule_frameless(8))
-                                              : step_frame_pointer(walk);
+        return step_without_rule(walk, frame);
     case RULE_INFERRED:
         return step_inferred(walk, rule);
     case RULE_SIGNAL_RETURN:
