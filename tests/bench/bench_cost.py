@@ -7,7 +7,7 @@ import statistics
 import time
 from typing import NamedTuple
 
-from measure import MB, PROGRAMS, Row, metered_daemon, usage_of
+from measure import MB, PROGRAMS, Row, in_turns, metered_daemon, usage_of
 
 from harness import Compiler, Store, public_folder, run
 from harness.workloads import gxx, python3
@@ -97,12 +97,6 @@ def kernel_microseconds(probe, backend, frequency):
         return interruption_microseconds(cgroup.command(probe, PROBE_MILLISECONDS), frequency)
 
 
-def medians_in_turn(*probes):
-    """A virtual machine's interruptions can double in length for seconds on end, so rivals take turns."""
-    rounds = [[probe() for probe in probes] for _ in range(PROBE_ROUNDS)]
-    return [statistics.median(results) for results in zip(*rounds)]
-
-
 def loop_rows(probe):
     bpf, rings = (perfconv_cost(backend, gxx) for backend in ("bpf", "perf"))
     perf, samply = peer_costs(gxx)
@@ -112,8 +106,8 @@ def loop_rows(probe):
     yield Row("times less than perf record + script", perf.microseconds / bpf.microseconds, 8, more_is_better=True)
     yield Row("the same with `--backend perf`, µs", rings.microseconds)
 
-    in_bpf, in_rings = medians_in_turn(lambda: kernel_microseconds(probe, "bpf", 777),
-                                       lambda: kernel_microseconds(probe, "perf", 777))
+    in_bpf, in_rings = in_turns(PROBE_ROUNDS, statistics.median, lambda: kernel_microseconds(probe, "bpf", 777),
+                                lambda: kernel_microseconds(probe, "perf", 777))
     yield Row("daemon and kernel together, BPF over perf rings",
               (bpf.microseconds + in_bpf) / (rings.microseconds + in_rings), 1,
               peers=f"kernel side: BPF {in_bpf:.1f} µs, perf rings {in_rings:.1f}")
@@ -128,8 +122,8 @@ def loop_rows(probe):
 def busy_core_row(probe):
     under_perf = ["perf", "record", "-e", "cpu-clock", "-F", 49, "-o", probe.with_suffix(".data"), probe,
                   PROBE_MILLISECONDS]
-    kernel, bare = medians_in_turn(lambda: kernel_microseconds(probe, "auto", 49) * 49 / 1e6,
-                                   lambda: interruption_microseconds(under_perf, 49) * 49 / 1e6)
+    kernel, bare = in_turns(PROBE_ROUNDS, statistics.median, lambda: kernel_microseconds(probe, "auto", 49) * 49 / 1e6,
+                            lambda: interruption_microseconds(under_perf, 49) * 49 / 1e6)
     with metered_daemon() as (daemon, cgroup):
         run_on_every_cpu(cgroup, gxx, 20)
         before = daemon.cpu()

@@ -1,9 +1,8 @@
 """How long top and the timeline take on replayed stores of 10 million samples."""
 
-import time
 from datetime import datetime
 
-from measure import REPLAY, MeteredDaemon, Row, usage_of
+from measure import REPLAY, MeteredDaemon, Row, elapsed, usage_of
 
 from harness import BUILD, Store, public_folder
 
@@ -16,12 +15,7 @@ STORES = {
 
 def milliseconds(*command):
     """Wall time. Other work on the machine only adds to it, so the least is taken."""
-    def once():
-        start = time.perf_counter()
-        usage_of(*command)
-        return 1000 * (time.perf_counter() - start)
-
-    return min(once() for _ in range(5))
+    return 1000 * min(elapsed(*command) for _ in range(5))
 
 
 def rows_of(name, folder):

@@ -2,10 +2,8 @@
 
 import os
 import shutil
-import time
-from contextlib import ExitStack
 
-from measure import PROGRAMS, REPLAY, MeteredDaemon, Row, least_cpu, metered_daemon, usage_of
+from measure import PROGRAMS, REPLAY, MeteredDaemon, Row, elapsed, in_turns, least_cpu, metered_daemon, usage_of
 
 from harness import BUILD, Compiler, Store, public_folder, start_program
 from harness.workloads import gxx
@@ -61,9 +59,9 @@ def large_host_rows():
 
 
 def growth(rounds, seconds_at):
-    """The least time at scale 10 over that at scale 1. They take turns, since a machine's speed drifts."""
-    small, large = zip(*((seconds_at(1), seconds_at(10)) for _ in range(rounds)))
-    return min(large) / min(small)
+    """The least time at scale 10 over that at scale 1."""
+    small, large = in_turns(rounds, min, lambda: seconds_at(1), lambda: seconds_at(10))
+    return large / small
 
 
 def storing_growth(folder, options_at):
@@ -76,16 +74,11 @@ def storing_growth(folder, options_at):
 
 def query_growth(folder):
     """Of the last 15 minutes, from running daemons."""
-    with ExitStack() as stack:
-        daemons = {scale: stack.enter_context(MeteredDaemon(stack.enter_context(public_folder()), "--no-collect",
-                                                            "--store", folder / str(scale))) for scale in (1, 10)}
-
-        def seconds_at(scale):
-            start = time.monotonic()
-            usage_of(BUILD / "perfconvctl", *daemons[scale].address, "export", "--format", "folded")
-            return time.monotonic() - start
-
-        return growth(100, seconds_at)
+    with (public_folder() as one, MeteredDaemon(one, "--no-collect", "--store", folder / "1") as small,
+          public_folder() as ten, MeteredDaemon(ten, "--no-collect", "--store", folder / "10") as large):
+        address = {1: small.address, 10: large.address}
+        return growth(100, lambda scale: elapsed(BUILD / "perfconvctl", *address[scale], "export", "--format",
+                                                 "folded"))
 
 
 def growth_rows():

@@ -53,6 +53,19 @@ def least_cpu(*command, times=3):
     return min(usage_of(*command).cpu for _ in range(times))
 
 
+def elapsed(*command):
+    """Seconds of wall time."""
+    start = time.perf_counter()
+    usage_of(*command)
+    return time.perf_counter() - start
+
+
+def in_turns(rounds, summarize, *rivals):
+    """Gives each rival's summary. They take turns, since a virtual machine's speed can halve for seconds on end."""
+    results = [[rival() for rival in rivals] for _ in range(rounds)]
+    return [summarize(of_one) for of_one in zip(*results)]
+
+
 def present_rss(pid):
     [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmRSS")]
     return int(line.split()[1]) * 1024
