@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(filter true,$(CI)),-Werror)
-PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. -Idaemon -I$(BUILD) -pthread
+PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. -Icommon -Idaemon -I$(BUILD) -pthread
 
 BASE_LIBRARIES := -lxxhash -lm
 CLIENT_LIBRARIES := -ljansson -lzstd -lz $(BASE_LIBRARIES)
@@ -12,9 +12,9 @@ DAEMON_LIBRARIES := -lbpf -lcap -lseccomp -lprotobuf-c -ldw -lelf -liberty -ldef
 	$(CLIENT_LIBRARIES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
-BASE_OBJECTS := $(call objects,$(wildcard daemon/base/*.c))
+BASE_OBJECTS := $(call objects,$(wildcard common/base/*.c common/protocol/*.c))
 CLIENT_OBJECTS := $(call objects,$(wildcard client/*.c))
-DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(wildcard daemon/*.c daemon/*/*.c daemon/*/*/*.c)))
+DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(wildcard common/*/*.c daemon/*.c daemon/*/*.c daemon/*/*/*.c)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^
@@ -43,9 +43,9 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
 	$(LINK) -lcmocka $(DAEMON_LIBRARIES)
 
 # Files that EMBED_TEXT puts into objects.
-$(BUILD)/daemon/store/segment_file.o: schema/segment.sql
+$(BUILD)/daemon/segment/segment_file.o: schema/segment.sql
 $(BUILD)/daemon/fleet/clickhouse_writer.o: schema/fleet.sql schema/fleet-ttl.sql
-$(BUILD)/daemon/export/sqlite.o: schema/export.sql
+$(BUILD)/daemon/export/sqlite/sqlite.o: schema/export.sql
 
 clean:
 	rm -rf $(BUILD)

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/protocol.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 
 static const struct option_spec common_options[] = {
     {"socket", "PATH",

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-#include "base/protocol.h"
 #include "client/arguments.h"
 #include "client/source.h"
+#include "protocol/protocol.h"
 
 static const struct command only_a_selection = {.name = "diff", .takes_selection = true};
 

@@ -11,9 +11,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/protocol.h"
 #include "base/text.h"
 #include "client/ui_relay.h"
+#include "protocol/protocol.h"
 
 #define MOST_CONNECTIONS 256
 

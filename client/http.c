@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/protocol.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 
 #define READ_SIZE (256 * KIB)
 #define LONGEST_LINE (64 * KIB)

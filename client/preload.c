@@ -4,8 +4,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "base/heap_protocol.h"
 #include "base/text.h"
+#include "protocol/heap_protocol.h"
 
 #define LIBRARY_NAME "libperfconv-heap.so"
 

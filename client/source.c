@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/protocol.h"
 #include "base/time_text.h"
 #include "client/arguments.h"
+#include "protocol/protocol.h"
 
 static int connect_to(const char *path)
 {

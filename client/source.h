@@ -22,8 +22,8 @@ struct source {
 /* For reading commands: follows --store, --socket, PERFCONV_SOCKET and the defaults. */
 int source_open(struct source *source, const struct arguments *arguments, struct error *error);
 
-/* Starts perfconvd --private --store STORE OPTIONS..., as base/private_daemon.h describes. options ends with
- * NULL. */
+/* Starts perfconvd --private --store STORE OPTIONS..., as protocol/private_daemon.h describes. options ends
+ * with NULL. */
 int source_start(struct source *source, const char *store, const char *const *options, struct error *error);
 int source_start_with_input(struct source *source, const char *store, const char *const *options, int input,
                             struct error *error);

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/private_daemon.h"
 #include "base/text.h"
 #include "client/source.h"
+#include "protocol/private_daemon.h"
 
 #define DAEMON_NAME "perfconvd"
 #define FIRST_FREE_FD (PRIVATE_FD_INPUT + 1)

@@ -8,30 +8,30 @@
 #define JS "text/javascript; charset=utf-8"
 #define SVG "image/svg+xml"
 
-EMBED_TEXT(ui_html, "web/ui.html");
-EMBED_TEXT(theme_css, "web/theme.css");
-EMBED_TEXT(viewer_css, "web/viewer.css");
-EMBED_TEXT(ui_css, "web/ui.css");
-EMBED_TEXT(icon_svg, "web/icon.svg");
-EMBED_TEXT(api_js, "web/api.js");
-EMBED_TEXT(boxes_js, "web/boxes.js");
-EMBED_TEXT(controls_js, "web/controls.js");
-EMBED_TEXT(dom_js, "web/dom.js");
-EMBED_TEXT(downloads_js, "web/downloads.js");
-EMBED_TEXT(filters_js, "web/filters.js");
-EMBED_TEXT(flame_js, "web/flame.js");
-EMBED_TEXT(heatmap_js, "web/heatmap.js");
-EMBED_TEXT(painter_js, "web/painter.js");
-EMBED_TEXT(profile_js, "web/profile.js");
-EMBED_TEXT(state_js, "web/state.js");
-EMBED_TEXT(table_js, "web/table.js");
-EMBED_TEXT(theme_js, "web/theme.js");
-EMBED_TEXT(timeline_js, "web/timeline.js");
-EMBED_TEXT(timeline_chart_js, "web/timeline_chart.js");
-EMBED_TEXT(tooltip_js, "web/tooltip.js");
-EMBED_TEXT(ui_js, "web/ui.js");
-EMBED_TEXT(units_js, "web/units.js");
-EMBED_TEXT(viewer_js, "web/viewer.js");
+EMBED_TEXT(ui_html, "client/web/ui.html");
+EMBED_TEXT(theme_css, "client/web/theme.css");
+EMBED_TEXT(viewer_css, "client/web/viewer.css");
+EMBED_TEXT(ui_css, "client/web/ui.css");
+EMBED_TEXT(icon_svg, "client/web/icon.svg");
+EMBED_TEXT(api_js, "client/web/api.js");
+EMBED_TEXT(boxes_js, "client/web/boxes.js");
+EMBED_TEXT(controls_js, "client/web/controls.js");
+EMBED_TEXT(dom_js, "client/web/dom.js");
+EMBED_TEXT(downloads_js, "client/web/downloads.js");
+EMBED_TEXT(filters_js, "client/web/filters.js");
+EMBED_TEXT(flame_js, "client/web/flame.js");
+EMBED_TEXT(heatmap_js, "client/web/heatmap.js");
+EMBED_TEXT(painter_js, "client/web/painter.js");
+EMBED_TEXT(profile_js, "client/web/profile.js");
+EMBED_TEXT(state_js, "client/web/state.js");
+EMBED_TEXT(table_js, "client/web/table.js");
+EMBED_TEXT(theme_js, "client/web/theme.js");
+EMBED_TEXT(timeline_js, "client/web/timeline.js");
+EMBED_TEXT(timeline_chart_js, "client/web/timeline_chart.js");
+EMBED_TEXT(tooltip_js, "client/web/tooltip.js");
+EMBED_TEXT(ui_js, "client/web/ui.js");
+EMBED_TEXT(units_js, "client/web/units.js");
+EMBED_TEXT(viewer_js, "client/web/viewer.js");
 
 static const struct ui_file files[] = {
     {"/", HTML, ui_html},

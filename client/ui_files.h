@@ -1,4 +1,4 @@
-/* The files of web/ that make up the page of `perfconvctl ui`. They hold no data. */
+/* The files of client/web/ that make up the page of `perfconvctl ui`. They hold no data. */
 #pragma once
 
 struct ui_file {

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/protocol.h"
 #include "base/text.h"
 #include "client/ui_files.h"
+#include "protocol/protocol.h"
 
 #define HEAD_TIMEOUT (10 * SECOND)
 #define LINGER_TIMEOUT (2 * SECOND)

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/heap_protocol.h"
-#include "base/protocol.h"
 #include "base/text.h"
 #include "base/time_text.h"
+#include "protocol/heap_protocol.h"
+#include "protocol/protocol.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/perfconv/perfconvd.conf"
 #define MAX_CONFIG_SIZE MIB

@@ -5,7 +5,7 @@
 #include "base/params.h"
 #include "fleet/endpoint.h"
 #include "serve/scrape.h"
-#include "store/store_limits.h"
+#include "upkeep/store_limits.h"
 
 struct config {
     char *config_file;
@@ -31,7 +31,7 @@ struct config {
     char *tls_ca;
     int64_t ship_window;
 
-    /* See base/private_daemon.h. */
+    /* See protocol/private_daemon.h. */
     bool is_private;
     char *title;
     uint64_t command;

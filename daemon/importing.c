@@ -8,15 +8,15 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/private_daemon.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "collect/import/recording.h"
 #include "export/format.h"
-#include "resolve/recorded/recorded.h"
+#include "import/recorded.h"
+#include "import/recording.h"
+#include "ingest/recorder.h"
+#include "protocol/private_daemon.h"
 #include "resolve/resolver.h"
-#include "store/adoption.h"
-#include "store/recorder.h"
+#include "upkeep/run_transfer.h"
 
 /* More than a daemon's: an import is over soon, and should not read any DWARF twice. */
 #define SYMBOL_MEMORY (512 * MIB)
@@ -189,8 +189,8 @@ static int run(struct importing *importing, struct error *error)
 {
     const struct config *config = importing->config;
     const struct format *format;
-    int r =
-        config->convert ? format_find(config->convert, &format, error) : adoption_check(config->store, error);
+    int r = config->convert ? format_find(config->convert, &format, error)
+                            : run_transfer_check(config->store, error);
 
     if (r == 0)
         r = prepare(importing, error);
@@ -199,7 +199,7 @@ static int run(struct importing *importing, struct error *error)
     r = read_input(importing, error);
     recorded_destroy(TAKE(importing->recorded));
     if (r == 0 && !config->convert)
-        r = adoption_run(importing->scratch, config->store, is_wanted, importing, &importing->run, error);
+        r = run_transfer(importing->scratch, config->store, is_wanted, importing, &importing->run, error);
     if (r < 0 && r != -ECANCELED)
         error_prefix(error, "cannot import %s", config->title);
     return r;

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/private_daemon.h"
 #include "host/host.h"
-#include "host/vigil.h"
+#include "host/watchdog.h"
 #include "importing.h"
+#include "protocol/private_daemon.h"
 #include "sampling.h"
 #include "serve/server.h"
 #include "shipping.h"
@@ -77,7 +77,7 @@ static void on_heartbeat(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     (void)context;
-    vigil_beat();
+    watchdog_beat();
 }
 
 static void watch(struct manager *manager, int fd_or_signal, short what, event_callback_fn callback,

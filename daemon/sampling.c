@@ -5,13 +5,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collect/collector.h"
-#include "collect/heap_source.h"
-#include "resolve/heap_tracker.h"
-#include "resolve/jit/jit.h"
+#include "heap/heap_source.h"
+#include "heap/heap_tracker.h"
+#include "ingest/recorder.h"
 #include "resolve/resolver.h"
-#include "resolve/symbols/debug_server.h"
+#include "runtime/jit/jit.h"
 #include "sampling_status.h"
-#include "store/recorder.h"
+#include "symbols/debug_server.h"
 
 #define TICK_INTERVAL (500 * MILLISECOND)
 #define HEAP_WATCH_INTERVAL MINUTE

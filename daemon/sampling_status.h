@@ -5,8 +5,8 @@
 
 #include "collect/collector.h"
 #include "config.h"
+#include "ingest/recorder.h"
 #include "resolve/resolver.h"
-#include "store/recorder.h"
 
 void sampling_status_describe(const struct config *config, const struct collector *collector,
                               const struct resolver *resolver, struct recorder *recorder, json_t *status);

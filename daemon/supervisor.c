@@ -14,7 +14,7 @@
 #include "child.h"
 #include "collect/procfs.h"
 #include "host/channel.h"
-#include "host/vigil.h"
+#include "host/watchdog.h"
 #include "listeners.h"
 #include "reload.h"
 #include "serve/server.h"
@@ -45,7 +45,7 @@ struct supervisor {
     int64_t started, next_start, delay;
 
     int64_t next_check;
-    struct vigil_reading last_reading;
+    struct watchdog_reading last_reading;
     unsigned loop_stalls, namer_stalls;
 };
 
@@ -84,7 +84,7 @@ static int start_child(struct supervisor *supervisor, int *result, struct error 
         reload_drop_ended_targets(&supervisor->config, supervisor->config_time);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(error, -EMFILE, "cannot start the child process: %m");
-    vigil_begin();
+    watchdog_begin();
 
     pid_t child = fork();
     if (child == 0) {
@@ -152,7 +152,7 @@ static void plan_restart(struct supervisor *supervisor)
 static void report_crash(int signal_number)
 {
     /* SIGKILL may be the kernel's answer to a file that takes too much memory, or may be anybody's. */
-    unsigned set_aside = vigil_blame(signal_number != SIGKILL);
+    unsigned set_aside = watchdog_blame(signal_number != SIGKILL);
 
     log_error("the child process was ended by signal %d (%s), and will be replaced%s", signal_number,
               strsignal(signal_number),
@@ -217,8 +217,9 @@ static int take_signal(struct supervisor *supervisor)
 /* systemd watches this process, and this one the child. */
 static void check_child(struct supervisor *supervisor)
 {
-    struct vigil_reading now = vigil_read(), *last = &supervisor->last_reading;
-    bool namer_stalled = now.files[VIGIL_NAMER] && now.changes[VIGIL_NAMER] == last->changes[VIGIL_NAMER];
+    struct watchdog_reading now = watchdog_read(), *last = &supervisor->last_reading;
+    bool namer_stalled =
+        now.files[WATCHDOG_NAMER] && now.changes[WATCHDOG_NAMER] == last->changes[WATCHDOG_NAMER];
 
     /* A child that is starting has no loop yet, and one that is stopping may have much to name and seal. */
     bool loop_stalled = (now.beats > 0 || supervisor->dismissed) && now.beats == last->beats;

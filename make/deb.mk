@@ -10,7 +10,7 @@ deb:
 	@mkdir -p $(DEB_SOURCE)
 	@rm -f $(BUILD)/deb/perfconv[-_]*
 	@find $(DEB_SOURCE) -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
-	@cp -a LICENSE Makefile bpf client completion daemon debian docs make man schema systemd web $(DEB_SOURCE)
+	@cp -a LICENSE Makefile bpf client common daemon debian docs make schema systemd $(DEB_SOURCE)
 	@cd $(DEB_SOURCE) && env -u MAKEFLAGS -u MAKELEVEL -u BUILD -u CFLAGS \
 		DEB_BUILD_OPTIONS="terse $$DEB_BUILD_OPTIONS" dpkg-buildpackage --build=binary --no-pre-clean --no-sign
 	@ls $(BUILD)/deb/perfconv_*.deb

@@ -1,8 +1,7 @@
 # The preload library. It runs inside other programs, so it has no sanitizers and links only libc; of the
-# daemon's files it takes just the decoding of unwind tables. Its fast paths rely on tail calls.
+# common files it takes just the decoding of unwind tables. Its fast paths rely on tail calls.
 
-HEAP_SOURCES := $(wildcard client/heap/*.c) daemon/base/reader.c daemon/resolve/unwind/cfi_row.c \
-	daemon/resolve/unwind/cfi_table.c
+HEAP_SOURCES := $(wildcard client/heap/*.c) common/base/reader.c $(wildcard common/cfi/*.c)
 HEAP_FLAGS = $(filter-out -fsanitize% -fno-sanitize% -fno-omit-frame-pointer,$(CFLAGS)) -O2 \
 	-foptimize-sibling-calls -fasynchronous-unwind-tables -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-ffunction-sections $(addprefix -fno-builtin-,malloc calloc realloc free)

@@ -28,8 +28,8 @@ install: all
 	for page in $(notdir $(MAN_PAGES)); do \
 		install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man$${page##*.}" $(BUILD)/man/$$page || exit; done
 	for program in perfconvd perfconvctl; do \
-		install -D -m 644 completion/perfconv.bash "$(INSTALLED_BASH)/$$program" && \
-		install -D -m 644 completion/perfconv.fish "$(INSTALLED_FISH)/$$program.fish" || exit; done
+		install -D -m 644 client/completion/perfconv.bash "$(INSTALLED_BASH)/$$program" && \
+		install -D -m 644 client/completion/perfconv.fish "$(INSTALLED_FISH)/$$program.fish" || exit; done
 	install -D -m 644 systemd/perfconv.sysusers "$(INSTALLED_SYSUSERS)"
 	install -D -m 644 systemd/perfconvd.service.in "$(INSTALLED_UNIT)"
 	sed -i 's|@BINDIR@|$(BINDIR)|g; s|@SYSCONFDIR@|$(SYSCONFDIR)|g' "$(INSTALLED_UNIT)"

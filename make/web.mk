@@ -1,6 +1,6 @@
-# The pages in web/ are embedded as they are, so building needs no Node. Only their lint does.
+# The pages in client/web/ are embedded as they are, so building needs no Node. Only their lint does.
 
-$(BUILD)/daemon/export/flamegraph.o $(BUILD)/client/ui_files.o: $(wildcard web/*)
+$(BUILD)/daemon/export/flamegraph/flamegraph.o $(BUILD)/client/ui_files.o: $(wildcard client/web/*)
 
 JS_TOOLS = $(BUILD)/javascript
 JS_SOURCES = $(call sources,'*.js')

@@ -13,7 +13,7 @@ CREATE TABLE segment (
     wall_offset    INTEGER NOT NULL, -- added to a time gives wall time; a clock step starts a new segment
     has_wall_clock INTEGER NOT NULL,
     has_times      INTEGER NOT NULL, -- 0 if times are only an order
-    thinning       INTEGER NOT NULL, -- how often samples were thinned to save space; see daemon/store/thinning.h
+    thinning       INTEGER NOT NULL, -- how often samples were thinned to save space; see daemon/upkeep/thinning.h
     first_time     INTEGER NOT NULL,
     last_time      INTEGER NOT NULL,
     sample_rows    INTEGER NOT NULL,
@@ -69,7 +69,7 @@ CREATE TABLE sections (
 );
 
 CREATE TABLE problems (
-    name    TEXT NOT NULL, -- see daemon/resolve/problem.c
+    name    TEXT NOT NULL, -- see daemon/model/problem.c
     subject TEXT NOT NULL, -- a binary's path, or ''
     count   INTEGER NOT NULL,
     PRIMARY KEY (name, subject)

@@ -1,7 +1,7 @@
-/* The process's end of the way to the daemon; see base/heap_protocol.h. */
+/* The process's end of the way to the daemon; see protocol/heap_protocol.h. */
 #pragma once
 
-#include "base/heap_protocol.h"
+#include "protocol/heap_protocol.h"
 
 /* Set the first two members, and zero the rest. One thread at a time may use it. */
 struct channel {

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "cfi/cfi_row.h"
 #include "client/heap/glibc.h"
-#include "resolve/unwind/cfi_row.h"
 
 #define PAGE (4 * KIB)
 #define LARGEST_FRAME (8 * MIB)

@@ -4,8 +4,8 @@
  * with cached rules does. The tables are decoded by the daemon's own code. */
 #pragma once
 
-#include "base/heap_protocol.h"
 #include "client/heap/trail.h"
+#include "protocol/heap_protocol.h"
 
 #define WALK_CACHED_RULES 8192
 #define WALK_TRAILS 512

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "collect/event.h"
+#include "model/event.h"
 
 /* cpu-clock, cycles:u, L1-dcache-load-misses, r01c2, sched:sched_switch. Sets the type, config and
  * exclusions of attributes, and clears the rest. Fails with -EINVAL if there is no such event. */

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/reader.h"
-#include "collect/record.h"
+#include "model/record.h"
 
 /* A record's size is 16 bits. */
 #define PERF_RECORD_MAX_SIZE (64 * KIB)

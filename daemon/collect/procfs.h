@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/vector.h"
-#include "collect/record.h"
+#include "model/record.h"
 
 /* Appends /proc/PID/NAME, or its first limit bytes. Returns 0 or a negative errno value. */
 int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *contents);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/time_queue.h"
-#include "collect/record.h"
+#include "model/record.h"
 
 /* The first member of whatever implements it. */
 struct stream {

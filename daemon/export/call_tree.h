@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "base/trie.h"
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 struct call_tree {
     /* Appends the name to go by. Functions spelled alike are one frame. NULL keeps their own names. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 /* Where a format writes: append to buffer, and call output_drain() now and then. */
 struct output {

@@ -1,7 +1,7 @@
 /* The sampled instructions of one binary, for formats that are about the layout of its code. */
 #pragma once
 
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 struct leaf {
     const struct location *location;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/trie.h"
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 struct stack_tree {
     struct trie nodes;                         /* labelled with location ids */

@@ -1,8 +1,8 @@
 #include "fleet/answer.h"
 
 #include "base/text.h"
-#include "collect/event.h"
 #include "fleet/clickhouse.h"
+#include "model/event.h"
 
 #define MAX_LABELS 1024
 

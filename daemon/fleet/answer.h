@@ -6,7 +6,7 @@
 #include "base/hash_map.h"
 #include "base/intern.h"
 #include "base/reader.h"
-#include "store/catalog.h"
+#include "segment/catalog.h"
 
 struct answer_group {
     uint32_t part, thread, event;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "base/protocol.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 
 #define WRITE_TIMEOUT MINUTE
 #define READ_TIMEOUT (5 * MINUTE)

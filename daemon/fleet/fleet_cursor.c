@@ -7,7 +7,7 @@
 #include "fleet/clickhouse.h"
 #include "fleet/encoder.h"
 #include "fleet/stack_builder.h"
-#include "store/span.h"
+#include "query/span.h"
 
 #define MAX_GROUPS 1000000
 #define MAX_SUMS 4000000

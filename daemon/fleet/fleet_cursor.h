@@ -4,7 +4,7 @@
 
 #include "fleet/endpoint.h"
 #include "fleet/fleet_sql.h"
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 struct fleet_request {
     const struct selection *selection;

@@ -80,7 +80,7 @@ static void add_text(struct buffer *sql, const char *before, void (*add)(struct 
     buffer_add_text(sql, after);
 }
 
-/* As in store/filter.c, the very text matches too. */
+/* As in query/filter.c, the very text matches too. */
 static void add_match(struct buffer *sql, const char *before, const char *column, const char *glob)
 {
     buffer_printf(sql, "%s%s", before, column);

@@ -2,7 +2,7 @@
  * freed. */
 #pragma once
 
-#include "store/selection.h"
+#include "query/selection.h"
 
 /* What an answer tells apart, besides events. The server adds up the rest, which is what keeps an answer
  * about a thousand hosts as small as one about a single host. */

@@ -6,7 +6,7 @@
  * or torn only has something sent again. */
 #pragma once
 
-#include "store/catalog.h"
+#include "segment/catalog.h"
 
 struct mark {
     uint64_t segment; /* see marks_segment_id() */

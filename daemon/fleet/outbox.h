@@ -10,7 +10,7 @@
  *     outbox_create; outbox_advance, once a window; outbox_stop; perhaps outbox_finish; outbox_destroy */
 #pragma once
 
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 struct outbox_batch {
     struct cursor *cursor; /* has samples, of every event, and has not been read yet */

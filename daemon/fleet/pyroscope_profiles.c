@@ -7,7 +7,7 @@
 #include "base/hash_map.h"
 #include "base/intern.h"
 #include "export/format.h"
-#include "export/pprof_tables.h"
+#include "export/pprof/pprof_tables.h"
 #include "export/protobuf.h"
 #include "export/stack_tree.h"
 

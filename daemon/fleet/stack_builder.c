@@ -4,7 +4,7 @@
 #include "base/intern.h"
 #include "base/trie.h"
 #include "fleet/clickhouse.h"
-#include "store/namer.h"
+#include "ingest/namer.h"
 
 #define UNKNOWN_FRAME 0 /* an id */
 

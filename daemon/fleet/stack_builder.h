@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/reader.h"
-#include "store/segment.h"
+#include "segment/segment.h"
 
 struct stack_builder;
 

@@ -9,7 +9,7 @@
 #include "host/request.h"
 #include "host/runtime_files.h"
 #include "host/tracefs.h"
-#include "host/vigil.h"
+#include "host/watchdog.h"
 
 static int open_event(const struct host_request *request)
 {
@@ -68,7 +68,7 @@ int host_perform(const struct host_request *request)
     case HOST_OPEN_MAPS:
         return process_open(request->pid, "maps", O_RDONLY);
     case HOST_OPEN_MAPPING:
-        return vigil_screen(process_open_mapping(&(struct mapped_file){
+        return watchdog_screen(process_open_mapping(&(struct mapped_file){
             request->pid, request->start, request->end, request->device, request->inode, request->text}));
     case HOST_OPEN_DEBUG_FILE:
         return process_open_debug_file(request->pid, request->text);

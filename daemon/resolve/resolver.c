@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/binary_cache.h"
 #include "collect/procfs.h"
-#include "resolve/binary_cache.h"
-#include "resolve/heap_tracker.h"
-#include "resolve/kernel.h"
-#include "resolve/live_processes.h"
-#include "resolve/recorded/recorded.h"
-#include "resolve/unwind/unwinder.h"
+#include "heap/heap_tracker.h"
+#include "import/recorded.h"
+#include "process/live_processes.h"
+#include "symbols/kernel.h"
+#include "unwind/unwinder.h"
 
 #define RESCAN_INTERVAL SECOND
 #define SWEEP_INTERVAL (5 * SECOND)

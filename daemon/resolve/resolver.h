@@ -2,8 +2,8 @@
  * names, which is slow, and is left to the symbolizer on another thread. */
 #pragma once
 
-#include "collect/record.h"
-#include "resolve/trace.h"
+#include "model/record.h"
+#include "model/trace.h"
 
 struct resolver;
 struct recorded;

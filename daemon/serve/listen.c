@@ -10,9 +10,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/protocol.h"
 #include "base/text.h"
 #include "collect/procfs.h"
+#include "protocol/protocol.h"
 #include "serve/server.h"
 
 #define SOCKET_MODE 0660

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/protocol.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 #include "serve/json.h"
 
 #define HELD_BACK (256 * KIB)

@@ -1,8 +1,8 @@
 #include "serve/route.h"
 
 #include "base/clock.h"
-#include "base/protocol.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 #include "serve/fleet_query.h"
 #include "serve/json.h"
 

@@ -1,7 +1,7 @@
 /* /v1/check: reads the whole store, and lists what is wrong with it. */
 #include "serve/json.h"
 #include "serve/route.h"
-#include "store/verify.h"
+#include "upkeep/verify.h"
 
 /* Returns whether the segment is still there. */
 static bool check_segment(const struct segment_entry *entry, json_t *list)

@@ -1,5 +1,5 @@
 /* /v1/diff: how the cost of each function differs between a base and a selection. */
-#include "analyze/diff.h"
+#include "query/analyze/diff.h"
 #include "serve/json_cost.h"
 #include "serve/route.h"
 

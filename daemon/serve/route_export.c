@@ -1,6 +1,6 @@
 /* /v1/export: a selection in one of the formats. */
-#include "base/protocol.h"
 #include "base/text.h"
+#include "protocol/protocol.h"
 #include "serve/route.h"
 
 static int find_format(const struct query *query, const struct format **ret, struct error *error)

@@ -1,5 +1,5 @@
 /* /v1/flamegraph: the data of the flamegraph format without its page. */
-#include "export/flame_json.h"
+#include "export/flamegraph/flame_json.h"
 #include "serve/json.h"
 #include "serve/route.h"
 

@@ -2,9 +2,9 @@
  * unit or host has a row for each of its events. */
 #include "base/intern.h"
 #include "base/text.h"
+#include "query/store_summary.h"
 #include "serve/json.h"
 #include "serve/route.h"
-#include "store/store_summary.h"
 
 struct row {
     uint32_t order; /* of first appearance */

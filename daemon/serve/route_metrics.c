@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "segment/folder.h"
 #include "serve/route.h"
-#include "store/folder.h"
 
 /* Prometheus's own convention: the name of a counter, and of nothing else, ends in _total. */
 static void begin_family(struct buffer *text, const char *name, const char *help)

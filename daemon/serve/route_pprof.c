@@ -1,7 +1,7 @@
 /* /debug/pprof/profile and /debug/pprof/heap: as a Go program serves them, but from the store. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/pprof.h"
+#include "export/pprof/pprof.h"
 #include "serve/route.h"
 
 #define MOST_SECONDS 300

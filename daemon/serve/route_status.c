@@ -1,7 +1,7 @@
 /* /v1/status: what the daemon is doing, what its store holds, and what went wrong. */
+#include "query/store_summary.h"
 #include "serve/json.h"
 #include "serve/route.h"
-#include "store/store_summary.h"
 
 /* Carries a number from prepare() to answer(), which removes it. */
 #define UNSTORED_KEY "unstored"

@@ -1,6 +1,6 @@
 /* /v1/timeline: the cost of a selection against time, by process name. */
-#include "analyze/timeline.h"
 #include "base/time_text.h"
+#include "query/analyze/timeline.h"
 #include "serve/json_cost.h"
 #include "serve/route.h"
 

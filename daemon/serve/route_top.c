@@ -1,5 +1,5 @@
 /* /v1/top: the costliest functions, lines, binaries, processes, units or hosts of a selection. */
-#include "analyze/cost_tree.h"
+#include "query/analyze/cost_tree.h"
 #include "serve/json_cost.h"
 #include "serve/route.h"
 

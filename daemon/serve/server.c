@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/protocol.h"
+#include "protocol/protocol.h"
 #include "serve/policy.h"
 #include "serve/scheduler.h"
 

@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #include "fleet/endpoint.h"
-#include "store/catalog.h"
+#include "segment/catalog.h"
 
 struct server;
 

@@ -7,6 +7,6 @@ export default [js.configs.recommended, {
         "prefer-const": ["error", { destructuring: "all" }],
         "max-len": ["error", 120],
         "no-restricted-properties": ["error", ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map(property =>
-            ({ property, message: "Names are hostile: build elements with web/dom.js." }))],
+            ({ property, message: "Names are hostile: build elements with client/web/dom.js." }))],
     },
 }];

@@ -17,8 +17,8 @@
 #include "base/log.h"
 #include "base/time_text.h"
 #include "fleet/clickhouse_writer.h"
-#include "store/folder.h"
-#include "store/namer.h"
+#include "ingest/namer.h"
+#include "segment/folder.h"
 
 #define SERVICES 36
 #define STACKS 3000       /* of each service */

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <unistd.h>
 
-#include "collect/heap_record.h"
-#include "resolve/heap_tracker.h"
+#include "heap/heap_record.h"
+#include "heap/heap_tracker.h"
 #include "tests/fuzz/harness.h"
 
 struct world {

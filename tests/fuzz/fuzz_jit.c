@@ -2,7 +2,7 @@
  * read while half written, when whole, and after it has been replaced by its own second half. */
 #include <unistd.h>
 
-#include "resolve/jit/jit_file.h"
+#include "runtime/jit/jit_file.h"
 #include "tests/fuzz/harness.h"
 
 /* Where tests/programs/jit.c, which writes the seeds, has its code. */

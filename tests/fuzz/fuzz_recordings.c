@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "collect/import/recording.h"
+#include "import/recording.h"
 #include "tests/fuzz/harness.h"
 
 /* A few compressed bytes can stand for any amount. */

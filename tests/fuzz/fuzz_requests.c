@@ -3,10 +3,10 @@
 #include <assert.h>
 
 #include "base/file.h"
-#include "base/protocol.h"
 #include "base/time_text.h"
 #include "client/http.h"
 #include "config.h"
+#include "protocol/protocol.h"
 #include "serve/route.h"
 #include "tests/fuzz/harness.h"
 

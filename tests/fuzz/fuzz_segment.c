@@ -4,10 +4,10 @@
 #include <assert.h>
 #include <zstd.h>
 
-#include "store/dictionary.h"
-#include "store/repack.h"
+#include "segment/dictionary.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/store.h"
+#include "upkeep/repack.h"
 
 /* A constant column gives any number of rows for two bytes, and they would only slow the search. */
 #define MAX_ROWS 4096

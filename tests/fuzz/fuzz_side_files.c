@@ -1,9 +1,9 @@
 /* The files that come with a request: linker maps, Turbolizer's JSON and GHC's eventlogs. The first byte says
  * which. What its parser accepts also goes through its format, with a few samples. */
 #include "base/clock.h"
-#include "export/ghc_log.h"
-#include "export/linker_map.h"
-#include "export/turbo_json.h"
+#include "export/eventlog/ghc_log.h"
+#include "export/heatmap/linker_map.h"
+#include "export/turbolizer/turbo_json.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/store.h"
 

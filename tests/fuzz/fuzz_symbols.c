@@ -6,11 +6,11 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "resolve/symbols/elf_file.h"
-#include "resolve/symbols/elf_symbols.h"
-#include "resolve/symbols/go_table.h"
-#include "resolve/unwind/go_rule.h"
+#include "binary/elf_file.h"
+#include "binary/go_table.h"
+#include "symbols/elf_symbols.h"
 #include "tests/fuzz/harness.h"
+#include "unwind/go_rule.h"
 
 #define GO_PROGRAM "seeds/go-program"
 #define LOOKUPS 32

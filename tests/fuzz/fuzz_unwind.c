@@ -1,8 +1,8 @@
 /* Unwinding. The input is a walk's registers and stack, as 16-bit words, and then an ELF file. */
 #include <assert.h>
 
-#include "resolve/unwind/unwinder.h"
 #include "tests/fuzz/harness.h"
+#include "unwind/unwinder.h"
 
 #define CODE_ADDRESS UINT64_C(0x555500000000)
 #define GENERATED_ADDRESS UINT64_C(0x200000000)

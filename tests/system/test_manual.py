@@ -90,7 +90,7 @@ def complete(request, tmp_path):
     environment = {**os.environ, "HOME": str(tmp_path), "PATH": f"{BUILD}:{os.environ['PATH']}"}
 
     def offered(line):
-        script = shutil.copy(ROOT / f"completion/perfconv.{request.param}",
+        script = shutil.copy(ROOT / f"client/completion/perfconv.{request.param}",
                              tmp_path / f"{line.split()[0]}.{request.param}")
         words = (["-c", BASH, "bash"] if request.param == "bash" else
                  ["--no-config", "-c", "source $argv[1]; complete -C $argv[2]"])

@@ -120,7 +120,7 @@ def test_it_serves_every_file_that_the_page_names(ui):
     while pending:
         served.add(name := pending.pop())
         reply = ui.request(f"/{name}", Authorization=None)
-        assert reply.body == (ROOT / "web" / (name or "ui.html")).read_bytes()
+        assert reply.body == (ROOT / "client/web" / (name or "ui.html")).read_bytes()
         pending |= set(re.findall(r'(?:href="|src="|from "\./)([^"]+)"', reply.body.decode())) - served
     assert "flame.js" in served
 

@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/time_text.h"
+#include "ingest/recorder.h"
 #include "resolve/resolver.h"
-#include "store/folder.h"
-#include "store/recorder.h"
+#include "segment/folder.h"
 #include "synthetic_host.h"
 
 #define BOOT_TO_START HOUR

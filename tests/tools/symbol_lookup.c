@@ -11,9 +11,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "resolve/symbols/elf_file.h"
-#include "resolve/symbols/elf_symbols.h"
-#include "resolve/symbols/go_table.h"
+#include "binary/elf_file.h"
+#include "binary/go_table.h"
+#include "symbols/elf_symbols.h"
 
 static int open_regular(const char *path)
 {

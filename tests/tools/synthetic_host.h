@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "collect/record.h"
+#include "model/record.h"
 
 struct host_options {
     uint64_t seed;

@@ -3,9 +3,9 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "analyze/matching.h"
-#include "analyze/significance.h"
 #include "base/hash.h"
+#include "query/analyze/matching.h"
+#include "query/analyze/significance.h"
 
 #include <cmocka.h>
 

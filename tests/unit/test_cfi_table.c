@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "base/buffer.h"
-#include "resolve/unwind/cfi_table.h"
+#include "cfi/cfi_table.h"
 
 #include <cmocka.h>
 

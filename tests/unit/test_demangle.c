@@ -5,8 +5,8 @@
 #include <cmocka.h>
 
 #include "base/buffer.h"
-#include "resolve/symbols/demangle.h"
-#include "resolve/symbols/name_cache.h"
+#include "symbols/demangle.h"
+#include "symbols/name_cache.h"
 
 static char output[SYMBOL_MAX_NAME];
 

@@ -9,11 +9,11 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "export/eventlog/ghc_log.h"
 #include "export/format.h"
-#include "export/ghc_log.h"
+#include "ingest/recorder.h"
 #include "remove_folder.h"
-#include "store/catalog.h"
-#include "store/recorder.h"
+#include "segment/catalog.h"
 
 enum {
     SAMPLES = 10,

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "export/flame_tree.h"
+#include "export/flamegraph/flame_tree.h"
 
 enum {
     NODES = 2000,

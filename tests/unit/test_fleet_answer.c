@@ -8,7 +8,7 @@
 #include "fleet/answer.h"
 #include "fleet/clickhouse.h"
 #include "fleet/stack_builder.h"
-#include "store/cursor.h"
+#include "query/cursor.h"
 
 /* A row of fleet_sql_groups(), for a host whose label version has its name. */
 static void add_heap_group(struct buffer *rows, const char *host, uint64_t bytes)

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "export/ghc_log.h"
+#include "export/eventlog/ghc_log.h"
 
 static void make_log(struct buffer *buffer)
 {

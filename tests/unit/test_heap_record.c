@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "base/buffer.h"
-#include "collect/heap_record.h"
+#include "heap/heap_record.h"
 
 static int parse(struct heap_parser *parser, uint32_t type, const void *body, size_t size,
                  struct heap_record *ret)

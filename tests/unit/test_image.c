@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "resolve/image.h"
+#include "binary/image.h"
 
 #include <cmocka.h>
 

@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "resolve/jit/code_index.h"
-#include "resolve/jit/jitdump.h"
-#include "resolve/jit/perf_map.h"
+#include "runtime/jit/code_index.h"
+#include "runtime/jit/jitdump.h"
+#include "runtime/jit/perf_map.h"
 
 #include <cmocka.h>
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "base/clock.h"
-#include "resolve/process_table.h"
+#include "process/process_table.h"
 
 #include <cmocka.h>
 

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "host/host.h"
-#include "resolve/jit/jit_code.h"
+#include "runtime/jit/jit_code.h"
 
 #include <cmocka.h>
 

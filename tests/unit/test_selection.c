@@ -3,8 +3,8 @@
 #include <stdarg.h>
 
 #include "base/clock.h"
-#include "base/protocol.h"
-#include "store/selection.h"
+#include "protocol/protocol.h"
+#include "query/selection.h"
 
 #include <cmocka.h>
 

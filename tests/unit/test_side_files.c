@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "export/linker_map.h"
-#include "export/turbo_json.h"
+#include "export/heatmap/linker_map.h"
+#include "export/turbolizer/turbo_json.h"
 
 #define SCRAMBLES 5000
 

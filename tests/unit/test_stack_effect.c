@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "resolve/unwind/instruction.h"
-#include "resolve/unwind/stack_effect.h"
+#include "unwind/x86_64/instruction.h"
+#include "unwind/x86_64/stack_effect.h"
 
 #include <cmocka.h>
 

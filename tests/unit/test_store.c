@@ -11,13 +11,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "ingest/namer.h"
+#include "ingest/recorder.h"
+#include "query/cursor.h"
 #include "remove_folder.h"
-#include "store/catalog.h"
-#include "store/cursor.h"
-#include "store/folder.h"
-#include "store/namer.h"
-#include "store/recorder.h"
-#include "store/thinning.h"
+#include "segment/catalog.h"
+#include "segment/folder.h"
+#include "upkeep/thinning.h"
 
 enum {
     PROCESSES = 400,

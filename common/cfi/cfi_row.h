@@ -1,0 +1,32 @@
+/* Running an entry's instructions, to learn how to get the caller's registers at one address. The CFA
+ * (canonical frame address) is the stack pointer as it was before the call. */
+#pragma once
+
+#include "cfi/cfi_table.h"
+#include "cfi/registers.h"
+
+enum cfi_rule_kind {
+    CFI_SAME,
+    CFI_UNDEFINED,
+    CFI_AT_OFFSET,     /* saved at CFA + offset */
+    CFI_IS_OFFSET,     /* equals CFA + offset */
+    CFI_IN_REGISTER,   /* equals that register + offset */
+    CFI_AT_EXPRESSION, /* saved at the expression's value */
+    CFI_IS_EXPRESSION,
+};
+
+struct cfi_rule {
+    uint8_t kind;
+    uint8_t register_number;
+    uint16_t expression_size;
+    int32_t offset;
+    const uint8_t *expression;
+};
+
+struct cfi_row {
+    struct cfi_rule cfa; /* CFI_IN_REGISTER or CFI_IS_EXPRESSION */
+    struct cfi_rule registers[REGISTER_COUNT];
+};
+
+/* False if the instructions are malformed. */
+bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row *ret);

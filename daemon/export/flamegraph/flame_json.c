@@ -1,0 +1,178 @@
+#include "export/flamegraph/flame_json.h"
+
+#include "base/time_text.h"
+#include "export/flamegraph/flame_tree.h"
+#include "query/analyze/diff.h"
+
+#define MOST_NODES 3000000 /* about 30 MB of JSON, which a browser reads in a second */
+
+/* The cursor's text has no control characters. */
+static void add_string(struct buffer *buffer, const char *text)
+{
+    buffer_add_byte(buffer, '"');
+    for (; *text; text++)
+        if (strchr("\"\\<>&", *text))
+            buffer_printf(buffer, "\\u%04x", *text);
+        else
+            buffer_add_byte(buffer, (uint8_t)*text);
+    buffer_add_byte(buffer, '"');
+}
+
+/* Numbers at the end of an array that is still open. */
+static void add_numbers(struct buffer *buffer, bool first, const uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!first || i > 0)
+            buffer_add_byte(buffer, ',');
+        buffer_add_decimal(buffer, numbers[i]);
+    }
+}
+
+static void add_side(struct buffer *buffer, const char *key, const struct cursor *cursor, double scale)
+{
+    const struct survey *survey = cursor_survey(cursor);
+
+    buffer_printf(buffer, "\"%s\":{\"title\":", key);
+    add_string(buffer, survey->title);
+    buffer_printf(buffer, ",\"samples\":%ju,\"scale\":%.9g", (uintmax_t)survey->samples, scale);
+    if (survey->has_times && survey->has_wall_clock)
+        buffer_printf(buffer, ",\"first\":\"%s\",\"last\":\"%s\"},\n",
+                      format_time_rfc3339(survey->first_time).text,
+                      format_time_rfc3339(survey->last_time).text);
+    else
+        buffer_add_text(buffer, ",\"first\":null,\"last\":null},\n");
+}
+
+static void add_heading(struct buffer *buffer, const struct cursor *cursor, const struct cursor *base,
+                        const struct diff *diff)
+{
+    const struct stored_event *event = cursor_survey(cursor)->events[0];
+
+    buffer_add_text(buffer, "{\"event\":");
+    add_string(buffer, event->name);
+    buffer_printf(buffer, ",\"weight_unit\":\"%s\",\n", event_unit_name(event->unit));
+    add_side(buffer, "selection", cursor, 1);
+    if (!base) {
+        buffer_add_text(buffer, "\"base\":null,\n");
+        return;
+    }
+    add_side(buffer, "base", base, diff->scale);
+    buffer_printf(buffer, "\"per\":\"%s\",\n", normalization_name(diff->per));
+}
+
+static void add_verdicts(struct buffer *buffer, struct flame_tree *tree, const struct diff *diff)
+{
+    CLEANUP(u64_vector_free) u64_vector verdicts = {0};
+
+    VECTOR_FOREACH(row, &diff->rows) {
+        size_t frame =
+            pair_intern(&tree->frames, string_table_intern(&tree->strings, row->function.name, NULL),
+                        row->function.binary->kernel ? FRAME_KERNEL : FRAME_FUNCTION, NULL) -
+            1;
+
+        *vector_at(&verdicts, 2 * frame) = row->self.verdict;
+        *vector_at(&verdicts, 2 * frame + 1) = row->total.verdict;
+    }
+    vector_at(&verdicts, 2 * (size_t)tree->frames.count);
+    buffer_add_text(buffer, "\"verdicts\":[");
+    add_numbers(buffer, true, verdicts.items, verdicts.count - 1);
+    buffer_add_text(buffer, "],\n");
+}
+
+static void add_tables(struct buffer *buffer, const struct flame_tree *tree)
+{
+    buffer_add_text(buffer, "\"strings\":[\"\"");
+    for (uint32_t id = 1; id <= tree->strings.strings.count; id++) {
+        buffer_add_text(buffer, ",\n");
+        add_string(buffer, string_table_text(&tree->strings, id));
+    }
+    buffer_add_text(buffer, "],\n\"frames\":[");
+    for (uint32_t id = 1; id <= tree->frames.count; id++)
+        add_numbers(buffer, id == 1,
+                    (uint64_t[]){pair_first(&tree->frames, id), pair_second(&tree->frames, id)}, 2);
+    buffer_add_text(buffer, "],\n\"places\":[");
+    for (size_t id = 1; id < tree->places.count; id++) {
+        const struct flame_place *place = &tree->places.items[id];
+
+        add_numbers(buffer, id == 1,
+                    (uint64_t[]){place->frame - 1, place->file, place->line, place->binary, place->inlined},
+                    5);
+    }
+    buffer_add_text(buffer, "],\n");
+}
+
+/* Depth first, so that a node's depth is enough to tell its parent. Nodes without cost are left out. */
+static int write_nodes(const struct flame_tree *tree, size_t sides, struct output *output,
+                       struct error *error)
+{
+    CLEANUP(u32_vector_free) u32_vector first_child = {0}, sibling = {0};
+    const struct flame_node *nodes = tree->nodes.items;
+    uint64_t depth = 0;
+    int r = 0;
+
+    vector_at(&first_child, tree->nodes.count);
+    vector_at(&sibling, tree->nodes.count);
+    for (uint32_t node = (uint32_t)tree->nodes.count - 1; node > 0; node--)
+        if (nodes[node].total > 0) {
+            sibling.items[node] = first_child.items[nodes[node].parent];
+            first_child.items[nodes[node].parent] = node;
+        }
+
+    buffer_add_text(&output->buffer, "\"nodes\":[");
+    for (uint32_t node = first_child.items[0]; node > 0 && r >= 0; r = output_drain(output, error)) {
+        uint64_t fields[] = {depth, nodes[node].place - 1, nodes[node].self[SIDE_CURRENT],
+                             nodes[node].self[SIDE_BASE]};
+
+        add_numbers(&output->buffer, node == first_child.items[0], fields, 2 + sides);
+        if (first_child.items[node] > 0) {
+            node = first_child.items[node];
+            depth++;
+            continue;
+        }
+        for (; node > 0 && sibling.items[node] == 0; depth--)
+            node = nodes[node].parent;
+        node = sibling.items[node];
+    }
+    buffer_add_text(&output->buffer, "]}\n");
+    return r;
+}
+
+/* Leaves both cursors ready to be read again. */
+static int compare(struct cursor *cursor, struct cursor *base, const param_list *params, struct diff *ret,
+                   struct error *error)
+{
+    struct diff_options options;
+    int r = diff_options_parse(params, &options, error);
+
+    if (r < 0 || !base)
+        return r;
+    r = diff_compute(base, cursor, &options, ret, error);
+    cursor_rewind(base);
+    cursor_rewind(cursor);
+    return r;
+}
+
+int flame_json_write(struct cursor *cursor, struct cursor *base, const param_list *params,
+                     struct output *output, struct error *error)
+{
+    CLEANUP(diff_free) struct diff diff = {0};
+    CLEANUP(flame_tree_free) struct flame_tree tree = FLAME_TREE;
+    struct buffer *buffer = &output->buffer;
+    int r = compare(cursor, base, params, &diff, error);
+
+    tree.matching = base ? &diff.matching : NULL;
+    if (r >= 0)
+        r = flame_tree_read(&tree, cursor, base, error);
+    if (r < 0)
+        return r;
+
+    size_t dropped = flame_tree_prune(&tree, MOST_NODES);
+    if (dropped > 0)
+        cursor_note(cursor, "the %zu smallest boxes are merged into [smaller calls]; select less to see them",
+                    dropped);
+    add_heading(buffer, cursor, base, &diff);
+    if (base)
+        add_verdicts(buffer, &tree, &diff);
+    add_tables(buffer, &tree);
+    return write_nodes(&tree, base ? SIDE_COUNT : 1, output, error);
+}

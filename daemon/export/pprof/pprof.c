@@ -1,0 +1,287 @@
+/* A gzipped pprof profile (schema/pprof.proto), with one Sample for each thread and stack. It carries every
+ * name and line, so readers need no binaries. */
+#include "export/pprof/pprof.h"
+
+#include "base/text.h"
+#include "export/node_tags.h"
+#include "export/pprof/gzip_output.h"
+#include "export/pprof/pprof_tables.h"
+#include "export/protobuf.h"
+#include "export/stack_tree.h"
+
+/* The fields that are written by hand. */
+enum {
+    PROFILE_SAMPLE = 2,
+    SAMPLE_LOCATION_ID = 1,
+    SAMPLE_VALUE = 2
+};
+
+struct totals {
+    uint64_t count, weight;
+    uint64_t live_count, live_weight; /* of the heap */
+};
+
+struct thread_labels {
+    const struct stored_thread *thread;
+    struct buffer labels; /* a Sample that has only those, encoded */
+};
+
+struct pprof {
+    struct gzip_output gzip;
+    struct stack_tree tree;
+    struct node_tags sample_keys; /* tagged with thread ids */
+    VECTOR(struct totals) totals; /* by those keys */
+    VECTOR(struct thread_labels) threads;
+    struct pprof_tables tables;
+    u32_vector location_ids; /* the profile's, by the cursor's */
+    u32_vector order;        /* of the keys, for writing */
+    u32_vector path;
+    struct buffer numbers, sample;
+    size_t value_count;
+};
+
+static void pprof_free(struct pprof *writer)
+{
+    gzip_output_free(&writer->gzip);
+    stack_tree_free(&writer->tree);
+    node_tags_free(&writer->sample_keys);
+    vector_free(&writer->totals);
+    VECTOR_FOREACH(thread, &writer->threads)
+        buffer_free(&thread->labels);
+    vector_free(&writer->threads);
+    pprof_tables_free(&writer->tables);
+    vector_free(&writer->location_ids);
+    vector_free(&writer->order);
+    vector_free(&writer->path);
+    buffer_free(&writer->numbers);
+    buffer_free(&writer->sample);
+}
+
+static void write_part(struct pprof *writer, const Pprof__Profile *part)
+{
+    protobuf_add(&writer->gzip.plain.buffer, &part->base);
+}
+
+static void add_label(struct pprof *writer, struct thread_labels *list, const char *key, const char *text,
+                      uint32_t number)
+{
+    if (!*text && number == 0)
+        return;
+
+    Pprof__Label label = PPROF__LABEL__INIT;
+    Pprof__Sample part = PPROF__SAMPLE__INIT;
+
+    label.key = pprof_define_string(&writer->tables, key);
+    label.str = pprof_define_string(&writer->tables, text);
+    label.num = number;
+    PROTOBUF_SET_ONE(part, label, &label);
+    protobuf_add(&list->labels, &part.base);
+}
+
+static void define_labels(struct pprof *writer, const struct stored_thread *thread,
+                          struct thread_labels *list)
+{
+    const struct stored_process *process = thread->process;
+    const struct {
+        const char *key, *text;
+        uint32_t number;
+    } own[] = {
+        {"comm", thread->name, 0},  {"process", process->name, 0},        {"pid", "", process->pid},
+        {"tid", "", thread->tid},   {"host", process->host, 0},           {"cgroup", process->cgroup, 0},
+        {"unit", process->unit, 0}, {"container", process->container, 0},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+        add_label(writer, list, own[i].key, own[i].text, own[i].number);
+    VECTOR_FOREACH(label, process->labels)
+        add_label(writer, list, label->name, label->value, 0);
+}
+
+/* A block from before the span is in use, but was not allocated in it. */
+static void add_block(struct totals *totals, const struct sample *sample)
+{
+    uint64_t sign = sample->action == SAMPLE_FREED ? UINT64_MAX : 1;
+
+    totals->live_count += sign * sample->count;
+    totals->live_weight += sign * sample->weight;
+}
+
+static int read_samples(struct pprof *writer, struct cursor *cursor, struct error *error)
+{
+    const struct sample *sample;
+    int r;
+
+    while ((r = cursor_next(cursor, &sample, error)) > 0) {
+        uint64_t own = 0, *id = sample->event->kind == EVENT_HEAP ? cursor_block_memo(cursor) : &own;
+
+        if (*id == 0)
+            *id = node_tags_intern(&writer->sample_keys, stack_tree_add(&writer->tree, cursor),
+                                   sample->thread->id);
+
+        struct totals *totals = vector_at(&writer->totals, *id);
+        if (sample->event->kind == EVENT_HEAP)
+            add_block(totals, sample);
+        if (sample->action == SAMPLE_TAKEN) {
+            totals->count += sample->count;
+            totals->weight += sample->weight;
+        }
+        vector_at(&writer->threads, sample->thread->id)->thread = sample->thread;
+    }
+    return r;
+}
+
+/* As in Go's own heap profiles. Readers show the last by default. */
+static const char *const heap_values[][2] = {{"alloc_objects", "count"},
+                                             {"alloc_space", "bytes"},
+                                             {"inuse_objects", "count"},
+                                             {"inuse_space", "bytes"}};
+
+/* Go's profile-guided optimization looks for samples/count or cpu/nanoseconds. */
+static void write_header(struct pprof *writer, const struct pprof_window *window)
+{
+    const struct stored_event *event = window->event;
+    const char *const plain[][2] = {
+        {"samples", "count"}, {event_is_cpu_time(event) ? "cpu" : event->name, event_unit_name(event->unit)}};
+    const char *const(*names)[2] = event->kind == EVENT_HEAP ? heap_values : plain;
+    size_t count = event->kind == EVENT_HEAP ? ARRAY_SIZE(heap_values) : ARRAY_SIZE(plain);
+    Pprof__ValueType types[ARRAY_SIZE(heap_values)];
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+
+    for (size_t i = 0; i < count; i++)
+        types[i] = pprof_define_type(&writer->tables, names[i][0], names[i][1]);
+
+    part.n_sample_type = writer->value_count = count;
+    part.sample_type = (Pprof__ValueType *[]){&types[0], &types[1], &types[2], &types[3]};
+    part.period_type = &types[1];
+    part.period = (int64_t)(event->weight / MAX(event->samples, 1));
+    part.time_nanos = window->start;
+    part.duration_nanos = window->duration;
+    PROTOBUF_SET_ONE(
+        part, comment,
+        pprof_define_string(&writer->tables, window->cursor ? cursor_survey(window->cursor)->title : ""));
+    write_part(writer, &part);
+}
+
+/* Readers take the first mapping for the program. That is the executable of the busiest thread. */
+static void define_main_mapping(struct pprof *writer)
+{
+    CLEANUP(u64_vector_free) u64_vector weights = {0};
+    uint32_t busiest = 0;
+
+    for (uint32_t id = 1; id <= writer->sample_keys.all.count; id++) {
+        uint32_t thread = writer->sample_keys.all.items[id - 1].tag;
+        uint64_t weight = *vector_at(&weights, thread) += writer->totals.items[id].weight;
+
+        if (busiest == 0 || weight > weights.items[busiest])
+            busiest = thread;
+    }
+    VECTOR_FOREACH(location, &writer->tree.locations) {
+        if (*location && text_equal((*location)->binary->path,
+                                    writer->threads.items[busiest].thread->process->executable)) {
+            pprof_define_mapping(&writer->tables, (*location)->binary);
+            return;
+        }
+    }
+}
+
+static void write_sample(struct pprof *writer, uint32_t id)
+{
+    struct thread_labels *labels = &writer->threads.items[writer->sample_keys.all.items[id - 1].tag];
+    const struct totals *totals = &writer->totals.items[id];
+    const uint64_t values[] = {totals->count, totals->weight, totals->live_count, totals->live_weight};
+
+    if (labels->labels.size == 0)
+        define_labels(writer, labels->thread, labels);
+    stack_tree_path(&writer->tree, writer->sample_keys.all.items[id - 1].node, &writer->path);
+    buffer_add_varints(&writer->numbers, writer->path.items, writer->path.count);
+    protobuf_move_bytes(&writer->sample, SAMPLE_LOCATION_ID, &writer->numbers);
+    for (size_t i = 0; i < MIN(writer->value_count, ARRAY_SIZE(values)); i++)
+        buffer_add_varint(&writer->numbers, values[i]);
+    protobuf_move_bytes(&writer->sample, SAMPLE_VALUE, &writer->numbers);
+    buffer_add(&writer->sample, labels->labels.data, labels->labels.size);
+    protobuf_move_bytes(&writer->gzip.plain.buffer, PROFILE_SAMPLE, &writer->sample);
+}
+
+/* In the order of the tree, neighbours share most of their stacks. That finds those in the cache, and leaves
+ * gzip long matches. */
+static void order_samples(struct pprof *writer)
+{
+    CLEANUP(u32_vector_free) u32_vector places = {0};
+    const struct node_tag *samples = writer->sample_keys.all.items;
+    size_t count = writer->sample_keys.all.count;
+
+    vector_at(&places, trie_count(&writer->tree.nodes));
+    for (size_t i = 0; i < count; i++)
+        places.items[samples[i].node]++;
+    stack_tree_lay_out(&writer->tree, places.items);
+    for (size_t i = 0; i < count; i++)
+        *vector_at(&writer->order, places.items[samples[i].node]++) = (uint32_t)i + 1;
+}
+
+static void prefetch_samples(const struct pprof *writer, size_t place)
+{
+    const size_t distance = 8;
+    const uint32_t *ids = writer->order.items + place;
+
+    if (place + 2 * distance >= writer->order.count)
+        return;
+    prefetch(&writer->sample_keys.all.items[ids[2 * distance] - 1]);
+    prefetch(&writer->totals.items[ids[distance]]);
+    prefetch(&writer->tree.nodes.nodes.items[writer->sample_keys.all.items[ids[distance] - 1].node - 1]);
+}
+
+static int write_profile(struct pprof *writer, const struct pprof_window *window, struct error *error)
+{
+    int r = 0;
+
+    pprof_tables_begin(&writer->tables, &writer->gzip.plain.buffer, SIZE_MAX);
+    write_header(writer, window);
+    define_main_mapping(writer);
+    for (size_t id = 1; r >= 0 && id < writer->tree.locations.count; id++) {
+        if (writer->tree.locations.items[id])
+            *vector_at(&writer->location_ids, id) =
+                (uint32_t)pprof_define_location(&writer->tables, writer->tree.locations.items[id]);
+        r = output_drain(&writer->gzip.plain, error);
+    }
+    if (r < 0)
+        return r;
+    stack_tree_renumber(&writer->tree, writer->location_ids.items);
+    order_samples(writer);
+    for (size_t place = 0; r >= 0 && place < writer->order.count; place++) {
+        prefetch_samples(writer, place);
+        write_sample(writer, writer->order.items[place]);
+        r = output_drain(&writer->gzip.plain, error);
+    }
+    return r < 0 ? r : gzip_output_end(&writer->gzip, error);
+}
+
+int pprof_write_window(const struct pprof_window *window, struct output *output, struct error *error)
+{
+    CLEANUP(pprof_free) struct pprof writer = {0};
+    int r = gzip_output_begin(&writer.gzip, output, error);
+
+    if (r >= 0 && window->cursor)
+        r = read_samples(&writer, window->cursor, error);
+    return r < 0 ? r : write_profile(&writer, window, error);
+}
+
+static int pprof_write(const struct export_request *request, struct error *error)
+{
+    const struct survey *survey = cursor_survey(request->cursor);
+    struct pprof_window window = {
+        .cursor = request->cursor,
+        .event = survey->events[0],
+        .start = survey->has_times && survey->has_wall_clock ? survey->first_time : 0,
+        .duration = survey->has_times ? survey->last_time - survey->first_time : 0,
+    };
+
+    return pprof_write_window(&window, request->output, error);
+}
+
+const struct format pprof_format = {
+    .name = "pprof",
+    .content_type = "application/octet-stream",
+    .one_event = true,
+    .shows_heap = true,
+    .write = pprof_write,
+};

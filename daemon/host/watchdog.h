@@ -1,0 +1,36 @@
+/* A page that the child writes and its parent reads: whether the child's loop still turns, and which files
+ * its threads are parsing. If it dies or hangs in one, the parent sets that file aside. Without a parent,
+ * the child's calls do nothing. */
+#pragma once
+
+#include "base/macros.h"
+
+enum watchdog_post {
+    WATCHDOG_UNWINDER,
+    WATCHDOG_NAMER,
+    WATCHDOG_POSTS
+};
+
+/* Tells this file, as it is now, from any other. Never 0. */
+uint64_t watchdog_file_identity(int fd);
+
+/* For the child. An identity of 0 says that the thread is between files. */
+void watchdog_beat(void);
+void watchdog_parsing(enum watchdog_post post, uint64_t identity);
+
+/* For the parent. Begin before each fork. */
+void watchdog_begin(void);
+
+struct watchdog_reading {
+    uint64_t beats;
+    uint64_t files[WATCHDOG_POSTS], changes[WATCHDOG_POSTS];
+};
+
+struct watchdog_reading watchdog_read(void);
+
+/* After a crash: counts it against the files being parsed. One that was surely to blame is set aside at
+ * once, any other the second time. Returns how many were set aside. */
+unsigned watchdog_blame(bool surely);
+
+/* Passes on the result of opening a file, or closes it and returns -EKEYREJECTED if it is set aside. */
+int watchdog_screen(int fd);

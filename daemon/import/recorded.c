@@ -1,0 +1,175 @@
+#include "import/recorded.h"
+
+#include "base/hash.h"
+#include "unwind/rule.h"
+
+#define JUDGED_SLOTS (32 * KIB)
+
+/* Only the stubs around clone() have a caller in one part, and are a thread's entry in another. */
+#define LARGEST_CLONE_STUB 256
+
+enum chain_end {
+    END_UNKNOWN,
+    END_ENTRY,      /* of the thread */
+    END_HAS_CALLER, /* so the chain should have gone on */
+};
+
+/* What the unwind tables say of chains that end in a stretch of code. */
+struct judged_code {
+    uint64_t start, size;
+    uint32_t binary_serial;
+    enum chain_end end;
+};
+
+struct recorded *recorded_create(const struct file_search *search)
+{
+    struct recorded *recorded = NEW(struct recorded);
+
+    recorded->files.search = search;
+    recorded->kernel = recorded_kernel_create(&recorded->files);
+    recorded->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
+    recorded->judged = xcalloc(JUDGED_SLOTS, sizeof(struct judged_code));
+    return recorded;
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+    if (!recorded)
+        return;
+    recorded_kernel_destroy(recorded->kernel);
+    recorded_files_free(&recorded->files);
+    named_frames_free(&recorded->named);
+    binary_release(recorded->unknown);
+    free(recorded->judged);
+    free(recorded);
+}
+
+bool recorded_apply(struct recorded *recorded, const struct record *record)
+{
+    bool is_build_id = record->type == RECORD_BUILD_ID;
+    bool is_kernels = record->type == RECORD_KERNEL_CODE ||
+                      ((is_build_id || record->type == RECORD_MMAP) && record->mmap.kernel);
+
+    if (is_build_id)
+        recorded_files_identify(&recorded->files, &record->mmap);
+    if (is_kernels)
+        recorded_kernel_apply(recorded->kernel, record);
+    return is_build_id || is_kernels;
+}
+
+static struct judged_code judge_code(const struct frame *frame)
+{
+    const struct image *image = frame->binary->image;
+    enum rule_kind kind = rule_find(image, frame->address, false).kind;
+    struct judged_code code = {frame->address, 1, frame->binary->serial, END_UNKNOWN};
+    uint64_t size, start = image_function_start(image, frame->address, &size);
+
+    if (kind == RULE_ENTRY || kind == RULE_CONTEXT_ENTRY || kind == RULE_AFTER_CLONE)
+        code.end = END_ENTRY;
+    else if (kind == RULE_SIMPLE || kind == RULE_GENERAL)
+        code.end = END_HAS_CALLER;
+    if (code.end == END_HAS_CALLER && size > LARGEST_CLONE_STUB) {
+        code.start = start;
+        code.size = size;
+    }
+    return code;
+}
+
+static enum chain_end judge_end(struct recorded *recorded, const struct frame *frame)
+{
+    const struct binary *binary = frame->binary;
+    const struct image *image = binary->image;
+
+    if (!image || !(image->eh_frame || image->debug_frame || image->go))
+        return END_UNKNOWN;
+
+    uint64_t block = frame->address / LARGEST_CLONE_STUB ^ (uint64_t)binary->serial << 40;
+    struct judged_code *code = &recorded->judged[hash_u64(block) % JUDGED_SLOTS];
+    if (code->binary_serial == binary->serial && frame->address - code->start < code->size)
+        return code->end;
+
+    /* Small functions share a block, so each address has a second place. */
+    struct judged_code *exact = &recorded->judged[hash_u64(hash_u64(block) + frame->address) % JUDGED_SLOTS];
+    if (exact->binary_serial == binary->serial && frame->address - exact->start < exact->size)
+        return exact->end;
+
+    struct judged_code fresh = judge_code(frame);
+    *(fresh.size > 1 ? code : exact) = fresh;
+    return fresh.end;
+}
+
+/* The kernel follows frame pointers until it cannot read on, so a chain that meets code without them ends in
+ * numbers that are no addresses. Those are dropped. Returns whether there were any. */
+static bool add_chain(struct recorded *recorded, const struct address_space *space,
+                      const struct call_chain *chain, frame_vector *frames)
+{
+    const struct mapping *mapping = NULL;
+    size_t depth = MIN(chain->depth, TRACE_MAX_DEPTH - MIN(frames->count, TRACE_MAX_DEPTH)),
+           kept = MIN(depth, 1);
+    bool astray = false;
+
+    vector_reserve(frames, frames->count + depth);
+    struct frame *added = frames->items + frames->count;
+    for (size_t i = 0; i < depth; i++) {
+        uint64_t address = chain->addresses[i] - (i > 0);
+
+        if (!mapping || address < mapping->start || address >= mapping->end)
+            mapping = address_space_find(space, address);
+        if (mapping && mapping_frame(mapping, address, &added[i])) {
+            kept = i + 1;
+            astray = false;
+        } else {
+            added[i] = (struct frame){.binary = recorded->unknown};
+            astray |= i > 0 && chain->addresses[i] != 0;
+        }
+    }
+    frames->count += kept;
+    return astray;
+}
+
+static enum problem add_user_chain(struct recorded *recorded, const struct process *process,
+                                   const struct sample_record *sample, frame_vector *frames)
+{
+    if (sample->user.depth == 0)
+        return sample->at_depth_limit ? PROBLEM_PERF_DEPTH_LIMIT
+               : sample->user_cut     ? PROBLEM_NO_USER_STACK
+                                      : PROBLEM_NONE;
+
+    bool astray = add_chain(recorded, &process->space, &sample->user, frames);
+    if (sample->user_cut)
+        return PROBLEM_NO_USER_STACK;
+    if (!sample->has_chain)
+        return PROBLEM_NONE;
+
+    enum chain_end end = judge_end(recorded, &frames->items[frames->count - 1]);
+    if (end == END_ENTRY)
+        return PROBLEM_NONE;
+    if (frames->count == TRACE_MAX_DEPTH)
+        return PROBLEM_STACK_TOO_DEEP;
+    if (sample->at_depth_limit && !astray)
+        return PROBLEM_PERF_DEPTH_LIMIT;
+    return astray || end == END_HAS_CALLER ? PROBLEM_NO_FRAME_POINTER : PROBLEM_NONE;
+}
+
+enum problem recorded_add_frames(struct recorded *recorded, struct unwinder *unwinder,
+                                 struct process *process, const struct sample_record *sample,
+                                 frame_vector *frames)
+{
+    if (sample->named_count > 0)
+        return named_frames_add(&recorded->named, sample, recorded->unknown, frames);
+    recorded_kernel_add_frames(recorded->kernel, &sample->kernel, frames);
+
+    size_t kernel_depth = frames->count;
+    enum problem cut = sample->copy
+                           ? unwinder_walk(unwinder, &process->space, sample->copy, recorded->unknown, frames)
+                           : add_user_chain(recorded, process, sample, frames);
+
+    /* Until exec returns, the registers are those of a program that is gone. */
+    if (process->in_exec && kernel_depth > 0 && frames->count > kernel_depth &&
+        frames->items[kernel_depth].binary == recorded->unknown) {
+        frames->count = kernel_depth;
+        return PROBLEM_NONE;
+    }
+    process->in_exec &= frames->count == kernel_depth;
+    return cut;
+}

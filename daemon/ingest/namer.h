@@ -1,0 +1,26 @@
+/* Makes the strings, functions and lines of one segment, from what the symbolizer finds. */
+#pragma once
+
+#include "ingest/interner.h"
+#include "segment/dictionary.h"
+#include "symbols/symbolizer.h"
+
+struct namer;
+
+struct namer *namer_create(void);
+
+/* For a segment that has these names already. */
+struct namer *namer_create_after(const struct dictionary *dictionary);
+void namer_destroy(struct namer *namer);
+
+/* Of its tables, roughly. From four times this on, it names no more. */
+#define NAMER_MEMORY (16 * MIB)
+size_t namer_memory(const struct namer *namer);
+
+/* For names that are known already. They are all in rows once they are flushed. */
+void namer_add(struct namer *namer, uint32_t location, const struct symbol *symbol, struct segment *rows);
+void namer_flush(struct namer *namer, struct segment *rows);
+
+/* Adds the blocks that name the requested locations to rows, and counts those without a name. */
+void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
+                struct segment *rows);

@@ -1,0 +1,66 @@
+/* Writes traces into a store. The caller's thread only interns them. Three others do all that can be slow,
+ * each without holding up the one before:
+ *
+ *     writer   commits rows to the open segment
+ *     namer    symbolizes new locations, and passes their names to the writer
+ *     keeper   seals finished segments, and enforces the limits
+ *
+ * A commit that fails is tried again, and new samples are counted as lost until it succeeds. */
+#pragma once
+
+#include "base/error.h"
+#include "base/params.h"
+#include "ingest/totals.h"
+#include "symbols/symbolizer.h"
+#include "upkeep/store_limits.h"
+
+struct recorder_options {
+    const char *folder;
+    const char *title; /* of a new run; NULL for a daemon's data */
+    const char *host;
+    const param_list *labels;
+    int64_t wall_offset;
+    int64_t start_time; /* on the traces' clock; 0 if that is this machine's */
+    bool has_wall_clock, has_times;
+    bool patient;      /* the source can wait, so nothing is shed when the store falls behind */
+    bool scratch;      /* the folder will not outlast the process, so nothing is synced or sealed */
+    int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
+    struct store_limits limits;
+    struct symbolizer_options symbols;
+
+    /* Called before a segment's first trace, to give the sink the heap blocks that are live. May be NULL. */
+    void (*carry)(void *context, int64_t time);
+    void *carry_context;
+};
+
+struct recorder;
+
+/* Keeps the pointers in options. Creates the folder, and the first segment. */
+int recorder_create(const struct recorder_options *options, struct recorder **ret, struct error *error);
+
+/* Stores and seals everything. Returns how many samples could not be stored. */
+uint64_t recorder_destroy(struct recorder *recorder);
+
+struct trace_sink recorder_sink(struct recorder *recorder);
+
+/* Commits if it is time to. now is on the traces' clock. Call it at least twice a second. */
+void recorder_tick(struct recorder *recorder, int64_t now);
+
+struct store_limits recorder_limits(const struct recorder *recorder);
+
+/* Returns false, and the reason, if the last commit failed. */
+bool recorder_can_write(struct recorder *recorder, struct error *error);
+
+/* Commits at once. */
+void recorder_flush(struct recorder *recorder);
+
+/* From any thread: waits until all that was flushed is stored with its names. If names take longer than
+ * timeout, returns false once the samples are. */
+bool recorder_settle(struct recorder *recorder, int64_t timeout);
+
+uint32_t recorder_run(const struct recorder *recorder);
+
+/* Losses that the store does not know of, because it cannot be written. */
+uint64_t recorder_unstored_losses(const struct recorder *recorder);
+
+struct sample_totals recorder_totals(struct recorder *recorder);

@@ -1,0 +1,41 @@
+/* One frame of a stack, before it is stored. */
+#pragma once
+
+#include "base/vector.h"
+#include "model/problem.h"
+
+/* What the addresses in a binary are. The values are stored. */
+enum address_kind {
+    ADDRESS_NONE = 0,        /* there are none: markers, or text without addresses */
+    ADDRESS_VIRTUAL = 1,     /* ELF virtual addresses, as in the linker's map file */
+    ADDRESS_FILE_OFFSET = 2, /* offsets into a file that could not be read */
+    ADDRESS_RUN_TIME = 3,    /* addresses in one process: JIT code, or text from perf script */
+    ADDRESS_KERNEL = 4,      /* offsets that do not reveal the kernel's layout */
+};
+
+struct binary;
+
+/* The name of code that only the resolver can know, because it depends on the time or came with the sample.
+ */
+struct code_label {
+    const char *name; /* NULL if there is none */
+    uint32_t hash;    /* tells the labels of one address apart; never 0 */
+    uint32_t line;
+    const char *file;                      /* or NULL */
+    const struct code_label *inlined_into; /* or NULL; only its name, file and line count */
+    uint64_t start, size;
+    enum problem problem; /* why there is no name */
+    bool provisional;     /* it may be replaced, and no other provisional label has its hash */
+};
+
+/* Borrows name. */
+struct code_label code_label_of(const char *name, uint64_t start, uint64_t size);
+
+/* See struct location for what the address is. */
+struct frame {
+    struct binary *binary;
+    uint64_t address;
+    const struct code_label *label; /* NULL if the name is to be looked up */
+};
+
+typedef VECTOR(struct frame) frame_vector;

@@ -1,0 +1,113 @@
+#include "model/problem.h"
+
+#include "base/text.h"
+
+static const struct problem_description descriptions[PROBLEM_COUNT] = {
+    [PROBLEM_NONE] = {"none", PROBLEM_KIND_OTHER, "", ""},
+
+    [PROBLEM_RING_FULL] = {"ring-full", PROBLEM_KIND_LOST, "the kernel's buffer filled before it was read",
+                           "lower the frequency, or give the daemon more CPU time"},
+    [PROBLEM_STORE_FAILED] = {"store-failed", PROBLEM_KIND_LOST, "the store could not be written",
+                              "free some space, or check the disk; the log has the error"},
+    [PROBLEM_OVERLOAD] = {"overload", PROBLEM_KIND_LOST, "the store fell too far behind",
+                          "lower the frequency, or move the store to a faster disk"},
+    [PROBLEM_HEAP_DROPPED] = {"heap-dropped", PROBLEM_KIND_LOST,
+                              "a process allocated or freed faster than the daemon read its records",
+                              "raise PERFCONV_HEAP_INTERVAL for it, or heap-rate for the daemon"},
+    [PROBLEM_HEAP_LIMIT] = {"heap-limit", PROBLEM_KIND_LOST,
+                            "a user's sampled blocks and their stacks took all the memory that they may",
+                            "raise PERFCONV_HEAP_INTERVAL for its processes"},
+
+    [PROBLEM_STACK_COPY_SHORT] =
+        {"stack-copy-short", PROBLEM_KIND_TRUNCATED, "the stack goes on beyond the part that was copied",
+         "the bpf backend copies up to 512 KiB, and perf 64; of a coroutine's stack, both 64"},
+    [PROBLEM_STACK_TOO_DEEP] = {"stack-too-deep", PROBLEM_KIND_TRUNCATED,
+                                "the stack has more frames than are kept",
+                                "none; the innermost frames are kept"},
+    [PROBLEM_NO_UNWIND_RULES] = {"no-unwind-rules", PROBLEM_KIND_TRUNCATED,
+                                 "the code has neither unwind tables nor a frame pointer",
+                                 "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; "
+                                 "run Java with -XX:+PreserveFramePointer"},
+    [PROBLEM_BAD_UNWIND_RULES] = {"bad-unwind-rules", PROBLEM_KIND_TRUNCATED,
+                                  "the unwind tables are malformed, or lead nowhere",
+                                  "check the file's .eh_frame; assembly code needs .cfi directives"},
+    [PROBLEM_UNMAPPED_CODE] = {"unmapped-code", PROBLEM_KIND_TRUNCATED,
+                               "the address is in no mapping that was seen",
+                               "none; this happens to processes that end as sampling begins"},
+    [PROBLEM_NO_USER_STACK] = {"no-user-stack", PROBLEM_KIND_TRUNCATED,
+                               "the sample has no user stack that can be unwound",
+                               "none; only stacks of 64-bit x86 programs are unwound from copies"},
+
+    [PROBLEM_WAIT_NOT_CAPTURED] =
+        {"wait-not-captured", PROBLEM_KIND_TRUNCATED,
+         "threads blocked in more new places a second than are captured",
+         "narrow the scope with --pid or --cgroup; the time is counted all the same"},
+    [PROBLEM_NO_FRAME_POINTER] = {"no-frame-pointer", PROBLEM_KIND_TRUNCATED,
+                                  "the recorded chain ends in code that keeps no frame pointer",
+                                  "use perfconvctl record, or perf record --call-graph dwarf"},
+    [PROBLEM_PERF_DEPTH_LIMIT] = {"perf-depth-limit", PROBLEM_KIND_TRUNCATED,
+                                  "the recorded chain is as long as perf allows",
+                                  "use perfconvctl record, or raise kernel.perf_event_max_stack"},
+
+    [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
+                           "install its debug package (NAME-dbgsym on Debian), or set debuginfod"},
+    [PROBLEM_FILE_UNAVAILABLE] = {"file-unavailable", PROBLEM_KIND_UNNAMED,
+                                  "the file was gone, changed or out of reach",
+                                  "run the daemon with privilege; for a recording, pass --symfs"},
+    [PROBLEM_FILE_MALFORMED] = {"file-malformed", PROBLEM_KIND_UNNAMED, "the file is not a valid ELF file",
+                                "rebuild or reinstall it"},
+    [PROBLEM_FILE_SET_ASIDE] =
+        {"file-set-aside", PROBLEM_KIND_UNNAMED, "the daemon crashed or hung while reading the file",
+         "please report it, with the file; it is tried again when it changes or the daemon is restarted"},
+    [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
+                            "node --perf-basic-prof; python -X perf; "
+                            "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
+    [PROBLEM_JIT_NAME_AMBIGUOUS] = {"jit-name-ambiguous", PROBLEM_KIND_UNNAMED,
+                                    "generated code was replaced at about the time of the sample",
+                                    "have the runtime write jitdump, which has times: node --perf-prof"},
+    [PROBLEM_KERNEL_HIDDEN] = {"kernel-hidden", PROBLEM_KIND_UNNAMED, "the kernel's symbols are not readable",
+                               "grant CAP_SYSLOG, and keep kernel.kptr_restrict below 2"},
+    [PROBLEM_NAMING_OVERLOAD] = {"naming-overload", PROBLEM_KIND_UNNAMED,
+                                 "new addresses came faster than they could be named",
+                                 "lower the frequency, or give the daemon more CPU time"},
+    [PROBLEM_KERNEL_UNAVAILABLE] =
+        {"kernel-unavailable", PROBLEM_KIND_UNNAMED, "the symbols of the recorded kernel are not here",
+         "import it where it was recorded, or unpack its `perf archive` in ~/.debug"},
+    [PROBLEM_UNNAMED_BY_PERF] = {"unnamed-by-perf", PROBLEM_KIND_UNNAMED, "the text gives no name",
+                                 "give perf script -F the sym field, or import perf.data itself"},
+
+    [PROBLEM_THROTTLED] = {"throttled", PROBLEM_KIND_OTHER, "the kernel paused an event that fired too often",
+                           "lower the frequency, or raise kernel.perf_event_max_sample_rate"},
+    [PROBLEM_PROCESS_RECORDS_LOST] = {"process-records-lost", PROBLEM_KIND_OTHER,
+                                      "news of mappings and processes was lost, and /proc was read again",
+                                      "give the daemon more CPU time"},
+    [PROBLEM_DEBUG_DATA_MALFORMED] = {"debug-data-malformed", PROBLEM_KIND_OTHER,
+                                      "the file's debug data is damaged, so lines may be missing",
+                                      "rebuild or reinstall it"},
+    [PROBLEM_JIT_MAP_MALFORMED] = {"jit-map-malformed", PROBLEM_KIND_OTHER,
+                                   "entries of a perf map or jitdump file were not understood",
+                                   "check the runtime that writes it"},
+    [PROBLEM_JIT_MAP_REFUSED] = {"jit-map-refused", PROBLEM_KIND_OTHER,
+                                 "a perf map or jitdump file is a link, a special file or another user's",
+                                 "remove it, and restart the program"},
+    [PROBLEM_JIT_MAP_TOO_LARGE] = {"jit-map-too-large", PROBLEM_KIND_OTHER,
+                                   "the oldest names of generated code were forgotten to save memory",
+                                   "have the runtime name less: node --perf-basic-prof-only-functions"},
+    [PROBLEM_HEAP_REFUSED] =
+        {"heap-refused", PROBLEM_KIND_OTHER,
+         "a process was turned away from the heap socket, or sent what was not understood",
+         "preload the library of this version, into at most 256 processes of a user"},
+};
+
+const struct problem_description *problem_describe(enum problem problem)
+{
+    return &descriptions[problem];
+}
+
+enum problem problem_from_name(const char *name)
+{
+    for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++)
+        if (text_equal(descriptions[problem].name, name))
+            return problem;
+    return PROBLEM_NONE;
+}

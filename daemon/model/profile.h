@@ -1,0 +1,110 @@
+/* What a cursor yields. Everything here belongs to the cursor and lives until it is closed, except
+ * struct sample, which lives until the next one is read.
+ *
+ * Each kind of object is numbered 1, 2, 3... with the first used first, and equal objects from different
+ * segments are one object, so a format can keep its own notes in a vector indexed by id. Text is never
+ * NULL, and has been through text_make_printable(): valid UTF-8 without control characters. */
+#pragma once
+
+#include "base/params.h"
+#include "model/event.h"
+#include "model/frame.h"
+
+struct stored_event {
+    uint32_t id;
+    const char *name;
+    enum event_kind kind;
+    enum event_unit unit;
+    uint64_t samples; /* in the selection: the sum of count */
+    uint64_t weight;  /* likewise */
+    int64_t first_time, last_time;
+};
+
+static inline const char *event_unit_name(enum event_unit unit)
+{
+    static const char *const names[] = {
+        [UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"};
+
+    return names[unit];
+}
+
+struct stored_process {
+    uint32_t id;
+    uint32_t pid, parent_pid; /* 0 if unknown */
+    int64_t start_time;       /* monotonic, on its host: it only tells processes of one pid apart */
+    uint32_t exec_count;
+    const char *name;
+    const char *executable;
+    const char *command_line; /* the arguments, joined by spaces; "" if they were not seen */
+    const char *host;
+    const char *cgroup;
+    const char *unit;
+    const char *container;
+    const param_list *labels; /* all but host */
+};
+
+/* A thread that changes its name becomes another object. */
+struct stored_thread {
+    uint32_t id;
+    uint32_t tid;
+    const char *name;
+    const struct stored_process *process;
+};
+
+struct stored_section {
+    const char *name;
+    uint64_t address, size;
+};
+
+struct stored_binary {
+    uint32_t id;
+    const char *path;     /* or a name in brackets: [kernel], [vdso], [jit], [unknown] */
+    const char *name;     /* the last part of path */
+    const char *build_id; /* hex; "" if it has none */
+    enum address_kind address_kind;
+    bool kernel;
+    const struct stored_section *sections; /* the executable ones, by address, if the file was read */
+    size_t section_count;
+};
+
+struct function {
+    uint32_t id;
+    uint32_t name_id; /* equal for functions of equal name, whatever their binary; numbered like ids */
+    const char *name; /* demangled; BASENAME+0xSTART if it has none */
+    const char *linkage_name; /* as in the symbol table; the same as name if there is no other */
+    const char *file;         /* where it is declared, or "" */
+    uint32_t line;            /* likewise, or 0 */
+    uint64_t start, size;     /* its code, if known; 0 where it was inlined */
+    bool named;               /* false if name is made of an address */
+    uint32_t local; /* 0 unless STB_LOCAL; then 1 for the first such of its name, by address, and so on */
+    const struct stored_binary *binary;
+};
+
+struct source_line {
+    const struct function *function;
+    const char *file; /* "" if unknown */
+    uint32_t file_id; /* equal for equal files; 0 for "" */
+    uint32_t line;    /* 0 if unknown */
+};
+
+/* One machine frame. A leaf's address is the sampled instruction's; a caller's is its return address
+ * minus one, so it lies within the call. A stack that does not reach its thread's entry has, outermost, a
+ * location whose one function is named [truncated]. */
+struct location {
+    uint32_t id;
+    const struct stored_binary *binary;
+    uint64_t address;
+    size_t line_count;               /* at least 1 */
+    const struct source_line *lines; /* the innermost inlined function first, the real function last */
+};
+
+struct sample {
+    int64_t time; /* wall */
+    const struct stored_event *event;
+    const struct stored_thread *thread;
+    uint32_t cpu;    /* or CPU_UNKNOWN */
+    uint64_t count;  /* how many samples this one stands for: 1, unless the data was thinned or aggregated */
+    uint64_t weight; /* of all of them together, in the event's unit: a counter's period */
+    enum sample_action action;
+    uint64_t block; /* heap events: which allocation, unique on its host */
+};

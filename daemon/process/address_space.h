@@ -1,0 +1,36 @@
+/* The executable mappings of one process. The kernel reports no unmapping, so a mapping stays until another
+ * covers it. A zeroed space is empty. */
+#pragma once
+
+#include "binary/binary.h"
+#include "model/trace.h"
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t offset; /* in the file, of start */
+    struct binary *binary;
+};
+
+struct address_space {
+    VECTOR(struct mapping) mappings; /* in order, without overlaps */
+};
+
+/* Holds the binary for as long as any part of the mapping is left. */
+void address_space_map(struct address_space *space, struct mapping mapping);
+void address_space_copy(struct address_space *space, const struct address_space *original);
+void address_space_clear(struct address_space *space);
+
+/* Valid until the space changes; or NULL. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/* Converts a run-time address, and loads the binary on first use. False if the file has nothing there. */
+static inline bool mapping_frame(const struct mapping *mapping, uint64_t address, struct frame *ret)
+{
+    struct binary *binary = mapping->binary;
+    uint64_t offset = address - mapping->start + mapping->offset;
+
+    if (!binary->loaded)
+        binary_load(binary);
+    *ret = (struct frame){binary, binary->address_kind == ADDRESS_RUN_TIME ? address : offset, NULL};
+    return !binary->image || image_address_of_offset(binary->image, offset, &ret->address);
+}

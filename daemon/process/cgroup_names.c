@@ -1,0 +1,98 @@
+#include "process/cgroup_names.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "collect/cgroupfs.h"
+
+#define MAX_REMEMBERED 16384
+#define WALK_INTERVAL (200 * MILLISECOND)
+#define CONTAINER_ID_DIGITS 64
+
+void cgroup_names_free(struct cgroup_names *names)
+{
+    HASH_MAP_FOREACH(entry, &names->paths)
+        free(entry->pointer);
+    hash_map_free(&names->paths);
+}
+
+static void remember(void *context, int folder_fd, uint64_t id, const char *path)
+{
+    struct cgroup_names *names = context;
+    struct hash_entry *entry = hash_map_put(&names->paths, id);
+
+    (void)folder_fd;
+    if (!entry->pointer)
+        entry->pointer = xstrdup(*path ? path : "/");
+}
+
+static void look_up(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)
+{
+    AUTO_CLOSE int root = cgroupfs_open_root();
+    AUTO_FREE char *path = cgroupfs_path_of(pid);
+    struct stat status;
+
+    if (root < 0) {
+        hash_map_put(&names->paths, id)->pointer = TAKE(path);
+    } else if (path && fstatat(root, path + 1, &status, AT_EMPTY_PATH) == 0 && status.st_ino == id) {
+        remember(names, root, id, path);
+    } else if (now >= names->next_walk) {
+        names->next_walk = now + WALK_INTERVAL;
+        cgroupfs_walk(root, remember, names);
+        hash_map_put(&names->paths, id);
+    }
+}
+
+const char *cgroup_names_path(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)
+{
+    if (!hash_map_find(&names->paths, id)) {
+        if (names->paths.count > MAX_REMEMBERED)
+            cgroup_names_free(names);
+        look_up(names, id, pid, now);
+    }
+    return hash_map_pointer(&names->paths, id);
+}
+
+/* Docker, containerd, CRI-O and Podman all put the id in a folder's name; LXC and nspawn put a name. */
+static char *container_in(const char *folder)
+{
+    static const char *const prefixes[] = {"lxc.payload.", "systemd-nspawn@", "machine-"};
+
+    for (const char *next = folder; *next && !strstr(folder, "conmon"); next++) {
+        size_t digits = strspn(next, "0123456789abcdef");
+
+        if (digits == CONTAINER_ID_DIGITS)
+            return xstrndup(next, digits);
+        next += digits > 0 ? digits - 1 : 0;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        const char *name = text_after(folder, prefixes[i]);
+
+        if (name && !text_ends_with(name, ".slice") && !text_after(name, "qemu"))
+            return xstrndup(name, i == 0 || !strchr(name, '.') ? strlen(name)
+                                                               : (size_t)(strrchr(name, '.') - name));
+    }
+    return NULL;
+}
+
+void process_facts_set_cgroup(struct process_facts *facts, const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+
+    replace_string(&facts->cgroup, path);
+    replace_string(&facts->unit, NULL);
+    replace_string(&facts->container, NULL);
+
+    /* The innermost of each is the telling one: a user's service rather than user@1000.service. */
+    for (char *rest = copy, *folder; (folder = strsep(&rest, "/"));) {
+        AUTO_FREE char *container = container_in(folder);
+
+        if (text_ends_with(folder, ".service") || text_ends_with(folder, ".scope"))
+            replace_string(&facts->unit, folder);
+        if (container)
+            replace_string(&facts->container, container);
+    }
+}

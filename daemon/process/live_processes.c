@@ -1,0 +1,68 @@
+#include "process/live_processes.h"
+
+#include "base/text.h"
+#include "collect/procfs.h"
+
+#define MAX_COMMAND_LINE (4 * KIB)
+
+/* Only for processes that are sampled, which most short ones never are. */
+static void read_command_line(struct process *process)
+{
+    CLEANUP(buffer_free) struct buffer arguments = {0};
+    struct process_stat now;
+
+    /* By now it may have gone on to another program. */
+    if (procfs_read(process->facts.pid, "cmdline", MAX_COMMAND_LINE, &arguments) < 0 || arguments.size == 0 ||
+        !procfs_stat(process->facts.pid, &now) || !process->facts.name ||
+        !text_equal(now.name, process->facts.name))
+        return;
+    while (arguments.size > 0 && arguments.data[arguments.size - 1] == '\0')
+        arguments.size--;
+    for (size_t i = 0; i < arguments.size; i++)
+        if (arguments.data[i] == '\0')
+            arguments.data[i] = ' ';
+    replace_string(&process->facts.command_line, buffer_text(&arguments));
+}
+
+void live_processes_describe(struct process_table *table, struct cgroup_names *cgroups,
+                             struct process *process, const struct record *record)
+{
+    uint64_t cgroup_id = record->sample.cgroup_id;
+
+    if (!process->described)
+        read_command_line(process);
+    process->described = true;
+    if (cgroup_id == 0 || cgroup_id == process->cgroup_id)
+        return;
+
+    const char *path = cgroup_names_path(cgroups, cgroup_id, record->pid, record->time);
+    if (path) {
+        process->cgroup_id = cgroup_id;
+        process_facts_set_cgroup(&process->facts, path);
+        process_table_revise(table, process);
+    }
+}
+
+void live_processes_take_census(struct process_table *table, int64_t now)
+{
+    CLEANUP(u32_vector_free) u32_vector running = {0};
+    CLEANUP(hash_map_free) struct hash_map is_running = {0};
+
+    procfs_list_processes(&running);
+    VECTOR_FOREACH(pid, &running)
+        hash_map_put(&is_running, *pid);
+
+    /* A process goes with its last thread, and one that is known only by its mappings has none. */
+    HASH_MAP_FOREACH(entry, &table->processes) {
+        const struct process *process = entry->pointer;
+
+        if (!process->threads && !hash_map_find(&table->threads, process->facts.pid))
+            process_table_thread(table, process->facts.pid, process->facts.pid);
+    }
+    HASH_MAP_FOREACH(entry, &table->threads) {
+        const struct thread *thread = entry->pointer;
+
+        if (!hash_map_find(&is_running, thread->process->facts.pid))
+            process_table_apply(table, &(struct record){RECORD_EXIT, now, .tid = thread->facts.tid});
+    }
+}

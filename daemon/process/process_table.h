@@ -1,0 +1,51 @@
+/* The processes and threads that exist at the time of the last record, kept up from the records alone.
+ * A process is (pid, start time, exec count). A zeroed table is empty. */
+#pragma once
+
+#include "base/hash_map.h"
+#include "model/record.h"
+#include "process/address_space.h"
+#include "process/places.h"
+#include "runtime/jit/jit.h"
+
+struct process {
+    struct process_facts facts;
+    struct address_space space;
+    struct thread *threads;
+    struct jit_code *generated_code; /* in all its anonymous executable memory; or NULL */
+    int64_t program_start;           /* when it last forked or did exec; 0 if that was not seen */
+    uint64_t cgroup_id;              /* that facts.cgroup is the path of */
+    bool described;                  /* facts has what only /proc can tell */
+    bool in_exec;                    /* the new program may not have begun to run */
+    int64_t last_scan;               /* when it was last read from /proc */
+};
+
+struct thread {
+    struct thread_facts facts;
+    struct process *process;
+    struct thread *next, **link; /* in the process's list */
+    int64_t exit_time;           /* 0 while it lives */
+    place_vector places;
+};
+
+struct process_table {
+    struct hash_map processes, threads;
+    uint64_t last_serial;
+    int64_t now;       /* of the last record or sweep */
+    u32_vector exited; /* tids, in the order in which they did */
+};
+
+void process_table_free(struct process_table *table);
+
+/* Takes a comm, fork, found or exit record. */
+void process_table_apply(struct process_table *table, const struct record *record);
+
+/* These add what is missing, so that a sample always has someone to belong to. */
+struct process *process_table_process(struct process_table *table, uint32_t pid);
+struct thread *process_table_thread(struct process_table *table, uint32_t pid, uint32_t tid);
+
+/* Gives the process and its threads new serials, after a change to its facts. */
+void process_table_revise(struct process_table *table, struct process *process);
+
+/* A thread is still sampled for a moment after its exit record, so it is removed only a while later. */
+void process_table_sweep(struct process_table *table, int64_t now);

@@ -1,0 +1,207 @@
+#include "query/analyze/cost_tree.h"
+
+#include "base/hash.h"
+
+#define PENDING_COSTS 8
+
+static void cost_add(struct cost *sum, const struct cost *cost)
+{
+    sum->weight += cost->weight;
+    sum->variance += cost->variance;
+    sum->samples += cost->samples;
+}
+
+static struct cost cost_of_sample(const struct survey *survey, const struct sample *sample)
+{
+    double sign = sample->action == SAMPLE_FREED ? -1 : 1;
+    double weight = (double)sample->weight,
+           count = sample->event->kind == EVENT_HEAP ? 1 : (double)sample->count;
+
+    /* Thinning keeps one observation and scales it up, whereas a sum over time holds all that it counts. */
+    double observations = survey->resolution > 0 ? MAX(count, 1) : 1;
+    return (struct cost){sign * weight, sign * weight * weight / observations, sign * count};
+}
+
+static uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text), 0);
+}
+
+static uint32_t intern_subject(struct cost_tree *tree, const uint64_t *key, struct subject subject)
+{
+    bool added;
+    uint32_t number = key_table_intern(&tree->subject_keys, key, &added);
+
+    if (added)
+        vector_push(&tree->subjects, subject);
+    return number;
+}
+
+static uint32_t function_subject(struct cost_tree *tree, const struct function *function)
+{
+    uint32_t *known = vector_at(&tree->known, function->id);
+    const struct stored_binary *binary = function->binary;
+
+    /* An address means something only within one build. */
+    if (*known == 0)
+        *known = intern_subject(
+            tree, (uint64_t[]){function->name_id, hash_text(binary->name), function->named ? 0 : binary->id},
+            (struct subject){function->name, function, binary, NULL, function->file, function->line});
+    return *known;
+}
+
+static uint32_t line_subject(struct cost_tree *tree, const struct source_line *line)
+{
+    const struct function *function = line->function;
+    uint64_t key[] = {function->name_id, hash_text(function->binary->name),
+                      (uint64_t)line->file_id << 32 | line->line};
+
+    return intern_subject(
+        tree, key,
+        (struct subject){function->name, function, function->binary, NULL, line->file, line->line});
+}
+
+static uint32_t binary_subject(struct cost_tree *tree, const struct stored_binary *binary)
+{
+    uint32_t *known = vector_at(&tree->known, binary->id);
+
+    if (*known == 0)
+        *known = intern_subject(tree, (uint64_t[]){hash_text(binary->path), 0, 0},
+                                (struct subject){.name = binary->name, .binary = binary});
+    return *known;
+}
+
+static uint32_t process_subject(struct cost_tree *tree, const struct stored_process *process)
+{
+    uint32_t *known = vector_at(&tree->known, process->id);
+
+    if (*known == 0 && tree->grouping == BY_PROCESS) {
+        *known = intern_subject(tree, (uint64_t[]){process->id, 0, 0},
+                                (struct subject){.name = process->name, .process = process});
+    } else if (*known == 0) {
+        const char *name = tree->grouping == BY_UNIT ? process->unit : process->host;
+
+        *known = intern_subject(tree, (uint64_t[]){hash_text(name), 0, 0}, (struct subject){.name = name});
+    }
+    return *known;
+}
+
+/* A subject that calls itself stays in its node. */
+static uint32_t descend(struct cost_tree *tree, uint32_t node, uint32_t subject)
+{
+    if (node > 0 && trie_node(&tree->nodes, node).label == subject)
+        return node;
+    return trie_child(&tree->nodes, node, subject);
+}
+
+static uint32_t add_location(void *context, uint32_t node, const struct location *location)
+{
+    struct cost_tree *tree = context;
+
+    if (tree->grouping == BY_BINARY)
+        return descend(tree, node, binary_subject(tree, location->binary));
+    for (size_t i = location->line_count; i-- > 0;)
+        node = descend(tree, node,
+                       tree->grouping == BY_LINE ? line_subject(tree, &location->lines[i])
+                                                 : function_subject(tree, location->lines[i].function));
+    return node;
+}
+
+/* A large tree's costs are beyond the CPU's caches, so each is fetched a few samples before it is added to.
+ */
+struct pending_costs {
+    uint32_t nodes[PENDING_COSTS];
+    struct cost costs[PENDING_COSTS];
+    size_t next;
+};
+
+static void charge(struct cost_tree *tree, struct pending_costs *pending, uint32_t node, struct cost cost)
+{
+    size_t oldest = pending->next++ % PENDING_COSTS;
+
+    prefetch(vector_at(&tree->self, node));
+    cost_add(&tree->self.items[pending->nodes[oldest]], &pending->costs[oldest]);
+    pending->nodes[oldest] = node;
+    pending->costs[oldest] = cost;
+}
+
+int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error)
+{
+    const struct survey *survey = cursor_survey(cursor);
+    const struct sample *sample;
+    struct pending_costs pending = {0};
+    int r;
+
+    while ((r = cursor_next(cursor, &sample, error)) > 0) {
+        struct cost cost = cost_of_sample(survey, sample);
+        uint32_t node = tree->grouping >= BY_PROCESS
+                            ? descend(tree, 0, process_subject(tree, sample->thread->process))
+                            : cursor_fold_stack(cursor, add_location, tree);
+
+        charge(tree, &pending, node, cost);
+        cost_add(&tree->whole, &cost);
+    }
+    for (size_t i = 0; i < PENDING_COSTS; i++)
+        charge(tree, &pending, 0, (struct cost){0});
+    vector_at(&tree->self, trie_count(&tree->nodes));
+    return r;
+}
+
+struct branch {
+    struct cost total;
+    uint32_t first_child, next_sibling;
+};
+
+void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret)
+{
+    uint32_t count = trie_count(&tree->nodes);
+    AUTO_FREE struct branch *branches = xcalloc((size_t)count + 1, sizeof(*branches));
+    CLEANUP(u32_vector_free) u32_vector on_path = {0}; /* by row: how many of its nodes the walk is within */
+
+    for (uint32_t node = count; node > 0; node--) {
+        struct branch *parent = &branches[trie_node(&tree->nodes, node).parent];
+
+        cost_add(&branches[node].total, &tree->self.items[node]);
+        cost_add(&parent->total, &branches[node].total);
+        branches[node].next_sibling = parent->first_child;
+        parent->first_child = node;
+    }
+
+    /* Depth first, so that only the outermost call of a recursion adds to the total. */
+    bool entering = true;
+    for (uint32_t node = branches[0].first_child; node > 0;) {
+        const struct branch *branch = &branches[node];
+        struct trie_node place = trie_node(&tree->nodes, node);
+        uint32_t index = row_of_subject ? row_of_subject[place.label - 1] : place.label - 1;
+        uint32_t *depth = vector_at(&on_path, index);
+
+        if (entering) {
+            struct cost_row *row = vector_at(ret, index);
+
+            cost_add(&row->self, &tree->self.items[node]);
+            if ((*depth)++ == 0)
+                cost_add(&row->total, &branch->total);
+        }
+        if (entering && branch->first_child > 0) {
+            node = branch->first_child;
+        } else {
+            --*depth;
+            entering = branch->next_sibling > 0;
+            node = entering ? branch->next_sibling : place.parent;
+        }
+    }
+}
+
+void cost_tree_free(struct cost_tree *tree)
+{
+    vector_free(&tree->subjects);
+    key_table_free(&tree->subject_keys);
+    trie_free(&tree->nodes);
+    vector_free(&tree->self);
+    vector_free(&tree->known);
+}
+
+void cost_rows_free(cost_rows *rows)
+{
+    vector_free(rows);
+}

@@ -1,0 +1,63 @@
+/* What the samples of one event cost, by function, line, binary, process, unit or host.
+ *
+ *     cost_tree_read; cost_tree_sum; cost_tree_free
+ *
+ * A subject's self cost is that of the samples whose innermost frame is its own. Its total cost is that of
+ * the samples that have it anywhere in their stack, however often. A tree points into its cursor. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/trie.h"
+#include "query/cursor.h"
+
+enum grouping {
+    BY_FUNCTION,
+    BY_LINE,
+    BY_BINARY,
+    BY_PROCESS,
+    BY_UNIT,
+    BY_HOST,
+};
+
+/* A freed block takes back what its allocation added, so heap costs are those of the blocks still live. */
+struct cost {
+    double weight;   /* in the event's unit */
+    double variance; /* of weight, from sampling: the sum of the squares of the samples' weights */
+    double samples;
+};
+
+struct subject {
+    const char *name;
+    const struct function *function;      /* by function or line */
+    const struct stored_binary *binary;   /* by those or binary */
+    const struct stored_process *process; /* by process */
+    const char *file;                     /* by function or line */
+    uint32_t line;
+};
+
+struct cost_tree {
+    enum grouping grouping;
+    struct cost whole;
+    VECTOR(struct subject) subjects; /* by number - 1 */
+    struct key_table subject_keys;
+    struct trie nodes;        /* labelled with subjects */
+    VECTOR(struct cost) self; /* by node */
+    u32_vector known;         /* subjects by function, binary or process id */
+};
+
+#define COST_TREE(by) ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3)})
+
+struct cost_row {
+    struct cost self, total;
+};
+
+typedef VECTOR(struct cost_row) cost_rows;
+
+/* Reads a cursor that is narrowed to one event to its end. */
+int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error);
+
+/* row_of_subject, indexed like subjects, lets several share a row; with NULL each has that of its index. */
+void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret);
+
+void cost_tree_free(struct cost_tree *tree);
+void cost_rows_free(cost_rows *rows);

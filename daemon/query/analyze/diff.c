@@ -1,0 +1,308 @@
+#include "query/analyze/diff.h"
+
+#include <math.h>
+
+#include "query/analyze/significance.h"
+
+#define DEFAULT_DRIFT_PERCENT 50
+#define LARGEST_DRIFT_PERCENT 1000
+
+/* A busy machine does not slow all code alike: this much of its drift may hit one function alone. */
+#define UNEVEN_PART_OF_DRIFT 0.2
+
+/* It also charges a program for more interrupts and switches, which may be many times the usual. Of the whole
+ * cost, this much of the drift may come or go in any function of the kernel, and so in any total. */
+#define KERNEL_PART_OF_DRIFT 0.04
+
+/* Most functions have a sample or two. Testing them would raise the threshold for all, and find nothing. */
+#define FEWEST_SAMPLES_TO_TEST 10
+#define FEWEST_SAMPLES_TO_VOTE 30
+#define MOST_CANDIDATES 64
+
+/* In standard deviations. */
+#define AGREEMENT 2.5
+#define DISAGREEMENT 4
+
+/* A common factor this far from the expected one, as a logarithm, is as unlikely as a change of one function.
+ * No factor is less likely than a change of a few: the run may simply be longer. */
+#define USUAL_SPREAD 0.28
+#define MOST_SURPRISE 2.5
+
+typedef VECTOR(struct cost_pair) pair_vector;
+
+/* From PER_SECOND on. */
+static const char *const normalizations[] = {"second", "run", "work", NULL};
+
+const char *normalization_name(enum normalization per)
+{
+    return normalizations[per - PER_SECOND];
+}
+
+int diff_options_parse(const param_list *params, struct diff_options *ret, struct error *error)
+{
+    uint64_t drift = DEFAULT_DRIFT_PERCENT;
+    size_t per = SIZE_MAX;
+    int r = params_choice(params, "per", normalizations, &per, error);
+
+    if (r >= 0)
+        r = params_unsigned(params, "drift", 0, LARGEST_DRIFT_PERCENT, &drift, error);
+    ret->per = per == SIZE_MAX ? PER_DEFAULT : (enum normalization)(PER_SECOND + per);
+    ret->drift = (double)drift / 100;
+    return r;
+}
+
+static int compare_evidence(const void *a, const void *b)
+{
+    return COMPARE(significance_evidence(b), significance_evidence(a));
+}
+
+/* The self costs that tell of the common factor, strongest first. The kernel's vary with the load, and count
+ * only if there are no others. */
+static void find_voters(const struct diff *diff, const struct cost_pair *pairs, pair_vector *ret)
+{
+    for (int in_kernel = 0; in_kernel <= 1 && ret->count == 0; in_kernel++)
+        for (size_t i = 0; i < diff->matching.matches.count; i++)
+            if (diff->matching.matches.items[i].binary->kernel == in_kernel && pairs[i].base.weight > 0 &&
+                pairs[i].current.weight > 0 && significance_evidence(&pairs[i]) >= FEWEST_SAMPLES_TO_VOTE)
+                vector_push(ret, pairs[i]);
+    vector_sort(ret, compare_evidence);
+}
+
+/* How much must have happened, counted in functions that changed, for this to be the common factor. */
+static double surprise_of(const pair_vector *voters, double factor, double expected)
+{
+    double distance = fabs(log(factor / expected)) / USUAL_SPREAD;
+    double surprise = fmin(distance * distance, MOST_SURPRISE) + distance / 1000; /* which breaks ties */
+
+    VECTOR_FOREACH(voter, voters)
+        surprise += fmin(pow(significance_of_ratio(voter, factor) / DISAGREEMENT, 2), 1);
+    return surprise;
+}
+
+/* Nothing in the samples says whether some functions got slower, or the machine did and the others got
+ * faster. So this takes the simplest explanation. */
+static double likeliest_factor(const pair_vector *voters, double expected, double fallback)
+{
+    double best = fallback, least = INFINITY;
+
+    for (size_t i = 0; i < MIN(voters->count, MOST_CANDIDATES); i++) {
+        double factor = voters->items[i].current.weight / voters->items[i].base.weight;
+        double surprise = surprise_of(voters, factor, expected);
+
+        if (surprise < least) {
+            least = surprise;
+            best = factor;
+        }
+    }
+    return best;
+}
+
+/* The likeliest factor rests on the samples of one function, so all that agree with it are pooled. */
+static double common_factor(const struct diff *diff, const struct cost_pair *pairs, size_t count,
+                            double expected)
+{
+    double base = diff->wholes[SIDE_BASE].weight, current = diff->wholes[SIDE_CURRENT].weight;
+    pair_vector voters = {0};
+
+    find_voters(diff, pairs, &voters);
+    double factor = likeliest_factor(&voters, expected, base > 0 && current > 0 ? current / base : expected);
+    vector_free(&voters);
+
+    base = current = 0;
+    for (const struct cost_pair *pair = pairs; pair < pairs + count; pair++)
+        if (fabs(significance_of_ratio(pair, factor)) < AGREEMENT) {
+            base += pair->base.weight;
+            current += pair->current.weight;
+        }
+    return base > 0 && current > 0 ? current / base : factor;
+}
+
+struct judge {
+    const struct diff *diff;
+    double drift, threshold;
+};
+
+static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair, bool with_kernel)
+{
+    const struct diff *diff = judge->diff;
+    double deviation = significance_of_ratio(pair, diff->scale), sign = copysign(1, deviation);
+
+    if (fabs(deviation) < judge->threshold || significance_evidence(pair) < FEWEST_SAMPLES_TO_TEST)
+        return VERDICT_NOISE;
+    if (with_kernel && fabs(pair->current.weight - pair->base.weight * diff->scale) <
+                           judge->drift * KERNEL_PART_OF_DRIFT * pair->current_whole.weight)
+        return VERDICT_DRIFT;
+
+    double uneven = pow(1 + judge->drift * UNEVEN_PART_OF_DRIFT, sign);
+    bool stands_out = sign * significance_of_share(pair) >= judge->threshold &&
+                      sign * significance_of_ratio(pair, diff->common_factor) >= judge->threshold &&
+                      sign * (pair->current.weight - pair->base.weight * diff->common_factor * uneven) > 0;
+    bool beyond_drift =
+        diff->per != PER_WORK &&
+        sign * significance_of_ratio(pair, diff->scale * pow(1 + judge->drift, sign)) >= judge->threshold;
+
+    if (!stands_out && !beyond_drift)
+        return VERDICT_DRIFT;
+    return sign > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
+}
+
+static struct change judge_change(const struct judge *judge, const struct cost_pair *pair, bool with_kernel)
+{
+    return (struct change){pair->base.weight * judge->diff->scale, pair->current.weight,
+                           find_verdict(judge, pair, with_kernel)};
+}
+
+/* Lower comes first. */
+static int rank(const struct diff_row *row)
+{
+    if (row->self.verdict == VERDICT_HIGHER)
+        return 0;
+    if (row->self.verdict == VERDICT_LOWER)
+        return 2;
+    if (row->total.verdict == VERDICT_HIGHER)
+        return 1;
+    return row->total.verdict == VERDICT_LOWER ? 3 : 4;
+}
+
+static double size_of_change(const struct diff_row *row, bool total)
+{
+    const struct change *change = total ? &row->total : &row->self;
+
+    return fabs(change->current - change->base);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct diff_row *a = left, *b = right;
+    bool by_total = rank(a) % 2 == 1;
+
+    if (rank(a) != rank(b))
+        return COMPARE(rank(a), rank(b));
+
+    /* Rounding hides the last bits, in which a rise and the fall that balances it differ by accident. */
+    float first = (float)size_of_change(a, by_total), second = (float)size_of_change(b, by_total);
+    if (first != second)
+        return COMPARE(second, first);
+    if ((a->self.current > a->self.base) != (b->self.current > b->self.base))
+        return a->self.current > a->self.base ? -1 : 1;
+    if (a->total.current != b->total.current)
+        return COMPARE(b->total.current, a->total.current);
+    return strcmp(a->function.name, b->function.name);
+}
+
+/* The self cost of each match, and then the total cost of each. */
+static void pair_costs(struct diff *diff, const struct cost_tree trees[static SIDE_COUNT], pair_vector *ret)
+{
+    CLEANUP(cost_rows_free) cost_rows base = {0}, current = {0};
+    size_t count = diff->matching.matches.count;
+
+    cost_tree_sum(&trees[SIDE_BASE], diff->matching.match_of_subject[SIDE_BASE].items, &base);
+    cost_tree_sum(&trees[SIDE_CURRENT], diff->matching.match_of_subject[SIDE_CURRENT].items, &current);
+    vector_at(ret, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        const struct cost_row *before = vector_at(&base, i), *after = vector_at(&current, i);
+
+        ret->items[i] =
+            (struct cost_pair){before->self, after->self, trees[SIDE_BASE].whole, trees[SIDE_CURRENT].whole};
+        ret->items[count + i] = ret->items[i];
+        ret->items[count + i].base = before->total;
+        ret->items[count + i].current = after->total;
+    }
+}
+
+/* A total is no test of its own if it is the self cost over again, or is all there is. */
+static size_t count_tests(const struct cost_pair *pairs, size_t count)
+{
+    size_t tests = 0;
+
+    for (const struct cost_pair *self = pairs, *total = pairs + count; self < pairs + count;
+         self++, total++) {
+        double part = total->base.weight + total->current.weight;
+
+        tests += significance_evidence(self) >= FEWEST_SAMPLES_TO_TEST;
+        tests += significance_evidence(total) >= FEWEST_SAMPLES_TO_TEST &&
+                 part > self->base.weight + self->current.weight &&
+                 part < 0.99 * (total->base_whole.weight + total->current_whole.weight);
+    }
+    return tests;
+}
+
+static enum normalization default_normalization(const struct survey *base, const struct survey *current)
+{
+    if (base->resolution > 0 || current->resolution > 0) /* of a fleet: the sides differ in their hosts */
+        return PER_WORK;
+    if (current->events[0]->kind == EVENT_HEAP)
+        return PER_RUN;
+    return (base->whole_runs && current->whole_runs) || base->duration == 0 || current->duration == 0
+               ? PER_WORK
+               : PER_SECOND;
+}
+
+static void compare_trees(struct diff *diff, const struct cost_tree trees[static SIDE_COUNT], double drift)
+{
+    pair_vector pairs = {0};
+
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        diff->wholes[side] = trees[side].whole;
+    matching_build(trees, &diff->matching);
+    pair_costs(diff, trees, &pairs);
+
+    size_t count = diff->matching.matches.count;
+    diff->common_factor = common_factor(diff, pairs.items, count, diff->scale);
+    if (diff->per == PER_WORK)
+        diff->scale = diff->common_factor;
+
+    struct judge judge = {diff, drift, significance_threshold(count_tests(pairs.items, count))};
+    for (size_t i = 0; i < count; i++) {
+        const struct cost_pair *self = &pairs.items[i], *total = &pairs.items[count + i];
+        struct match function = diff->matching.matches.items[i];
+
+        if (total->base.weight > 0 || total->current.weight > 0)
+            vector_push(&diff->rows,
+                        (struct diff_row){function, judge_change(&judge, self, function.binary->kernel),
+                                          judge_change(&judge, total, true)});
+    }
+    vector_sort(&diff->rows, compare_rows);
+    vector_free(&pairs);
+}
+
+/* Leaves the scale at 1 for PER_WORK, which takes the samples to settle. */
+static int choose_scale(const struct survey *base, const struct survey *current, enum normalization per,
+                        struct diff *ret, struct error *error)
+{
+    *ret = (struct diff){.per = per == PER_DEFAULT ? default_normalization(base, current) : per, .scale = 1};
+    if (ret->per != PER_SECOND)
+        return 0;
+    if (base->duration == 0 || current->duration == 0)
+        return error_set(error, -EINVAL, "cannot compare per second: the %s has no duration; try --per work",
+                         base->duration == 0 ? "base" : "selection");
+    ret->scale = (double)current->duration / (double)base->duration;
+    return 0;
+}
+
+int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
+                 struct diff *ret, struct error *error)
+{
+    const struct survey *after = cursor_survey(current);
+    struct cost_tree trees[SIDE_COUNT] = {COST_TREE(BY_FUNCTION), COST_TREE(BY_FUNCTION)};
+
+    /* The machine's speed changes time, but not how much memory is in use. */
+    double drift = after->events[0]->kind == EVENT_HEAP ? 0 : options->drift;
+    int r = choose_scale(cursor_survey(base), after, options->per, ret, error);
+
+    if (r >= 0)
+        r = cost_tree_read(&trees[SIDE_BASE], base, error);
+    if (r >= 0)
+        r = cost_tree_read(&trees[SIDE_CURRENT], current, error);
+    if (r >= 0)
+        compare_trees(ret, trees, drift);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        cost_tree_free(&trees[side]);
+    return r;
+}
+
+void diff_free(struct diff *diff)
+{
+    vector_free(&diff->rows);
+    matching_free(&diff->matching);
+}

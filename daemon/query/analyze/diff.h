@@ -1,0 +1,57 @@
+/* What changed between a base and a selection, function by function.
+ *
+ * The base is first scaled to the selection, so that the two can be subtracted. Then each change gets a
+ * verdict. Sampling is one source of noise; the other is that the same code costs more when the machine is
+ * busy, which moves all functions together. So a change is significant only if chance does not explain it,
+ * and it either sets the function apart from the others or is larger than the machine's drift. */
+#pragma once
+
+#include "query/analyze/matching.h"
+
+enum normalization {
+    PER_DEFAULT, /* PER_RUN for heap, else PER_WORK for whole runs or a fleet, else PER_SECOND */
+    PER_SECOND,  /* the base is scaled by the ratio of the durations */
+    PER_RUN,     /* it is left as it is */
+    PER_WORK,    /* it is scaled by the factor that most functions changed by */
+};
+
+enum verdict {
+    VERDICT_NOISE, /* sampling explains it */
+    VERDICT_DRIFT, /* the machine's speed, or the load, may explain it */
+    VERDICT_HIGHER,
+    VERDICT_LOWER,
+};
+
+struct diff_options {
+    enum normalization per;
+    double drift; /* how much the machine's speed may differ, as a fraction */
+};
+
+/* From the parameters per and drift. Fails with -EINVAL. */
+int diff_options_parse(const param_list *params, struct diff_options *ret, struct error *error);
+const char *normalization_name(enum normalization per);
+
+struct change {
+    double base, current; /* weights; the base's is scaled */
+    enum verdict verdict;
+};
+
+struct diff_row {
+    struct match function;
+    struct change self, total;
+};
+
+/* It points into both cursors. */
+struct diff {
+    enum normalization per;         /* the one that was used */
+    double scale;                   /* what the base was multiplied by */
+    double common_factor;           /* what most functions changed by, before scaling */
+    struct cost wholes[SIDE_COUNT]; /* not scaled */
+    VECTOR(struct diff_row) rows;   /* those with a higher self cost first, then other significant ones */
+    struct matching matching;
+};
+
+/* Reads both cursors, which are narrowed to like events, to their ends. */
+int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
+                 struct diff *ret, struct error *error);
+void diff_free(struct diff *diff);

@@ -1,0 +1,113 @@
+#include "query/analyze/matching.h"
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "symbols/name_cache.h"
+
+#define BOTH_SIDES (1 << SIDE_BASE | 1 << SIDE_CURRENT)
+
+static uint64_t build_key(const struct stored_binary *binary)
+{
+    const char *identity = *binary->build_id ? binary->build_id : binary->path;
+
+    return hash_bytes(identity, strlen(identity), binary->address_kind + 1);
+}
+
+static uint64_t name_key(const struct stored_binary *binary)
+{
+    return hash_bytes(binary->name, strlen(binary->name), 0);
+}
+
+static bool on_both_sides(const struct hash_map *sides, uint64_t key)
+{
+    const struct hash_entry *entry = hash_map_find(sides, key);
+
+    return entry && entry->number == BOTH_SIDES;
+}
+
+/* Without a build ID there is no telling whether a file was rebuilt. */
+static bool addresses_hold(const struct stored_binary *binary, const struct hash_map *sides)
+{
+    return binary->address_kind == ADDRESS_NONE ||
+           (*binary->build_id && on_both_sides(sides, build_key(binary)));
+}
+
+/* The symbolizer has done this already, but names that were imported as text are as they came. */
+static void remove_decoration(char *name)
+{
+    const size_t hash_digits = 16;
+    char *mark = strstr(name, " [clone .");
+
+    if (mark)
+        *mark = '\0';
+    if (!strchr(name, ' '))
+        name_remove_suffixes(name);
+    mark = strrchr(name, ':'); /* Rust's ::h0123456789abcdef differs from build to build */
+    if (mark && mark > name + 1 && text_after(mark - 1, "::h") && strlen(mark + 2) == hash_digits &&
+        strspn(mark + 2, "0123456789abcdef") == hash_digits)
+        mark[-1] = '\0';
+}
+
+/* Gives the name to show, and the key that is equal for one function. */
+static uint32_t identify(struct matching *matching, const struct function *function, uint64_t key[static 2])
+{
+    CLEANUP(buffer_free) struct buffer name = {0};
+    const struct stored_binary *binary = function->binary;
+    const struct hash_map *sides = &matching->sides;
+    bool by_address = !function->named && addresses_hold(binary, sides);
+
+    if (function->named || by_address)
+        buffer_add_text(&name, function->name);
+    else if (on_both_sides(sides, name_key(binary)))
+        buffer_printf(&name, "%s+[unnamed]", binary->name);
+    else
+        buffer_add_text(&name, "[unnamed]");
+
+    char *text = buffer_text(&name);
+    if (function->named)
+        remove_decoration(text);
+
+    uint32_t id = string_table_intern(&matching->names, text, NULL);
+    key[0] = by_address ? build_key(binary) : id;
+    key[1] = by_address ? function->start : binary->kernel;
+    return id;
+}
+
+void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matching *ret)
+{
+    *ret = (struct matching){.keys = KEY_TABLE(2)};
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        VECTOR_FOREACH(subject, &trees[side].subjects) {
+            hash_map_put(&ret->sides, build_key(subject->binary))->number |= 1U << side;
+            hash_map_put(&ret->sides, name_key(subject->binary))->number |= 1U << side;
+        }
+    for (enum side side = SIDE_COUNT; side-- > 0;)
+        VECTOR_FOREACH(subject, &trees[side].subjects) {
+            uint64_t key[2];
+            bool added;
+            uint32_t name = identify(ret, subject->function, key);
+
+            vector_push(&ret->match_of_subject[side], key_table_intern(&ret->keys, key, &added) - 1);
+            if (added)
+                vector_push(&ret->matches,
+                            (struct match){string_table_text(&ret->names, name), subject->binary});
+        }
+}
+
+void matching_free(struct matching *matching)
+{
+    vector_free(&matching->matches);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        vector_free(&matching->match_of_subject[side]);
+    string_table_free(&matching->names);
+    key_table_free(&matching->keys);
+    hash_map_free(&matching->sides);
+}
+
+const char *matching_name(struct matching *matching, const struct function *function)
+{
+    uint64_t key[2];
+
+    return string_table_text(&matching->names, identify(matching, function, key));
+}

@@ -1,0 +1,277 @@
+#include "query/cursor.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "query/cursor_state.h"
+#include "query/span.h"
+
+#define SAMPLES_BETWEEN_CHECKS 1024
+#define MAX_NOTES 32
+
+/* A query that takes only one part in this many of the memory is never refused for what others take. */
+#define SMALL_QUERIES 16
+
+void cursor_note(struct cursor *cursor, const char *format, ...)
+{
+    va_list arguments;
+    char note[1024];
+
+    va_start(arguments, format);
+    vsnprintf(note, sizeof(note), format, arguments);
+    va_end(arguments);
+    text_make_printable(note);
+
+    VECTOR_FOREACH(known, &cursor->notes)
+        if (text_equal(*known, note))
+            return;
+    if (cursor->notes.count < MAX_NOTES)
+        vector_push(&cursor->notes, xstrdup(note));
+}
+
+const string_vector *cursor_notes(const struct cursor *cursor)
+{
+    return &cursor->notes;
+}
+
+int cursor_check_limits(struct cursor *cursor, struct error *error)
+{
+    const struct cursor_limits *limits = &cursor->limits;
+
+    cursor->since_check = 0;
+    if (limits->cancelled && *limits->cancelled)
+        return error_set(error, -ECANCELED, "the query was cancelled");
+    if (limits->memory == 0)
+        return 0;
+
+    int64_t own = memory_thread_balance() - cursor->memory_at_start, limit = (int64_t)limits->memory;
+    if (own > limit)
+        return error_set(error, -E2BIG,
+                         "the query needs more than its %s of memory; select less time, or fewer processes",
+                         format_size(limits->memory).text);
+    if (own > limit / SMALL_QUERIES && memory_pool_balance() > limit)
+        return error_set(error, -E2BIG,
+                         "the queries under way need more than their %s of memory together; ask again later, "
+                         "or select less time",
+                         format_size(limits->memory).text);
+    return 0;
+}
+
+int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
+                     struct scan **ret, struct error *error)
+{
+    struct scan_request request = {
+        entry->stem, &cursor->selection, cursor->only_event, entry->info.sample_rows,
+        with_stacks, cursor->objects,    &cursor->codec,     entry->in_memory};
+
+    return scan_open(&request, ret, error);
+}
+
+void cursor_note_skipped(struct cursor *cursor, const char *reason)
+{
+    cursor_note(cursor, "warning: %s; samples are missing from this answer", reason);
+}
+
+static struct cursor *cursor_create(const struct selection *selection, const struct cursor_limits *limits)
+{
+    struct cursor *cursor = NEW(struct cursor);
+
+    cursor->selection = *selection;
+    cursor->limits = limits ? *limits : (struct cursor_limits){0};
+    cursor->objects = objects_create();
+    return cursor;
+}
+
+int cursor_open(struct catalog *catalog, const struct selection *selection,
+                const struct cursor_limits *limits, struct cursor **ret, struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, limits);
+    int r = catalog_list(catalog, &cursor->segments, error);
+
+    if (r < 0)
+        return r;
+    cursor->memory_at_start = memory_thread_balance();
+    span_settle(&cursor->segments, &cursor->selection);
+    r = cursor_take_survey(cursor, catalog_name(catalog), error);
+    if (r < 0)
+        return r;
+    cursor_rewind(cursor);
+    *ret = TAKE(cursor);
+    return 0;
+}
+
+int cursor_open_segments(const char *name, segment_list *segments, const struct selection *selection,
+                         const struct cursor_limits *limits, struct cursor **ret, struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, limits);
+
+    cursor->segments = *segments;
+    *segments = (segment_list){0};
+    cursor->strict = true;
+    cursor->memory_at_start = memory_thread_balance();
+
+    int r = cursor_take_survey(cursor, name, error);
+    if (r < 0)
+        return r;
+    cursor_rewind(cursor);
+    *ret = TAKE(cursor);
+    return 0;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+    if (!cursor)
+        return;
+    VECTOR_FOREACH(source, &cursor->sources) {
+        scan_close(source->scan);
+        buffer_free(&source->summary);
+    }
+    free(cursor->failure);
+    vector_free(&cursor->sources);
+    vector_free(&cursor->queue);
+    vector_free(&cursor->labelled);
+    vector_free(&cursor->events);
+    heap_window_free(&cursor->heap);
+    string_vector_free(&cursor->notes);
+    block_codec_free(&cursor->codec);
+    objects_destroy(cursor->objects);
+    segment_list_free(&cursor->segments);
+    free(cursor);
+}
+
+void cursor_flatten_heap(struct cursor *cursor)
+{
+    cursor->heap.is_flat = true;
+}
+
+uint64_t *cursor_block_memo(struct cursor *cursor)
+{
+    return cursor->heap.memo;
+}
+
+void cursor_rewind(struct cursor *cursor)
+{
+    cursor->current = NULL;
+    cursor->queue.count = 0;
+    heap_window_rewind(&cursor->heap);
+    VECTOR_FOREACH(source, &cursor->sources) {
+        scan_close(TAKE(source->scan));
+        time_queue_push(&cursor->queue, source->first_time, (size_t)(source - cursor->sources.items));
+    }
+}
+
+/* Moves the earliest source on, opening it if need be. One that fails is left out from there on, unless
+ * the cursor is strict. */
+static int advance_earliest(struct cursor *cursor, struct error *error)
+{
+    struct source *source = &cursor->sources.items[cursor->queue.items[0].item];
+    int64_t time = 0;
+    int r = source->scan ? 0 : cursor_open_scan(cursor, source->entry, true, &source->scan, error);
+
+    if (r == 0)
+        r = scan_advance(source->scan, &time, error);
+    if (r > 0) {
+        time_queue_postpone(&cursor->queue, time);
+        return 0;
+    }
+    if (r < 0 && cursor->strict)
+        return r;
+    if (r < 0) {
+        cursor_note_skipped(cursor, error->message);
+        replace_string(&cursor->failure, error->message);
+    }
+    scan_close(TAKE(source->scan));
+    time_queue_pop(&cursor->queue);
+    return 0;
+}
+
+static bool take_sample(struct cursor *cursor, struct scan *scan)
+{
+    scan_sample(scan, &cursor->sample);
+    return cursor->sample.event->kind != EVENT_HEAP ||
+           (!cursor->without_heap && heap_window_admit(&cursor->heap, &cursor->sample));
+}
+
+int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error)
+{
+    int r = TAKE(cursor->current) ? advance_earliest(cursor, error) : 0;
+
+    while (r == 0 && cursor->queue.count > 0) {
+        struct scan *scan = cursor->sources.items[cursor->queue.items[0].item].scan;
+
+        r = !scan || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? cursor_check_limits(cursor, error) : 0;
+        if (r < 0)
+            return r;
+        if (scan && take_sample(cursor, scan)) {
+            cursor->current = scan;
+            cursor->has_yielded = true;
+            *ret = &cursor->sample;
+            return 1;
+        }
+        r = advance_earliest(cursor, error);
+    }
+    /* A summary can outlive the samples, and an empty answer must not pass for a whole one. */
+    if (r == 0 && cursor->failure && !cursor->has_yielded)
+        return error_set(error, -EBADMSG, "%s", cursor->failure);
+    return r;
+}
+
+static bool visit_summary(struct cursor *cursor, const struct source *source, int64_t slot,
+                          activity_visitor visit, void *context)
+{
+    CLEANUP(summary_free) struct summary summary = {0};
+
+    if (source->summary.size == 0 || !summary_unpack(&source->summary, &summary) || summary.slot > slot)
+        return false;
+    VECTOR_FOREACH(sum, &summary.events)
+        if (objects_event(cursor->objects, &sum->row) == cursor->only_event)
+            summary_visit(&summary, sum->row.id, visit, context);
+    return true;
+}
+
+static int visit_samples(struct cursor *cursor, const struct source *source, activity_visitor visit,
+                         void *context, struct error *error)
+{
+    CLEANUP(scan_closep) struct scan *scan = NULL;
+    struct sample sample;
+    int64_t time;
+    int r = cursor_open_scan(cursor, source->entry, false, &scan, error);
+
+    while (r >= 0 && (r = scan_advance(scan, &time, error)) > 0) {
+        scan_sample(scan, &sample);
+        visit(context, &(struct activity){time, scan_thread(scan)->process->name, (double)sample.weight});
+    }
+    if (r < 0 && !cursor->strict)
+        cursor_note_skipped(cursor, error->message);
+    return cursor->strict ? r : 0;
+}
+
+int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor visit, void *context,
+                          struct error *error)
+{
+    int r = 0;
+
+    for (size_t i = 0; i < cursor->sources.count && r >= 0; i++) {
+        if (!visit_summary(cursor, &cursor->sources.items[i], slot, visit, context))
+            r = visit_samples(cursor, &cursor->sources.items[i], visit, context, error);
+        if (r >= 0)
+            r = cursor_check_limits(cursor, error);
+    }
+    return r;
+}
+
+const struct location *cursor_leaf(struct cursor *cursor)
+{
+    return scan_leaf(cursor->current);
+}
+
+size_t cursor_stack(struct cursor *cursor, const struct location *const **ret)
+{
+    return scan_stack(cursor->current, ret);
+}
+
+uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context)
+{
+    return scan_fold_stack(cursor->current, step, context);
+}

@@ -1,0 +1,53 @@
+/* What the two halves of a cursor share: cursor_survey.c counts a selection and narrows it, and cursor.c
+ * merges its samples. Nothing else includes this. */
+#pragma once
+
+#include "base/time_queue.h"
+#include "query/cursor.h"
+#include "query/heap_window.h"
+#include "query/scan.h"
+#include "query/span.h"
+
+/* A segment that has selected samples. */
+struct source {
+    const struct segment_entry *entry;
+    int64_t first_time;    /* of those */
+    struct scan *scan;     /* while it is being read */
+    struct buffer summary; /* packed; empty unless the selection takes all of the segment's processes */
+};
+
+struct cursor {
+    struct selection selection; /* a shallow copy, with the span settled */
+    struct cursor_limits limits;
+    int64_t memory_at_start;
+    segment_list segments;
+    bool strict; /* no segment may be skipped */
+    struct objects *objects;
+    struct block_codec codec;
+    string_vector notes;
+
+    struct survey survey;
+    int64_t thinned_until;        /* wall; 0 if no source is thinned */
+    VECTOR(struct span) labelled; /* when segments had the selection's labels, if it has any */
+    const struct segment_entry *last_labelled;
+    VECTOR(struct stored_event *) events;
+    const struct stored_event *only_event;
+    struct heap_window heap;
+    bool without_heap;
+
+    VECTOR(struct source) sources;
+    time_queue queue; /* of sources, each at its next sample, or at its first if it is not open yet */
+    struct scan *current;
+    struct sample sample;
+    unsigned since_check;
+    bool has_yielded;
+    char *failure; /* the last one of a source */
+};
+
+int cursor_check_limits(struct cursor *cursor, struct error *error);
+int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
+                     struct scan **ret, struct error *error);
+void cursor_note_skipped(struct cursor *cursor, const char *reason);
+
+/* Finds the sources and fills in the survey. store is a name, for the notes. */
+int cursor_take_survey(struct cursor *cursor, const char *store, struct error *error);

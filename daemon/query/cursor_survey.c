@@ -1,0 +1,316 @@
+/* What a cursor knows before it reads a sample: the segments, events and span of its selection. */
+#include <inttypes.h>
+
+#include "base/time_text.h"
+#include "query/cursor_state.h"
+#include "query/filter.h"
+#include "query/span.h"
+#include "segment/folder.h"
+
+static void count_time(struct cursor *cursor, struct stored_event *event, int64_t time)
+{
+    if (event->first_time == INT64_MAX)
+        vector_push(&cursor->events, event);
+    event->first_time = MIN(event->first_time, time);
+    event->last_time = MAX(event->last_time, time);
+}
+
+static void count_sample(struct cursor *cursor, const struct sample *sample)
+{
+    struct stored_event *event = (struct stored_event *)sample->event;
+
+    count_time(cursor, event, sample->time);
+    if (sample->action != SAMPLE_TAKEN)
+        return;
+    event->samples += event->kind == EVENT_HEAP ? 1 : sample->count;
+    event->weight += sample->weight;
+}
+
+static void add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
+{
+    struct survey *survey = &cursor->survey;
+
+    vector_push(&cursor->sources, (struct source){.entry = entry, .first_time = first_time});
+    survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
+    if (entry->info.thinning > 0)
+        cursor->thinned_until = MAX(cursor->thinned_until, entry->info.last_time + entry->info.wall_offset);
+    survey->resolution = MAX(survey->resolution, entry->resolution);
+    survey->has_times &= entry->info.has_times != 0;
+    survey->has_wall_clock &= entry->info.has_wall_clock != 0;
+}
+
+/* False if the segment has no summary that would do. */
+static bool survey_summary(struct cursor *cursor, const struct segment_entry *entry)
+{
+    CLEANUP(segment_free) struct segment segment = {0};
+    CLEANUP(summary_free) struct summary summary = {0};
+    int64_t first_time = INT64_MAX;
+    struct error ignored;
+
+    if (!entry->sealed || entry->in_memory || !span_takes_whole(&cursor->selection, entry) ||
+        segment_load(entry->stem, &(struct segment_query){.summary = true}, &segment, &ignored) < 0 ||
+        segment.summaries.count == 0 || !summary_unpack(segment.summaries.items, &summary))
+        return false;
+
+    VECTOR_FOREACH(sum, &summary.events) {
+        if (sum->first_time > sum->last_time || !filter_accepts_event(&cursor->selection, &sum->row))
+            continue;
+
+        struct stored_event *event = objects_event(cursor->objects, &sum->row);
+        count_time(cursor, event, sum->first_time);
+        count_time(cursor, event, sum->last_time);
+        event->samples += sum->samples;
+        event->weight += sum->weight;
+        first_time = MIN(first_time, sum->first_time);
+    }
+    if (first_time != INT64_MAX) {
+        add_source(cursor, entry, first_time);
+        cursor->sources.items[cursor->sources.count - 1].summary = segment.summaries.items[0];
+        segment.summaries.count = 0;
+    }
+    return true;
+}
+
+/* A segment that follows one with the labels covers the quiet time between the two. */
+static void add_labelled_span(struct cursor *cursor, const struct segment_entry *entry)
+{
+    struct span span = span_of_segment(&cursor->selection, entry);
+
+    if (cursor->last_labelled && cursor->last_labelled + 1 == entry)
+        span.since = MIN(span.since, cursor->labelled.items[cursor->labelled.count - 1].until);
+    vector_push(&cursor->labelled, span);
+    cursor->last_labelled = entry;
+}
+
+static int survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
+{
+    CLEANUP(scan_closep) struct scan *scan = NULL;
+    int64_t time, first_time = INT64_MAX;
+    struct sample sample, earlier = {.time = cursor->selection.since, .action = SAMPLE_CARRIED};
+    int r = cursor_open_scan(cursor, entry, false, &scan, error);
+
+    heap_window_enter(&cursor->heap, &cursor->segments, entry, &cursor->selection);
+    if (r >= 0 && cursor->selection.labels.count > 0 && scan_has_labels(scan))
+        add_labelled_span(cursor, entry);
+    while (r >= 0 && (r = scan_advance(scan, &time, error)) > 0) {
+        scan_sample(scan, &sample);
+        if (time < earlier.time)
+            earlier.event = sample.event;
+        if (sample.event->kind == EVENT_HEAP && !heap_window_survey(&cursor->heap, &sample))
+            continue;
+        first_time = MIN(first_time, time);
+        count_sample(cursor, &sample);
+    }
+    if (earlier.event && cursor->heap.early.count > 0) {
+        first_time = earlier.time;
+        count_sample(cursor, &earlier);
+    }
+    if (first_time != INT64_MAX)
+        add_source(cursor, entry, first_time);
+    return r;
+}
+
+static int compare_events(const void *left, const void *right)
+{
+    const struct stored_event *a = *(struct stored_event *const *)left,
+                              *b = *(struct stored_event *const *)right;
+
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
+}
+
+static void sum_up_events(struct cursor *cursor)
+{
+    struct survey *survey = &cursor->survey;
+
+    vector_sort(&cursor->events, compare_events);
+    survey->events = (const struct stored_event *const *)cursor->events.items;
+    survey->event_count = cursor->events.count;
+    survey->samples = 0;
+    survey->first_time = INT64_MAX;
+    survey->last_time = INT64_MIN;
+    VECTOR_FOREACH(event, &cursor->events) {
+        survey->samples += (*event)->samples;
+        survey->first_time = MIN(survey->first_time, (*event)->first_time);
+        survey->last_time = MAX(survey->last_time, (*event)->last_time);
+    }
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+    return COMPARE(((const struct span *)a)->since, ((const struct span *)b)->since);
+}
+
+/* Those of several hosts overlap. */
+static int64_t labelled_duration(struct cursor *cursor)
+{
+    int64_t duration = 0, reached = INT64_MIN;
+
+    vector_sort(&cursor->labelled, compare_spans);
+    VECTOR_FOREACH(span, &cursor->labelled) {
+        duration += MAX(span->until - MAX(span->since, reached), 0);
+        reached = MAX(reached, span->until);
+    }
+    return duration;
+}
+
+/* A run lasts from its first sample to its last. A daemon samples on while nothing happens, so its data
+ * covers all of the time that was asked for, as far as the store goes, and as far as it had the labels. */
+static void measure_span(struct cursor *cursor)
+{
+    const struct selection *selection = &cursor->selection;
+    struct survey *survey = &cursor->survey;
+    struct span all = {survey->first_time, survey->last_time + 1}, previous = {0};
+    int64_t run = 0, in_runs = 0;
+    bool only_runs = true;
+
+    VECTOR_FOREACH(source, &cursor->sources) {
+        struct span span = span_of_segment(selection, source->entry);
+
+        in_runs += span.until - (run > 0 && source->entry->info.run == run ? previous.until : span.since + 1);
+        all = (struct span){MIN(all.since, span.since), MAX(all.until, span.until)};
+        previous = span;
+        run = source->entry->info.run;
+        only_runs &= run > 0;
+    }
+    if (!only_runs) {
+        struct span daemons = span_of_daemons(selection, &cursor->segments);
+
+        all = (struct span){MIN(all.since, daemons.since), MAX(all.until, daemons.until)};
+    }
+    survey->since = all.since;
+    survey->until = all.until;
+    survey->duration = only_runs                    ? in_runs
+                       : cursor->labelled.count > 0 ? labelled_duration(cursor)
+                                                    : all.until - all.since;
+    if (!survey->has_times || survey->duration <= 1)
+        survey->duration = 0;
+    survey->whole_runs = only_runs && selection->since == INT64_MIN && selection->until == INT64_MAX;
+}
+
+static void note_span(struct cursor *cursor, const char *store)
+{
+    const struct survey *survey = &cursor->survey;
+    CLEANUP(buffer_free) struct buffer note = {0};
+
+    if (cursor->selection.run > 0)
+        buffer_printf(&note, "run %" PRIu32 " of ", cursor->selection.run);
+    buffer_printf(&note, "%s: %" PRIu64 " samples", store, survey->samples);
+    if (survey->has_wall_clock)
+        buffer_printf(&note, " from %s to %s", format_time(survey->first_time).text,
+                      format_time(survey->last_time).text);
+    else if (survey->has_times)
+        buffer_printf(&note, " over %s", format_duration(survey->last_time - survey->first_time).text);
+    cursor_note(cursor, "%s", buffer_text(&note));
+}
+
+int cursor_take_survey(struct cursor *cursor, const char *store, struct error *error)
+{
+    cursor->survey.has_times = cursor->survey.has_wall_clock = true;
+    cursor->heap.since = cursor->selection.since;
+    VECTOR_FOREACH(entry, &cursor->segments) {
+        int r = span_includes(&cursor->selection, entry) && !survey_summary(cursor, entry)
+                    ? survey_segment(cursor, entry, error)
+                    : 0;
+
+        if (r < 0 && cursor->strict)
+            return r;
+        if (r < 0)
+            entry->trouble = xstrdup(error->message);
+        r = cursor_check_limits(cursor, error);
+        if (r < 0)
+            return r;
+    }
+    if (cursor->sources.count == 0 && cursor->strict)
+        return error_set(error, -ENODATA, "no samples match in %s", store);
+    if (cursor->sources.count == 0)
+        return span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
+
+    sum_up_events(cursor);
+    measure_span(cursor);
+    note_span(cursor, store);
+    if (cursor->thinned_until > 0)
+        cursor_note(cursor,
+                    "samples up to %s were thinned to save space: large totals hold, but rare stacks and "
+                    "short processes may be missing or overstated",
+                    format_time(MIN(cursor->thinned_until, cursor->survey.last_time)).text);
+    VECTOR_FOREACH(entry, &cursor->segments)
+        if (entry->trouble)
+            cursor_note_skipped(cursor, entry->trouble);
+    return 0;
+}
+
+const struct survey *cursor_survey(const struct cursor *cursor)
+{
+    return &cursor->survey;
+}
+
+void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
+{
+    if (event->kind == EVENT_HEAP)
+        cursor_note_false_leaks(cursor);
+    cursor->only_event = event;
+    cursor->events.items[0] = (struct stored_event *)event;
+    cursor->events.count = 1;
+    sum_up_events(cursor);
+}
+
+bool cursor_drop_heap(struct cursor *cursor)
+{
+    for (size_t i = 0; i < cursor->events.count; i++)
+        if (cursor->events.items[i]->kind == EVENT_HEAP) {
+            vector_splice(&cursor->events, i, 1, NULL, 0);
+            sum_up_events(cursor);
+            cursor->without_heap = true;
+        }
+    return cursor->without_heap;
+}
+
+void cursor_note_false_leaks(struct cursor *cursor)
+{
+    size_t strays = cursor->heap.unfinished.count;
+
+    if (cursor->heap.has_lost_frees)
+        cursor_note(cursor,
+                    "warning: some frees were dropped before they reached the daemon, so this can show "
+                    "a false leak; see heap-dropped in `perfconvctl status`");
+    if (strays > 0)
+        cursor_note(cursor,
+                    "warning: %zu sampled blocks were live when recording was interrupted, and have not been "
+                    "heard of since, so this can show a false leak",
+                    strays);
+}
+
+/* Lower is better. */
+static size_t preference(const struct stored_event *event)
+{
+    static const char *const preferred[] = {"cpu-clock", "task-clock", "cycles"};
+    const char *slash = strchr(event->name, '/'); /* cpu_core/cycles/ */
+
+    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
+        const char *rest = text_after(event->name, preferred[i]);
+
+        if (!rest && slash)
+            rest = text_after(slash + 1, preferred[i]);
+        if (rest && strchr(":/,", *rest))
+            return i;
+    }
+    return ARRAY_SIZE(preferred);
+}
+
+const struct stored_event *cursor_keep_main_event(struct cursor *cursor)
+{
+    CLEANUP(buffer_free) struct buffer others = {0};
+    const struct stored_event *best = cursor->events.items[0];
+
+    VECTOR_FOREACH(event, &cursor->events)
+        if (preference(*event) < preference(best))
+            best = *event;
+    VECTOR_FOREACH(event, &cursor->events)
+        if (*event != best)
+            buffer_printf(&others, "%s%s", others.size > 0 ? ", " : "", (*event)->name);
+    if (others.size > 0)
+        cursor_note(cursor, "using the event %s; left out: %s (choose with --event)", best->name,
+                    buffer_text(&others));
+    cursor_keep_event(cursor, best);
+    return best;
+}

@@ -1,0 +1,86 @@
+#include "query/filter.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+
+/* Names such as [kernel] look like patterns, so the very text matches too; as does the text as it is shown.
+ */
+static bool matches(const char *glob, const char *text)
+{
+    if (!glob || text_equal(glob, text) || fnmatch(glob, text, 0) == 0)
+        return true;
+
+    AUTO_FREE char *shown = xstrdup(text);
+    text_make_printable(shown);
+    return text_equal(glob, shown);
+}
+
+static bool is_listed(const u32_vector *wanted, int64_t id)
+{
+    VECTOR_FOREACH(one, wanted)
+        if (*one == id)
+            return true;
+    return wanted->count == 0;
+}
+
+static bool is_unit(const char *wanted, const char *unit)
+{
+    const char *rest = wanted ? text_after(unit, wanted) : NULL;
+
+    return matches(wanted, unit) || (rest && text_equal(rest, ".service"));
+}
+
+static bool has_label(const struct segment *segment, const struct process_row *process,
+                      const struct param *wanted)
+{
+    if (text_equal(wanted->name, "host"))
+        return text_equal(wanted->value, *process->host ? process->host : segment->info.host);
+    VECTOR_FOREACH(label, &segment->labels)
+        if (text_equal(label->name, wanted->name))
+            return text_equal(label->value, wanted->value);
+    return false;
+}
+
+static bool has_labels(const struct selection *selection, const struct segment *segment,
+                       const struct process_row *process)
+{
+    VECTOR_FOREACH(label, &selection->labels)
+        if (!has_label(segment, process, label))
+            return false;
+    return true;
+}
+
+bool filter_accepts_labels(const struct selection *selection, const struct segment *segment)
+{
+    VECTOR_FOREACH(process, &segment->processes)
+        if (has_labels(selection, segment, process))
+            return true;
+    return false;
+}
+
+/* cycles also selects cycles:u, whose modifier the user may never have typed. */
+bool filter_accepts_event(const struct selection *selection, const struct event_row *event)
+{
+    const char *rest = selection->event ? text_after(event->name, selection->event) : "";
+
+    return rest && (!*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhpPGHISDWe")]));
+}
+
+bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
+                           const struct thread_row *thread)
+{
+    const struct process_row *process = &segment->processes.items[thread->process - 1];
+
+    return has_labels(selection, segment, process) && is_listed(&selection->pids, process->pid) &&
+           is_listed(&selection->tids, thread->tid) &&
+           (matches(selection->comm, thread->name) || matches(selection->comm, process->name)) &&
+           is_unit(selection->unit, process->unit) && matches(selection->cgroup, process->cgroup);
+}
+
+bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary)
+{
+    bool whole_path = selection->binary && strchr(selection->binary, '/');
+
+    return matches(selection->binary, whole_path ? binary->path : text_base_name(binary->path));
+}

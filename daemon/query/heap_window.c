@@ -1,0 +1,82 @@
+#include "query/heap_window.h"
+
+#include "base/text.h"
+#include "query/span.h"
+
+void heap_window_free(struct heap_window *window)
+{
+    number_set_free(&window->early);
+    number_set_free(&window->unfinished);
+    hash_map_free(&window->given);
+}
+
+void heap_window_enter(struct heap_window *window, const segment_list *segments,
+                       const struct segment_entry *entry, const struct selection *selection)
+{
+    window->has_successor = false;
+    for (const struct segment_entry *later = entry + 1;
+         !window->has_successor && later < segments->items + segments->count; later++)
+        window->has_successor = span_includes(selection, later) && later->info.run == entry->info.run &&
+                                text_equal(later->info.host, entry->info.host);
+}
+
+static bool opens_block(const struct sample *sample)
+{
+    return sample->action == SAMPLE_TAKEN || sample->action == SAMPLE_CARRIED;
+}
+
+static void apply(struct number_set *live, const struct sample *sample)
+{
+    if (opens_block(sample))
+        number_set_add(live, sample->block);
+    else
+        number_set_remove(live, sample->block);
+}
+
+bool heap_window_survey(struct heap_window *window, const struct sample *sample)
+{
+    if (sample->action == SAMPLE_WATCHED) {
+        window->has_lost_frees |= sample->count > 0;
+        return false;
+    }
+    if (window->has_successor)
+        apply(&window->unfinished, sample);
+    else
+        number_set_remove(&window->unfinished, sample->block);
+    if (sample->time < window->since)
+        apply(&window->early, sample);
+    return sample->time >= window->since;
+}
+
+bool heap_window_admit(struct heap_window *window, struct sample *sample)
+{
+    if (window->is_flat) {
+        sample->count = 1;
+        return sample->action == SAMPLE_TAKEN && sample->time >= window->since;
+    }
+    if (sample->action == SAMPLE_WATCHED)
+        return false;
+    if (sample->time < window->since) {
+        if (!opens_block(sample) || !number_set_has(&window->early, sample->block))
+            return false;
+        sample->time = window->since;
+        sample->action = SAMPLE_CARRIED;
+    }
+
+    struct hash_entry *given = hash_map_find(&window->given, sample->block);
+    if (opens_block(sample) == (given != NULL))
+        return false;
+    if (!given) {
+        window->memo = &hash_map_put(&window->given, sample->block)->number;
+        return true;
+    }
+    window->freed_memo = given->number;
+    window->memo = &window->freed_memo;
+    hash_map_remove(&window->given, sample->block);
+    return sample->action == SAMPLE_FREED;
+}
+
+void heap_window_rewind(struct heap_window *window)
+{
+    hash_map_free(&window->given);
+}

@@ -1,0 +1,39 @@
+/* One segment's share of a cursor: its selected samples in turn, and their objects, made when first needed.
+ * Everything is read into memory at the start, still packed, so no file stays open while a client dawdles. */
+#pragma once
+
+#include "query/cursor.h"
+#include "query/objects.h"
+
+struct scan_request {
+    const char *stem;
+    const struct selection *selection; /* with its span settled */
+    const struct stored_event *event;  /* the only one wanted, or NULL */
+    int64_t sample_rows;               /* those after so many are newer than the cursor */
+    bool with_stacks;
+    struct objects *objects;
+    struct block_codec *codec;
+    const struct segment *in_memory; /* to borrow instead of loading stem; may be NULL */
+};
+
+struct scan;
+
+int scan_open(const struct scan_request *request, struct scan **ret, struct error *error);
+void scan_close(struct scan *scan);
+DEFINE_CLEANUP(struct scan *, scan_close)
+
+/* Whether the segment has the selection's labels, whatever else it lacks. */
+bool scan_has_labels(const struct scan *scan);
+
+/* Moves to the next selected sample. Returns 1 and its wall time, 0 at the end, or -EBADMSG.
+ * The heap's rows from before the span come too. */
+int scan_advance(struct scan *scan, int64_t *time, struct error *error);
+
+/* Of the current sample; its thread is set only with_stacks. */
+void scan_sample(struct scan *scan, struct sample *ret);
+const struct stored_thread *scan_thread(struct scan *scan);
+
+/* As their namesakes in cursor.h. */
+const struct location *scan_leaf(struct scan *scan);
+size_t scan_stack(struct scan *scan, const struct location *const **ret);
+uint32_t scan_fold_stack(struct scan *scan, stack_step step, void *context);

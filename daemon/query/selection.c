@@ -1,0 +1,112 @@
+#include "query/selection.h"
+
+#include "base/time_text.h"
+
+bool selection_has_param(const char *name)
+{
+    static const char *const names[] = {"since",  "until", "run",    "all",   "pid",   "tid",  "comm",
+                                        "binary", "unit",  "cgroup", "event", "label", "fleet"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (text_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+static bool may_repeat(const char *name)
+{
+    return text_equal(name, "pid") || text_equal(name, "tid") || text_equal(name, "label");
+}
+
+static int add_id(const struct param *param, u32_vector *ids, struct error *error)
+{
+    uint64_t id;
+
+    if (parse_unsigned(param->value, UINT32_MAX, &id) < 0)
+        return error_set(error, -EINVAL, "--%s takes a number, not '%s'", param->name, param->value);
+    vector_push(ids, (uint32_t)id);
+    return 0;
+}
+
+static int add_label(const char *text, param_list *labels, struct error *error)
+{
+    const char *equals = strchr(text, '=');
+
+    if (!equals || equals == text)
+        return error_set(error, -EINVAL, "--label takes KEY=VALUE, not '%s'", text);
+    AUTO_FREE char *key = xstrndup(text, (size_t)(equals - text));
+    params_add(labels, key, equals + 1);
+    return 0;
+}
+
+static int set_flag(const struct param *param, bool *flag, struct error *error)
+{
+    *flag = true;
+    if (*param->value && parse_boolean(param->value, flag) < 0)
+        return error_set(error, -EINVAL, "--%s takes no value, true or false, not '%s'", param->name,
+                         param->value);
+    return 0;
+}
+
+static int parse_param(const struct param *param, int64_t now, struct selection *selection,
+                       struct error *error)
+{
+    if (text_equal(param->name, "all"))
+        return set_flag(param, &selection->all, error);
+    if (text_equal(param->name, "fleet"))
+        return set_flag(param, &selection->fleet, error);
+    if (!*param->value)
+        return error_set(error, -EINVAL, "--%s needs a value", param->name);
+    if (text_equal(param->name, "since"))
+        return parse_time(param->value, now, &selection->since, error);
+    if (text_equal(param->name, "until"))
+        return parse_time(param->value, now, &selection->until, error);
+    if (text_equal(param->name, "pid"))
+        return add_id(param, &selection->pids, error);
+    if (text_equal(param->name, "tid"))
+        return add_id(param, &selection->tids, error);
+    if (text_equal(param->name, "label"))
+        return add_label(param->value, &selection->labels, error);
+    return 0;
+}
+
+int selection_parse(const param_list *params, int64_t now, struct selection *ret, struct error *error)
+{
+    CLEANUP(selection_free) struct selection selection = SELECTION_DEFAULT;
+    uint64_t run = 0;
+    int r;
+
+    VECTOR_FOREACH(param, params) {
+        if (!selection_has_param(param->name))
+            continue;
+        /* Letting the last one win would silently answer another question. */
+        if (!may_repeat(param->name) && params_get(params, param->name) != param->value)
+            return error_set(error, -EINVAL, "--%s can be given only once", param->name);
+        r = parse_param(param, now, &selection, error);
+        if (r < 0)
+            return r;
+    }
+    r = params_unsigned(params, "run", 1, UINT32_MAX, &run, error);
+    if (r < 0)
+        return r;
+    if (selection.since >= selection.until)
+        return error_set(error, -EINVAL, "--since (%s) is not before --until (%s)",
+                         format_time(selection.since).text, format_time(selection.until).text);
+
+    selection.run = (uint32_t)run;
+    selection.comm = params_get(params, "comm");
+    selection.binary = params_get(params, "binary");
+    selection.unit = params_get(params, "unit");
+    selection.cgroup = params_get(params, "cgroup");
+    selection.event = params_get(params, "event");
+    *ret = selection;
+    selection = SELECTION_DEFAULT;
+    return 0;
+}
+
+void selection_free(struct selection *selection)
+{
+    vector_free(&selection->pids);
+    vector_free(&selection->tids);
+    params_free(&selection->labels);
+}

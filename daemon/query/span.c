@@ -1,0 +1,163 @@
+#include "query/span.h"
+
+#include <inttypes.h>
+
+#include "base/time_text.h"
+#include "segment/folder.h"
+
+#define MAX_NAMES_LISTED 6
+
+/* The latest by sequence rather than by time, which a clock that was set back would mislead. */
+static const struct segment_entry *latest_segment(const segment_list *segments, const char *host)
+{
+    const struct segment_entry *latest = NULL;
+
+    VECTOR_FOREACH(segment, segments)
+        if ((segment->info.sample_rows > 0 || segment->info.run > 0) &&
+            (!host || text_equal(host, segment->info.host)) &&
+            (!latest || segment->info.sequence >= latest->info.sequence))
+            latest = segment;
+    return latest;
+}
+
+static int64_t wall_end(const struct segment_entry *segment)
+{
+    return segment->info.last_time + segment->info.wall_offset;
+}
+
+/* Sequences of different hosts cannot be compared, so the wall clock picks the host. */
+static int64_t newest_time(const segment_list *segments)
+{
+    const struct segment_entry *newest = NULL;
+
+    VECTOR_FOREACH(segment, segments)
+        if (segment->info.sample_rows > 0 && (!newest || wall_end(segment) > wall_end(newest)))
+            newest = segment;
+    return newest ? wall_end(latest_segment(segments, newest->info.host)) : 0;
+}
+
+void span_settle(const segment_list *segments, struct selection *selection)
+{
+    const struct segment_entry *latest = latest_segment(segments, NULL);
+
+    if (selection->since != INT64_MIN || selection->run > 0 || selection->all || !latest)
+        return;
+    if (latest->info.run > 0) {
+        VECTOR_FOREACH(segment, segments)
+            selection->run = MAX(selection->run, (uint32_t)segment->info.run);
+        return;
+    }
+    int64_t end = selection->until != INT64_MAX ? selection->until : newest_time(segments);
+    selection->since = MAX(end, INT64_MIN + DEFAULT_SPAN + 1) - DEFAULT_SPAN;
+}
+
+bool span_includes(const struct selection *selection, const struct segment_entry *segment)
+{
+    const struct segment_info *info = &segment->info;
+
+    return info->sample_rows > 0 && (selection->run == 0 || info->run == selection->run) &&
+           wall_end(segment) >= selection->since && info->first_time + info->wall_offset < selection->until;
+}
+
+bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment)
+{
+    return selection->since <= segment->info.first_time + segment->info.wall_offset &&
+           selection->until > wall_end(segment) && selection->pids.count == 0 && selection->tids.count == 0 &&
+           !selection->comm && !selection->binary && !selection->unit && !selection->cgroup &&
+           selection->labels.count == 0;
+}
+
+struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment)
+{
+    return (struct span){MAX(selection->since, segment->info.first_time + segment->info.wall_offset),
+                         MIN(selection->until, wall_end(segment) + 1)};
+}
+
+struct span span_of_daemons(const struct selection *selection, const segment_list *segments)
+{
+    struct span all = {INT64_MAX, INT64_MIN};
+
+    VECTOR_FOREACH(segment, segments)
+        if (segment->info.sample_rows > 0 && segment->info.run == 0) {
+            struct span span = span_of_segment(selection, segment);
+
+            all = (struct span){MIN(all.since, span.since), MAX(all.until, span.until)};
+        }
+    return all;
+}
+
+static void add_name(string_vector *names, const char *name)
+{
+    VECTOR_FOREACH(known, names)
+        if (text_equal(*known, name))
+            return;
+    if (*name && names->count <= MAX_NAMES_LISTED)
+        vector_push(names, xstrdup(name));
+}
+
+static void add_list(struct buffer *message, const char *heading, const string_vector *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        buffer_printf(message, "%s%.40s", i == 0 ? heading : ", ",
+                      i == MAX_NAMES_LISTED ? "..." : names->items[i]);
+}
+
+/* The last segment of the span, or else of the store, serves as an example. */
+static void describe_contents(const struct segment_entry *example, struct buffer *message)
+{
+    CLEANUP(string_vector_free) string_vector events = {0}, processes = {0};
+    CLEANUP(segment_free) struct segment segment = {0};
+    struct error ignored;
+
+    (void)segment_load(example->stem, &(struct segment_query){.tables = true}, &segment, &ignored);
+    VECTOR_FOREACH(event, &segment.events)
+        add_name(&events, event->name);
+    VECTOR_FOREACH(process, &segment.processes)
+        add_name(&processes, process->name);
+    add_list(message, "; events: ", &events);
+    add_list(message, "; processes: ", &processes);
+}
+
+int span_explain_nothing(const char *store, const segment_list *segments, const struct selection *selection,
+                         struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer message = {0};
+    const struct segment_entry *example = NULL;
+    int64_t first = INT64_MAX, last = INT64_MIN, runs = 0;
+    uint64_t samples = 0;
+    const char *trouble = NULL;
+
+    VECTOR_FOREACH(segment, segments) {
+        trouble = segment->trouble ? segment->trouble : trouble;
+        runs = MAX(runs, segment->info.run);
+        if (segment->info.sample_rows == 0)
+            continue;
+        samples += (uint64_t)segment->info.samples;
+        first = MIN(first, segment->info.first_time + segment->info.wall_offset);
+        last = MAX(last, wall_end(segment));
+        if (!example || span_includes(selection, segment) || !span_includes(selection, example))
+            example = segment;
+    }
+    if (!example && trouble)
+        return error_set(error, -EBADMSG, "%s", trouble);
+    if (!example)
+        return error_set(error, -ENODATA, "no samples match: the store %s holds none yet", store);
+
+    if (selection->run > 0)
+        buffer_printf(&message, " in run %" PRIu32, selection->run);
+    if (selection->since != INT64_MIN)
+        buffer_printf(&message, " since %s", format_time(selection->since).text);
+    if (selection->until != INT64_MAX)
+        buffer_printf(&message, " until %s", format_time(selection->until).text);
+    buffer_printf(&message, "; the store holds %" PRIu64 " sample%s from %s to %s", samples,
+                  samples == 1 ? "" : "s", format_time(first).text, format_time(last).text);
+    if (runs > 0)
+        buffer_printf(&message, ", in %" PRId64 " run%s", runs, runs > 1 ? "s" : "");
+    if (!example->info.has_wall_clock && (selection->since != INT64_MIN || selection->until != INT64_MAX))
+        buffer_add_text(&message, "; its times count from boot, as perf ran without -k monotonic");
+    describe_contents(example, &message);
+    if (trouble)
+        buffer_printf(&message, "; %s", trouble);
+    text_make_printable(buffer_text(&message));
+    return error_set(error, -ENODATA, "no samples match%s", buffer_text(&message));
+}

@@ -1,0 +1,31 @@
+/* Which stretch of a store a selection means, when it does not say. */
+#pragma once
+
+#include "base/clock.h"
+#include "query/selection.h"
+#include "segment/catalog.h"
+
+#define DEFAULT_SPAN (15 * MINUTE)
+
+/* Without since, run or all, sets run to the last one of a recorded store, or else since to a quarter of
+ * an hour before until or the newest sample. */
+void span_settle(const segment_list *segments, struct selection *selection);
+
+/* Whether the segment can be read, and has samples in the selection's run and times. */
+bool span_includes(const struct selection *selection, const struct segment_entry *segment);
+
+/* Whether the selection takes every sample of a segment that it includes, or else all of some events. */
+bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment);
+
+/* Wall times; until is exclusive. */
+struct span {
+    int64_t since, until;
+};
+
+/* From the first sample to the last, of one segment or of all that belong to no run, cut to the selection. */
+struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment);
+struct span span_of_daemons(const struct selection *selection, const segment_list *segments);
+
+/* Says that nothing matched, and what the store does hold. Returns a negative errno value. */
+int span_explain_nothing(const char *store, const segment_list *segments, const struct selection *selection,
+                         struct error *error);

@@ -1,0 +1,46 @@
+/* All of a segment's packed tables but its samples, unpacked and checked. Items are indexed by id, so each
+ * vector begins with an unused one. A zeroed dictionary is empty. */
+#pragma once
+
+#include "segment/segment.h"
+
+struct function_entry {
+    uint32_t name, linkage_name, file, line;
+    uint64_t start;
+    uint32_t size, local;
+};
+
+struct line_entry {
+    uint32_t function, file, number;
+};
+
+struct location_entry {
+    uint64_t address;
+    uint32_t binary;
+    uint32_t first_line, line_count; /* in lines, the innermost first */
+};
+
+struct node_entry {
+    uint32_t parent; /* less than its own id */
+    uint32_t location;
+};
+
+struct dictionary {
+    struct buffer text;
+    u32_vector strings; /* where each starts in text */
+    VECTOR(struct function_entry) functions;
+    VECTOR(struct line_entry) lines;
+    VECTOR(struct location_entry) locations;
+    VECTOR(struct node_entry) nodes;
+};
+
+/* False if a block is damaged or refers to something that is not there. Free the result either way. */
+bool dictionary_unpack(const struct segment *segment, struct dictionary *ret);
+void dictionary_free(struct dictionary *dictionary);
+
+static inline const char *dictionary_string(const struct dictionary *dictionary, uint32_t id)
+{
+    return (const char *)dictionary->text.data + dictionary->strings.items[id];
+}
+
+bool dictionary_has_stacks(const struct dictionary *dictionary, const struct rows *samples);

@@ -1,0 +1,109 @@
+#include "segment/segment.h"
+
+#include "base/text.h"
+#include "model/trace.h"
+
+/* Times are added to offsets, so each is kept within half the range: the years 1824 to 2116. */
+#define LARGEST_TIME (INT64_MAX / 2)
+
+void segment_free(struct segment *segment)
+{
+    vector_free(&segment->labels);
+    vector_free(&segment->events);
+    vector_free(&segment->processes);
+    vector_free(&segment->threads);
+    vector_free(&segment->binaries);
+    vector_free(&segment->sections);
+    vector_free(&segment->problems);
+    block_vector_free(&segment->blocks);
+    VECTOR_FOREACH(summary, &segment->summaries)
+        buffer_free(summary);
+    vector_free(&segment->summaries);
+    arena_free(&segment->text);
+    *segment = (struct segment){0};
+}
+
+const char *segment_text(struct segment *segment, const char *text)
+{
+    return text && *text ? arena_copy(&segment->text, text, strlen(text)) : "";
+}
+
+static struct problem_row *problem_row_of(struct segment *segment, const char *name, const char *subject)
+{
+    /* Rows with one key are added up when they are stored, so only the latest few need be looked at. */
+    for (size_t back = 1; back <= MIN(segment->problems.count, 32); back++) {
+        struct problem_row *row = &segment->problems.items[segment->problems.count - back];
+
+        if (row->name == name && text_equal(row->subject, subject))
+            return row;
+    }
+    vector_push(&segment->problems, (struct problem_row){name, segment_text(segment, subject), 0});
+    return &segment->problems.items[segment->problems.count - 1];
+}
+
+void segment_count_problem(struct segment *segment, const char *name, const char *subject, uint64_t count)
+{
+    struct problem_row *row = problem_row_of(segment, name, subject);
+
+    row->count += (int64_t)MIN(count, (uint64_t)(INT64_MAX - MAX(row->count, 0)));
+}
+
+void segment_uncount_problem(struct segment *segment, const char *name, const char *subject)
+{
+    problem_row_of(segment, name, subject)->count--;
+}
+
+static bool is_time(int64_t time)
+{
+    return time >= -LARGEST_TIME && time <= LARGEST_TIME;
+}
+
+static bool is_id(uint64_t id, size_t count)
+{
+    return id >= 1 && id <= count;
+}
+
+bool segment_is_consistent(const struct segment *segment)
+{
+    const struct segment_info *info = &segment->info;
+    bool good = info->id == 1 && is_time(info->wall_offset) && is_time(info->first_time) &&
+                is_time(info->last_time) && (uint64_t)info->run <= UINT32_MAX && is_time(info->sequence) &&
+                is_time(info->steady_offset);
+
+    VECTOR_FOREACH(event, &segment->events)
+        good &= event->id == event - segment->events.items + 1 && (uint64_t)event->kind <= EVENT_HEAP &&
+                (uint64_t)event->unit <= UNIT_BYTES;
+    VECTOR_FOREACH(process, &segment->processes)
+        good &= process->id == process - segment->processes.items + 1;
+    VECTOR_FOREACH(thread, &segment->threads)
+        good &= thread->id == thread - segment->threads.items + 1 &&
+                is_id((uint64_t)thread->process, segment->processes.count);
+    VECTOR_FOREACH(binary, &segment->binaries)
+        good &= binary->id == binary - segment->binaries.items + 1 &&
+                (uint64_t)binary->address_kind <= ADDRESS_KERNEL;
+    VECTOR_FOREACH(block, &segment->blocks)
+        good &= (uint64_t)block->kind < BLOCK_KIND_COUNT && is_id((uint64_t)block->first_row, UINT32_MAX) &&
+                is_id((uint64_t)block->row_count, BLOCK_MAX_ROWS) && is_time(block->first_time) &&
+                is_time(block->last_time);
+    return good;
+}
+
+/* Only the heap's actions pass through a heap_window, which keeps the last two from formats. */
+static bool is_action_of(uint64_t action, const struct event_row *event)
+{
+    return action == SAMPLE_TAKEN || (action <= SAMPLE_WATCHED && event->kind == EVENT_HEAP);
+}
+
+bool segment_has_sample_references(const struct segment *segment, const struct rows *samples)
+{
+    size_t events = segment->events.count, threads = segment->threads.count;
+    bool good = true;
+
+    for (size_t i = 0; i < samples->count; i++)
+        good &= is_time((int64_t)samples->column[SAMPLE_TIME][i]) &&
+                is_id(samples->column[SAMPLE_EVENT][i], events) &&
+                is_id(samples->column[SAMPLE_THREAD][i], threads) &&
+                is_action_of(samples->column[SAMPLE_ACTION][i],
+                             &segment->events.items[samples->column[SAMPLE_EVENT][i] - 1]);
+    return good;
+}

@@ -1,0 +1,85 @@
+/* A segment in memory, table for table as in schema/segment.sql: all of one that was loaded, or the rows to
+ * add to one in a commit. Every field of a row is an int64_t or text, in the order of the columns. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "segment/block.h"
+
+struct segment_info {
+    int64_t id; /* 1; or 0 in a commit that leaves it as it is */
+    int64_t sequence, run;
+    const char *title, *host;
+    int64_t wall_offset, has_wall_clock, has_times, thinning;
+    int64_t first_time, last_time, sample_rows, samples;
+    int64_t steady_offset;
+};
+
+struct label_row {
+    const char *name, *value;
+};
+
+struct event_row {
+    int64_t id;
+    const char *name;
+    int64_t kind, unit;
+};
+
+struct process_row {
+    int64_t id, pid, parent_pid, start_time, exec_count;
+    const char *name, *executable, *command_line, *host, *cgroup, *unit, *container;
+};
+
+struct thread_row {
+    int64_t id, process, tid;
+    const char *name;
+};
+
+struct binary_row {
+    int64_t id;
+    const char *path, *build_id;
+    int64_t fingerprint, address_kind, kernel;
+};
+
+struct section_row {
+    int64_t binary;
+    const char *name;
+    int64_t address, size;
+};
+
+struct problem_row {
+    const char *name, *subject;
+    int64_t count;
+};
+
+/* A zeroed segment is empty. */
+struct segment {
+    struct segment_info info;
+    VECTOR(struct label_row) labels;
+    VECTOR(struct event_row) events;
+    VECTOR(struct process_row) processes;
+    VECTOR(struct thread_row) threads;
+    VECTOR(struct binary_row) binaries;
+    VECTOR(struct section_row) sections;
+    VECTOR(struct problem_row) problems;
+    block_vector blocks;             /* those of one kind are in order */
+    VECTOR(struct buffer) summaries; /* one or none, and only if asked for: see summary.h */
+    struct arena text;
+};
+
+void segment_free(struct segment *segment);
+
+/* A copy that lasts as long as the segment. NULL becomes "". */
+const char *segment_text(struct segment *segment, const char *text);
+
+/* name is a problem's, and is not copied. */
+void segment_count_problem(struct segment *segment, const char *name, const char *subject, uint64_t count);
+
+/* Takes back one that this commit or an earlier one counted. */
+void segment_uncount_problem(struct segment *segment, const char *name, const char *subject);
+
+/* Checks that ids, references and enums make sense, as far as the ordinary tables go. */
+bool segment_is_consistent(const struct segment *segment);
+
+/* The same for samples, but for their stacks. */
+bool segment_has_sample_references(const struct segment *segment, const struct rows *samples);

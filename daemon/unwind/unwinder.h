@@ -1,0 +1,18 @@
+/* Turns registers and a copy of a stack into frames: by the unwind tables where there are some, and by the
+ * frame pointer elsewhere, deciding frame by frame. */
+#pragma once
+
+#include "binary/binary.h"
+#include "model/record.h"
+#include "model/trace.h"
+#include "process/address_space.h"
+
+struct unwinder;
+
+struct unwinder *unwinder_create(void);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* Appends at least one frame, leaf first, and stops at TRACE_MAX_DEPTH. unknown stands in for the binary of
+ * a leaf that is in no mapping. Returns PROBLEM_NONE if it reached the thread's entry. */
+enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
+                           const struct stack_copy *copy, struct binary *unknown, frame_vector *frames);

@@ -1,0 +1,12 @@
+/* Rules for code that has neither tables nor a frame pointer, such as musl's, from what its instructions do
+ * to the stack pointer on their way to a return. */
+#pragma once
+
+#include "unwind/rule.h"
+
+/* The position is that of the next instruction to run in the frame. Gives a RULE_INFERRED. */
+bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret);
+
+/* Likewise for code that does keep a frame pointer, if the position leads straight to its setting up or to a
+ * return. There BP may be the caller's, and following it would leave the caller out. */
+bool stack_effect_edge_rule(struct reader code, struct rule *ret);

@@ -1,0 +1,155 @@
+#include "upkeep/keeper.h"
+
+#include <unistd.h>
+
+#include "base/worker.h"
+#include "segment/folder.h"
+#include "segment/suspects.h"
+#include "symbols/debug_cache.h"
+#include "upkeep/retention.h"
+#include "upkeep/sealer.h"
+#include "upkeep/verify.h"
+
+/* A suspect that cannot be set aside is reported again by every pass. */
+#define SUSPECT_INTERVAL MINUTE
+
+struct keeper {
+    bool disabled;
+    struct worker *worker;
+    struct catalog *catalog;
+    const char *debug_cache;
+    bool downloads;
+
+    _Atomic uint64_t max_size;
+    _Atomic int64_t max_age;
+    _Atomic int64_t now, next_due, next_inquiry; /* steady */
+    _Atomic uint64_t unsealed_bytes, ended_bytes;
+    atomic_bool woken, stopping;
+};
+
+static struct store_limits limits_of(const struct keeper *keeper)
+{
+    return (struct store_limits){keeper->max_size, keeper->max_age};
+}
+
+/* The reader may have met a passing fault, so the segment is read again. Returns whether it was moved. */
+static bool examine(const char *stem)
+{
+    CLEANUP(string_vector_free) string_vector problems = {0};
+    AUTO_FREE char *path = segment_path(stem, SUFFIX_SEALED);
+    int lock = segment_lock(stem);
+
+    if (lock >= 0 && access(path, F_OK) == 0 && segment_verify(stem, &problems) == -EBADMSG)
+        sealer_set_aside(stem, SUFFIX_SEALED, problems.items[0]);
+    segment_unlock(stem, &lock);
+    return access(path, F_OK) < 0;
+}
+
+static void examine_suspects(struct keeper *keeper)
+{
+    CLEANUP(string_vector_free) string_vector stems = suspects_take();
+
+    VECTOR_FOREACH(stem, &stems)
+        if (!examine(*stem))
+            keeper->next_inquiry = keeper->now + SUSPECT_INTERVAL;
+
+    /* Reading them again has made them suspect again. */
+    string_vector_free(&stems);
+    stems = suspects_take();
+}
+
+static void enforce_limits(struct keeper *keeper)
+{
+    struct retention_request request = {limits_of(keeper), 0, keeper->now, &keeper->stopping};
+    uint64_t cache_size = store_debug_cache_size(&request.limits);
+
+    if (keeper->debug_cache)
+        request.other_bytes = debug_cache_trim(keeper->debug_cache, cache_size);
+    if (keeper->downloads)
+        request.other_bytes = cache_size;
+    keeper->next_due = retention_enforce(keeper->catalog, &request);
+    examine_suspects(keeper);
+}
+
+static void keep(void *argument)
+{
+    struct keeper *keeper = argument;
+
+    keeper->woken = false;
+    if (keeper->disabled)
+        return;
+
+    uint64_t ended = atomic_exchange(&keeper->ended_bytes, 0);
+    sealer_seal_folder(catalog_path(keeper->catalog));
+    if (keeper->max_size > 0)
+        enforce_limits(keeper);
+    catalog_save_index(keeper->catalog);
+    keeper->unsealed_bytes -= ended;
+}
+
+struct keeper *keeper_create(struct catalog *catalog, const char *debug_cache, bool downloads)
+{
+    struct keeper *keeper = NEW(struct keeper);
+
+    keeper->worker = worker_create("perfconv-keeper");
+    keeper->catalog = catalog;
+    keeper->debug_cache = debug_cache;
+    keeper->downloads = downloads;
+    keeper->next_due = INT64_MAX;
+    keeper->next_inquiry = INT64_MIN;
+    return keeper;
+}
+
+void keeper_destroy(struct keeper *keeper)
+{
+    if (!keeper)
+        return;
+    keeper->stopping = true;
+    worker_destroy(keeper->worker);
+    catalog_close(keeper->catalog);
+    free(keeper);
+}
+
+void keeper_disable(struct keeper *keeper)
+{
+    keeper->disabled = true;
+}
+
+void keeper_set_limits(struct keeper *keeper, const struct store_limits *limits)
+{
+    keeper->max_age = limits->max_age;
+    keeper->max_size = limits->max_size;
+    debug_cache_set_budget(store_debug_cache_size(limits));
+}
+
+void keeper_tick(struct keeper *keeper, int64_t now)
+{
+    keeper->now = now;
+    if (keeper->max_size > 0 && worker_backlog(keeper->worker) == 0 &&
+        (now >= keeper->next_due || (now >= keeper->next_inquiry && suspects_are_waiting())))
+        keeper_wake(keeper, 0);
+}
+
+void keeper_expect(struct keeper *keeper, uint64_t bytes)
+{
+    keeper->unsealed_bytes += bytes;
+}
+
+void keeper_wake(struct keeper *keeper, uint64_t bytes)
+{
+    keeper->ended_bytes += bytes;
+    if (!atomic_exchange(&keeper->woken, true))
+        worker_submit(keeper->worker, keep, keeper);
+}
+
+bool keeper_is_behind(struct keeper *keeper)
+{
+    struct store_limits limits = limits_of(keeper);
+
+    return limits.max_size > 0 && keeper->unsealed_bytes >= store_unsealed_size(&limits);
+}
+
+void keeper_wait(struct keeper *keeper)
+{
+    worker_wait(keeper->worker, INT64_MAX);
+}

@@ -1,0 +1,10 @@
+/* Packs a segment for good. A commit a second makes many small blocks, with ids in order of first use. This
+ * makes a few large ones, and renumbers locations by address, so that neighbours differ by little. Samples
+ * keep their order. */
+#pragma once
+
+#include "segment/segment.h"
+
+/* Replaces the blocks of a whole segment, and drops the stacks, names and binaries that no sample refers to.
+ * False if it is damaged. */
+bool segment_repack(struct segment *segment);
