@@ -115,8 +115,9 @@ void binary_release(struct binary *binary)
 
 struct frame frame_hold(const struct frame *frame, struct arena *labels)
 {
-    struct frame held = {binary_hold(frame->binary), frame->address, frame->label};
+    struct frame held = *frame;
 
+    binary_hold(held.binary);
     for (const struct code_label **link = &held.label; *link;) {
         struct code_label *label = ARENA_NEW(labels, struct code_label);
 

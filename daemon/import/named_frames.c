@@ -73,7 +73,7 @@ static struct frame make_frame(struct named_frames *named, const struct named_fr
                        : real->name && real->offset <= UINT32_MAX ? real->offset
                                                                   : 0;
     return (struct frame){find_binary(named, real), address - (has_name && !is_leaf && address > 0),
-                          has_name ? add_label(named, lines, count) : NULL};
+                          .label = has_name ? add_label(named, lines, count) : NULL};
 }
 
 static bool is_thread_entry(const char *name)

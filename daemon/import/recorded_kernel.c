@@ -228,10 +228,10 @@ void recorded_kernel_add_frames(struct recorded_kernel *kernel, const struct cal
         const struct piece *piece = find_piece(kernel, address);
 
         if (piece)
-            vector_push(frames, (struct frame){piece->binary, address - piece->start, piece->label});
+            vector_push(frames, (struct frame){piece->binary, address - piece->start, .label = piece->label});
         else if (kernel->text_start && address - kernel->text_start <= UINT32_MAX &&
                  address < kernel->text_end)
-            vector_push(frames, (struct frame){kernel->text, address - kernel->text_start, NULL});
+            vector_push(frames, (struct frame){kernel->text, .address = address - kernel->text_start});
         else
             vector_push(frames, (struct frame){.binary = kernel->unknown});
     }

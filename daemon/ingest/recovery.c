@@ -34,7 +34,8 @@ static void request_names(const struct segment *segment, const struct dictionary
         if (!*binary)
             *binary = reopen_binary(&segment->binaries.items[location->binary - 1]);
         if ((*binary)->image)
-            naming_requests_add(requests, (uint32_t)id, &(struct frame){*binary, location->address, NULL});
+            naming_requests_add(requests, (uint32_t)id,
+                                &(struct frame){*binary, .address = location->address});
     }
     VECTOR_FOREACH(binary, &binaries)
         binary_release(*binary);

@@ -36,6 +36,10 @@ struct frame {
     struct binary *binary;
     uint64_t address;
     const struct code_label *label; /* NULL if the name is to be looked up */
+
+    /* The stack pointer in this frame, or 0 if it was not unwound from a copy. The frame's variables lie from
+     * here up to its caller's stack pointer. It is not stored. */
+    uint64_t stack_pointer;
 };
 
 typedef VECTOR(struct frame) frame_vector;

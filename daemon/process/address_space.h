@@ -31,6 +31,6 @@ static inline bool mapping_frame(const struct mapping *mapping, uint64_t address
 
     if (!binary->loaded)
         binary_load(binary);
-    *ret = (struct frame){binary, binary->address_kind == ADDRESS_RUN_TIME ? address : offset, NULL};
+    *ret = (struct frame){binary, .address = binary->address_kind == ADDRESS_RUN_TIME ? address : offset};
     return !binary->image || image_address_of_offset(binary->image, offset, &ret->address);
 }

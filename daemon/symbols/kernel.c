@@ -194,9 +194,10 @@ void kernel_add_frames(struct kernel *kernel, const struct call_chain *chain, in
         const struct loaded_function *function;
 
         if (is_in_text(kernel, address))
-            vector_push(frames, (struct frame){kernel->text, address - kernel->text_start, NULL});
+            vector_push(frames, (struct frame){kernel->text, .address = address - kernel->text_start});
         else if ((function = find_function(kernel, address)))
-            vector_push(frames, (struct frame){function->owner, address - function->start, &function->label});
+            vector_push(frames, (struct frame){function->owner, address - function->start,
+                                               .label = &function->label});
         else
             vector_push(frames, (struct frame){.binary = kernel->unknown});
     }

@@ -337,6 +337,8 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
             return PROBLEM_UNMAPPED_CODE;
         }
 
+        frame.stack_pointer = walk.registers.value[REGISTER_SP];
+
         enum problem problem = step(&walk, rule_for(unwinder, &frame, walk.interrupted), &frame);
         vector_push(frames, frame);
         walk.callee = frame.binary;

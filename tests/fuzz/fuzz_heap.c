@@ -31,7 +31,7 @@ static const frame_vector *find_frames(void *context, struct process *process, c
     world->frames.count = 0;
     for (size_t i = 0; i < MAX(chain->depth, 1); i++)
         vector_push(&world->frames,
-                    (struct frame){world->unknown, chain->depth > 0 ? chain->addresses[i] : 0, NULL});
+                    (struct frame){world->unknown, .address = chain->depth > 0 ? chain->addresses[i] : 0});
     return &world->frames;
 }
 

@@ -65,7 +65,7 @@ static void record(struct fixture *fixture, enum event_kind kind, bool has_times
     const struct thread_facts thread = {.serial = 2, .tid = 7, .name = "app"};
     struct binary *binary = binary_create("/bin/app", fixture->address_kind, PROBLEM_NONE);
     struct code_label leaf = code_label_of("[u8; 4]::hash", 0x10, 0x20), caller = code_label_of("main", 0, 0);
-    struct frame frames[] = {{binary, 0x20, &leaf}, {binary, 0x10, &caller}};
+    struct frame frames[] = {{binary, 0x20, .label = &leaf}, {binary, 0x10, .label = &caller}};
     struct recorder *recorder;
 
     assert_int_equal(recorder_create(&options, &recorder, &fixture->error), 0);

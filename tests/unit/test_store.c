@@ -196,7 +196,7 @@ static void record(struct fixture *fixture, struct model_sample sample)
         uint64_t function = sample.functions[i];
 
         labels[i] = code_label_of(fixture->names[function], function * 16, 16);
-        frames[i] = (struct frame){fixture->binaries[function % 2], function * 16 + 1, &labels[i]};
+        frames[i] = (struct frame){fixture->binaries[function % 2], function * 16 + 1, .label = &labels[i]};
     }
     fixture->now += 1 + (int64_t)pick(fixture, MILLISECOND);
     sink.trace(sink.context, &(struct trace){.time = fixture->now,
@@ -533,7 +533,8 @@ static void a_flood_of_names_is_shed_and_counted(void **state)
         AUTO_FREE char *name = xasprintf("%0*u", (int)length, location);
         struct code_label label = code_label_of(name, 0, 0);
 
-        naming_requests_add(&requests, location, &(struct frame){fixture->binaries[0], location, &label});
+        naming_requests_add(&requests, location,
+                            &(struct frame){fixture->binaries[0], location, .label = &label});
     }
     namer_name(namer, symbolizer, &requests, &rows);
     VECTOR_FOREACH(block, &rows.blocks)

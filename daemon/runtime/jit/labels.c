@@ -183,7 +183,8 @@ static bool answer(struct jit_code *code, struct open_question *question)
         struct code_label replacement = provisional_label(label, question->token);
 
         question->answer = label->hash;
-        jit->sink.relabel(jit->sink.context, &(struct frame){code->binary, question->address, &replacement});
+        jit->sink.relabel(jit->sink.context,
+                          &(struct frame){code->binary, question->address, .label = &replacement});
     }
     return question->answer && question->last <= complete_until(code);
 }
