@@ -109,7 +109,7 @@ static int choose_slot(struct reading *reading, struct error *error)
     if (r < 0)
         return r;
     reading->question.slot = summary_slot_within(
-        MAX((extent.end_time - extent.first_time) / (int64_t)reading->request->time_buckets, SECOND));
+        MAX((extent.end_time - extent.first_time) / (int64_t)reading->request->needs.time_buckets, SECOND));
     return 0;
 }
 
@@ -210,10 +210,10 @@ static void add_sums_without_stacks(struct answer *answer)
 /* Stacks are asked for before their groups: whatever arrives in between can only add groups. */
 static int read_answer(struct reading *reading, struct error *error)
 {
-    bool with_stacks = reading->question.detail & FLEET_STACKS;
+    bool with_stacks = reading->question.detail & DETAIL_STACKS;
     int r = settle_span(reading, error);
 
-    if (r == 0 && reading->request->time_buckets > 0)
+    if (r == 0 && reading->request->needs.time_buckets > 0)
         r = choose_slot(reading, error);
     if (r == 0 && with_stacks)
         r = read_stack_sums(reading, error);
@@ -281,7 +281,7 @@ int fleet_cursor_open(const struct endpoint *endpoint, const struct fleet_reques
     struct reading reading = {
         .request = request,
         .server.cancelled = request->limits.cancelled,
-        .question = {*selection, request->detail | (selection->binary ? FLEET_STACKS : 0), 0},
+        .question = {*selection, request->needs.detail | (selection->binary ? DETAIL_STACKS : 0), 0},
         .memory_at_start = memory_thread_balance(),
     };
 

@@ -8,8 +8,7 @@
 
 struct fleet_request {
     const struct selection *selection;
-    unsigned detail;     /* enum fleet_detail; what is not asked for is blank in the samples */
-    size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
+    struct needs needs;
     struct cursor_limits limits;
 };
 

@@ -14,19 +14,19 @@ static const struct dimension {
     unsigned detail;
     const char *blank;
 } dimensions[] = {
-    {"label_names", FLEET_PROCESSES, "emptyArrayString()"},
-    {"label_values", FLEET_PROCESSES, "emptyArrayString()"},
+    {"label_names", DETAIL_PROCESSES, "emptyArrayString()"},
+    {"label_values", DETAIL_PROCESSES, "emptyArrayString()"},
     {"event", ALWAYS, NULL},
     {"event_kind", ALWAYS, NULL},
     {"event_unit", ALWAYS, NULL},
-    {"thread", FLEET_THREAD_NAMES, NO_TEXT},
-    {"process", FLEET_PROCESS_NAMES | FLEET_PROCESSES, NO_TEXT},
-    {"pid", FLEET_PROCESSES, "toUInt32(0)"},
-    {"executable", FLEET_PROCESSES, NO_TEXT},
-    {"host", FLEET_HOSTS | FLEET_PROCESSES, NO_TEXT},
-    {"cgroup", FLEET_PROCESSES, NO_TEXT},
-    {"unit", FLEET_UNITS | FLEET_PROCESSES, NO_TEXT},
-    {"container", FLEET_PROCESSES, NO_TEXT},
+    {"thread", DETAIL_THREAD_NAMES, NO_TEXT},
+    {"process", DETAIL_PROCESS_NAMES | DETAIL_PROCESSES, NO_TEXT},
+    {"pid", DETAIL_PROCESSES, "toUInt32(0)"},
+    {"executable", DETAIL_PROCESSES, NO_TEXT},
+    {"host", DETAIL_HOSTS | DETAIL_PROCESSES, NO_TEXT},
+    {"cgroup", DETAIL_PROCESSES, NO_TEXT},
+    {"unit", DETAIL_UNITS | DETAIL_PROCESSES, NO_TEXT},
+    {"container", DETAIL_PROCESSES, NO_TEXT},
 };
 
 static char *finish(struct buffer *sql)
@@ -39,7 +39,7 @@ static char *finish(struct buffer *sql)
 
 static bool is_wanted(const struct dimension *dimension, unsigned detail)
 {
-    if ((detail & FLEET_STACKS) && text_after(dimension->column, "label_"))
+    if ((detail & DETAIL_STACKS) && text_after(dimension->column, "label_"))
         return false;
     return dimension->detail == ALWAYS || (dimension->detail & detail);
 }

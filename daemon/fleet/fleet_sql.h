@@ -2,23 +2,13 @@
  * freed. */
 #pragma once
 
+#include "query/needs.h"
 #include "query/selection.h"
-
-/* What an answer tells apart, besides events. The server adds up the rest, which is what keeps an answer
- * about a thousand hosts as small as one about a single host. */
-enum fleet_detail {
-    FLEET_STACKS = 1 << 0,
-    FLEET_THREAD_NAMES = 1 << 1,
-    FLEET_PROCESS_NAMES = 1 << 2,
-    FLEET_PROCESSES = 1 << 3, /* with all that is known of them, and their labels unless FLEET_STACKS */
-    FLEET_UNITS = 1 << 4,
-    FLEET_HOSTS = 1 << 5,
-};
 
 struct fleet_question {
     struct selection selection; /* its binary is left to the cursor, and its event only narrowed down */
-    unsigned detail;
-    int64_t slot; /* time is told apart in steps of this; 0 for not at all */
+    unsigned detail;            /* enum detail; the server adds up the rest */
+    int64_t slot;               /* time is told apart in steps of this; 0 for not at all */
 };
 
 /* One row: UInt64 rows, UInt32 first window, UInt32 end of the last. */

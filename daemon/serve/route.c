@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "fleet/fleet_cursor.h"
 #include "protocol/protocol.h"
-#include "serve/fleet_query.h"
 #include "serve/json.h"
 
 #define QUERY_MEMORY (1 * GIB)
@@ -102,14 +102,21 @@ static int open_cursor(const struct query *query, const struct selection *select
 {
     struct cursor_limits limits = query_limits(query);
 
-    return selection->fleet ? fleet_query_open(query, selection, ret, error)
-                            : cursor_open(query->service->catalog, selection, &limits, ret, error);
+    if (!selection->fleet)
+        return cursor_open(query->service->catalog, selection, &limits, ret, error);
+    if (!query->service->fleet)
+        return error_set(error, -EINVAL,
+                         "--fleet needs a running perfconvd with the setting clickhouse, and cannot be used "
+                         "with --store");
+    return fleet_cursor_open(query->service->fleet, &(struct fleet_request){selection, query->needs, limits},
+                             ret, error);
 }
 
-int query_open_cursor(struct query *query, struct error *error)
+int query_open_cursor(struct query *query, struct needs needs, struct error *error)
 {
-    int r = open_cursor(query, &query->selection, &query->cursor, error);
+    query->needs = needs;
 
+    int r = open_cursor(query, &query->selection, &query->cursor, error);
     if (r < 0)
         return r;
     VECTOR_FOREACH(note, &query->notes)

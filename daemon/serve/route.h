@@ -3,6 +3,7 @@
 #pragma once
 
 #include "export/format.h"
+#include "query/needs.h"
 #include "serve/reply.h"
 #include "serve/server.h"
 
@@ -17,7 +18,8 @@ struct query {
     param_list base_params; /* those named base.NAME, as NAME; empty if there is nothing to compare with */
     struct selection base_selection;
     struct buffer body;
-    json_t *snapshot; /* what prepare() saw */
+    json_t *snapshot;   /* what prepare() saw */
+    struct needs needs; /* of both cursors */
     struct cursor *cursor, *base;
     string_vector notes; /* until there is a cursor */
     struct output output;
@@ -68,7 +70,7 @@ void query_run(struct query *query);
 void query_free(struct query *query);
 
 /* For routes: opens query->cursor, under the limits of a query. Its notes go to the client. */
-int query_open_cursor(struct query *query, struct error *error);
+int query_open_cursor(struct query *query, struct needs needs, struct error *error);
 
 /* After that: opens query->base, and narrows both cursors to one event, the same in each. */
 int query_open_base(struct query *query, struct error *error);

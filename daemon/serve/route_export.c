@@ -38,7 +38,13 @@ static int answer(struct query *query, struct error *error)
         return r;
     if (query->body.size > 0 && !format->options)
         return error_set(error, -EINVAL, "an export as %s takes no side file", format->name);
-    r = query_open_cursor(query, error);
+    if (query->selection.fleet && format->needs_times)
+        return error_set(
+            error, -EINVAL,
+            "the %s format needs single samples, and the fleet store has none, only sums; export "
+            "it on the host itself, or use a format such as flamegraph or pprof",
+            format->name);
+    r = query_open_cursor(query, (struct needs){.detail = DETAIL_PROFILE}, error);
     if (r >= 0 && query->base_params.count > 0)
         r = query_open_base(query, error);
     if (r < 0)

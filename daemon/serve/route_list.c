@@ -23,6 +23,7 @@ struct tally {
 
 struct listing {
     const char *name;
+    unsigned detail; /* enum detail */
     int (*write)(struct query *query, const struct listing *listing, struct error *error);
 
     /* For write_tally(): what a sample counts towards, with a number that identifies it; and its keys. */
@@ -145,7 +146,7 @@ static int write_tally(struct query *query, const struct listing *listing, struc
 {
     CLEANUP(tally_free) struct tally tally = {.keys = KEY_TABLE(1)};
     const struct sample *sample;
-    int r = query_open_cursor(query, error);
+    int r = query_open_cursor(query, (struct needs){.detail = listing->detail}, error);
 
     if (r < 0)
         return r;
@@ -161,9 +162,8 @@ static int write_tally(struct query *query, const struct listing *listing, struc
 
 static int write_events(struct query *query, const struct listing *listing, struct error *error)
 {
-    int r = query_open_cursor(query, error);
+    int r = query_open_cursor(query, (struct needs){.detail = listing->detail}, error);
 
-    (void)listing;
     if (r < 0)
         return r;
     const struct survey *survey = cursor_survey(query->cursor);
@@ -251,12 +251,12 @@ static int write_runs(struct query *query, const struct listing *listing, struct
 }
 
 static const struct listing listings[] = {
-    {"runs", write_runs, NULL, NULL},
-    {"processes", write_tally, identify_process, describe_process},
-    {"events", write_events, NULL, NULL},
-    {"binaries", write_tally, identify_binary, describe_binary},
-    {"units", write_tally, identify_unit, describe_name},
-    {"hosts", write_tally, identify_host, describe_name},
+    {"runs", 0, write_runs, NULL, NULL},
+    {"processes", DETAIL_PROCESSES, write_tally, identify_process, describe_process},
+    {"events", 0, write_events, NULL, NULL},
+    {"binaries", DETAIL_STACKS, write_tally, identify_binary, describe_binary},
+    {"units", DETAIL_UNITS, write_tally, identify_unit, describe_name},
+    {"hosts", DETAIL_HOSTS, write_tally, identify_host, describe_name},
 };
 
 static int answer(struct query *query, struct error *error)

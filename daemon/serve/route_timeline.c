@@ -41,7 +41,8 @@ static int answer(struct query *query, struct error *error)
     if (r >= 0)
         r = params_unsigned(&query->params, "limit", 1, MOST_NAMES, &names, error);
     if (r >= 0)
-        r = query_open_cursor(query, error);
+        r = query_open_cursor(query, (struct needs){.detail = DETAIL_PROCESS_NAMES, .time_buckets = buckets},
+                              error);
     if (r < 0)
         return r;
 

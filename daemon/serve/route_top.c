@@ -95,7 +95,7 @@ static int answer(struct query *query, struct error *error)
     if (r >= 0)
         r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);
     if (r >= 0)
-        r = query_open_cursor(query, error);
+        r = query_open_cursor(query, (struct needs){.detail = grouping_detail((enum grouping)by)}, error);
     if (r < 0)
         return r;
 

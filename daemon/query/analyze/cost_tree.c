@@ -4,6 +4,16 @@
 
 #define PENDING_COSTS 8
 
+enum detail grouping_detail(enum grouping grouping)
+{
+    static const enum detail details[] = {
+        [BY_FUNCTION] = DETAIL_STACKS,   [BY_LINE] = DETAIL_STACKS, [BY_BINARY] = DETAIL_STACKS,
+        [BY_PROCESS] = DETAIL_PROCESSES, [BY_UNIT] = DETAIL_UNITS,  [BY_HOST] = DETAIL_HOSTS,
+    };
+
+    return details[grouping];
+}
+
 static void cost_add(struct cost *sum, const struct cost *cost)
 {
     sum->weight += cost->weight;
@@ -134,7 +144,7 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
 
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
         struct cost cost = cost_of_sample(survey, sample);
-        uint32_t node = tree->grouping >= BY_PROCESS
+        uint32_t node = grouping_detail(tree->grouping) != DETAIL_STACKS
                             ? descend(tree, 0, process_subject(tree, sample->thread->process))
                             : cursor_fold_stack(cursor, add_location, tree);
 

@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "base/trie.h"
 #include "query/cursor.h"
+#include "query/needs.h"
 
 enum grouping {
     BY_FUNCTION,
@@ -18,6 +19,9 @@ enum grouping {
     BY_UNIT,
     BY_HOST,
 };
+
+/* What a cursor must tell apart for it. */
+enum detail grouping_detail(enum grouping grouping);
 
 /* A freed block takes back what its allocation added, so heap costs are those of the blocks still live. */
 struct cost {

@@ -1,0 +1,23 @@
+/* What the reader of a cursor will look at. A source may leave the rest blank and add up across it, which is
+ * what keeps an answer about a thousand hosts as small as one about a single host. */
+#pragma once
+
+#include <stddef.h>
+
+/* What must be told apart, besides events. */
+enum detail {
+    DETAIL_STACKS = 1 << 0,
+    DETAIL_THREAD_NAMES = 1 << 1,
+    DETAIL_PROCESS_NAMES = 1 << 2,
+    DETAIL_PROCESSES = 1 << 3, /* with all that is known of them, and their labels unless DETAIL_STACKS */
+    DETAIL_UNITS = 1 << 4,
+    DETAIL_HOSTS = 1 << 5,
+};
+
+/* Stacks under the names of their process and thread, as exports show them. */
+#define DETAIL_PROFILE (DETAIL_STACKS | DETAIL_THREAD_NAMES | DETAIL_PROCESS_NAMES)
+
+struct needs {
+    unsigned detail;     /* enum detail */
+    size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
+};
