@@ -44,12 +44,17 @@ test-sanitize:
 $(BUILD)/prometheus/promtool:
 	make/unpack-prometheus $(@D)
 
+$(BUILD)/perfetto/trace_processor.wasm: make/unpack-perfetto
+	$< $(@D)
+
 test-readers:
 	@$(INSTALL_PACKAGES) build test readers
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool \
+		$(BUILD)/perfetto/trace_processor.wasm
 	@$(PYTEST) tests/readers
 
-# Debian 12 has no Python 3.12. It comes from conda-forge if micromamba is there; else its test is skipped.
+# Debian 12 has no Python 3.12. It comes from conda-forge if micromamba is there; else its test is skipped, or
+# fails under CI=true.
 PYTHON312 ?= $(abspath $(BUILD))/python312/bin/python3.12
 
 test-runtimes:

@@ -1,18 +1,11 @@
-"""Perfetto exports, read back by protoc, and by Perfetto's trace processor where there is one.
+"""Perfetto exports, read back by protoc and by Perfetto's trace processor."""
 
-Debian has no trace processor. PERFCONV_PERFETTO_QUERY names a program that takes a trace and SQL
-statements, and prints their rows with | between columns.
-"""
-
-import os
+import json
 import re
-from pathlib import Path
 
-import pytest
+from harness import BUILD, PROGRAMS, ROOT, Stacks, marked_line, require, run, unavailable
 
-from harness import PROGRAMS, ROOT, Stacks, marked_line, require, run
-
-QUERY = Path(os.environ.get("PERFCONV_PERFETTO_QUERY", ROOT.parent / "shared/tools/perfetto-query"))
+TRACE_PROCESSOR = BUILD / "perfetto"
 COMPLAINTS = "SELECT name FROM stats WHERE value > 0 AND (severity = 'error' OR name LIKE '%skipped%')"
 STACKS = """
     WITH RECURSIVE path(id, text) AS (
@@ -28,12 +21,13 @@ STACKS = """
 
 def query(trace, *statements):
     """The rows of each statement, from a trace that loads without complaint."""
-    if not QUERY.exists():
-        pytest.skip("needs Perfetto's trace processor: set PERFCONV_PERFETTO_QUERY")
-    separated = [sql for statement in statements for sql in ("SELECT '---'", statement)]
-    complaints, *results = run(QUERY, trace, COMPLAINTS, *separated).stdout.split("---\n")
-    assert complaints == ""
-    return [result.splitlines() for result in results]
+    if not (TRACE_PROCESSOR / "trace_processor.wasm").exists():
+        unavailable("needs Perfetto's trace processor: run `make test-readers`")
+    output = run(require("node"), ROOT / "tests/readers/perfetto_query.js", TRACE_PROCESSOR, trace, COMPLAINTS,
+                 *statements).stdout
+    complaints, *results = json.loads(output)
+    assert complaints == []
+    return [["|".join(row) for row in rows] for rows in results]
 
 
 def folded_without_kernel_marks(store):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, require, run
+from harness import PROGRAMS, require, run, unavailable
 
 RUNTIMES = PROGRAMS / "runtimes"
 
@@ -50,7 +50,7 @@ def test_jcmd_names_a_running_jvm_and_may_be_repeated(profiler, java, cgroup, sp
 def test_python_names_its_functions_in_parent_and_child(profiler, cleanup):
     python = os.environ.get("PERFCONV_PYTHON312", "")
     if not os.path.exists(python):
-        pytest.skip("needs Python 3.12, which Debian 12 lacks: install micromamba, or set PYTHON312")
+        unavailable("needs Python 3.12, which Debian 12 lacks: install micromamba, or set PYTHON312")
     store = profiler.record(python, "-X", "perf", RUNTIMES / "spinner.py")
     remove_maps(store, cleanup)
     processes = [row["pid"] for row in store.list("processes") if row["samples"] > 200]
