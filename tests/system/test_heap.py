@@ -107,7 +107,9 @@ def test_threads_forks_and_closed_descriptors_change_nothing(compile_program, re
 
     live = store.folded(*HEAP)
     assert live.through("main", "leak_in_child").total() == 30 * 20_000_000
-    assert live.through("work").total() == 0 or store.status()["samples"]["lost"] > 0
+    # Allocations may be dropped, but the half of the ring that is kept for frees holds those of every live block.
+    assert live.through("work").total() == 0
+    assert "false leak" not in store.ctl("export", "--format", "folded", *HEAP).stderr
 
 
 def test_stacks_that_begin_alike_are_told_apart(compile_program, record):
