@@ -6,7 +6,9 @@ scripts = $(shell grep -lIE '^\#!.*\b($(1))$$' $(call sources))
 C_SOURCES = $(call sources,'*.c' '*.h' '*.cc' '*.cpp')
 PYTHON_SOURCES = $(sort $(call sources,'*.py') $(call scripts,python3))
 SHELL_SOURCES = $(sort $(call sources,'*.sh') $(call scripts,sh|bash))
-TYPED_SOURCES = $(filter-out tests/%,$(PYTHON_SOURCES))
+# Tests need no annotations. Benchmarks do: CI does not run them, so only mypy sees when they or their calls of the
+# harness break.
+TYPED_SOURCES = $(filter-out tests/%,$(PYTHON_SOURCES)) $(filter tests/bench/%,$(PYTHON_SOURCES))
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_SOURCES)))
 
 .PHONY: lint lint-layers lint-format lint-tidy lint-python lint-shell format
@@ -23,7 +25,8 @@ lint-format:
 
 lint-python:
 	@$(PYTHON) -m flake8 $(PYTHON_SOURCES)
-	@$(if $(TYPED_SOURCES),$(PYTHON) -m mypy --strict --scripts-are-modules $(TYPED_SOURCES))
+	@MYPYPATH=tests $(PYTHON) -m mypy --strict --allow-untyped-calls --follow-imports=silent --scripts-are-modules \
+		--cache-dir=$(BUILD)/mypy --no-error-summary $(TYPED_SOURCES)
 
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_SOURCES)

@@ -5,11 +5,13 @@ import os
 import shutil
 import statistics
 import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-from measure import MB, PROGRAMS, Row, in_turns, metered_daemon, usage_of
+from measure import MB, PROGRAMS, MeteredDaemon, Row, in_turns, metered_daemon, usage_of
 
-from harness import Compiler, Store, public_folder, run
+from harness import Cgroup, Compiler, Store, public_folder, run
 from harness.workloads import gxx, python3
 
 # The CPU time of each long recording. Stored bytes a sample fall as a segment grows, so this is part of the method.
@@ -19,6 +21,8 @@ IDLE_SECONDS = 20
 PROBE_MILLISECONDS = 3000
 PROBE_ROUNDS = 7
 
+Workload = Callable[[Path, int], list[str]]
+
 
 class Cost(NamedTuple):
     microseconds: float  # a sample
@@ -27,24 +31,24 @@ class Cost(NamedTuple):
     lost: int = 0
 
 
-def sample_counts(daemon):
+def sample_counts(daemon: MeteredDaemon) -> tuple[int, int]:
     samples = daemon.status()["samples"]
     return samples["stored"], samples["lost"]
 
 
-def run_on_every_cpu(cgroup, prepare, seconds):
+def run_on_every_cpu(cgroup: Cgroup, prepare: Workload, seconds: float) -> float:
     """Repeats a workload on all CPUs at once, until they have used about so much CPU time together."""
     cpus = len(os.sched_getaffinity(0))
     loop = 'for cpu in $(seq "$0"); do "$@" & done; wait'
     with public_folder() as folder:
         command = cgroup.command("/bin/sh", "-c", loop, cpus, *prepare(folder, 2))
-        used = 0
+        used = 0.0
         while used < seconds:
             used += usage_of(*command).cpu
     return used
 
 
-def perfconv_cost(backend, prepare):
+def perfconv_cost(backend: str, prepare: Workload) -> Cost:
     with metered_daemon("--backend", backend, "--frequency", 999) as (daemon, cgroup):
         run_on_every_cpu(cgroup, prepare, 3)
         (warm_samples, _), warm_cpu = sample_counts(daemon), daemon.cpu()
@@ -55,7 +59,7 @@ def perfconv_cost(backend, prepare):
                     Store(daemon.store).status()["store"]["bytes"] / samples, lost)
 
 
-def perf_record(path, command, *options):
+def perf_record(path: Path, command: list[str], *options: str) -> tuple[float, int]:
     """Gives perf's own CPU time, which is its total less what the shell's `times` prints, and the samples."""
     times = path.with_suffix(".times")
     total = usage_of("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf",
@@ -65,7 +69,7 @@ def perf_record(path, command, *options):
     return total - workload, len(run("perf", "script", "-i", path, "-F", "tid", "-G").stdout.splitlines())
 
 
-def peer_costs(prepare):
+def peer_costs(prepare: Workload) -> tuple[Cost, Cost | None]:
     """Of perf, which records and then reads, and of samply reading perf's file; None if that is not installed."""
     with public_folder() as folder:
         command, plain, packed = prepare(folder, PEER_SECONDS), folder / "plain.data", folder / "packed.data"
@@ -79,25 +83,25 @@ def peer_costs(prepare):
         return perf, Cost(1e6 * samply.cpu / samples, samply.rss / MB, 0)
 
 
-def interruption_microseconds(command, frequency):
+def interruption_microseconds(command: list[object], frequency: int) -> float:
     """How long a sample interrupts the probe. Samples are told from other interruptions by their rhythm, so the
     frequency must be far from that of the kernel's tick."""
     gaps = [tuple(map(int, line.split())) for line in run(*command).stdout.splitlines()]
     period, jitter, another_process_ran = 1e9 / frequency, 30_000, 500_000
 
-    def has_gap_at(time):
+    def has_gap_at(time: float) -> bool:
         return bisect.bisect(gaps, (time - jitter,)) < bisect.bisect(gaps, (time + jitter,))
 
     return statistics.mean(length for start, length in gaps if length < another_process_ran and
                            all(has_gap_at(start + beats * period) for beats in (-2, -1, 1, 2))) / 1000
 
 
-def kernel_microseconds(probe, backend, frequency):
+def kernel_microseconds(probe: Path, backend: str, frequency: int) -> float:
     with metered_daemon("--backend", backend, "--frequency", frequency) as (_, cgroup):
         return interruption_microseconds(cgroup.command(probe, PROBE_MILLISECONDS), frequency)
 
 
-def loop_rows(probe):
+def loop_rows(probe: Path) -> Iterator[Row]:
     bpf, rings = (perfconv_cost(backend, gxx) for backend in ("bpf", "perf"))
     perf, samply = peer_costs(gxx)
     yield Row("daemon CPU a sample, g++ at 999 Hz, µs", bpf.microseconds, 20, 8,
@@ -119,7 +123,7 @@ def loop_rows(probe):
               f"perf -z {peer_costs(python3)[0].stored:.0f}")
 
 
-def busy_core_row(probe):
+def busy_core_rows(probe: Path) -> Iterator[Row]:
     under_perf = ["perf", "record", "-e", "cpu-clock", "-F", 49, "-o", probe.with_suffix(".data"), probe,
                   PROBE_MILLISECONDS]
     kernel, bare = in_turns(PROBE_ROUNDS, statistics.median, lambda: kernel_microseconds(probe, "auto", 49) * 49 / 1e6,
@@ -129,12 +133,13 @@ def busy_core_row(probe):
         before = daemon.cpu()
         used = run_on_every_cpu(cgroup, gxx, SECONDS)
         share = (daemon.cpu() - before) / used
-    return Row("all that a busy core pays at 49 Hz, g++, %", 100 * (kernel + share), 0.4, 0.2,
-               f"of which the kernel {100 * kernel:.2f}; perf record without stacks {100 * bare:.2f}")
+    yield Row("daemon CPU a sample, g++ at 49 Hz, µs", 1e6 * share / 49)
+    yield Row("all that a busy core pays at 49 Hz, g++, %", 100 * (kernel + share), 0.4, 0.2,
+              f"of which the kernel {100 * kernel:.2f}; perf record without stacks {100 * bare:.2f}")
 
 
-def idle_rows():
-    def files(daemon):
+def idle_rows() -> Iterator[Row]:
+    def files(daemon: MeteredDaemon) -> set[tuple[Path, int, int]]:
         return {(path, path.stat().st_mtime_ns, path.stat().st_size) for path in daemon.store.iterdir()}
 
     with metered_daemon() as (daemon, _):
@@ -145,9 +150,9 @@ def idle_rows():
         yield Row("idle, files written", len(files(daemon) - before), 0)
 
 
-def measure():
+def measure() -> Iterator[Row]:
     with public_folder() as folder:
         probe = Compiler(folder).compile(PROGRAMS / "interruptions.c")
         yield from loop_rows(probe)
-        yield busy_core_row(probe)
+        yield from busy_core_rows(probe)
     yield from idle_rows()

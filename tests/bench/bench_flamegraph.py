@@ -5,6 +5,8 @@ leaves 16.7 ms for a frame.
 """
 
 import statistics
+from collections.abc import Iterator
+from pathlib import Path
 
 from measure import REPLAY, print_table
 
@@ -37,12 +39,12 @@ performance.now = () => clock;
 """
 
 
-def main_thread_seconds(browser):
+def main_thread_seconds(browser: Browser) -> float:
     metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
-    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+    return next(float(metric["value"]) for metric in metrics if metric["name"] == "TaskDuration")
 
 
-def rows_of(folder, stacks):
+def rows_of(folder: Path, stacks: int) -> Iterator[list[str]]:
     store = Store(folder / f"{stacks}.store")
     run(REPLAY, "--store", store.path, "--samples", 4 * stacks, "--stacks", stacks // 4, "--tick", "10s")
     page = store.export_to(folder / f"{stacks}.html", "flamegraph")
@@ -60,7 +62,7 @@ def rows_of(folder, stacks):
                    f"{statistics.median(intervals):.1f} ms", f"{statistics.quantiles(intervals, n=20)[-1]:.1f} ms"]
 
 
-def measure():
+def measure() -> None:
     with public_folder() as folder:
         print_table(["Stacks", "View", "Page", "CPU to open", "CPU a frame", "Frame time, median", "95th percentile"],
                     (row for stacks in (1000, 100000) for row in rows_of(folder, stacks)))

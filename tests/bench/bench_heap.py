@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 
 from measure import Row
 
@@ -31,12 +32,12 @@ PYTHON = ["/usr/bin/python3", "-c", WORKLOAD]
 ENVIRONMENT = {**os.environ, "PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"}
 
 
-def children_seconds():
+def children_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def seconds_under(*wrapper):
+def seconds_under(*wrapper: object) -> tuple[float, float]:
     """The CPU seconds of the program, and of it with all the profiler's processes."""
     before = children_seconds()
     with public_folder() as folder:
@@ -46,17 +47,17 @@ def seconds_under(*wrapper):
     return own, children_seconds() - before
 
 
-def race():
+def race() -> float:
     """Under `record --heap`: the program with the library over the program without. They take turns on one CPU,
     so whatever else slows the machine slows both alike."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    pair = [subprocess.Popen(PYTHON, stdout=subprocess.PIPE, text=True, env={**ENVIRONMENT, **change})
-            for change in ({}, {"LD_PRELOAD": ""})]
+    pair = [subprocess.Popen(PYTHON, stdout=subprocess.PIPE, text=True, env=environment)
+            for environment in (ENVIRONMENT, {**ENVIRONMENT, "LD_PRELOAD": ""})]
     ours, plain = (float(program.communicate()[0].split()[1]) for program in pair)
     return ours / plain
 
 
-def measure():
+def measure() -> Iterator[Row]:
     with public_folder() as folder:
         races = run(*RECORD, "--heap", "--", sys.executable, "-B", __file__, cwd=folder).stdout
     yield Row("python3 with the heap library, over its plain CPU time", statistics.median(map(float, races.split())),

@@ -1,6 +1,8 @@
 """`perfconvctl convert` beside perf, on the same recordings."""
 
 import shutil
+from collections.abc import Iterator
+from pathlib import Path
 
 from measure import MB, Row, least_cpu, usage_of
 
@@ -12,12 +14,12 @@ REPORT = "report --stdio --no-inline --no-children -g folded,0,caller,count -s c
 PERF_RECORD_SAMPLE, PERF_RECORD_FINISHED_ROUND = 9, 68
 
 
-def record(path, options, *command):
+def record(path: Path, options: str, *command: object) -> Path:
     run("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", *options.split(), "-o", path, "--", *command)
     return path
 
 
-def compare(work, path, format_name, perf_command, must, goal):
+def compare(work: str, path: Path, format_name: str, perf_command: list[str], must: float, goal: float) -> Row:
     samples = len(run("perf", "script", "-i", path, "-F", "tid", "-G").stdout.splitlines())
     ours = least_cpu(*CONVERT, path, "--format", format_name)
     perf = least_cpu("perf", *perf_command, "-i", path)
@@ -28,7 +30,7 @@ def compare(work, path, format_name, perf_command, must, goal):
     return Row(f"{work} to {format_name}, times faster than perf", perf / ours, must, goal, peers, more_is_better=True)
 
 
-def peak_when_repeated(data, path, size):
+def peak_when_repeated(data: bytes, path: Path, size: float) -> int:
     """A recording in pipe mode, with its records repeated, has more samples and the same stacks."""
     records, position = bytearray(), 16
     while position < len(data):
@@ -43,7 +45,7 @@ def peak_when_repeated(data, path, size):
     return usage_of(*CONVERT, path, "--format", "folded").rss
 
 
-def measure():
+def measure() -> Iterator[Row]:
     with public_folder() as folder:
         deep = Compiler(folder).compile("deep.c", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
         yield compare("frame-pointer perf.data, 30 frames,", record(folder / "deep", "-g -F 20000", deep, 20_000, 30),

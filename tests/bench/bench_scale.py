@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from measure import PROGRAMS, REPLAY, MeteredDaemon, Row, elapsed, in_turns, least_cpu, metered_daemon, usage_of
 
@@ -13,12 +15,12 @@ MILLION = 1_000_000
 LARGE_HOST_CPUS, LARGE_HOST_PROCESSES = 128, 5000
 
 
-def export_seconds(store, format_name):
+def export_seconds(store: Path, format_name: str) -> float:
     """CPU time of the client and its private daemon, start-up included."""
     return least_cpu(BUILD / "perfconvctl", "--store", store, "export", "--all", "--format", format_name)
 
 
-def record_compiler(folder):
+def record_compiler(folder: Path) -> Store:
     """A million samples of g++, whose stacks hardly ever repeat: the worst case known."""
     store = Store(folder / "compiler")
     while not store.path.exists() or store.status()["samples"]["stored"] < MILLION:
@@ -26,7 +28,7 @@ def record_compiler(folder):
     return store
 
 
-def export_rows():
+def export_rows() -> Iterator[Row]:
     with public_folder() as folder:
         services = Store(folder / "services")
         usage_of(REPLAY, "--store", services.path, "--samples", MILLION, "--duration", "15m", "--stacks", 12_500,
@@ -38,7 +40,7 @@ def export_rows():
                           export_seconds(store.path, format_name) / millions, 2, 0.5)
 
 
-def large_host_rows():
+def large_host_rows() -> Iterator[Row]:
     with public_folder() as folder:
         replayed = usage_of(REPLAY, "--store", folder / "store", "--cpus", LARGE_HOST_CPUS, "--processes",
                             LARGE_HOST_PROCESSES, "--programs", 100, "--churn", "0.05s", "--duration", "5m",
@@ -58,21 +60,21 @@ def large_host_rows():
         yield Row("samples lost in that", after["lost"], 0)
 
 
-def growth(rounds, seconds_at):
+def growth(rounds: int, seconds_at: Callable[[int], float]) -> float:
     """The least time at scale 10 over that at scale 1."""
     small, large = in_turns(rounds, min, lambda: seconds_at(1), lambda: seconds_at(10))
     return large / small
 
 
-def storing_growth(folder, options_at):
-    def seconds_at(scale):
+def storing_growth(folder: Path, options_at: Callable[[int], list[object]]) -> float:
+    def seconds_at(scale: int) -> float:
         shutil.rmtree(folder / str(scale), ignore_errors=True)
         return usage_of(REPLAY, "--store", folder / str(scale), *options_at(scale)).cpu
 
     return growth(3, seconds_at)
 
 
-def query_growth(folder):
+def query_growth(folder: Path) -> float:
     """Of the last 15 minutes, from running daemons."""
     with (public_folder() as one, MeteredDaemon(one, "--no-collect", "--store", folder / "1") as small,
           public_folder() as ten, MeteredDaemon(ten, "--no-collect", "--store", folder / "10") as large):
@@ -81,7 +83,7 @@ def query_growth(folder):
                                                  "folded"))
 
 
-def growth_rows():
+def growth_rows() -> Iterator[Row]:
     """A store beside one that is ten times as large. In both, the last 15 minutes hold the same."""
     kinds = {
         "samples": lambda scale: ["--duration", f"{scale}h"],
@@ -98,7 +100,7 @@ def growth_rows():
                       12 if name == "processes" else 1.1)
 
 
-def measure():
+def measure() -> Iterator[Row]:
     yield from export_rows()
     yield from large_host_rows()
     yield from growth_rows()

@@ -31,7 +31,7 @@ def cpu_seconds(pids: list[int]) -> float:
 
 def replay(shards: list[Server], folder: Path, hosts: int, samples: int, end: int, windows: int, mode: str) -> None:
     """One process ships to each shard."""
-    pids = [shard.process.pid for shard in shards]
+    pids = [shard.process.pid for shard in shards if shard.process]
     start, cpu_at_start = time.monotonic(), cpu_seconds(pids)
     with contextlib.ExitStack() as stack:
         processes = []
@@ -63,7 +63,7 @@ def report_sizes(shards: list[Server], hosts: int) -> None:
 
 
 def report_queries(daemon: Daemon, shards: list[Server], repeats: int) -> None:
-    pids = [shard.process.pid for shard in shards]
+    pids = [shard.process.pid for shard in shards if shard.process]
     own = [daemon.pid, *map(int, Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split())]
     for name, arguments in QUERIES.items():
         times, cpu_at_start, own_at_start = [], cpu_seconds(pids), cpu_seconds(own)

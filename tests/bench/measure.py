@@ -7,8 +7,9 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -34,39 +35,39 @@ class Usage(NamedTuple):
     rss: int    # bytes, of the largest of them
 
 
-def usage_of(*command, **settings):
+def usage_of(*command: object, **settings: Any) -> Usage:
     """Runs a command, which must succeed, and throws its output away."""
-    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([str(word) for word in command], **{**quiet, **settings}) as process:
         return await_usage(process)
 
 
-def await_usage(process):
+def await_usage(process: subprocess.Popen[bytes]) -> Usage:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, f"{process.args} exited with {process.returncode}"
+    assert process.returncode == 0, f"{process.args!r} exited with {process.returncode}"
     return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
-def least_cpu(*command, times=3):
+def least_cpu(*command: object, times: int = 3) -> float:
     """Other work on the machine only ever adds time, so the least is the best estimate."""
     return min(usage_of(*command).cpu for _ in range(times))
 
 
-def elapsed(*command):
+def elapsed(*command: object) -> float:
     """Seconds of wall time."""
     start = time.perf_counter()
     usage_of(*command)
     return time.perf_counter() - start
 
 
-def in_turns(rounds, summarize, *rivals):
+def in_turns(rounds: int, summarize: Callable[[Sequence[float]], float], *rivals: Callable[[], float]) -> list[float]:
     """Gives each rival's summary. They take turns, since a virtual machine's speed can halve for seconds on end."""
     results = [[rival() for rival in rivals] for _ in range(rounds)]
     return [summarize(of_one) for of_one in zip(*results)]
 
 
-def present_rss(pid):
+def present_rss(pid: int) -> int:
     [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmRSS")]
     return int(line.split()[1]) * 1024
 
@@ -74,16 +75,16 @@ def present_rss(pid):
 class MeteredDaemon(Daemon):
     """A daemon whose cost, with all its processes and threads, can be read."""
 
-    def cpu(self):
+    def cpu(self) -> float:
         """Seconds so far, to the nanosecond. These are the clocks that clock_getcpuclockid() gives."""
         return sum(time.clock_gettime((~pid << 3) | 2) for pid in [self.pid, *self.children()])
 
-    def __exit__(self, failure, *rest):
-        if not failure:
+    def __exit__(self, *exception: object) -> None:
+        if not exception[0]:
             self.log_file.truncate(0)  # which would be printed
-        super().__exit__(failure, *rest)
+        super().__exit__(*exception)
 
-    def finish(self):
+    def finish(self) -> Usage:
         """Stops it, and gives its whole life's usage, with the parent's memory added to the child's peak."""
         parent = present_rss(self.pid)
         self.stopped = True
@@ -93,7 +94,7 @@ class MeteredDaemon(Daemon):
 
 
 @contextlib.contextmanager
-def metered_daemon(*options):
+def metered_daemon(*options: object) -> Iterator[tuple[MeteredDaemon, Cgroup]]:
     """Gives a daemon, and the private cgroup that it samples."""
     with public_folder() as folder, Cgroup.create() as cgroup:
         with MeteredDaemon(folder, "--cgroup", cgroup, *options) as daemon:
@@ -101,8 +102,8 @@ def metered_daemon(*options):
             yield daemon, cgroup
 
 
-def print_table(heading, rows):
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """As Markdown, ready for the docs."""
     for row in itertools.chain([heading, ["---"] * len(heading)], rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+        print("| " + " | ".join(row) + " |", flush=True)
     print()
