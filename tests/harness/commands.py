@@ -15,9 +15,9 @@ BUILD = ROOT / os.environ.get("PERFCONV_BUILD", "build")
 TIMEOUT_SECONDS = 120
 
 
-def product(name, user=None):
+def product(name, user=None, build=BUILD):
     """The path of one of the built programs, where `user` can run it."""
-    return user.product(name) if user else BUILD / name
+    return user.product(name) if user else build / name
 
 
 def run(*command, check=True, user=None, text=True, timeout=TIMEOUT_SECONDS, **settings):
@@ -36,9 +36,9 @@ def run(*command, check=True, user=None, text=True, timeout=TIMEOUT_SECONDS, **s
     return result
 
 
-def perfconvctl(*arguments, user=None, **settings):
+def perfconvctl(*arguments, user=None, build=BUILD, **settings):
     """Runs the client. With check=False the caller judges the exit status."""
-    return run(product("perfconvctl", user), *arguments, user=user, **settings)
+    return run(product("perfconvctl", user, build), *arguments, user=user, **settings)
 
 
 def wait_until(condition, what="the condition", timeout=TIMEOUT_SECONDS):

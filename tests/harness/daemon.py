@@ -10,14 +10,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .commands import TIMEOUT_SECONDS, product, wait_until
+from .commands import BUILD, TIMEOUT_SECONDS, product, wait_until
 from .requirements import require_sampling
 from .store import Source
 
 SCOPES = {"--pid", "--cgroup", "--no-collect"}
 
 
-def daemon_command(folder, *options, user=None):
+def daemon_command(folder, *options, user=None, build=BUILD):
     """The command line of a daemon that keeps to `folder` and ignores the system's config."""
     words = [str(option) for option in options]
     names = {word.split("=")[0] for word in words}
@@ -26,17 +26,17 @@ def daemon_command(folder, *options, user=None):
                          "sampling the whole host belongs in tests/vm")
     defaults = {"--config": os.devnull, "--store": folder / "store", "--socket": folder / "socket"}
     private = [f"{name}={value}" for name, value in defaults.items() if name not in names]
-    return [str(product("perfconvd", user)), *private, *words]
+    return [str(product("perfconvd", user, build)), *private, *words]
 
 
 class Daemon(Source):
     """Sampling once constructed. Leaving its `with` block stops it, and expects a clean exit."""
 
-    def __init__(self, folder, *options, user=None, prefix=(), **settings):
+    def __init__(self, folder, *options, user=None, build=BUILD, prefix=(), **settings):
         self.store = folder / "store"
         self.socket = folder / "socket"
         super().__init__("--socket", self.socket, user)
-        command = [*prefix, *daemon_command(folder, *options, user=user)]
+        command = [*prefix, *daemon_command(folder, *options, user=user, build=build)]
         if "--no-collect" not in options:
             require_sampling(user)
         self.stopped = False

@@ -2,7 +2,9 @@
  *
  *     FAULT_SWITCH=FILE   writing and syncing fail with EIO while the file's first byte is '1'
  *     FAULT_HALT_AT=N     before the Nth step that changes a file, that byte becomes 'H' and all such steps
- * hang, for the test to kill the daemon there */
+ *                         hang, for the test to kill the daemon there
+ *     FAULT_WRITES=N      so many writes are one step; 64 by default, as they far outnumber the other steps
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,25 +15,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* There are far more writes than other steps. */
-#define WRITES_IN_A_STEP 64
-
 #define NEXT(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
 static volatile char *fault_switch = "0";
-static long halt_at;
+static long halt_at, writes_in_a_step;
 static atomic_long steps, writes;
+
+static long number_in(const char *variable, long otherwise)
+{
+    const char *text = getenv(variable);
+
+    return text ? strtol(text, NULL, 10) : otherwise;
+}
 
 static __attribute__((constructor)) void set_up(void)
 {
-    const char *path = getenv("FAULT_SWITCH"), *step = getenv("FAULT_HALT_AT");
+    const char *path = getenv("FAULT_SWITCH");
     int fd = path ? open(path, O_RDWR) : -1;
 
     if (fd >= 0) {
         fault_switch = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         close(fd);
     }
-    halt_at = step ? strtol(step, NULL, 10) : 0;
+    halt_at = number_in("FAULT_HALT_AT", 0);
+    writes_in_a_step = number_in("FAULT_WRITES", 64);
 }
 
 static void take_step(void)
@@ -51,7 +58,7 @@ static int fail(void)
 
 ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 {
-    if (++writes % WRITES_IN_A_STEP == 0)
+    if (++writes % writes_in_a_step == 0)
         take_step();
     return *fault_switch == '1' ? fail() : NEXT(pwrite64)(fd, buf, n, offset);
 }

@@ -6,7 +6,6 @@ import json
 import os
 import random
 import shutil
-import signal
 import socket
 import subprocess
 import time
@@ -19,6 +18,7 @@ import pytest
 from harness import Store, require_root, require_sampling, wait_until
 from harness.commands import TIMEOUT_SECONDS
 from harness.daemon import daemon_command
+from harness.faults import kill_group, with_faults
 from harness.replay import replay, sealed, sql
 
 FOREVER = 10**6
@@ -34,27 +34,11 @@ def busy(spawn, compile_program):
 @pytest.fixture
 def faults(compile_program):
     """faults(FAULT_SWITCH=path) gives an environment; see io_faults.c."""
-    library = compile_program("io_faults.c", "-shared", "-fPIC")
-    return lambda **variables: {
-        **os.environ, "LD_PRELOAD": str(library), **{name: str(value) for name, value in variables.items()},
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    return lambda **variables: with_faults(compile_program, **variables)
 
 
 def stored(source):
     return source.status()["samples"]["stored"]
-
-
-def is_locked(store):
-    """Whether some process of a killed daemon has yet to let go."""
-    inodes = {f":{path.stat().st_ino} " for path in store.glob("*.lock")}
-    return any(inode in line for line in Path("/proc/locks").read_text().splitlines() for inode in inodes)
-
-
-def kill_group(process, store):
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    wait_until(lambda: not is_locked(store), "the whole daemon to end")
 
 
 def interrupted_work(store):

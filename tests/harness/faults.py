@@ -1,0 +1,29 @@
+"""Daemons whose file operations fail or halt, by programs/io_faults.c, and killing them."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+from .commands import wait_until
+
+
+def with_faults(compile_program, **variables):
+    """An environment that preloads the library, with these variables."""
+    library = compile_program("io_faults.c", "-shared", "-fPIC")
+    return {**os.environ, "LD_PRELOAD": str(library), **{name: str(value) for name, value in variables.items()},
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+
+def is_locked(store):
+    """Whether some process of a killed daemon has yet to let go."""
+    inodes = {f":{path.stat().st_ino} " for path in store.glob("*.lock")}
+    return any(inode in line for line in Path("/proc/locks").read_text().splitlines() for inode in inodes)
+
+
+def kill_group(process, store):
+    """For a daemon that was started in a session of its own."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    wait_until(lambda: not is_locked(store), "the whole daemon to end")
