@@ -1,9 +1,10 @@
 /* Folded stacks: a line "COMM;outermost;...;leaf WEIGHT" for each distinct stack, in order of thread name
  * and then of each frame's name. */
 #include "base/clock.h"
-#include "export/call_tree.h"
+#include "base/intern.h"
 #include "export/format.h"
 #include "export/node_tags.h"
+#include "query/call_tree.h"
 
 struct line {
     const char *comm;
@@ -19,8 +20,9 @@ struct path_step {
 };
 
 struct folded {
-    struct call_tree tree;
-    struct string_table comms;
+    struct call_tree tree; /* labelled with names */
+    struct string_table names, comms;
+    u32_vector name_of_function;
     u32_vector comm_of_thread;
     struct node_tags line_keys; /* tagged with comms */
     VECTOR(struct line) lines;
@@ -32,7 +34,9 @@ struct folded {
 static void folded_free(struct folded *folded)
 {
     call_tree_free(&folded->tree);
+    string_table_free(&folded->names);
     string_table_free(&folded->comms);
+    vector_free(&folded->name_of_function);
     vector_free(&folded->comm_of_thread);
     node_tags_free(&folded->line_keys);
     vector_free(&folded->lines);
@@ -47,11 +51,20 @@ static void add_name(struct buffer *buffer, const char *name)
         buffer_add_byte(buffer, *name == ';' ? '_' : (uint8_t)*name);
 }
 
-static void spell_function(const struct function *function, struct buffer *name)
+static uint32_t intern_name(void *context, const struct location *location, const struct source_line *line)
 {
-    add_name(name, function->name);
-    if (function->binary->kernel)
-        buffer_add_text(name, "_[k]");
+    struct folded *folded = context;
+    uint32_t *id = vector_at(&folded->name_of_function, line->function->id);
+
+    if (*id == 0) {
+        CLEANUP(buffer_free) struct buffer name = {0};
+
+        add_name(&name, line->function->name);
+        if (location->binary->kernel)
+            buffer_add_text(&name, "_[k]");
+        *id = string_table_intern(&folded->names, buffer_text(&name), NULL);
+    }
+    return *id;
 }
 
 static uint32_t intern_comm(struct folded *folded, const struct stored_thread *thread)
@@ -92,6 +105,12 @@ static void add_sample(struct folded *folded, struct cursor *cursor, const struc
     vector_at(&folded->lines, line)->weight += by_weight ? sample->weight : sample->count;
 }
 
+static int compare_names(const void *a, const void *b, void *names)
+{
+    return strcmp(string_table_text(names, *(const uint32_t *)a),
+                  string_table_text(names, *(const uint32_t *)b));
+}
+
 static int compare_lines(const void *a, const void *b)
 {
     const struct line *left = a, *right = b;
@@ -101,9 +120,13 @@ static int compare_lines(const void *a, const void *b)
 
 static void sort_lines(struct folded *folded)
 {
-    CLEANUP(u32_vector_free) u32_vector places = {0};
+    CLEANUP(u32_vector_free) u32_vector names = {0}, places = {0};
 
-    call_tree_order(&folded->tree, &places);
+    for (uint32_t name = 1; name <= folded->names.strings.count; name++)
+        vector_push(&names, name);
+    if (names.count > 1)
+        qsort_r(names.items, names.count, sizeof(uint32_t), compare_names, &folded->names);
+    call_tree_order(&folded->tree, &names, &places);
     VECTOR_FOREACH(line, &folded->lines)
         line->place = places.items[line->node];
     vector_sort(&folded->lines, compare_lines);
@@ -129,7 +152,7 @@ static void move_path(struct folded *folded, uint32_t node)
     while (folded->missing.count > 0) {
         node = folded->missing.items[--folded->missing.count];
         buffer_add_byte(&folded->path_text, ';');
-        buffer_add_text(&folded->path_text, call_tree_frame_name(tree, call_tree_frame(tree, node)));
+        buffer_add_text(&folded->path_text, string_table_text(&folded->names, call_tree_label(tree, node)));
         vector_push(&folded->path, (struct path_step){node, folded->path_text.size});
     }
 }
@@ -156,12 +179,11 @@ static int write_lines(struct folded *folded, uint64_t unit, struct output *outp
 
 static int folded_write(const struct export_request *request, struct error *error)
 {
-    CLEANUP(folded_free) struct folded folded = {.tree = CALL_TREE};
+    CLEANUP(folded_free) struct folded folded = {.tree = {.label_frame = intern_name, .context = &folded}};
     const struct stored_event *event = cursor_survey(request->cursor)->events[0];
     const struct sample *sample;
     int r;
 
-    folded.tree.spell = spell_function;
     while ((r = cursor_next(request->cursor, &sample, error)) > 0)
         add_sample(&folded, request->cursor, sample);
     if (r < 0)

@@ -17,7 +17,7 @@
 #include "base/time_text.h"
 #include "export/format.h"
 #include "export/node_tags.h"
-#include "export/stack_tree.h"
+#include "query/call_tree.h"
 
 enum {
     WINDOWS_MIN = 10,
@@ -28,7 +28,7 @@ enum {
 
 struct heaptrack {
     struct output *output;
-    struct stack_tree tree;
+    struct call_tree tree;
     struct string_table strings;
     u32_vector place_of_location; /* the "i" of its real function; those inlined into that follow it */
     u32_vector trace_of_node;
@@ -54,7 +54,7 @@ static const char *const hidden_functions[] = {
 
 static void heaptrack_free(struct heaptrack *writer)
 {
-    stack_tree_free(&writer->tree);
+    call_tree_free(&writer->tree);
     string_table_free(&writer->strings);
     vector_free(&writer->place_of_location);
     vector_free(&writer->trace_of_node);
@@ -121,13 +121,13 @@ static uint32_t define_places(struct heaptrack *writer, const struct location *l
 
 static uint32_t define_trace(struct heaptrack *writer, struct cursor *cursor)
 {
-    uint32_t leaf = stack_tree_add(&writer->tree, cursor);
+    uint32_t leaf = call_tree_add(&writer->tree, cursor);
 
-    for (uint32_t node = (uint32_t)writer->trace_of_node.count; node <= trie_count(&writer->tree.nodes);
+    for (uint32_t node = (uint32_t)writer->trace_of_node.count; node <= call_tree_count(&writer->tree);
          node++) {
-        const struct location *location = stack_tree_location(&writer->tree, node);
+        const struct location *location = call_tree_location(&writer->tree, node);
         uint32_t place = define_places(writer, location);
-        uint32_t trace = writer->trace_of_node.items[stack_tree_parent(&writer->tree, node)];
+        uint32_t trace = writer->trace_of_node.items[call_tree_parent(&writer->tree, node)];
 
         for (size_t i = 0; i < location->line_count; i++) {
             write_record(writer, 't', (uint64_t[]){place + i, trace}, 2);

@@ -9,7 +9,7 @@
 #include "export/format.h"
 #include "export/pprof/pprof_tables.h"
 #include "export/protobuf.h"
-#include "export/stack_tree.h"
+#include "query/call_tree.h"
 
 /* The server's defaults. */
 #define MOST_SAMPLES 16000
@@ -34,7 +34,7 @@ struct series {
 
 struct window {
     const struct outbox_batch *batch;
-    struct stack_tree tree;
+    struct call_tree tree;
     struct string_table services;
     struct key_table series_keys; /* (event id, service) */
     VECTOR(struct series) series; /* by those keys */
@@ -56,7 +56,7 @@ static const struct location cut_location = {.binary = &cut_binary, .line_count 
 
 static void window_free(struct window *window)
 {
-    stack_tree_free(&window->tree);
+    call_tree_free(&window->tree);
     string_table_free(&window->services);
     key_table_free(&window->series_keys);
     VECTOR_FOREACH(series, &window->series)
@@ -76,7 +76,7 @@ static void add_sample(struct window *window, const struct sample *sample)
     const struct stored_process *process = sample->thread->process;
     uint32_t service = string_table_intern(&window->services, service_of(process), NULL);
     uint32_t id = pair_intern(&window->series_keys, sample->event->id, service, NULL);
-    uint32_t node = stack_tree_add(&window->tree, window->batch->cursor);
+    uint32_t node = call_tree_add(&window->tree, window->batch->cursor);
     struct hash_entry *position = hash_map_put(&window->positions, (uint64_t)id << 32 | node);
     struct series *series = vector_at(&window->series, id - 1);
 
@@ -171,8 +171,8 @@ static void write_sample(struct window *window, struct pprof_tables *tables, con
     uint32_t node = stack->node;
 
     window->frames.count = 0;
-    for (size_t depth = 0; node; node = stack_tree_parent(&window->tree, node)) {
-        const struct location *location = stack_tree_location(&window->tree, node);
+    for (size_t depth = 0; node; node = call_tree_parent(&window->tree, node)) {
+        const struct location *location = call_tree_location(&window->tree, node);
 
         depth += location->line_count;
         if (depth >= MOST_FRAMES || tables->output->size >= PYROSCOPE_PROFILE_SIZE)

@@ -2,6 +2,12 @@
 
 #include "base/text.h"
 #include "export/node_tags.h"
+#include "query/call_tree.h"
+
+/* A call as a node under one root. */
+struct copy {
+    uint32_t root, node;
+};
 
 /* The tree of places, while the cursors are read. */
 struct reading {
@@ -10,12 +16,11 @@ struct reading {
     VECTOR(int64_t) self[SIDE_COUNT]; /* by node of stacks */
 
     /* For the cursor being read. */
-    u32_vector places;            /* of each location, a run with the outermost first */
-    u32_vector start_of_location; /* in places, plus one */
+    struct call_tree calls; /* labelled with places, and without the boxes of processes and threads */
     u32_vector root_of_thread;
-    struct node_tags rooted; /* nodes of unrooted, tagged with a thread's root */
-    u32_vector node_of_rooted;
-    struct trie unrooted; /* the stacks alone, since a cursor remembers one value for each */
+    VECTOR(struct copy) copies; /* by node of calls: the latest that was made of it */
+    struct node_tags leaves;    /* nodes of calls, tagged with roots */
+    u32_vector copy_of_leaf;
     u32_vector path;
 };
 
@@ -30,12 +35,11 @@ void flame_tree_free(struct flame_tree *tree)
 
 static void forget_cursor(struct reading *reading)
 {
-    vector_free(&reading->places);
-    vector_free(&reading->start_of_location);
+    call_tree_free(&reading->calls);
     vector_free(&reading->root_of_thread);
-    node_tags_free(&reading->rooted);
-    vector_free(&reading->node_of_rooted);
-    trie_free(&reading->unrooted);
+    vector_free(&reading->copies);
+    node_tags_free(&reading->leaves);
+    vector_free(&reading->copy_of_leaf);
     vector_free(&reading->path);
 }
 
@@ -59,52 +63,16 @@ static uint32_t intern_place(struct flame_tree *tree, const char *name, enum fra
     return id;
 }
 
-static void add_places(struct reading *reading, const struct location *location)
+static uint32_t find_place(void *context, const struct location *location, const struct source_line *line)
 {
-    struct flame_tree *tree = reading->tree;
-    enum frame_kind kind = location->binary->kernel ? FRAME_KERNEL : FRAME_FUNCTION;
+    struct flame_tree *tree = context;
+    struct flame_place place = {.line = line->line,
+                                .inlined = line < &location->lines[location->line_count - 1]};
+    const char *name = tree->matching ? matching_name(tree->matching, line->function) : line->function->name;
 
-    for (size_t i = location->line_count; i-- > 0;) {
-        const struct source_line *line = &location->lines[i];
-        struct flame_place place = {
-            .file = string_table_intern(&tree->strings, line->file, NULL),
-            .line = line->line,
-            .binary = string_table_intern(&tree->strings, location->binary->name, NULL),
-            .inlined = i + 1 < location->line_count,
-        };
-        const char *name =
-            tree->matching ? matching_name(tree->matching, line->function) : line->function->name;
-
-        vector_push(&reading->places, intern_place(tree, name, kind, place));
-    }
-}
-
-static uint32_t descend(struct reading *reading, struct trie *trie, uint32_t node,
-                        const struct location *location)
-{
-    uint32_t *start = vector_at(&reading->start_of_location, location->id);
-
-    if (*start == 0) {
-        *start = (uint32_t)reading->places.count + 1;
-        add_places(reading, location);
-    }
-    for (size_t i = 0; i < location->line_count; i++)
-        node = trie_child(trie, node, reading->places.items[*start - 1 + i]);
-    return node;
-}
-
-static uint32_t step_in_stacks(void *context, uint32_t node, const struct location *location)
-{
-    struct reading *reading = context;
-
-    return descend(reading, &reading->stacks, node, location);
-}
-
-static uint32_t step_in_unrooted(void *context, uint32_t node, const struct location *location)
-{
-    struct reading *reading = context;
-
-    return descend(reading, &reading->unrooted, node, location);
+    place.file = string_table_intern(&tree->strings, line->file, NULL);
+    place.binary = string_table_intern(&tree->strings, location->binary->name, NULL);
+    return intern_place(tree, name, location->binary->kernel ? FRAME_KERNEL : FRAME_FUNCTION, place);
 }
 
 static uint32_t add_owner(struct reading *reading, uint32_t node, const char *name, enum frame_kind kind)
@@ -126,18 +94,32 @@ static uint32_t find_root(struct reading *reading, const struct stored_thread *t
     return *root;
 }
 
-static uint32_t add_under_thread(struct reading *reading, struct cursor *cursor,
-                                 const struct stored_thread *thread)
+/* Goes up only as far as a caller whose latest copy is under the same root. */
+static uint32_t copy_calls(struct reading *reading, uint32_t root, uint32_t call)
 {
-    uint32_t root = find_root(reading, thread), leaf = cursor_fold_stack(cursor, step_in_unrooted, reading);
-    uint32_t *node = vector_at(&reading->node_of_rooted, node_tags_intern(&reading->rooted, leaf, root));
+    vector_at(&reading->copies, call);
 
-    if (*node == 0) {
-        for (; leaf > 0; leaf = trie_node(&reading->unrooted, leaf).parent)
-            vector_push(&reading->path, trie_node(&reading->unrooted, leaf).label);
-        for (*node = root; reading->path.count > 0;)
-            *node = trie_child(&reading->stacks, *node, reading->path.items[--reading->path.count]);
+    struct copy *copies = reading->copies.items;
+    for (; call > 0 && (copies[call].node == 0 || copies[call].root != root);
+         call = call_tree_parent(&reading->calls, call))
+        vector_push(&reading->path, call);
+
+    uint32_t node = call > 0 ? copies[call].node : root;
+    while (reading->path.count > 0) {
+        call = reading->path.items[--reading->path.count];
+        node = trie_child(&reading->stacks, node, call_tree_label(&reading->calls, call));
+        copies[call] = (struct copy){root, node};
     }
+    return node;
+}
+
+static uint32_t add_stack(struct reading *reading, struct cursor *cursor, uint32_t root)
+{
+    uint32_t leaf = call_tree_add(&reading->calls, cursor);
+    uint32_t *node = vector_at(&reading->copy_of_leaf, node_tags_intern(&reading->leaves, leaf, root));
+
+    if (*node == 0)
+        *node = copy_calls(reading, root, leaf);
     return *node;
 }
 
@@ -148,8 +130,7 @@ static int read_side(struct reading *reading, struct cursor *cursor, enum side s
     int r;
 
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
-        uint32_t node = by_thread ? add_under_thread(reading, cursor, sample->thread)
-                                  : cursor_fold_stack(cursor, step_in_stacks, reading);
+        uint32_t node = add_stack(reading, cursor, by_thread ? find_root(reading, sample->thread) : 0);
         int64_t *self = vector_at(&reading->self[side], node);
         uint64_t change = sample->action == SAMPLE_FREED ? -sample->weight : sample->weight;
 
@@ -238,7 +219,7 @@ static void add_costs(struct reading *reading, const u32_vector *merged)
 int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct cursor *base, struct error *error)
 {
     CLEANUP(reading_free)
-    struct reading reading = {.tree = tree};
+    struct reading reading = {.tree = tree, .calls = {.label_frame = find_place, .context = tree}};
     CLEANUP(u32_vector_free) u32_vector merged = {0};
     int r = read_side(&reading, cursor, SIDE_CURRENT, !base, error);
 

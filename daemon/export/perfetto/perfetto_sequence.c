@@ -21,7 +21,7 @@ enum {
 
 void perfetto_sequence_free(struct perfetto_sequence *sequence)
 {
-    stack_tree_free(&sequence->tree);
+    call_tree_free(&sequence->tree);
     vector_free(&sequence->threads);
     vector_free(&sequence->processes);
     vector_free(&sequence->callstack_of_node);
@@ -198,7 +198,7 @@ static void write_callstack(struct perfetto_sequence *sequence, uint32_t node, u
 {
     struct buffer *inner = &sequence->inner, *outer = &sequence->outer;
 
-    stack_tree_path(&sequence->tree, node, &sequence->path);
+    call_tree_path(&sequence->tree, node, &sequence->path);
     protobuf_add_number(inner, CALLSTACK_IID, iid);
     for (size_t i = sequence->path.count; i-- > 0;) {
         struct perfetto_frames frames = define_frames(sequence, sequence->path.items[i]);
@@ -215,7 +215,7 @@ static void write_callstack(struct perfetto_sequence *sequence, uint32_t node, u
 
 uint32_t perfetto_define_callstack(struct perfetto_sequence *sequence, struct cursor *cursor)
 {
-    uint32_t node = stack_tree_add(&sequence->tree, cursor),
+    uint32_t node = call_tree_add(&sequence->tree, cursor),
              *iid = vector_at(&sequence->callstack_of_node, node);
 
     if (*iid == 0) {

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "export/format.h"
-#include "export/stack_tree.h"
+#include "query/call_tree.h"
 #include "schema/perfetto.pb-c.h"
 
 /* A frame for each level of inlining, all at one address, and the outermost first. */
@@ -16,7 +16,7 @@ struct perfetto_sequence {
     struct buffer *buffer;
     int64_t time; /* of the packets written next */
     bool started;
-    struct stack_tree tree;
+    struct call_tree tree;
     u32_vector callstack_of_node;
     written_flags threads, processes, mappings, function_names, source_paths;
     VECTOR(struct perfetto_frames) frames_of_location;

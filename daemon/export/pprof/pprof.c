@@ -7,7 +7,7 @@
 #include "export/pprof/gzip_output.h"
 #include "export/pprof/pprof_tables.h"
 #include "export/protobuf.h"
-#include "export/stack_tree.h"
+#include "query/call_tree.h"
 
 /* The fields that are written by hand. */
 enum {
@@ -28,7 +28,7 @@ struct thread_labels {
 
 struct pprof {
     struct gzip_output gzip;
-    struct stack_tree tree;
+    struct call_tree tree;
     struct node_tags sample_keys; /* tagged with thread ids */
     VECTOR(struct totals) totals; /* by those keys */
     VECTOR(struct thread_labels) threads;
@@ -43,7 +43,7 @@ struct pprof {
 static void pprof_free(struct pprof *writer)
 {
     gzip_output_free(&writer->gzip);
-    stack_tree_free(&writer->tree);
+    call_tree_free(&writer->tree);
     node_tags_free(&writer->sample_keys);
     vector_free(&writer->totals);
     VECTOR_FOREACH(thread, &writer->threads)
@@ -115,7 +115,7 @@ static int read_samples(struct pprof *writer, struct cursor *cursor, struct erro
         uint64_t own = 0, *id = sample->event->kind == EVENT_HEAP ? cursor_block_memo(cursor) : &own;
 
         if (*id == 0)
-            *id = node_tags_intern(&writer->sample_keys, stack_tree_add(&writer->tree, cursor),
+            *id = node_tags_intern(&writer->sample_keys, call_tree_add(&writer->tree, cursor),
                                    sample->thread->id);
 
         struct totals *totals = vector_at(&writer->totals, *id);
@@ -192,7 +192,7 @@ static void write_sample(struct pprof *writer, uint32_t id)
 
     if (labels->labels.size == 0)
         define_labels(writer, labels->thread, labels);
-    stack_tree_path(&writer->tree, writer->sample_keys.all.items[id - 1].node, &writer->path);
+    call_tree_path(&writer->tree, writer->sample_keys.all.items[id - 1].node, &writer->path);
     buffer_add_varints(&writer->numbers, writer->path.items, writer->path.count);
     protobuf_move_bytes(&writer->sample, SAMPLE_LOCATION_ID, &writer->numbers);
     for (size_t i = 0; i < MIN(writer->value_count, ARRAY_SIZE(values)); i++)
@@ -210,10 +210,10 @@ static void order_samples(struct pprof *writer)
     const struct node_tag *samples = writer->sample_keys.all.items;
     size_t count = writer->sample_keys.all.count;
 
-    vector_at(&places, trie_count(&writer->tree.nodes));
+    vector_at(&places, call_tree_count(&writer->tree));
     for (size_t i = 0; i < count; i++)
         places.items[samples[i].node]++;
-    stack_tree_lay_out(&writer->tree, places.items);
+    call_tree_lay_out(&writer->tree, places.items);
     for (size_t i = 0; i < count; i++)
         *vector_at(&writer->order, places.items[samples[i].node]++) = (uint32_t)i + 1;
 }
@@ -245,7 +245,7 @@ static int write_profile(struct pprof *writer, const struct pprof_window *window
     }
     if (r < 0)
         return r;
-    stack_tree_renumber(&writer->tree, writer->location_ids.items);
+    call_tree_relabel(&writer->tree, writer->location_ids.items);
     order_samples(writer);
     for (size_t place = 0; r >= 0 && place < writer->order.count; place++) {
         prefetch_samples(writer, place);

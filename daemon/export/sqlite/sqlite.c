@@ -1,16 +1,16 @@
 /* The selection as the plain tables of schema/export.sql. Rows keep the ids that the cursor gave their
  * objects, and each is written when a sample first needs it. */
 #include "base/embed.h"
-#include "base/trie.h"
 #include "export/sqlite/scratch_database.h"
+#include "query/call_tree.h"
 
 EMBED_TEXT(export_schema, "schema/export.sql");
 
 struct tables {
     struct scratch_database *database;
     written_flags processes, threads, binaries, functions; /* which have been written, by id */
-    struct trie stacks;                                    /* labelled with location ids */
-    u64_vector innermost;                                  /* for each of its nodes, the id of a frame */
+    struct call_tree stacks;
+    u64_vector innermost; /* for each of its nodes, the id of a frame */
     uint64_t frame_count;
 };
 
@@ -21,7 +21,7 @@ static void tables_free(struct tables *tables)
     vector_free(&tables->threads);
     vector_free(&tables->binaries);
     vector_free(&tables->functions);
-    trie_free(&tables->stacks);
+    call_tree_free(&tables->stacks);
     vector_free(&tables->innermost);
 }
 
@@ -86,14 +86,11 @@ static void add_function(struct tables *tables, const struct function *function)
 }
 
 /* An inlined function is a frame of its own, which spares every query a join. */
-static uint32_t add_frames(void *context, uint32_t caller, const struct location *location)
+static void add_frames(struct tables *tables, uint32_t node)
 {
-    struct tables *tables = context;
-    uint32_t node = trie_child(&tables->stacks, caller, location->id);
-    uint64_t frame = *vector_at(&tables->innermost, caller);
+    const struct location *location = call_tree_location(&tables->stacks, node);
+    uint64_t frame = tables->innermost.items[call_tree_parent(&tables->stacks, node)];
 
-    if (*vector_at(&tables->innermost, node) != 0)
-        return node;
     for (size_t i = location->line_count; i-- > 0; frame = tables->frame_count) {
         const struct source_line *line = &location->lines[i];
 
@@ -104,21 +101,22 @@ static uint32_t add_frames(void *context, uint32_t caller, const struct location
                    field_text(line->file), field_nonzero(line->line),
                    field_number(i + 1 < location->line_count));
     }
-    tables->innermost.items[node] = frame;
-    return node;
+    vector_push(&tables->innermost, frame);
 }
 
 static void add_sample(struct tables *tables, struct cursor *cursor, const struct sample *sample)
 {
     static const char *const actions[] = {[SAMPLE_FREED] = "freed", [SAMPLE_CARRIED] = "carried"};
-    uint32_t node = cursor_fold_stack(cursor, add_frames, tables);
+    uint32_t node = call_tree_add(&tables->stacks, cursor);
 
+    while (tables->innermost.count <= node)
+        add_frames(tables, (uint32_t)tables->innermost.count);
     add_thread(tables, sample->thread);
     INSERT_ROW(tables->database, "samples", (struct field){.type = FIELD_NULL},
                field_number_if(cursor_survey(cursor)->has_times, (uint64_t)sample->time),
                field_number(sample->event->id), field_number(sample->thread->id),
                field_number_if(sample->cpu != CPU_UNKNOWN, sample->cpu),
-               field_number(*vector_at(&tables->innermost, node)), field_number(sample->count),
+               field_number(tables->innermost.items[node]), field_number(sample->count),
                field_number(sample->weight), field_text(actions[sample->action]),
                field_number_if(sample->event->kind == EVENT_HEAP, sample->block));
 }
@@ -131,6 +129,7 @@ static int sqlite_write(const struct export_request *request, struct error *erro
 
     if (r < 0)
         return r;
+    vector_push(&tables.innermost, 0);
     add_events(&tables, cursor_survey(request->cursor));
     while (r >= 0 && (r = cursor_next(request->cursor, &sample, error)) > 0) {
         add_sample(&tables, request->cursor, sample);

@@ -96,25 +96,13 @@ static uint32_t process_subject(struct cost_tree *tree, const struct stored_proc
     return *known;
 }
 
-/* A subject that calls itself stays in its node. */
-static uint32_t descend(struct cost_tree *tree, uint32_t node, uint32_t subject)
-{
-    if (node > 0 && trie_node(&tree->nodes, node).label == subject)
-        return node;
-    return trie_child(&tree->nodes, node, subject);
-}
-
-static uint32_t add_location(void *context, uint32_t node, const struct location *location)
+static uint32_t frame_subject(void *context, const struct location *location, const struct source_line *line)
 {
     struct cost_tree *tree = context;
 
     if (tree->grouping == BY_BINARY)
-        return descend(tree, node, binary_subject(tree, location->binary));
-    for (size_t i = location->line_count; i-- > 0;)
-        node = descend(tree, node,
-                       tree->grouping == BY_LINE ? line_subject(tree, &location->lines[i])
-                                                 : function_subject(tree, location->lines[i].function));
-    return node;
+        return binary_subject(tree, location->binary);
+    return tree->grouping == BY_LINE ? line_subject(tree, line) : function_subject(tree, line->function);
 }
 
 /* A large tree's costs are beyond the CPU's caches, so each is fetched a few samples before it is added to.
@@ -142,18 +130,20 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
     struct pending_costs pending = {0};
     int r;
 
+    tree->calls = (struct call_tree){.label_frame = frame_subject, .context = tree, .merges_recursion = true};
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
         struct cost cost = cost_of_sample(survey, sample);
-        uint32_t node = grouping_detail(tree->grouping) != DETAIL_STACKS
-                            ? descend(tree, 0, process_subject(tree, sample->thread->process))
-                            : cursor_fold_stack(cursor, add_location, tree);
+        uint32_t node =
+            grouping_detail(tree->grouping) != DETAIL_STACKS
+                ? trie_child(&tree->calls.nodes, 0, process_subject(tree, sample->thread->process))
+                : call_tree_add(&tree->calls, cursor);
 
         charge(tree, &pending, node, cost);
         cost_add(&tree->whole, &cost);
     }
     for (size_t i = 0; i < PENDING_COSTS; i++)
         charge(tree, &pending, 0, (struct cost){0});
-    vector_at(&tree->self, trie_count(&tree->nodes));
+    vector_at(&tree->self, call_tree_count(&tree->calls));
     return r;
 }
 
@@ -164,12 +154,12 @@ struct branch {
 
 void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret)
 {
-    uint32_t count = trie_count(&tree->nodes);
+    uint32_t count = call_tree_count(&tree->calls);
     AUTO_FREE struct branch *branches = xcalloc((size_t)count + 1, sizeof(*branches));
     CLEANUP(u32_vector_free) u32_vector on_path = {0}; /* by row: how many of its nodes the walk is within */
 
     for (uint32_t node = count; node > 0; node--) {
-        struct branch *parent = &branches[trie_node(&tree->nodes, node).parent];
+        struct branch *parent = &branches[call_tree_parent(&tree->calls, node)];
 
         cost_add(&branches[node].total, &tree->self.items[node]);
         cost_add(&parent->total, &branches[node].total);
@@ -181,7 +171,7 @@ void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject,
     bool entering = true;
     for (uint32_t node = branches[0].first_child; node > 0;) {
         const struct branch *branch = &branches[node];
-        struct trie_node place = trie_node(&tree->nodes, node);
+        struct trie_node place = trie_node(&tree->calls.nodes, node);
         uint32_t index = row_of_subject ? row_of_subject[place.label - 1] : place.label - 1;
         uint32_t *depth = vector_at(&on_path, index);
 
@@ -206,7 +196,7 @@ void cost_tree_free(struct cost_tree *tree)
 {
     vector_free(&tree->subjects);
     key_table_free(&tree->subject_keys);
-    trie_free(&tree->nodes);
+    call_tree_free(&tree->calls);
     vector_free(&tree->self);
     vector_free(&tree->known);
 }

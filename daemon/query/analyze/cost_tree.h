@@ -7,8 +7,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "base/trie.h"
-#include "query/cursor.h"
+#include "query/call_tree.h"
 #include "query/needs.h"
 
 enum grouping {
@@ -44,7 +43,7 @@ struct cost_tree {
     struct cost whole;
     VECTOR(struct subject) subjects; /* by number - 1 */
     struct key_table subject_keys;
-    struct trie nodes;        /* labelled with subjects */
+    struct call_tree calls;   /* labelled with subjects */
     VECTOR(struct cost) self; /* by node */
     u32_vector known;         /* subjects by function, binary or process id */
 };
