@@ -7,13 +7,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. -Icommon -Idaemon -I$(BUILD) -pthread
 
 BASE_LIBRARIES := -lxxhash -lm
-CLIENT_LIBRARIES := -ljansson -lzstd -lz $(BASE_LIBRARIES)
-DAEMON_LIBRARIES := -lbpf -lcap -lseccomp -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -levent -levent_pthreads -linih -lsystemd \
+CLIENT_LIBRARIES := -levent -levent_pthreads -ljansson -lzstd -lz $(BASE_LIBRARIES)
+DAEMON_LIBRARIES := -lbpf -lcap -lseccomp -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -linih -lsystemd \
 	$(CLIENT_LIBRARIES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 BASE_OBJECTS := $(call objects,$(wildcard common/base/*.c common/protocol/*.c))
-CLIENT_OBJECTS := $(call objects,$(wildcard client/*.c))
+CLIENT_OBJECTS := $(call objects,$(wildcard client/*.c common/http/*.c))
 DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(wildcard common/*/*.c daemon/*.c daemon/*/*.c daemon/*/*/*.c)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 

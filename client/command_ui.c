@@ -1,21 +1,15 @@
-/* perfconvctl ui: listens on loopback until it is interrupted, and gives each connection a thread. */
+/* perfconvctl ui: listens on loopback until it is interrupted. */
+#include <event2/thread.h>
 #include <netinet/in.h>
-#include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
 #include <sys/random.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "client/ui_relay.h"
 #include "protocol/protocol.h"
-
-#define MOST_CONNECTIONS 256
 
 static const struct option_spec options[] = {
     {"port", "N", .help = "listen on this port of 127.0.0.1 (default: any free one)"},
@@ -24,106 +18,57 @@ static const struct option_spec options[] = {
 
 struct server {
     struct ui_relay relay;
-    int listener;
-    int ended; /* an eventfd that counts the threads that have finished */
-    uint64_t connections;
-};
-
-struct connection {
-    const struct server *server;
-    int fd;
+    struct event_base *base;
+    struct event *stops[2];
 };
 
 static void server_close(struct server *server)
 {
-    closep(&server->relay.stop);
-    closep(&server->listener);
-    closep(&server->ended);
+    ui_relay_stop(&server->relay);
+    for (size_t i = 0; i < ARRAY_SIZE(server->stops) && server->stops[i]; i++)
+        event_free(server->stops[i]);
+    if (server->base)
+        event_base_free(server->base);
 }
 
-static void *serve_connection(void *context)
+static void on_stop(evutil_socket_t number, short what, void *base)
 {
-    struct connection connection = *(struct connection *)context;
-
-    free(context);
-    ui_relay_serve(&connection.server->relay, connection.fd);
-    close(connection.fd);
-    eventfd_write(connection.server->ended, 1);
-    return NULL;
+    (void)number, (void)what;
+    event_base_loopbreak(base);
 }
 
-static void accept_connection(struct server *server)
-{
-    AUTO_CLOSE int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    pthread_t thread;
-
-    if (fd < 0)
-        return;
-    struct connection *connection = xmemdup(&(struct connection){server, fd}, sizeof(*connection));
-    if (pthread_create(&thread, NULL, serve_connection, connection) != 0) {
-        free(connection);
-        return;
-    }
-    pthread_detach(thread);
-    take_fd(&fd);
-    server->connections++;
-}
-
-static void wait_for_an_end(struct server *server)
-{
-    eventfd_t count;
-
-    if (eventfd_read(server->ended, &count) == 0)
-        server->connections -= count;
-}
-
-static void serve(struct server *server)
-{
-    for (bool stopping = false; !stopping;) {
-        struct pollfd fds[] = {
-            {.fd = server->relay.stop, .events = POLLIN},
-            {.fd = server->ended, .events = POLLIN},
-            {.fd = server->connections < MOST_CONNECTIONS ? server->listener : -1, .events = POLLIN},
-        };
-
-        (void)poll(fds, ARRAY_SIZE(fds), -1);
-        stopping = fds[0].revents;
-        if (fds[1].revents)
-            wait_for_an_end(server);
-        if (fds[2].revents)
-            accept_connection(server);
-    }
-    while (server->connections > 0)
-        wait_for_an_end(server);
-}
-
-/* Nothing reads relay.stop, so a signal stays pending there for every thread to see. */
-static int server_open(struct server *server, uint64_t *port, struct error *error)
+/* Returns the descriptor. A port of 0 becomes the one that the kernel chose. */
+static int listen_on_loopback(uint64_t *port, struct error *error)
 {
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons((uint16_t)*port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    uint8_t secret[UI_TOKEN_LENGTH / 2];
-    sigset_t signals;
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    if (getrandom(secret, sizeof(secret), 0) != sizeof(secret) ||
-        (server->relay.stop = signalfd(-1, &signals, SFD_CLOEXEC)) < 0 ||
-        (server->ended = eventfd(0, EFD_CLOEXEC)) < 0 ||
-        (server->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) < 0)
-        return error_set(error, -EIO, "cannot set up the server: %s", strerror(errno));
-    format_hex(server->relay.token, secret, sizeof(secret));
-
-    setsockopt(server->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(server->listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(server->listener, SOMAXCONN) < 0 ||
-        getsockname(server->listener, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
+    if (fd < 0 || evutil_make_listen_socket_reuseable(fd) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
         return error_set(error, -EIO, "cannot listen on 127.0.0.1:%ju: %s; give another --port, or none",
                          (uintmax_t)*port, strerror(errno));
     *port = ntohs(address.sin_port);
-    return 0;
+    return take_fd(&fd);
+}
+
+static int server_open(struct server *server, uint64_t *port, struct error *error)
+{
+    uint8_t secret[UI_TOKEN_LENGTH / 2];
+
+    evthread_use_pthreads();
+    server->base = event_base_new();
+    if (!server->base || getrandom(secret, sizeof(secret), 0) != sizeof(secret))
+        return error_set(error, -EIO, "cannot set up the server: %s", strerror(errno));
+    format_hex(server->relay.token, secret, sizeof(secret));
+    for (size_t i = 0; i < ARRAY_SIZE(server->stops); i++) {
+        server->stops[i] = evsignal_new(server->base, i == 0 ? SIGINT : SIGTERM, on_stop, server->base);
+        evsignal_add(server->stops[i], NULL);
+    }
+
+    int listener = listen_on_loopback(port, error);
+    return listener < 0 ? listener : ui_relay_start(&server->relay, server->base, listener, error);
 }
 
 /* So that a daemon that cannot be reached is reported here, and not first in the browser. */
@@ -151,8 +96,7 @@ static int run(const struct arguments *arguments, struct error *error)
 {
     CLEANUP(source_close) struct source source = SOURCE_EMPTY;
     CLEANUP(request_free) struct request selection = {0};
-    CLEANUP(server_close)
-    struct server server = {.relay = {.source = &source, .stop = -1}, .listener = -1, .ended = -1};
+    CLEANUP(server_close) struct server server = {.relay.source = &source};
     uint64_t port = 0;
     int r = params_unsigned(&arguments->options, "port", 0, UINT16_MAX, &port, error);
 
@@ -167,7 +111,7 @@ static int run(const struct arguments *arguments, struct error *error)
     if (r < 0)
         return r;
     print_address(&server, port, &selection.params);
-    serve(&server);
+    event_base_dispatch(server.base);
     return 0;
 }
 

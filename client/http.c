@@ -175,17 +175,17 @@ int response_read_all(struct response *response, struct buffer *body, struct err
     return r;
 }
 
-static int read_refusal(struct response *response, long status, struct error *error)
+static int read_refusal(struct response *response, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer body = {0};
-    int r = response_read_all(response, &body, error);
+    int r = response_read_all(response, &body, error), status = response->status;
 
     if (r < 0)
         return r;
     json_auto_t *object = json_loads(buffer_text(&body), 0, NULL);
     const char *message = json_string_value(json_object_get(object, "error"));
     if (!message || !*message)
-        return error_set(error, -EIO, "the request was refused with HTTP status %ld", status);
+        return error_set(error, -EIO, "the request was refused with HTTP status %d", status);
     return error_set(error, status == 400 ? -EINVAL : status == 404 ? -ENODATA : -EIO, "%s", message);
 }
 
@@ -201,13 +201,13 @@ int http_exchange(const struct request *request, struct response *response, stru
     const char *code = text_after(line, "HTTP/1.1 ");
     if (!code)
         return malformed(error);
-    long status = strtol(code, NULL, 10);
+    response->status = (int)strtol(code, NULL, 10);
 
     r = read_fields(response, error);
     if (r < 0)
         return r;
-    if (status != 200)
-        return read_refusal(response, status, error);
+    if (response->status != 200)
+        return read_refusal(response, error);
     /* Only chunks show that a reply is whole. */
     return response->chunked ? 0 : malformed(error);
 }

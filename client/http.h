@@ -12,6 +12,7 @@ struct request {
 
 struct response {
     int fd;
+    int status; /* 0 until its line has arrived */
     char content_type[64];
     string_vector notes; /* more may arrive with the end of the body */
 

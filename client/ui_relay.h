@@ -1,4 +1,4 @@
-/* One request from a browser: a file of the page, or a query that is passed on to the daemon.
+/* Answers browsers: with a file of the page, or by passing a query on to the daemon.
  *
  * Any local user and any web site can reach a loopback port, so a query needs the token. It travels in a
  * header, which no other site can make a browser send; a cookie would also go to every other port. A request
@@ -6,14 +6,19 @@
 #pragma once
 
 #include "client/source.h"
+#include "http/server.h"
 
 #define UI_TOKEN_LENGTH 32
 
 struct ui_relay {
     const struct source *source;
     char token[UI_TOKEN_LENGTH + 1];
-    int stop; /* becomes readable when all requests must end */
+    struct http_server *http;
+    VECTOR(struct relayed_query *) queries;
 };
 
-/* Several threads may call this at once. browser does not block, and is the caller's to close. */
-void ui_relay_serve(const struct ui_relay *relay, int browser);
+/* As http_server_create(). Set source and token first. */
+int ui_relay_start(struct ui_relay *relay, struct event_base *base, int listener, struct error *error);
+
+/* Cancels the queries under way, and waits for their threads. */
+void ui_relay_stop(struct ui_relay *relay);

@@ -5,8 +5,6 @@
 
 #include "export/format.h"
 
-#define JSON_CONTENT_TYPE "application/json"
-
 /* A string from any bytes, made printable. */
 json_t *json_text(const char *text);
 

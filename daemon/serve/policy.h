@@ -2,12 +2,8 @@
  * its own, so the clients of one cannot crowd out those of the other. */
 #pragma once
 
+#include "http/request.h"
 #include "serve/route.h"
-
-struct request_head {
-    const char *path;
-    const char *host, *authorization; /* those headers, or NULL */
-};
 
 struct server_policy {
     size_t most_connections;
@@ -16,7 +12,7 @@ struct server_policy {
     size_t largest_body;
 
     /* Finds the route and returns 0, or returns the HTTP status of a refusal. */
-    int (*admit)(const void *context, const struct request_head *head, const struct route **ret,
+    int (*admit)(const void *context, const struct incoming_request *request, const struct route **ret,
                  struct error *error);
     const void *context;
 };

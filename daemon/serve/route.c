@@ -94,7 +94,7 @@ void query_note(struct query *query, const char *note)
 
 struct cursor_limits query_limits(const struct query *query)
 {
-    return (struct cursor_limits){.memory = QUERY_MEMORY, .cancelled = &query->reply.cancelled};
+    return (struct cursor_limits){.memory = QUERY_MEMORY, .cancelled = &query->reply->cancelled};
 }
 
 static int open_cursor(const struct query *query, const struct selection *selection, struct cursor **ret,
@@ -121,7 +121,7 @@ int query_open_cursor(struct query *query, struct needs needs, struct error *err
         return r;
     VECTOR_FOREACH(note, &query->notes)
         cursor_note(query->cursor, "%s", *note);
-    query->reply.notes = cursor_notes(query->cursor);
+    query->reply->notes = cursor_notes(query->cursor);
     return 0;
 }
 
@@ -166,9 +166,9 @@ void query_run(struct query *query)
     struct error error = {"the query failed"};
 
     memory_pool_join();
-    query->reply.content_type = JSON_CONTENT_TYPE;
-    query->reply.notes = &query->notes;
-    query->output = (struct output){.deliver = reply_deliver, .context = &query->reply};
+    query->reply->content_type = JSON_CONTENT_TYPE;
+    query->reply->notes = &query->notes;
+    query->output = (struct output){.deliver = reply_deliver, .context = query->reply};
     if (!query->selection.fleet && !query->route->takes_store_as_is &&
         !query->service->settle(query->service->context))
         query_note(query, "the newest samples are still being named; ask again for their names");
@@ -178,7 +178,7 @@ void query_run(struct query *query)
         r = output_flush(&query->output, &error);
     if (r == -ECANCELED) /* a client that is still there can have been cancelled for no other reason */
         error_format(&error, "perfconvd is stopping");
-    reply_end(&query->reply, r, &error);
+    reply_end(query->reply, r, &error);
 
     /* These can be large, and freeing them here spares the loop thread. */
     cursor_close(TAKE(query->cursor));

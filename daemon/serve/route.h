@@ -3,8 +3,8 @@
 #pragma once
 
 #include "export/format.h"
+#include "http/reply.h"
 #include "query/needs.h"
-#include "serve/reply.h"
 #include "serve/server.h"
 
 /* One request, as its route sees it. Whatever it points to is released when the reply has ended. */
@@ -23,7 +23,7 @@ struct query {
     struct cursor *cursor, *base;
     string_vector notes; /* until there is a cursor */
     struct output output;
-    struct reply reply; /* a route sets content_type, unless it writes JSON */
+    struct reply *reply; /* a route sets content_type, unless it writes JSON */
 };
 
 struct route {

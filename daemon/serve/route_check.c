@@ -26,7 +26,7 @@ static int answer(struct query *query, struct error *error)
     if (r < 0)
         return r;
     VECTOR_FOREACH(entry, &segments) {
-        if (query->reply.cancelled)
+        if (query->reply->cancelled)
             return error_set(error, -ECANCELED, "the check was cancelled");
         checked += check_segment(entry, problems);
     }

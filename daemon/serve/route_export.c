@@ -57,7 +57,7 @@ static int answer(struct query *query, struct error *error)
         .side_file = query->body.size > 0 ? &query->body : NULL,
         .output = &query->output,
     };
-    query->reply.content_type = format->content_type;
+    query->reply->content_type = format->content_type;
     return format_export(format, &request, error);
 }
 

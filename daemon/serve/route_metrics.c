@@ -121,7 +121,7 @@ static int answer(struct query *query, struct error *error)
     struct buffer *text = &query->output.buffer;
 
     (void)error;
-    query->reply.content_type = "text/plain; version=0.0.4; charset=utf-8";
+    query->reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
     add_sampling(text, query->snapshot);
     add_store(text, json_object_get(query->snapshot, "store"), catalog_path(query->service->catalog));
     add_shipping(text, json_object_get(query->snapshot, "shipping"));

@@ -32,7 +32,7 @@ static int write_window(struct query *query, const struct stored_event *event, i
         window.cursor = query->cursor;
         window.event = cursor_keep_main_event(query->cursor);
     }
-    query->reply.content_type = pprof_format.content_type;
+    query->reply->content_type = pprof_format.content_type;
     return pprof_write_window(&window, &query->output, error);
 }
 

@@ -1,7 +1,5 @@
 #include "serve/scheduler.h"
 
-#include <poll.h>
-
 #include "base/clock.h"
 #include "base/worker.h"
 
@@ -19,17 +17,17 @@ struct load {
     int64_t longest_stall;
 };
 
-struct job *job_create(const struct route *route, const struct service *service, int fd, void *owner)
+struct job *job_create(const struct route *route, const struct service *service,
+                       const struct incoming_request *request)
 {
     struct job *job = NEW(struct job);
 
     job->query.route = route;
     job->query.service = service;
-    job->query.reply.fd = fd;
+    job->query.reply = request->reply;
     job->query.arrival = clock_wall();
     job->arrival = clock_monotonic();
-    job->body = evbuffer_new();
-    job->owner = owner;
+    job->request = *request;
     return job;
 }
 
@@ -40,21 +38,17 @@ void job_destroy(struct job *job)
     if (job->started)
         pthread_join(job->thread, NULL);
     query_free(&job->query);
-    evbuffer_free(job->body);
     free(job);
 }
 
 static void *run_job(void *argument)
 {
     struct job *job = argument;
-    size_t size = evbuffer_get_length(job->body);
 
-    if (size > 0)
-        job->query.body.size =
-            (size_t)evbuffer_remove(job->body, buffer_reserve(&job->query.body, size), size);
+    incoming_request_take_body(&job->request, &job->query.body);
     query_run(&job->query);
     job->finished = true;
-    event_active(job->wakeup, 0, 0);
+    http_server_wake(job->http);
     return NULL;
 }
 
@@ -68,24 +62,17 @@ static void start_job(struct job *job)
         query->snapshot = query->route->prepare(query->service);
     job->started = thread_start(&job->thread, "query", run_job, job) == 0;
     if (!job->started) {
-        reply_refuse(query->reply.fd, 503, "perfconvd cannot start another thread; try again later");
+        reply_fail(query->reply, 503, "perfconvd cannot start another thread; try again later");
         job->finished = true;
     }
 }
 
-/* A client that has only closed its sending half, as netcat does, still waits for the reply. But over TCP
- * one that has gone looks the same, and a delay is too long to give it the benefit of the doubt. */
-static bool client_has_gone(const struct job *job)
+static void end_job(struct job *job)
 {
-    return poll(&(struct pollfd){job->query.reply.fd, job->query.delay > 0 ? POLLRDHUP : 0, 0}, 1, 0) > 0;
-}
-
-static void end_job(struct scheduler *scheduler, struct job *job)
-{
-    void *owner = job->owner;
+    struct reply *reply = job->query.reply;
 
     job_destroy(job);
-    scheduler->release(owner);
+    reply->released = true;
 }
 
 static void collect_jobs(struct scheduler *scheduler)
@@ -95,10 +82,8 @@ static void collect_jobs(struct scheduler *scheduler)
     for (size_t i = 0; i < scheduler->jobs.count; i++) {
         struct job *job = scheduler->jobs.items[i];
 
-        if (client_has_gone(job))
-            job->query.reply.cancelled = true;
-        if (job->finished || (!job->started && job->query.reply.cancelled))
-            end_job(scheduler, job);
+        if (job->finished || (!job->started && job->query.reply->cancelled))
+            end_job(job);
         else
             scheduler->jobs.items[kept++] = job;
     }
@@ -111,7 +96,7 @@ static struct load measure_load(const struct scheduler *scheduler)
     struct load load = {0};
 
     VECTOR_FOREACH(job, &scheduler->jobs) {
-        const struct reply *reply = &(*job)->query.reply;
+        const struct reply *reply = (*job)->query.reply;
         int64_t since = reply->waiting_since;
 
         if (since == 0 || now - since < STALLED_AFTER || reply->cancelled) {
@@ -138,7 +123,7 @@ size_t scheduler_count_slow(const struct scheduler *scheduler)
 
 void scheduler_add(struct scheduler *scheduler, struct job *job)
 {
-    job->wakeup = scheduler->wakeup;
+    job->http = scheduler->http;
     vector_push(&scheduler->jobs, job);
 }
 
@@ -158,7 +143,7 @@ void scheduler_step(struct scheduler *scheduler)
             start_job(*job);
             ++*working;
         } else if (load.longest_stall >= DROPPED_AFTER) {
-            load.longest_stalled->query.reply.cancelled = true;
+            reply_cancel(load.longest_stalled->query.reply);
         }
     }
 }
@@ -166,11 +151,11 @@ void scheduler_step(struct scheduler *scheduler)
 void scheduler_stop(struct scheduler *scheduler)
 {
     VECTOR_FOREACH(job, &scheduler->jobs) {
-        (*job)->query.reply.cancelled = true;
-        if (!(*job)->started)
-            reply_refuse((*job)->query.reply.fd, 503, "perfconvd is stopping");
+        reply_cancel((*job)->query.reply);
+        if (!(*job)->started && !(*job)->finished)
+            reply_fail((*job)->query.reply, 503, "perfconvd is stopping");
     }
     VECTOR_FOREACH(job, &scheduler->jobs)
-        end_job(scheduler, *job);
+        end_job(*job);
     vector_free(&scheduler->jobs);
 }

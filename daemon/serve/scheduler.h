@@ -2,17 +2,15 @@
  * reader gives up its turn, so stalled clients hold up nobody. Only the loop thread calls these. */
 #pragma once
 
-#include <event2/buffer.h>
-
+#include "http/server.h"
 #include "serve/route.h"
 
 struct job {
     struct query query;
-    struct evbuffer *body; /* becomes query.body, on the job's thread */
-    void *owner;
+    struct incoming_request request;
     int64_t arrival; /* monotonic */
 
-    struct event *wakeup;
+    struct http_server *http;
     pthread_t thread;
     bool started;
     atomic_bool finished;
@@ -20,23 +18,22 @@ struct job {
 
 struct scheduler {
     VECTOR(struct job *) jobs;
-    size_t most_working;          /* and as many quick ones on top */
-    struct event *wakeup;         /* made active when a job has finished */
-    void (*release)(void *owner); /* called once a job no longer uses its socket */
+    size_t most_working;      /* and as many quick ones on top */
+    struct http_server *http; /* woken when a job has finished */
 };
 
-struct job *job_create(const struct route *route, const struct service *service, int fd, void *owner);
+struct job *job_create(const struct route *route, const struct service *service,
+                       const struct incoming_request *request);
 void job_destroy(struct job *job);
 DEFINE_CLEANUP(struct job *, job_destroy)
 
 /* How many jobs are not quick, whether they wait or work. */
 size_t scheduler_count_slow(const struct scheduler *scheduler);
 
-/* Takes over the job. */
+/* Takes over the job, and releases its reply in the end. */
 void scheduler_add(struct scheduler *scheduler, struct job *job);
 
-/* Collects finished jobs, cancels those whose client has gone, and starts others. Call it after adding, on
- * each wakeup, and several times a second while there are jobs. */
+/* Collects jobs that are over, and starts others. Call it in each step of the HTTP server. */
 void scheduler_step(struct scheduler *scheduler);
 
 /* Cancels every job, and waits for their threads. */

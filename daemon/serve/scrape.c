@@ -101,25 +101,6 @@ int scrape_listen(const struct scrape_settings *settings, struct error *error)
     return take_fd(&fd);
 }
 
-/* The time that this takes depends only on the length of the guess. */
-static bool is_token(const char *guess, const char *token)
-{
-    size_t length = strlen(token), guess_length = strlen(guess);
-    volatile size_t difference = length ^ guess_length;
-
-    for (size_t i = 0; i < guess_length; i++)
-        difference |= (uint8_t)(guess[i] ^ token[i % length]);
-    return difference == 0;
-}
-
-static bool bears_token(const char *authorization, const char *token)
-{
-    static const char scheme[] = "Bearer ";
-
-    return authorization && strncasecmp(authorization, scheme, strlen(scheme)) == 0 &&
-           is_token(authorization + strlen(scheme), token);
-}
-
 /* A web page can point a name of its own at loopback, but the browser then sends that name. Any port will
  * do, since the request may have come through a tunnel. */
 static bool names_loopback(const char *host)
@@ -130,18 +111,18 @@ static bool names_loopback(const char *host)
            is_loopback(&address);
 }
 
-static int admit(const void *context, const struct request_head *head, const struct route **ret,
+static int admit(const void *context, const struct incoming_request *request, const struct route **ret,
                  struct error *error)
 {
     const struct scrape_settings *settings = context;
 
-    if (settings->token && !bears_token(head->authorization, settings->token))
+    if (settings->token && !incoming_request_bears(request, settings->token))
         return error_set(error, 401, "send the token of --listen-token-file as Authorization: Bearer TOKEN");
-    if (!settings->token && !names_loopback(head->host))
+    if (!settings->token && !names_loopback(request->host))
         return error_set(error, 403,
                          "without a token, the Host header must be localhost or a loopback address");
     for (size_t i = 0; i < ARRAY_SIZE(routes); i++)
-        if (text_equal(routes[i]->path, head->path)) {
+        if (text_equal(routes[i]->path, request->path)) {
             *ret = routes[i];
             return 0;
         }

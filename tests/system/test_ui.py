@@ -97,7 +97,7 @@ def test_malformed_requests_are_refused(ui):
         (b"\r\n\r\n", 400),
         (b"GET /\0 HTTP/1.1\r\nHost: localhost\r\n\r\n", 400),
         (b"GET / HTTP/1.1\r\nHost: site.invalid\r\nHost: localhost\r\n\r\n", 400),
-        (b"POST /v1/export HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n", 400),
+        (b"POST /v1/export HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", 401),
         (b"OPTIONS /v1/status HTTP/1.1\r\nHost: localhost\r\n\r\n", 405),
         (b"GET /" + b"a" * 40000 + b" HTTP/1.1\r\n\r\n", 431),
     ]:
@@ -137,6 +137,27 @@ def test_replies_are_the_daemons(store, ui):
     assert graph.data == FlameGraph.from_page(store.export("flamegraph")).data
     assert ui.request("/v1/export?format=pprof").body == store.export("pprof")
     assert refusal.status == 404 and b"no samples match" in refusal.body
+
+
+def test_notes_and_a_long_reply_pass_through(slow_daemon):
+    body = bytes(range(256)) * 32768
+    with Ui(slow_daemon) as ui:
+        connection = ui.send("/v1/export")
+        with slow_daemon.waiting.get(timeout=TIMEOUT_SECONDS)[1] as query:
+            head = CHUNKED.replace(b"OK\r\n", b"OK\r\nPerfconv-Note: early\r\nContent-Type: a/b\r\n")
+            sender = threading.Thread(target=query.sendall,
+                                      args=[b"%s%x\r\n%s\r\n0\r\n\r\n" % (head, len(body), body)])
+            sender.start()
+            response = connection.getresponse()
+            assert (response.headers["Perfconv-Note"], response.headers["Content-Type"]) == ("early", "a/b")
+            assert response.read() == body
+            sender.join()
+
+
+def test_a_client_that_goes_on_sending_too_large_a_body_still_gets_the_refusal(ui):
+    reply = ui.request("/v1/export?format=eventlog", bytes(4 << 20), **{"Content-Length": str(65 << 20)})
+    assert reply.status == 413 and "64 MiB" in json.loads(reply.body)["error"]
+    assert reply.headers["X-Content-Type-Options"] == "nosniff"
 
 
 def test_a_side_file_reaches_the_daemon_whole(slow_daemon):
