@@ -79,7 +79,7 @@ static int begin_storing(struct importing *importing, struct error *error)
 
     struct trace_sink traces = recorder_sink(importing->recorder);
     importing->recorded = recorded_create(&importing->search);
-    importing->resolver = resolver_create_for_recording(&traces, importing->recorded);
+    importing->resolver = resolver_create(&traces, &importing->recorded->machine);
     importing->records = resolver_sink(importing->resolver);
     return 0;
 }

@@ -8,8 +8,8 @@
 #include "heap/heap_source.h"
 #include "heap/heap_tracker.h"
 #include "ingest/recorder.h"
+#include "resolve/live_machine.h"
 #include "resolve/resolver.h"
-#include "runtime/jit/jit.h"
 #include "sampling_status.h"
 #include "symbols/debug_server.h"
 
@@ -26,11 +26,12 @@ struct sampling {
     struct collector *collector;
     struct heap_source *heap; /* or NULL */
     int64_t drained;
+    struct machine *machine;
     struct resolver *resolver;
     struct recorder *recorder;
     VECTOR(struct event *) events;
-    struct event *jit_timer; /* one of events */
-    int64_t jit_timer_due;
+    struct event *poll_timer; /* for the runtimes; one of events */
+    int64_t poll_timer_due;
 };
 
 static int64_t drain(struct sampling *sampling)
@@ -53,27 +54,27 @@ static void carry_blocks(void *context, int64_t time)
     heap_tracker_carry(resolver_heap(sampling->resolver), time);
 }
 
-static void schedule_jit_poll(struct sampling *sampling)
+static void schedule_poll(struct sampling *sampling)
 {
-    int64_t due = jit_next_poll(resolver_jit(sampling->resolver));
+    int64_t due = runtime_set_next_poll(resolver_runtimes(sampling->resolver));
 
-    if (due == sampling->jit_timer_due || due == INT64_MAX)
+    if (due == sampling->poll_timer_due || due == INT64_MAX)
         return;
     int64_t delay = due - MIN(clock_monotonic(), due);
-    sampling->jit_timer_due = due;
-    event_add(sampling->jit_timer,
+    sampling->poll_timer_due = due;
+    event_add(sampling->poll_timer,
               &(struct timeval){MAX(delay, 0) / SECOND, MAX(delay, 0) % SECOND / MICROSECOND});
 }
 
-static void on_jit_timer(evutil_socket_t fd, short what, void *context)
+static void on_poll_timer(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
 
     (void)fd;
     (void)what;
-    jit_poll(resolver_jit(sampling->resolver));
-    sampling->jit_timer_due = 0;
-    schedule_jit_poll(sampling);
+    runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_DUE);
+    sampling->poll_timer_due = 0;
+    schedule_poll(sampling);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -83,7 +84,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     drain(sampling);
-    schedule_jit_poll(sampling);
+    schedule_poll(sampling);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
@@ -96,7 +97,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     resolver_tick(sampling->resolver, now);
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
     recorder_tick(sampling->recorder, now);
-    schedule_jit_poll(sampling);
+    schedule_poll(sampling);
     collector_maintain(sampling->collector, now);
 }
 
@@ -106,9 +107,9 @@ static void watch(struct sampling *sampling, struct event_base *base)
 
     event_add(tick, &(struct timeval){.tv_usec = TICK_INTERVAL / MICROSECOND});
     vector_push(&sampling->events, tick);
-    sampling->jit_timer = evtimer_new(base, on_jit_timer, sampling);
-    vector_push(&sampling->events, sampling->jit_timer);
-    schedule_jit_poll(sampling);
+    sampling->poll_timer = evtimer_new(base, on_poll_timer, sampling);
+    vector_push(&sampling->events, sampling->poll_timer);
+    schedule_poll(sampling);
     VECTOR_FOREACH(stream, &collector_streams(sampling->collector)->streams)
         if ((*stream)->fd >= 0) {
             struct event *readable =
@@ -201,11 +202,12 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
     }
 
     struct trace_sink traces = recorder_sink(sampling->recorder);
-    sampling->resolver = resolver_create(&traces);
+    sampling->machine = live_machine_create();
+    sampling->resolver = resolver_create(&traces, sampling->machine);
 
     struct record_sink records = resolver_sink(sampling->resolver);
     if (collector_state(sampling->collector).sees_kernel)
-        resolver_load_kernel(sampling->resolver);
+        live_machine_load_kernel(sampling->machine);
     sampling->drained = clock_monotonic();
     collector_start(sampling->collector, &records);
 
@@ -233,6 +235,7 @@ uint64_t sampling_stop(struct sampling *sampling)
     collector_destroy(sampling->collector);
     heap_source_destroy(sampling->heap);
     resolver_destroy(sampling->resolver);
+    live_machine_destroy(sampling->machine);
 
     uint64_t lost = recorder_destroy(sampling->recorder);
     free(sampling->debuginfod_cache);
@@ -243,7 +246,7 @@ uint64_t sampling_stop(struct sampling *sampling)
 void sampling_flush(struct sampling *sampling)
 {
     drain_for_reading(sampling);
-    jit_flush(resolver_jit(sampling->resolver));
+    runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_FLUSH);
     recorder_flush(sampling->recorder);
 }
 

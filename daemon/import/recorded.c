@@ -21,31 +21,9 @@ struct judged_code {
     enum chain_end end;
 };
 
-struct recorded *recorded_create(const struct file_search *search)
+static bool apply(struct machine *machine, const struct record *record)
 {
-    struct recorded *recorded = NEW(struct recorded);
-
-    recorded->files.search = search;
-    recorded->kernel = recorded_kernel_create(&recorded->files);
-    recorded->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
-    recorded->judged = xcalloc(JUDGED_SLOTS, sizeof(struct judged_code));
-    return recorded;
-}
-
-void recorded_destroy(struct recorded *recorded)
-{
-    if (!recorded)
-        return;
-    recorded_kernel_destroy(recorded->kernel);
-    recorded_files_free(&recorded->files);
-    named_frames_free(&recorded->named);
-    binary_release(recorded->unknown);
-    free(recorded->judged);
-    free(recorded);
-}
-
-bool recorded_apply(struct recorded *recorded, const struct record *record)
-{
+    struct recorded *recorded = (struct recorded *)machine;
     bool is_build_id = record->type == RECORD_BUILD_ID;
     bool is_kernels = record->type == RECORD_KERNEL_CODE ||
                       ((is_build_id || record->type == RECORD_MMAP) && record->mmap.kernel);
@@ -55,6 +33,24 @@ bool recorded_apply(struct recorded *recorded, const struct record *record)
     if (is_kernels)
         recorded_kernel_apply(recorded->kernel, record);
     return is_build_id || is_kernels;
+}
+
+static struct binary *find_binary(struct machine *machine, const struct record *record)
+{
+    return recorded_files_find(&((struct recorded *)machine)->files, &record->mmap);
+}
+
+static struct thread *find_thread(struct machine *machine, struct process_table *table,
+                                  const struct record *record, uint32_t tid, const struct record_sink *sink)
+{
+    (void)machine;
+    (void)sink;
+    return process_table_thread(table, record->pid, tid);
+}
+
+static int open_perf_map(const void *search, uint32_t pid)
+{
+    return file_search_perf_map(search, pid);
 }
 
 static struct judged_code judge_code(const struct frame *frame)
@@ -151,10 +147,13 @@ static enum problem add_user_chain(struct recorded *recorded, const struct proce
     return astray || end == END_HAS_CALLER ? PROBLEM_NO_FRAME_POINTER : PROBLEM_NONE;
 }
 
-enum problem recorded_add_frames(struct recorded *recorded, struct unwinder *unwinder,
-                                 struct process *process, const struct sample_record *sample,
-                                 frame_vector *frames)
+/* A stack counts as cut only if there is evidence that it is. */
+static enum problem add_frames(struct machine *machine, struct unwinder *unwinder, struct process *process,
+                               const struct record *record, frame_vector *frames)
 {
+    struct recorded *recorded = (struct recorded *)machine;
+    const struct sample_record *sample = &record->sample;
+
     if (sample->named_count > 0)
         return named_frames_add(&recorded->named, sample, recorded->unknown, frames);
     recorded_kernel_add_frames(recorded->kernel, &sample->kernel, frames);
@@ -172,4 +171,30 @@ enum problem recorded_add_frames(struct recorded *recorded, struct unwinder *unw
     }
     process->in_exec &= frames->count == kernel_depth;
     return cut;
+}
+
+struct recorded *recorded_create(const struct file_search *search)
+{
+    struct recorded *recorded = NEW(struct recorded);
+
+    recorded->machine =
+        (struct machine){apply, find_binary, find_thread, add_frames,
+                         .runtimes = {.open_recorded_map = open_perf_map, .recording = search}};
+    recorded->files.search = search;
+    recorded->kernel = recorded_kernel_create(&recorded->files);
+    recorded->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
+    recorded->judged = xcalloc(JUDGED_SLOTS, sizeof(struct judged_code));
+    return recorded;
+}
+
+void recorded_destroy(struct recorded *recorded)
+{
+    if (!recorded)
+        return;
+    recorded_kernel_destroy(recorded->kernel);
+    recorded_files_free(&recorded->files);
+    named_frames_free(&recorded->named);
+    binary_release(recorded->unknown);
+    free(recorded->judged);
+    free(recorded);
 }

@@ -27,7 +27,7 @@ static void clear_program(struct process_table *table, struct process *process)
         remove_thread(table, thread);
     }
     address_space_clear(&process->space);
-    jit_code_end(TAKE(process->generated_code), table->now);
+    program_states_end(&process->states, table->now);
     replace_string(&process->facts.executable, NULL);
     replace_string(&process->facts.command_line, NULL);
     process->described = false;
@@ -166,9 +166,8 @@ static void apply_fork(struct process_table *table, const struct record *record)
         const struct process *parent = hash_map_pointer(&table->processes, record->fork.parent_pid);
 
         child->program_start = record->time;
-        if (parent && parent->generated_code)
-            child->generated_code = jit_code_fork(parent->generated_code, record->pid, record->time);
         if (parent) {
+            program_states_fork(&child->states, &parent->states, record->pid, record->time);
             address_space_copy(&child->space, &parent->space);
             replace_string(&child->facts.executable, parent->facts.executable);
             replace_string(&child->facts.command_line, parent->facts.command_line);

@@ -6,18 +6,18 @@
 #include "model/record.h"
 #include "process/address_space.h"
 #include "process/places.h"
-#include "runtime/jit/jit.h"
+#include "process/program_state.h"
 
 struct process {
     struct process_facts facts;
     struct address_space space;
     struct thread *threads;
-    struct jit_code *generated_code; /* in all its anonymous executable memory; or NULL */
-    int64_t program_start;           /* when it last forked or did exec; 0 if that was not seen */
-    uint64_t cgroup_id;              /* that facts.cgroup is the path of */
-    bool described;                  /* facts has what only /proc can tell */
-    bool in_exec;                    /* the new program may not have begun to run */
-    int64_t last_scan;               /* when it was last read from /proc */
+    program_states states;
+    int64_t program_start; /* when it last forked or did exec; 0 if that was not seen */
+    uint64_t cgroup_id;    /* that facts.cgroup is the path of */
+    bool described;        /* facts has what only /proc can tell */
+    bool in_exec;          /* the new program may not have begun to run */
+    int64_t last_scan;     /* when it was last read from /proc */
 };
 
 struct thread {

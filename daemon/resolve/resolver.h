@@ -2,17 +2,13 @@
  * names, which is slow, and is left to the symbolizer on another thread. */
 #pragma once
 
-#include "model/record.h"
-#include "model/trace.h"
+#include "resolve/machine.h"
+#include "runtime/runtime_set.h"
 
 struct resolver;
-struct recorded;
 
-/* Copies sink. */
-struct resolver *resolver_create(const struct trace_sink *sink);
-
-/* One that takes nothing from this machine's processes or kernel. Keeps recorded. */
-struct resolver *resolver_create_for_recording(const struct trace_sink *sink, struct recorded *recorded);
+/* Copies sink, and keeps machine. */
+struct resolver *resolver_create(const struct trace_sink *sink, struct machine *machine);
 void resolver_destroy(struct resolver *resolver);
 
 struct record_sink resolver_sink(struct resolver *resolver);
@@ -23,11 +19,8 @@ void resolver_tick(struct resolver *resolver, int64_t now);
 /* The part of that which does not ask the system what is running. */
 void resolver_sweep(struct resolver *resolver, int64_t now);
 
-/* Reads the kernel's symbols now, because during a later pause a short process could come and go. */
-void resolver_load_kernel(struct resolver *resolver);
-
-/* For a live source to poll and flush. */
-struct jit *resolver_jit(const struct resolver *resolver);
+/* For a live source to poll. */
+struct runtime_set *resolver_runtimes(const struct resolver *resolver);
 
 /* For a live source to carry blocks into new segments. */
 struct heap_tracker *resolver_heap(struct resolver *resolver);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/time_text.h"
 #include "ingest/recorder.h"
+#include "resolve/live_machine.h"
 #include "resolve/resolver.h"
 #include "segment/folder.h"
 #include "synthetic_host.h"
@@ -266,8 +267,12 @@ static int run(struct error *error)
         return r;
     replay.checkpoints = json_array();
     replay.traces = recorder_sink(replay.recorder);
-    replay.resolver = resolver_create(&(struct trace_sink){
-        .context = &replay, .trace = pass_trace, .problem = pass_problem, .clock = pass_clock});
+
+    struct machine *machine = live_machine_create();
+    replay.resolver = resolver_create(
+        &(struct trace_sink){
+            .context = &replay, .trace = pass_trace, .problem = pass_problem, .clock = pass_clock},
+        machine);
     set_clock(&replay, BOOT_TO_START, recording.wall_offset);
 
     struct record_sink records = resolver_sink(replay.resolver);
@@ -277,6 +282,7 @@ static int run(struct error *error)
     json_auto_t *report = synthetic_host_totals(replay.host);
     synthetic_host_destroy(replay.host);
     resolver_destroy(replay.resolver);
+    live_machine_destroy(machine);
     json_object_update_new(report,
                            json_pack("{s:I, s:I, s:I, s:o}", "start", (json_int_t)start, "lost",
                                      (json_int_t)recorder_destroy(replay.recorder), "peak_bytes",

@@ -1,0 +1,43 @@
+/* A runtime knows frames that the unwinder and the symbol tables do not: those of interpreted or generated
+ * code. Each is a row of the table in runtime_set.c. Everything here belongs to the resolver's thread, and
+ * must never wait for a profiled process. */
+#pragma once
+
+#include "process/process_table.h"
+
+/* What a machine offers to the runtimes. */
+struct runtime_options {
+    /* Only for a recording: the perf map that came with one of its processes, or a negative number. */
+    int (*open_recorded_map)(const void *recording, uint32_t pid);
+    const void *recording;
+};
+
+enum poll_reason {
+    POLL_DUE,   /* the time that next_poll() gave has come */
+    POLL_TICK,  /* about twice a second */
+    POLL_FLUSH, /* the store is about to be read, so late names are wanted now */
+};
+
+struct runtime {
+    /* What it keeps over all processes, which is the context of the calls below. Copies both arguments. It
+     * is destroyed after every state has ended. */
+    void *(*create)(const struct trace_sink *sink, const struct runtime_options *options);
+    void (*destroy)(void *context);
+
+    /* Sees each executable mapping of every process, and sets *state once the process proves to be its own.
+     * *binary is the mapped file, or NULL for anonymous memory; it may put another in its place. */
+    void (*detect)(void *context, const struct process *process, const struct record *record,
+                   struct binary **binary, struct program_state **state);
+
+    /* Names, adds or removes frames of a sample of such a process. Their labels must last until its next
+     * call. cut says why the stack stops short, and so does the result. */
+    enum problem (*merge)(struct program_state *state, const struct record *record, frame_vector *frames,
+                          enum problem cut);
+
+    /* For work between samples, a few milliseconds at a time; both may be NULL. The time is monotonic, and
+     * INT64_MAX if nothing is due. */
+    void (*poll)(void *context, enum poll_reason reason);
+    int64_t (*next_poll)(const void *context);
+};
+
+extern const struct runtime jit_runtime;

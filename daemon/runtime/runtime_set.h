@@ -1,0 +1,18 @@
+/* All runtimes, as one. The calls are those of struct runtime. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+struct runtime_set;
+
+struct runtime_set *runtime_set_create(const struct trace_sink *sink, const struct runtime_options *options);
+void runtime_set_destroy(struct runtime_set *set);
+
+/* Never leaves *binary NULL. */
+void runtime_set_detect(struct runtime_set *set, struct process *process, const struct record *record,
+                        struct binary **binary);
+enum problem runtime_set_merge(const struct process *process, const struct record *record,
+                               frame_vector *frames, enum problem cut);
+
+void runtime_set_poll(struct runtime_set *set, enum poll_reason reason);
+int64_t runtime_set_next_poll(const struct runtime_set *set);
