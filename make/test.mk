@@ -11,7 +11,7 @@ INSTALL_PACKAGES := make/install-packages
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: deps demo test-programs test test-sanitize test-readers test-runtimes test-vm
+.PHONY: deps demo test-programs test test-sanitize test-threads test-readers test-runtimes test-vm
 
 deps:
 	@$(INSTALL_PACKAGES)
@@ -40,6 +40,15 @@ test:
 test-sanitize:
 	@$(INSTALL_PACKAGES) sanitize
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
+
+# The tests in which the daemon's threads meet: the loop, the writer, the namer, the keeper, shipping and queries.
+THREAD_TESTS ?= $(patsubst %,tests/unit/test_%.c,reply store) \
+	$(patsubst %,tests/system/test_%.py,daemon durability heap_service listen pyroscope retention server ui)
+
+test-threads:
+	@$(INSTALL_PACKAGES) sanitize
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/threads CC=clang CFLAGS='-O1 -g -fsanitize=thread' \
+		TESTS='$(THREAD_TESTS)'
 
 $(BUILD)/prometheus/promtool:
 	make/unpack-prometheus $(@D)

@@ -11,7 +11,7 @@ from harness import public_folder
 def sanitizer_folder():
     """Sends reports to files, since nobody reads the stderr or the exit status of a private daemon."""
     with public_folder() as reports, pytest.MonkeyPatch.context() as patch:
-        for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        for variable in ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
             patch.setenv(variable, f"{os.environ.get(variable, '')}:print_stacktrace=1:log_path={reports}/report")
         yield reports
 
