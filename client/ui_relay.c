@@ -61,7 +61,7 @@ static void *pass_on(void *argument)
                                            : 502,
                    error.message);
     } else {
-        reply_begin(reply);
+        reply_stream(reply);
         while (r == 0 && (r = response_read(response, &data, &size, &error)) > 0)
             r = reply_deliver(reply, data, size);
         reply_end(reply, r, &error);
@@ -164,7 +164,7 @@ int ui_relay_start(struct ui_relay *relay, struct event_base *base, int listener
 void ui_relay_stop(struct ui_relay *relay)
 {
     VECTOR_FOREACH(query, &relay->queries)
-        reply_cancel((*query)->incoming.reply);
+        (*query)->incoming.reply->cancelled = true;
     collect_queries(relay);
     vector_free(&relay->queries);
     http_server_destroy(TAKE(relay->http));

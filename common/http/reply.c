@@ -1,86 +1,38 @@
 #include "http/reply.h"
 
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <event2/event.h>
 #include <jansson.h>
+#include <poll.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "protocol/protocol.h"
 
-#define WINDOW (256 * KIB) /* held back at first; then the size of a chunk, and the backlog to wait at */
-#define MOST_NOTES 100     /* HTTP clients limit the size of headers */
-
-/* Long, since the reader may be a person with a pager. */
-static const struct timeval write_timeout = {.tv_sec = 5 * MINUTE / SECOND};
-
-void reply_cancel(struct reply *reply)
-{
-    reply->cancelled = true;
-    sem_post(&reply->progress);
-}
-
-static void on_sent(struct bufferevent *stream, void *argument)
-{
-    struct reply *reply = argument;
-
-    (void)stream;
-    sem_post(&reply->progress);
-}
-
-static void on_failure(struct bufferevent *stream, short what, void *reply)
-{
-    (void)stream;
-    if (what & BEV_EVENT_WRITING)
-        reply_cancel(reply);
-}
-
-/* Whenever evhttp sends, it takes the stream's callbacks and reads on. It would then free the request under
- * the writing thread, and take a half-closed connection for a lost one. So this takes them back first. */
-static void unlock_stream(struct reply *reply)
-{
-    bufferevent_setcb(reply->stream, NULL, on_sent, on_failure, reply);
-    bufferevent_disable(reply->stream, EV_READ);
-    bufferevent_enable(reply->stream, EV_WRITE);
-    bufferevent_unlock(reply->stream);
-}
-
-void reply_init(struct reply *reply, struct evhttp_request *request)
-{
-    reply->request = request;
-    reply->stream = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
-    reply->pending = evbuffer_new();
-    sem_init(&reply->progress, 0, 0);
-    bufferevent_lock(reply->stream);
-    bufferevent_setwatermark(reply->stream, EV_WRITE, WINDOW, 0);
-    bufferevent_set_max_single_write(reply->stream, 2 * WINDOW);
-    bufferevent_set_timeouts(reply->stream, NULL, &write_timeout);
-    unlock_stream(reply);
-}
-
-void reply_free(struct reply *reply)
-{
-    evbuffer_free(reply->pending);
-    sem_destroy(&reply->progress);
-}
+#define HELD_BACK (256 * KIB)      /* also the size at which a chunk is cut */
+#define WRITE_TIMEOUT (5 * MINUTE) /* long, since the reader may be a person with a pager */
+#define CANCEL_CHECK_MILLISECONDS 100
+#define MOST_NOTES 100 /* HTTP clients limit the size of headers */
 
 bool reply_flush(struct reply *reply)
 {
-    struct evbuffer *output = bufferevent_get_output(reply->stream);
-
-    evbuffer_unfreeze(output, true);
-    evbuffer_write(output, bufferevent_getfd(reply->stream));
-    return evbuffer_get_length(output) == 0;
+    if (evbuffer_get_length(reply->framed) > 0 && evbuffer_write(reply->framed, reply->fd) < 0 &&
+        errno != EAGAIN)
+        reply->cancelled = true;
+    return evbuffer_get_length(reply->framed) == 0;
 }
 
-static void wait_for_reader(struct reply *reply, size_t backlog)
+static void send_all(struct reply *reply)
 {
-    reply->waiting_memory = memory_thread_balance();
-    reply->waiting_since = clock_monotonic();
-    while (!reply->cancelled && evbuffer_get_length(bufferevent_get_output(reply->stream)) > backlog)
-        sem_wait(&reply->progress);
-    reply->waiting_since = 0;
+    struct pollfd socket = {.fd = reply->fd, .events = POLLOUT};
+
+    while (!reply_flush(reply) && !reply->cancelled) {
+        reply->waiting_memory = memory_thread_balance();
+        reply->waiting_since = clock_monotonic();
+        while (!reply->cancelled && poll(&socket, 1, CANCEL_CHECK_MILLISECONDS) <= 0)
+            if (clock_monotonic() - reply->waiting_since > WRITE_TIMEOUT)
+                reply->cancelled = true;
+        reply->waiting_since = 0;
+    }
 }
 
 /* NULL once all have been sent. */
@@ -110,9 +62,8 @@ static void describe_body(struct reply *reply, const char *content_type)
         add_field(reply, NOTE_FIELD, note);
 }
 
-void reply_begin(struct reply *reply)
+void reply_stream(struct reply *reply)
 {
-    bufferevent_lock(reply->stream);
     if (!reply->begun) {
         describe_body(reply, reply->content_type);
         add_field(reply, "Trailer", NOTE_FIELD);
@@ -120,30 +71,26 @@ void reply_begin(struct reply *reply)
         reply->begun = true;
     }
     evhttp_send_reply_chunk(reply->request, reply->pending);
-    unlock_stream(reply);
+    send_all(reply);
 }
 
 int reply_deliver(void *context, const void *data, size_t size)
 {
     struct reply *reply = context;
 
-    for (size_t done = 0; done < size && !reply->cancelled; done += WINDOW) {
-        evbuffer_add(reply->pending, (const char *)data + done, MIN(size - done, WINDOW));
-        if (reply->begun || evbuffer_get_length(reply->pending) >= WINDOW) {
-            reply_begin(reply);
-            wait_for_reader(reply, WINDOW);
-        }
+    for (size_t done = 0; done < size && !reply->cancelled; done += HELD_BACK) {
+        evbuffer_add(reply->pending, (const char *)data + done, MIN(size - done, HELD_BACK));
+        if (reply->begun || evbuffer_get_length(reply->pending) >= HELD_BACK)
+            reply_stream(reply);
     }
     return reply->cancelled ? -ECANCELED : 0;
 }
 
 void reply_with_text(struct reply *reply, int status, const char *content_type, const char *text)
 {
-    bufferevent_lock(reply->stream);
     describe_body(reply, content_type);
     evbuffer_add(evhttp_request_get_output_buffer(reply->request), text, strlen(text));
     evhttp_send_reply(reply->request, status, NULL, NULL);
-    unlock_stream(reply);
 }
 
 /* evhttp can write neither a chunk's extension nor trailers, so the last lines of a body are written here. */
@@ -160,7 +107,7 @@ static void send_last_lines(struct reply *reply, const char *failure)
             buffer_printf(&lines, NOTE_FIELD ": %s\r\n", note);
     }
     buffer_add_text(&lines, "\r\n");
-    bufferevent_write(reply->stream, lines.data, lines.size);
+    evbuffer_add(reply->framed, lines.data, lines.size);
 }
 
 void reply_fail(struct reply *reply, int status, const char *message)
@@ -201,9 +148,11 @@ void reply_end(struct reply *reply, int result, const struct error *error)
 {
     if (result < 0) {
         reply_fail(reply, status_of(result), error->message);
+    } else if (reply->cancelled) { /* a delivery may have been dropped */
+        reply_fail(reply, status_of(-ECANCELED), "the query was cancelled");
     } else {
-        reply_begin(reply);
+        reply_stream(reply);
         send_last_lines(reply, NULL);
     }
-    wait_for_reader(reply, 0);
+    send_all(reply);
 }

@@ -30,7 +30,7 @@ struct connection {
         LINGERING,
         CLOSED
     } state;
-    int64_t since; /* it began reading or lingering */
+    int64_t since; /* it was accepted, or began lingering */
     struct bufferevent *stream;
     struct evhttp_connection *http; /* NULL before adopt_connection(), and once it is freed */
     size_t received;
@@ -100,7 +100,7 @@ static void adopt_connection(struct connection *connection)
 static struct bufferevent *on_accept(struct event_base *base, void *argument)
 {
     struct http_server *server = argument;
-    struct bufferevent *stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE | BEV_OPT_THREADSAFE);
+    struct bufferevent *stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
 
     if (!stream)
         return NULL;
@@ -130,11 +130,15 @@ static void drop_request(struct connection *connection)
 
 static void destroy_connection(struct connection *connection)
 {
-    if (connection->state == REPLYING) {
-        reply_flush(&connection->reply);
-        reply_free(&connection->reply);
-    }
+    struct reply *reply = &connection->reply;
+
+    if (reply->request)
+        reply_flush(reply);
     drop_request(connection);
+    if (reply->request) {
+        evbuffer_free(reply->pending);
+        close(reply->fd);
+    }
     bufferevent_free(connection->stream);
     free(connection);
 }
@@ -189,26 +193,26 @@ static void refuse_if_bad(struct connection *connection)
 static void check_connection(struct connection *connection)
 {
     struct reply *reply = &connection->reply;
-    struct pollfd hang_up = {bufferevent_getfd(connection->stream), reply->ends_at_half_close ? POLLRDHUP : 0,
-                             0};
+    struct pollfd hang_up = {reply->fd, reply->ends_at_half_close ? POLLRDHUP : 0, 0};
 
     adopt_connection(connection);
     if (connection->state == READING)
         refuse_if_bad(connection);
     else if (connection->state == REPLYING && poll(&hang_up, 1, 0) > 0)
-        reply_cancel(reply);
+        reply->cancelled = true;
 }
 
 static bool is_over(struct connection *connection, bool crowded)
 {
+    int64_t timeout = crowded ? CROWDED_TIMEOUT : connection->server->settings.request_timeout;
     int64_t age = clock_monotonic() - connection->since;
     struct reply *reply = &connection->reply;
 
     switch (connection->state) {
     case READING:
-        return age > (crowded ? CROWDED_TIMEOUT : connection->server->settings.request_timeout);
+        return age > timeout;
     case REPLYING:
-        return reply->released && (reply->cancelled || reply_flush(reply));
+        return reply->released && (reply_flush(reply) || reply->cancelled || age > timeout);
     case LINGERING: /* the stream stops reading at the end of its input */
         return age > LINGER_TIMEOUT || crowded || !(bufferevent_get_enabled(connection->stream) & EV_READ);
     default:
@@ -263,6 +267,8 @@ static int hand_over(const struct http_settings *settings, struct reply *reply, 
     return settings->handle(settings->context, &incoming, error);
 }
 
+/* The socket is taken from the stream, so evhttp only frames the reply, on whichever thread. Left to send it
+ * too, it would take a half-closed connection for a lost one, and free the request under that thread. */
 static void begin_reply(struct connection *connection, struct evhttp_request *request)
 {
     const struct http_settings *settings = &connection->server->settings;
@@ -271,8 +277,13 @@ static void begin_reply(struct connection *connection, struct evhttp_request *re
 
     adopt_connection(connection);
     connection->state = REPLYING;
-    evbuffer_remove_cb(bufferevent_get_output(connection->stream), on_early_output, connection->server);
-    reply_init(&connection->reply, request);
+    connection->reply = (struct reply){.fd = bufferevent_getfd(connection->stream),
+                                       .request = request,
+                                       .pending = evbuffer_new(),
+                                       .framed = bufferevent_get_output(connection->stream)};
+    bufferevent_setfd(connection->stream, -1);
+    evbuffer_remove_cb(connection->reply.framed, on_early_output, connection->server);
+    evbuffer_unfreeze(connection->reply.framed, true);
     evhttp_add_header(headers, "Connection", "close");
     for (const struct http_field *field = settings->fields; field->name; field++)
         evhttp_add_header(headers, field->name, field->value);

@@ -143,7 +143,7 @@ void scheduler_step(struct scheduler *scheduler)
             start_job(*job);
             ++*working;
         } else if (load.longest_stall >= DROPPED_AFTER) {
-            reply_cancel(load.longest_stalled->query.reply);
+            load.longest_stalled->query.reply->cancelled = true;
         }
     }
 }
@@ -151,7 +151,7 @@ void scheduler_step(struct scheduler *scheduler)
 void scheduler_stop(struct scheduler *scheduler)
 {
     VECTOR_FOREACH(job, &scheduler->jobs) {
-        reply_cancel((*job)->query.reply);
+        (*job)->query.reply->cancelled = true;
         if (!(*job)->started && !(*job)->finished)
             reply_fail((*job)->query.reply, 503, "perfconvd is stopping");
     }
