@@ -43,7 +43,7 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
 	$(LINK) -lcmocka $(DAEMON_LIBRARIES)
 
 # Files that EMBED_TEXT puts into objects.
-$(BUILD)/daemon/segment/segment_file.o: schema/segment.sql
+$(BUILD)/daemon/segment/segment_file.o: $(wildcard schema/segment*.sql)
 $(BUILD)/daemon/fleet/clickhouse_writer.o: schema/fleet.sql schema/fleet-ttl.sql
 $(BUILD)/daemon/export/sqlite/sqlite.o: schema/export.sql
 

@@ -10,7 +10,7 @@ CREATE TABLE events (
 );
 
 CREATE TABLE processes (
-    id INTEGER PRIMARY KEY, -- an exec makes another row with the same pid
+    id INTEGER PRIMARY KEY, -- an exec, or a thread with other labels, makes another row with the same pid
     pid INTEGER,
     parent_pid INTEGER,
     name TEXT NOT NULL,

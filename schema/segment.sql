@@ -1,5 +1,7 @@
 -- One segment of a store: a stretch of time, with all that is needed to read it.
--- The file's application_id is 0x70636e76 ("pcnv"), and its user_version the format's, which is 1.
+-- The file's application_id is 0x70636e76 ("pcnv"), and its user_version the format's, which is 2.
+-- segment-1.sql says how version 1 differs. A reader ignores tables that it does not know, and a rewrite drops them,
+-- so one that can be worked out from the others, as summary can, needs no new version.
 --
 -- Ids count from 1 without gaps, and mean nothing outside their segment. Text from profiled programs is
 -- kept as the bytes it was, valid UTF-8 or not. Times are nanoseconds of the host's monotonic clock.
@@ -18,10 +20,38 @@ CREATE TABLE segment (
     last_time      INTEGER NOT NULL,
     sample_rows    INTEGER NOT NULL,
     samples        INTEGER NOT NULL, -- that the rows stand for
-    steady_offset  INTEGER NOT NULL  -- like wall_offset, but without the clock's steps; it tells a segment's age
+    steady_offset  INTEGER NOT NULL, -- like wall_offset, but without the clock's steps; it tells a segment's age
+    has_coverage   INTEGER NOT NULL,
+    covered_since  INTEGER NOT NULL,
+    covered_until  INTEGER NOT NULL,
+    covered_events TEXT NOT NULL,
+    covered_scope  INTEGER NOT NULL,
+    lost           INTEGER NOT NULL
 );
 
+-- Coverage. Sampling went on without a break from covered_since to covered_until, whether or not anything ran.
+-- covered_events names what was sampled, with a newline after each name; it is '' if only the samples tell.
+-- covered_scope says which processes: 0 is unknown, 1 the whole host, and any other number a hash of the pids and
+-- cgroups that were asked for. Without has_coverage none of this is known, and nor are the losses.
+
+-- Samples that were taken and not stored: a row for each cause and event in each minute. segment.lost is their sum.
+-- cause is the name of a problem. event is '' if it is not known, and then it is not the heap.
+CREATE TABLE losses (
+    minute     INTEGER NOT NULL,
+    cause      TEXT NOT NULL,
+    event      TEXT NOT NULL,
+    first_time INTEGER NOT NULL,
+    last_time  INTEGER NOT NULL,
+    count      INTEGER NOT NULL,
+    PRIMARY KEY (minute, cause, event)
+) WITHOUT ROWID;
+
+-- The daemon's labels, which hold for every thread, and win over a thread's own of the same name.
 CREATE TABLE labels (name TEXT NOT NULL, value TEXT NOT NULL);
+
+-- The labels of threads, such as cgroup, unit and container. The rows of one id are a set, which many threads can
+-- share. They are in order of id, and ids may be missing: a set without rows is empty.
+CREATE TABLE label_sets (id INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL);
 
 CREATE TABLE events (
     id   INTEGER PRIMARY KEY,
@@ -39,17 +69,16 @@ CREATE TABLE processes (
     name         TEXT NOT NULL,
     executable   TEXT NOT NULL,
     command_line TEXT NOT NULL,
-    host         TEXT NOT NULL, -- '' for the segment's
-    cgroup       TEXT NOT NULL,
-    unit         TEXT NOT NULL,
-    container    TEXT NOT NULL
+    host         TEXT NOT NULL -- '' for the segment's
 );
 
+-- A thread gets another row when its name or its labels change.
 CREATE TABLE threads (
-    id      INTEGER PRIMARY KEY,
-    process INTEGER NOT NULL REFERENCES processes,
-    tid     INTEGER NOT NULL,
-    name    TEXT NOT NULL
+    id        INTEGER PRIMARY KEY,
+    process   INTEGER NOT NULL REFERENCES processes,
+    tid       INTEGER NOT NULL,
+    name      TEXT NOT NULL,
+    label_set INTEGER NOT NULL
 );
 
 CREATE TABLE binaries (
@@ -78,7 +107,7 @@ CREATE TABLE problems (
 -- The bulk: six more tables, each kept as a series of blocks, and numbered by row from 1.
 --
 --   0 strings    byte                                       the text of all strings, each ending with a NUL
---   1 functions  name, linkage name, file, line, start, size, local
+--   1 functions  name, linkage name, file, line, start, size, local, kind
 --   2 locations  binary, address
 --   3 lines      location, level, function, file, line
 --   4 nodes      parent, location                           parent 0 is the root; a stack is its leaf's node
@@ -86,6 +115,7 @@ CREATE TABLE problems (
 --
 -- Names and files are strings, counted from 1, with 0 for none. A function without a name has only a start.
 -- local is 0 unless its symbol is local; then it numbers the local symbols of that name by address, from 1.
+-- kind is an enum code_kind; 0 also stands for the kernel's code, which its binary tells apart.
 -- Lines are added after their locations: level 0 is the innermost inlined function, and replaces whatever
 -- the location had; the last level is the real function. A location without lines has no name.
 --
@@ -111,6 +141,8 @@ CREATE TABLE problems (
 --   2 delta     the first value; a divisor; for each further row, its difference from the row before,
 --               divided by that, and zigzag-coded (0, -1, 1, -2 are 0, 1, 2, 3)
 --   3 fresh     for ids that are mostly new: 2n + 1 for n + 1 above the highest so far, else 2 * value
+--
+-- A block of functions may end before the column kind, which is then 0.
 CREATE TABLE blocks (
     id         INTEGER PRIMARY KEY,
     kind       INTEGER NOT NULL,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fleet/clickhouse.h"
 #include "model/event.h"
+#include "model/label_set.h"
 
 #define MAX_LABELS 1024
 
@@ -76,17 +77,18 @@ static uint32_t read_event(struct segment *segment, struct reader *row)
 
 static uint32_t read_thread(struct segment *segment, struct reader *row)
 {
+    static const char *const labels[] = {LABEL_CGROUP, LABEL_UNIT, LABEL_CONTAINER};
     int64_t id = (int64_t)segment->threads.count + 1;
     struct process_row process = {.id = id, .command_line = ""};
 
-    vector_push(&segment->threads, (struct thread_row){id, id, 0, row_read_text(row, &segment->text)});
+    vector_push(&segment->threads, (struct thread_row){id, id, 0, row_read_text(row, &segment->text), id});
     process.name = row_read_text(row, &segment->text);
     process.pid = reader_u32(row);
     process.executable = row_read_text(row, &segment->text);
     process.host = row_read_text(row, &segment->text);
-    process.cgroup = row_read_text(row, &segment->text);
-    process.unit = row_read_text(row, &segment->text);
-    process.container = row_read_text(row, &segment->text);
+    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+        vector_push(&segment->label_sets,
+                    (struct label_set_row){id, labels[i], row_read_text(row, &segment->text)});
     vector_push(&segment->processes, process);
     return (uint32_t)id;
 }

@@ -174,6 +174,7 @@ static void define_stack(struct encoder *encoder, uint32_t leaf, uint16_t day)
 static void add_series(struct buffer *row, const struct sample *sample)
 {
     const struct stored_process *process = sample->thread->process;
+    const struct stored_labels *labels = sample->thread->labels;
 
     row_add_text(row, process->host);
     row_add_text(row, sample->event->name);
@@ -183,14 +184,14 @@ static void add_series(struct buffer *row, const struct sample *sample)
     row_add_text(row, process->name);
     row_add_number(row, process->pid, 4);
     row_add_text(row, process->executable);
-    row_add_text(row, process->cgroup);
-    row_add_text(row, process->unit);
-    row_add_text(row, process->container);
-    buffer_add_varint(row, process->labels->count);
-    VECTOR_FOREACH(label, process->labels)
+    row_add_text(row, labels->cgroup);
+    row_add_text(row, labels->unit);
+    row_add_text(row, labels->container);
+    buffer_add_varint(row, labels->others.count);
+    VECTOR_FOREACH(label, &labels->others)
         row_add_text(row, label->name);
-    buffer_add_varint(row, process->labels->count);
-    VECTOR_FOREACH(label, process->labels)
+    buffer_add_varint(row, labels->others.count);
+    VECTOR_FOREACH(label, &labels->others)
         row_add_text(row, label->value);
 }
 

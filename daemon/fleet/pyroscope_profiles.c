@@ -27,7 +27,7 @@ struct stack_weight {
 
 struct series {
     const struct stored_event *event;
-    const struct stored_process *process; /* the first that was seen */
+    const struct stored_thread *thread; /* the first that was seen */
     int64_t first_time;
     VECTOR(struct stack_weight) stacks;
 };
@@ -66,22 +66,24 @@ static void window_free(struct window *window)
     vector_free(&window->frames);
 }
 
-static const char *service_of(const struct stored_process *process)
+static const char *service_of(const struct stored_thread *thread)
 {
-    return *process->unit ? process->unit : *process->name ? process->name : "unknown";
+    return *thread->labels->unit    ? thread->labels->unit
+           : *thread->process->name ? thread->process->name
+                                    : "unknown";
 }
 
 static void add_sample(struct window *window, const struct sample *sample)
 {
-    const struct stored_process *process = sample->thread->process;
-    uint32_t service = string_table_intern(&window->services, service_of(process), NULL);
+    uint32_t service = string_table_intern(&window->services, service_of(sample->thread), NULL);
     uint32_t id = pair_intern(&window->series_keys, sample->event->id, service, NULL);
     uint32_t node = call_tree_add(&window->tree, window->batch->cursor);
     struct hash_entry *position = hash_map_put(&window->positions, (uint64_t)id << 32 | node);
     struct series *series = vector_at(&window->series, id - 1);
 
     if (!series->event)
-        *series = (struct series){.event = sample->event, .process = process, .first_time = sample->time};
+        *series =
+            (struct series){.event = sample->event, .thread = sample->thread, .first_time = sample->time};
     if (position->number == 0)
         position->number = series->stacks.count + 1;
 
@@ -133,13 +135,13 @@ static void add_label(param_list *labels, const char *name, const char *value)
 static void make_labels(const struct series *series, const struct profile_type *type, param_list *labels)
 {
     add_label(labels, "__name__", type->name);
-    add_label(labels, "service_name", service_of(series->process));
-    add_label(labels, "host", series->process->host);
+    add_label(labels, "service_name", service_of(series->thread));
+    add_label(labels, "host", series->thread->process->host);
 
     /* Or the server takes allocations for running totals, and subtracts each from the next. */
     if (series->event->kind == EVENT_HEAP)
         add_label(labels, "__delta__", "false");
-    VECTOR_FOREACH(label, series->process->labels) {
+    VECTOR_FOREACH(label, &series->thread->labels->others) {
         char name[264];
 
         make_identifier(name, sizeof(name), label->name);

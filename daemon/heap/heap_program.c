@@ -20,8 +20,9 @@
 /* Far above the serials of the resolver's own table, and of each other. */
 #define FIRST_SERIAL(sender) (UINT64_C(1) << 63 | (sender) << 32)
 
-static void find_facts(struct process_facts *facts, const struct record *record, const struct process *known)
+static void find_facts(struct process *process, const struct record *record, const struct process *known)
 {
+    struct process_facts *facts = &process->facts;
     AUTO_FREE char *cgroup = cgroupfs_path_of(record->pid);
     struct process_stat stat;
 
@@ -36,8 +37,9 @@ static void find_facts(struct process_facts *facts, const struct record *record,
         facts->parent_pid = stat.parent_pid;
         facts->start_time = stat.start_time;
     }
-    if (cgroup || (known && known->facts.cgroup))
-        process_facts_set_cgroup(facts, cgroup ? cgroup : known->facts.cgroup);
+    process->labels = cgroup_labels_create(cgroup);
+    if (!cgroup && known)
+        label_set_assign(&process->labels, known->labels);
 }
 
 struct heap_program *heap_program_create(const struct record *record, const struct process *known,
@@ -50,7 +52,7 @@ struct heap_program *heap_program_create(const struct record *record, const stru
     program->process->program_start = known ? known->program_start : 0;
     program->account = heap_account_open(quotas, record->heap->uid, record->heap->trusted);
     program->has_own_tids = record->heap->begin.own_pid != record->pid;
-    find_facts(&program->process->facts, record, known);
+    find_facts(program->process, record, known);
     return program;
 }
 
@@ -143,7 +145,8 @@ static struct heap_thread *hold_thread(struct heap_program *program, uint32_t ti
         return NULL;
     thread = hash_map_put(&program->threads, key)->pointer = NEW(struct heap_thread);
     *thread = (struct heap_thread){1, .facts = {++program->table.last_serial, check_tid(program, tid),
-                                                xstrdup(*name ? name : program->process->facts.name)}};
+                                                xstrdup(*name ? name : program->process->facts.name),
+                                                program->process->labels}};
     return thread;
 }
 

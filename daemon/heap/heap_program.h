@@ -20,7 +20,7 @@ struct heap_stack_entry {
 
 struct heap_thread {
     size_t references;
-    struct thread_facts facts;
+    struct thread_facts facts; /* its labels are the process's, and borrowed */
 };
 
 struct heap_block {

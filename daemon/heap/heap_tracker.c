@@ -67,7 +67,8 @@ static void deliver_watch(const struct heap_tracker *tracker, const struct heap_
         .time = time,
         .event = &heap_event,
         .process = process,
-        .thread = &(struct thread_facts){process->serial, process->pid, process->name},
+        .thread =
+            &(struct thread_facts){process->serial, process->pid, process->name, program->process->labels},
         .cpu = CPU_UNKNOWN,
         .count = program->lost_frees,
         .action = SAMPLE_WATCHED,

@@ -26,6 +26,7 @@ struct interner {
 
     /* Ids, by the resolver's serials, or for events by address. */
     struct hash_map events, processes, threads, binaries;
+    struct hash_map label_sets;    /* by their hashes */
     struct hash_map stack_serials; /* their nodes */
     struct key_table binary_identities, locations;
     struct trie nodes;
@@ -76,6 +77,7 @@ void interner_destroy(struct interner *interner)
     hash_map_free(&interner->processes);
     hash_map_free(&interner->threads);
     hash_map_free(&interner->binaries);
+    hash_map_free(&interner->label_sets);
     hash_map_free(&interner->stack_serials);
     hash_map_free(&interner->provisional);
     key_table_free(&interner->binary_identities);
@@ -120,9 +122,19 @@ static int64_t intern_process(struct interner *interner, const struct process_fa
                     (struct process_row){
                         id, process->pid, process->parent_pid, process->start_time, process->exec_count,
                         segment_text(rows, process->name), segment_text(rows, process->executable),
-                        segment_text(rows, process->command_line), segment_text(rows, process->host),
-                        segment_text(rows, process->cgroup), segment_text(rows, process->unit),
-                        segment_text(rows, process->container)});
+                        segment_text(rows, process->command_line), segment_text(rows, process->host)});
+    return id;
+}
+
+static int64_t intern_labels(struct interner *interner, const struct label_set *set)
+{
+    struct segment *rows = &interner->rows;
+    int64_t id = 0;
+
+    if (set && number_key(&interner->label_sets, set->hash, &id))
+        VECTOR_FOREACH(label, &set->labels)
+            vector_push(&rows->label_sets, (struct label_set_row){id, segment_text(rows, label->name),
+                                                                  segment_text(rows, label->value)});
     return id;
 }
 
@@ -134,7 +146,8 @@ static uint64_t intern_thread(struct interner *interner, const struct trace *tra
     if (number_key(&interner->threads, trace->thread->serial, &id))
         vector_push(&rows->threads,
                     (struct thread_row){id, intern_process(interner, trace->process), trace->thread->tid,
-                                        segment_text(rows, trace->thread->name)});
+                                        segment_text(rows, trace->thread->name),
+                                        intern_labels(interner, trace->thread->labels)});
     return (uint64_t)id;
 }
 
@@ -325,6 +338,8 @@ struct interner_load interner_load(const struct interner *interner)
         .sample_rows = (size_t)interner->info.sample_rows,
         .memory = (size_t)trie_count(&interner->nodes) * 8 + interner->nodes.branches.count * 16 +
                   (size_t)interner->locations.count * 48 + interner->stack_serials.count * 32 +
-                  (interner->processes.count + interner->threads.count + interner->binaries.count) * 128,
+                  (interner->processes.count + interner->threads.count + interner->label_sets.count +
+                   interner->binaries.count) *
+                      128,
     };
 }

@@ -66,11 +66,11 @@ static uint64_t intern_string(struct namer *namer, const char *text)
     return id > 0 ? namer->earlier_strings + id : 0;
 }
 
-/* real is NULL for an inlined function. */
-static uint64_t intern_function(struct namer *namer, const struct symbol_frame *frame,
-                                const struct symbol *real)
+static uint64_t intern_function(struct namer *namer, const struct symbol *symbol, size_t level)
 {
-    uint64_t values[MAX_COLUMNS] = {0};
+    const struct symbol_frame *frame = &symbol->frames[level];
+    bool is_inlined = level + 1 < symbol->frame_count;
+    uint64_t values[MAX_COLUMNS] = {[FUNCTION_KIND] = symbol->kind};
     bool added;
 
     values[FUNCTION_NAME] = intern_string(namer, frame->name);
@@ -78,15 +78,16 @@ static uint64_t intern_function(struct namer *namer, const struct symbol_frame *
         values[FUNCTION_LINKAGE_NAME] = intern_string(namer, frame->linkage_name);
     values[FUNCTION_FILE] = intern_string(namer, frame->declared_file);
     values[FUNCTION_LINE] = frame->declared_line;
-    if (real) {
-        values[FUNCTION_START] = real->start;
-        values[FUNCTION_SIZE] = MIN(real->size, UINT32_MAX);
-        values[FUNCTION_LOCAL] = real->local;
+    if (!is_inlined) {
+        values[FUNCTION_START] = symbol->start;
+        values[FUNCTION_SIZE] = MIN(symbol->size, UINT32_MAX);
+        values[FUNCTION_LOCAL] = symbol->local;
     }
 
     uint64_t key[] = {values[FUNCTION_NAME] << 32 | values[FUNCTION_LINKAGE_NAME],
                       values[FUNCTION_FILE] << 32 | values[FUNCTION_LINE], values[FUNCTION_START],
-                      values[FUNCTION_SIZE] << 32 | values[FUNCTION_LOCAL]};
+                      values[FUNCTION_SIZE] << 32 |
+                          (values[FUNCTION_LOCAL] * CODE_KIND_COUNT + symbol->kind)};
     uint32_t id = key_table_intern(&namer->functions, key, &added);
     if (added)
         block_writer_add(&namer->function_rows, values, &namer->codec, &namer->rows->blocks);
@@ -98,7 +99,7 @@ void namer_add(struct namer *namer, uint32_t location, const struct symbol *symb
     namer->rows = rows;
     for (size_t level = 0; level < symbol->frame_count; level++) {
         const struct symbol_frame *frame = &symbol->frames[level];
-        uint64_t function = intern_function(namer, frame, level + 1 == symbol->frame_count ? symbol : NULL);
+        uint64_t function = intern_function(namer, symbol, level);
 
         block_writer_add(
             &namer->line_rows,

@@ -4,6 +4,7 @@
 #include "host/host.h"
 #include "ingest/namer.h"
 #include "segment/folder.h"
+#include "upkeep/sealer.h"
 
 /* Has no image unless the file is the one that was sampled. */
 static struct binary *reopen_binary(const struct binary_row *row)
@@ -42,30 +43,26 @@ static void request_names(const struct segment *segment, const struct dictionary
     vector_free(&binaries);
 }
 
-static void name_segment(const char *stem, struct symbolizer *symbolizer)
+static void name_and_seal(const char *folder, const char *stem, struct symbolizer *symbolizer)
 {
-    AUTO_FREE char *path = segment_path(stem, SUFFIX_OPEN);
-    CLEANUP(segment_free) struct segment segment = {0}, rows = {0};
+    CLEANUP(segment_free) struct segment segment = {0};
     CLEANUP(dictionary_free) struct dictionary dictionary = {0};
     CLEANUP(naming_requests_free) struct naming_requests requests = {0};
-    struct segment_query query = {.tables = true, .dictionary = true};
-    struct segment_appender *appender = NULL;
     struct error ignored;
 
-    if (segment_file_load(path, &query, &segment, &ignored) < 0 || !dictionary_unpack(&segment, &dictionary))
+    if (segment_load(stem, &WHOLE_SEGMENT, &segment, &ignored) < 0 ||
+        !dictionary_unpack(&segment, &dictionary))
         return;
     request_names(&segment, &dictionary, &requests);
     if (requests.list.count == 0)
         return;
 
     struct namer *namer = namer_create_after(&dictionary);
-    namer_name(namer, symbolizer, &requests, &rows);
+    namer_name(namer, symbolizer, &requests, &segment);
     namer_destroy(namer);
     VECTOR_FOREACH(request, &requests.list)
         request->frame.binary->retired = true;
-    if (segment_appender_open(path, false, &appender, &ignored) == 0)
-        (void)segment_appender_commit(appender, &rows, &ignored);
-    segment_appender_close(appender);
+    (void)sealer_seal(folder, stem, &segment, &ignored);
 }
 
 void recovery_name_folder(const char *folder, struct symbolizer *symbolizer)
@@ -80,7 +77,7 @@ void recovery_name_folder(const char *folder, struct symbolizer *symbolizer)
                        : -1;
 
         if (lock >= 0)
-            name_segment(files->stem, symbolizer);
+            name_and_seal(folder, files->stem, symbolizer);
         segment_unlock(files->stem, &lock);
     }
     symbolizer_trim(symbolizer);

@@ -4,5 +4,6 @@
 
 #include "symbols/symbolizer.h"
 
-/* On the symbolizer's thread, before the folder's segments are sealed. What fails is left as it is. */
+/* On the symbolizer's thread, before the keeper first wakes. Seals the segments that it names, and leaves the
+ * others, and any that it fails at, to the keeper. */
 void recovery_name_folder(const char *folder, struct symbolizer *symbolizer);

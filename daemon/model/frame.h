@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "model/code_kind.h"
 #include "model/problem.h"
 
 /* What the addresses in a binary are. The values are stored. */
@@ -24,6 +25,8 @@ struct code_label {
     const char *file;                      /* or NULL */
     const struct code_label *inlined_into; /* or NULL; only its name, file and line count */
     uint64_t start, size;
+    enum code_kind
+        kind; /* of all its functions; unless they are native, file is also where each is declared */
     enum problem problem; /* why there is no name */
     bool provisional;     /* it may be replaced, and no other provisional label has its hash */
 };

@@ -37,18 +37,24 @@ struct stored_process {
     const char *executable;
     const char *command_line; /* the arguments, joined by spaces; "" if they were not seen */
     const char *host;
+};
+
+/* A thread's labels, and those of the daemon that sampled it. */
+struct stored_labels {
+    uint32_t id;
     const char *cgroup;
     const char *unit;
     const char *container;
-    const param_list *labels; /* all but host */
+    param_list others; /* all but those and host */
 };
 
-/* A thread that changes its name becomes another object. */
+/* A thread whose name or labels change becomes another object. */
 struct stored_thread {
     uint32_t id;
     uint32_t tid;
     const char *name;
     const struct stored_process *process;
+    const struct stored_labels *labels;
 };
 
 struct stored_section {
@@ -77,6 +83,7 @@ struct function {
     uint64_t start, size;     /* its code, if known; 0 where it was inlined */
     bool named;               /* false if name is made of an address */
     uint32_t local; /* 0 unless STB_LOCAL; then 1 for the first such of its name, by address, and so on */
+    enum code_kind kind;
     const struct stored_binary *binary;
 };
 

@@ -1,6 +1,7 @@
 /* What is known about one code address. */
 #pragma once
 
+#include "model/code_kind.h"
 #include "model/problem.h"
 
 /* A longer chain of inlined calls keeps its innermost frames and the real function. */
@@ -23,6 +24,7 @@ struct symbol_frame {
 struct symbol {
     size_t frame_count;   /* 0 if the address has no name */
     enum problem problem; /* why it has none; or, with a name, what was wrong all the same */
+    enum code_kind kind;  /* CODE_NATIVE for the kernel too */
     uint64_t start, size; /* of the real function */
     uint32_t local; /* 0 unless its symbol is STB_LOCAL; then its place by address among those of its name */
     struct symbol_frame frames[SYMBOL_MAX_FRAMES]; /* the innermost inlined function first */

@@ -4,6 +4,7 @@
 
 #include "model/event.h"
 #include "model/frame.h"
+#include "model/label_set.h"
 
 /* Deeper stacks keep their innermost frames, and are marked as cut. */
 #define TRACE_MAX_DEPTH 4096
@@ -15,7 +16,6 @@ struct process_facts {
     int64_t start_time;
     uint32_t exec_count;
     char *name, *executable, *command_line;
-    char *cgroup, *unit, *container;
     char *host; /* NULL for the store's own */
 };
 
@@ -23,6 +23,7 @@ struct thread_facts {
     uint64_t serial;
     uint32_t tid;
     char *name;
+    struct label_set *labels;
 };
 
 struct trace {

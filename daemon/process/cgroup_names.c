@@ -14,19 +14,19 @@
 
 void cgroup_names_free(struct cgroup_names *names)
 {
-    HASH_MAP_FOREACH(entry, &names->paths)
-        free(entry->pointer);
-    hash_map_free(&names->paths);
+    HASH_MAP_FOREACH(entry, &names->labels)
+        label_set_release(entry->pointer);
+    hash_map_free(&names->labels);
 }
 
 static void remember(void *context, int folder_fd, uint64_t id, const char *path)
 {
     struct cgroup_names *names = context;
-    struct hash_entry *entry = hash_map_put(&names->paths, id);
+    struct hash_entry *entry = hash_map_put(&names->labels, id);
 
     (void)folder_fd;
     if (!entry->pointer)
-        entry->pointer = xstrdup(*path ? path : "/");
+        entry->pointer = cgroup_labels_create(*path ? path : "/");
 }
 
 static void look_up(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)
@@ -36,24 +36,24 @@ static void look_up(struct cgroup_names *names, uint64_t id, uint32_t pid, int64
     struct stat status;
 
     if (root < 0) {
-        hash_map_put(&names->paths, id)->pointer = TAKE(path);
+        hash_map_put(&names->labels, id)->pointer = cgroup_labels_create(path);
     } else if (path && fstatat(root, path + 1, &status, AT_EMPTY_PATH) == 0 && status.st_ino == id) {
         remember(names, root, id, path);
     } else if (now >= names->next_walk) {
         names->next_walk = now + WALK_INTERVAL;
         cgroupfs_walk(root, remember, names);
-        hash_map_put(&names->paths, id);
+        hash_map_put(&names->labels, id);
     }
 }
 
-const char *cgroup_names_path(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)
+struct label_set *cgroup_names_find(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)
 {
-    if (!hash_map_find(&names->paths, id)) {
-        if (names->paths.count > MAX_REMEMBERED)
+    if (!hash_map_find(&names->labels, id)) {
+        if (names->labels.count > MAX_REMEMBERED)
             cgroup_names_free(names);
         look_up(names, id, pid, now);
     }
-    return hash_map_pointer(&names->paths, id);
+    return hash_map_pointer(&names->labels, id);
 }
 
 /* Docker, containerd, CRI-O and Podman all put the id in a folder's name; LXC and nspawn put a name. */
@@ -78,21 +78,24 @@ static char *container_in(const char *folder)
     return NULL;
 }
 
-void process_facts_set_cgroup(struct process_facts *facts, const char *path)
+struct label_set *cgroup_labels_create(const char *path)
 {
-    AUTO_FREE char *copy = xstrdup(path);
+    if (!path)
+        return NULL;
 
-    replace_string(&facts->cgroup, path);
-    replace_string(&facts->unit, NULL);
-    replace_string(&facts->container, NULL);
+    AUTO_FREE char *copy = xstrdup(path);
+    param_list labels = {0};
+
+    params_add(&labels, LABEL_CGROUP, path);
 
     /* The innermost of each is the telling one: a user's service rather than user@1000.service. */
     for (char *rest = copy, *folder; (folder = strsep(&rest, "/"));) {
         AUTO_FREE char *container = container_in(folder);
 
         if (text_ends_with(folder, ".service") || text_ends_with(folder, ".scope"))
-            replace_string(&facts->unit, folder);
+            params_set(&labels, LABEL_UNIT, folder);
         if (container)
-            replace_string(&facts->container, container);
+            params_set(&labels, LABEL_CONTAINER, container);
     }
+    return label_set_create(&labels);
 }

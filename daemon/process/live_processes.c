@@ -24,23 +24,21 @@ static void read_command_line(struct process *process)
     replace_string(&process->facts.command_line, buffer_text(&arguments));
 }
 
-void live_processes_describe(struct process_table *table, struct cgroup_names *cgroups,
-                             struct process *process, const struct record *record)
+void live_processes_describe(struct process_table *table, struct cgroup_names *cgroups, struct thread *thread,
+                             const struct record *record)
 {
+    struct process *process = thread->process;
     uint64_t cgroup_id = record->sample.cgroup_id;
 
     if (!process->described)
         read_command_line(process);
     process->described = true;
-    if (cgroup_id == 0 || cgroup_id == process->cgroup_id)
+    if (cgroup_id == 0 || cgroup_id == thread->cgroup_id)
         return;
 
-    const char *path = cgroup_names_path(cgroups, cgroup_id, record->pid, record->time);
-    if (path) {
-        process->cgroup_id = cgroup_id;
-        process_facts_set_cgroup(&process->facts, path);
-        process_table_revise(table, process);
-    }
+    struct label_set *labels = cgroup_names_find(cgroups, cgroup_id, record->tid, record->time);
+    thread->cgroup_id = labels ? cgroup_id : 0;
+    process_table_set_labels(table, thread, labels);
 }
 
 void live_processes_take_census(struct process_table *table, int64_t now)

@@ -15,6 +15,7 @@ static void remove_thread(struct process_table *table, struct thread *thread)
         thread->next->link = thread->link;
     hash_map_remove(&table->threads, thread->facts.tid);
     place_vector_free(&thread->places);
+    label_set_release(thread->facts.labels);
     free(thread->facts.name);
     free(thread);
 }
@@ -38,9 +39,7 @@ static void remove_process(struct process_table *table, struct process *process)
     clear_program(table, process);
     hash_map_remove(&table->processes, process->facts.pid);
     free(process->facts.name);
-    free(process->facts.cgroup);
-    free(process->facts.unit);
-    free(process->facts.container);
+    label_set_release(process->labels);
     free(process->facts.host);
     free(process);
 }
@@ -93,16 +92,26 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
 
     struct process *process = process_table_process(table, pid);
     thread = NEW(struct thread);
-    *thread = (struct thread){.facts = {++table->last_serial, tid, NULL},
+    *thread = (struct thread){.facts = {.serial = ++table->last_serial, .tid = tid},
                               .process = process,
                               .next = process->threads,
                               .link = &process->threads};
     replace_string(&thread->facts.name, process->facts.name);
+    label_set_assign(&thread->facts.labels, process->labels);
     if (thread->next)
         thread->next->link = &thread->next;
     process->threads = thread;
     hash_map_put(&table->threads, tid)->pointer = thread;
     return thread;
+}
+
+void process_table_set_labels(struct process_table *table, struct thread *thread, struct label_set *labels)
+{
+    if (labels == thread->facts.labels)
+        return;
+    label_set_assign(&thread->facts.labels, labels);
+    label_set_assign(&thread->process->labels, labels);
+    thread->facts.serial = ++table->last_serial;
 }
 
 void process_table_revise(struct process_table *table, struct process *process)

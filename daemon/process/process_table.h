@@ -13,17 +13,18 @@ struct process {
     struct address_space space;
     struct thread *threads;
     program_states states;
-    int64_t program_start; /* when it last forked or did exec; 0 if that was not seen */
-    uint64_t cgroup_id;    /* that facts.cgroup is the path of */
-    bool described;        /* facts has what only /proc can tell */
-    bool in_exec;          /* the new program may not have begun to run */
-    int64_t last_scan;     /* when it was last read from /proc */
+    int64_t program_start;    /* when it last forked or did exec; 0 if that was not seen */
+    struct label_set *labels; /* the newest of any of its threads, with which a new thread begins */
+    bool described;           /* facts has what only /proc can tell */
+    bool in_exec;             /* the new program may not have begun to run */
+    int64_t last_scan;        /* when it was last read from /proc */
 };
 
 struct thread {
     struct thread_facts facts;
     struct process *process;
     struct thread *next, **link; /* in the process's list */
+    uint64_t cgroup_id;          /* that facts.labels describe, or 0 */
     int64_t exit_time;           /* 0 while it lives */
     place_vector places;
 };
@@ -43,6 +44,8 @@ void process_table_apply(struct process_table *table, const struct record *recor
 /* These add what is missing, so that a sample always has someone to belong to. */
 struct process *process_table_process(struct process_table *table, uint32_t pid);
 struct thread *process_table_thread(struct process_table *table, uint32_t pid, uint32_t tid);
+
+void process_table_set_labels(struct process_table *table, struct thread *thread, struct label_set *labels);
 
 /* Gives the process and its threads new serials, after a change to its facts. */
 void process_table_revise(struct process_table *table, struct process *process);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "model/label_set.h"
 
 /* Names such as [kernel] look like patterns, so the very text matches too; as does the text as it is shown.
  */
@@ -26,35 +27,37 @@ static bool is_listed(const u32_vector *wanted, int64_t id)
 
 static bool is_unit(const char *wanted, const char *unit)
 {
-    const char *rest = wanted ? text_after(unit, wanted) : NULL;
+    const char *rest = text_after(unit, wanted);
 
     return matches(wanted, unit) || (rest && text_equal(rest, ".service"));
 }
 
-static bool has_label(const struct segment *segment, const struct process_row *process,
+static bool has_label(const struct segment *segment, const struct thread_row *thread,
                       const struct param *wanted)
 {
+    const struct process_row *process = &segment->processes.items[thread->process - 1];
+
     if (text_equal(wanted->name, "host"))
         return text_equal(wanted->value, *process->host ? process->host : segment->info.host);
     VECTOR_FOREACH(label, &segment->labels)
         if (text_equal(label->name, wanted->name))
             return text_equal(label->value, wanted->value);
-    return false;
+    return *wanted->value && text_equal(wanted->value, segment_thread_label(segment, thread, wanted->name));
 }
 
 static bool has_labels(const struct selection *selection, const struct segment *segment,
-                       const struct process_row *process)
+                       const struct thread_row *thread)
 {
     VECTOR_FOREACH(label, &selection->labels)
-        if (!has_label(segment, process, label))
+        if (!has_label(segment, thread, label))
             return false;
     return true;
 }
 
 bool filter_accepts_labels(const struct selection *selection, const struct segment *segment)
 {
-    VECTOR_FOREACH(process, &segment->processes)
-        if (has_labels(selection, segment, process))
+    VECTOR_FOREACH(thread, &segment->threads)
+        if (has_labels(selection, segment, thread))
             return true;
     return false;
 }
@@ -72,10 +75,13 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
 {
     const struct process_row *process = &segment->processes.items[thread->process - 1];
 
-    return has_labels(selection, segment, process) && is_listed(&selection->pids, process->pid) &&
+    return has_labels(selection, segment, thread) && is_listed(&selection->pids, process->pid) &&
            is_listed(&selection->tids, thread->tid) &&
            (matches(selection->comm, thread->name) || matches(selection->comm, process->name)) &&
-           is_unit(selection->unit, process->unit) && matches(selection->cgroup, process->cgroup);
+           (!selection->unit ||
+            is_unit(selection->unit, segment_thread_label(segment, thread, LABEL_UNIT))) &&
+           (!selection->cgroup ||
+            matches(selection->cgroup, segment_thread_label(segment, thread, LABEL_CGROUP)));
 }
 
 bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary)

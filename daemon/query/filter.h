@@ -7,6 +7,6 @@
 bool filter_accepts_event(const struct selection *selection, const struct event_row *event);
 bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
                            const struct thread_row *thread);
-/* Whether any of its processes has all of the selection's labels. */
+/* Whether any of its threads has all of the selection's labels. */
 bool filter_accepts_labels(const struct selection *selection, const struct segment *segment);
 bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary);

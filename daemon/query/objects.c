@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/label_set.h"
 
 /* Objects of one kind, by a key of ids and numbers. */
 struct object_table {
@@ -24,9 +25,9 @@ struct objects *objects_create(void)
     struct objects *objects = NEW(struct objects);
 
     objects->events.keys = KEY_TABLE(2);
-    objects->label_sets.keys = KEY_TABLE(1);
+    objects->label_sets.keys = KEY_TABLE(2);
     objects->processes.keys = KEY_TABLE(5);
-    objects->threads.keys = KEY_TABLE(2);
+    objects->threads.keys = KEY_TABLE(3);
     objects->binaries.keys = KEY_TABLE(4);
     objects->functions.keys = KEY_TABLE(5);
     objects->locations.keys = KEY_TABLE(2);
@@ -92,21 +93,60 @@ struct stored_event *objects_event(struct objects *objects, const struct event_r
     return event;
 }
 
-static const param_list *find_labels(struct objects *objects, const struct segment *segment)
+static uint64_t hash_label(const char *name, const char *value, uint64_t seed)
 {
-    uint64_t key = 0;
-    uint32_t id;
+    return hash_bytes(value, strlen(value), hash_bytes(name, strlen(name), seed));
+}
+
+static uint64_t hash_daemon_labels(const struct segment *segment)
+{
+    uint64_t hash = 0;
 
     VECTOR_FOREACH(label, &segment->labels)
-        key =
-            hash_bytes(label->value, strlen(label->value), hash_bytes(label->name, strlen(label->name), key));
+        hash = hash_label(label->name, label->value, hash);
+    return hash;
+}
 
-    param_list *labels = find_object(objects, &objects->label_sets, &key, sizeof(*labels), &id);
+/* The list has room. */
+static void add_label(struct objects *objects, param_list *list, const char *name, const char *value)
+{
+    list->items[list->count++] =
+        (struct param){(char *)objects_text(objects, name), (char *)objects_text(objects, value)};
+}
+
+static void fill_labels(struct objects *objects, const struct segment *segment, const label_set_rows *own,
+                        struct stored_labels *labels)
+{
+    labels->others.items =
+        arena_allocate(&objects->arena, (segment->labels.count + own->count) * sizeof(struct param));
+    VECTOR_FOREACH(label, &segment->labels)
+        add_label(objects, &labels->others, label->name, label->value);
+    VECTOR_FOREACH(label, own)
+        if (text_equal(label->name, LABEL_CGROUP))
+            labels->cgroup = objects_text(objects, label->value);
+        else if (text_equal(label->name, LABEL_UNIT))
+            labels->unit = objects_text(objects, label->value);
+        else if (text_equal(label->name, LABEL_CONTAINER))
+            labels->container = objects_text(objects, label->value);
+        else if (!params_get(&labels->others, label->name))
+            add_label(objects, &labels->others, label->name, label->value);
+}
+
+static const struct stored_labels *find_labels(struct objects *objects, const struct segment *segment,
+                                               int64_t label_set)
+{
+    label_set_rows own = segment_label_set(segment, label_set);
+    uint64_t key[] = {hash_daemon_labels(segment), 0};
+    uint32_t id;
+
+    /* A sum, because the order of a thread's labels means nothing. */
+    VECTOR_FOREACH(label, &own)
+        key[1] += hash_label(label->name, label->value, 0);
+
+    struct stored_labels *labels = find_object(objects, &objects->label_sets, key, sizeof(*labels), &id);
     if (id) {
-        labels->items = arena_allocate(&objects->arena, segment->labels.count * sizeof(struct param));
-        VECTOR_FOREACH(label, &segment->labels)
-            labels->items[labels->count++] = (struct param){(char *)objects_text(objects, label->name),
-                                                            (char *)objects_text(objects, label->value)};
+        *labels = (struct stored_labels){.id = id, .cgroup = "", .unit = "", .container = ""};
+        fill_labels(objects, segment, &own, labels);
     }
     return labels;
 }
@@ -128,14 +168,10 @@ static const struct stored_process *find_process(struct objects *objects, const 
         .executable = objects_text(objects, row->executable),
         .command_line = objects_text(objects, row->command_line),
         .host = objects_text(objects, *row->host ? row->host : segment->info.host),
-        .cgroup = objects_text(objects, row->cgroup),
-        .unit = objects_text(objects, row->unit),
-        .container = objects_text(objects, row->container),
-        .labels = find_labels(objects, segment),
     };
-    const void *texts[] = {made.name, made.host, made.cgroup, made.unit};
+    const void *texts[] = {made.name, made.host};
     uint64_t key[] = {(uint64_t)made.pid << 32 | made.exec_count, (uint64_t)made.start_time,
-                      hash_bytes(texts, sizeof(texts), 0), (uintptr_t)made.labels,
+                      hash_bytes(texts, sizeof(texts), 0), hash_daemon_labels(segment),
                       (uint64_t)segment->info.run};
     struct stored_process *process = find_object(objects, &objects->processes, key, sizeof(made), &made.id);
 
@@ -148,8 +184,9 @@ const struct stored_thread *objects_thread(struct objects *objects, const struct
                                            const struct thread_row *row)
 {
     struct stored_thread made = {0, (uint32_t)row->tid, name_or_unknown(objects, row->name),
-                                 find_process(objects, segment, &segment->processes.items[row->process - 1])};
-    uint64_t key[] = {(uint64_t)made.process->id << 32 | made.tid, (uintptr_t)made.name};
+                                 find_process(objects, segment, &segment->processes.items[row->process - 1]),
+                                 find_labels(objects, segment, row->label_set)};
+    uint64_t key[] = {(uint64_t)made.process->id << 32 | made.tid, (uintptr_t)made.name, made.labels->id};
     struct stored_thread *thread = find_object(objects, &objects->threads, key, sizeof(made), &made.id);
 
     if (made.id)
@@ -225,6 +262,7 @@ const struct function *objects_function(struct objects *objects, const struct st
         .size = entry->size,
         .named = *name,
         .local = entry->local,
+        .kind = entry->kind == CODE_NATIVE && binary->kernel ? CODE_KERNEL : entry->kind,
         .binary = binary,
     };
 
@@ -234,7 +272,8 @@ const struct function *objects_function(struct objects *objects, const struct st
                             : made.name;
 
     uint64_t key[] = {(uint64_t)binary->id << 32 | made.name_id, (uintptr_t)made.linkage_name,
-                      (uintptr_t)made.file, made.start, made.size << 32 | made.line};
+                      (uint64_t)(uintptr_t)made.file * CODE_KIND_COUNT + made.kind, made.start,
+                      made.size << 32 | made.line};
     struct function *function = find_object(objects, &objects->functions, key, sizeof(made), &made.id);
     if (made.id)
         *function = made;

@@ -64,7 +64,7 @@ static struct thread *find_thread(struct machine *machine, struct process_table 
     scan_if_unknown(table, record, sink);
 
     struct thread *thread = process_table_thread(table, record->pid, tid);
-    live_processes_describe(table, &live->cgroups, thread->process, record);
+    live_processes_describe(table, &live->cgroups, thread, record);
     return thread;
 }
 

@@ -17,13 +17,14 @@ static const struct layout {
     size_t rows_per_block;
     size_t column_count;
     enum coding codings[MAX_COLUMNS]; /* used unless the column is constant */
+    size_t optional_columns;          /* the last ones, which blocks of an earlier format lack */
 } layouts[BLOCK_KIND_COUNT] = {
-    [BLOCK_STRINGS] = {BLOCK_MAX_ROWS, 1, {PLAIN}},
-    [BLOCK_FUNCTIONS] = {32 * KIB, 7, {FRESH, FRESH, FRESH, PLAIN, DELTA, PLAIN, PLAIN}},
-    [BLOCK_LOCATIONS] = {64 * KIB, 2, {PLAIN, DELTA}},
-    [BLOCK_LINES] = {32 * KIB, 5, {DELTA, PLAIN, FRESH, FRESH, PLAIN}},
-    [BLOCK_NODES] = {128 * KIB, 2, {FRESH, FRESH}},
-    [BLOCK_SAMPLES] = {16 * KIB, 9, {DELTA, PLAIN, PLAIN, PLAIN, FRESH, PLAIN, PLAIN, PLAIN, DELTA}},
+    [BLOCK_STRINGS] = {BLOCK_MAX_ROWS, 1, {PLAIN}, 0},
+    [BLOCK_FUNCTIONS] = {32 * KIB, 8, {FRESH, FRESH, FRESH, PLAIN, DELTA, PLAIN, PLAIN, PLAIN}, 1},
+    [BLOCK_LOCATIONS] = {64 * KIB, 2, {PLAIN, DELTA}, 0},
+    [BLOCK_LINES] = {32 * KIB, 5, {DELTA, PLAIN, FRESH, FRESH, PLAIN}, 0},
+    [BLOCK_NODES] = {128 * KIB, 2, {FRESH, FRESH}, 0},
+    [BLOCK_SAMPLES] = {16 * KIB, 9, {DELTA, PLAIN, PLAIN, PLAIN, FRESH, PLAIN, PLAIN, PLAIN, DELTA}, 0},
 };
 
 size_t block_column_count(enum block_kind kind)
@@ -278,7 +279,10 @@ bool block_unpack(const struct block *block, struct block_codec *codec, struct r
     struct reader reader = reader_of(codec->plain.data, size);
     rows_reserve(rows, count);
     for (size_t i = 0; i < columns; i++)
-        decode_column(&reader, count, rows->column[i]);
+        if (reader_left(&reader) > 0 || i < columns - layouts[rows->kind].optional_columns)
+            decode_column(&reader, count, rows->column[i]);
+        else
+            memset(rows->column[i], 0, count * sizeof(uint64_t));
     if (reader.failed || reader_left(&reader) > 0)
         return false;
     rows->count = count;

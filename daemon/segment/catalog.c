@@ -46,8 +46,8 @@ static void load_index(struct catalog *catalog)
 
         struct head *head = entry->pointer = NEW(struct head);
         *head = (struct head){.segment.info = indexed->info, .version = indexed->version, .from_index = true};
-        head->segment.info.title = segment_text(&head->segment, indexed->info.title);
-        head->segment.info.host = segment_text(&head->segment, indexed->info.host);
+        SEGMENT_INFO_FOREACH_TEXT(text, &head->segment.info)
+            *text = segment_text(&head->segment, *text);
     }
 }
 
@@ -129,7 +129,8 @@ static struct head *read_head(const struct segment_files *files)
     }
     if (r < 0) {
         head->trouble = xstrdup(error.message);
-        head->segment.info.title = head->segment.info.host = "";
+        SEGMENT_INFO_FOREACH_TEXT(text, &head->segment.info)
+            *text = "";
     }
     head->version = r == 0 ? files->version : 0;
     return head;
@@ -183,14 +184,19 @@ static int visit_heads(struct catalog *catalog, bool with_problems, head_visitor
     return 0;
 }
 
+bool segment_is_daemon_data(const struct segment_entry *entry)
+{
+    return !entry->trouble && entry->info.run == 0 && segment_has_own_name(entry->stem);
+}
+
 struct segment_entry segment_entry_copy(const struct segment_entry *entry)
 {
     struct segment_entry copy = *entry;
 
     copy.stem = xstrdup(entry->stem);
     copy.trouble = entry->trouble ? xstrdup(entry->trouble) : NULL;
-    copy.info.title = xstrdup(entry->info.title);
-    copy.info.host = xstrdup(entry->info.host);
+    SEGMENT_INFO_FOREACH_TEXT(text, &copy.info)
+        *text = xstrdup(*text ?: "");
     return copy;
 }
 
@@ -219,8 +225,8 @@ void segment_list_free(segment_list *segments)
     VECTOR_FOREACH(entry, segments) {
         free(entry->stem);
         free(entry->trouble);
-        free((char *)entry->info.title);
-        free((char *)entry->info.host);
+        SEGMENT_INFO_FOREACH_TEXT(text, &entry->info)
+            free((char *)*text);
         if (entry->in_memory)
             segment_free(entry->in_memory);
         free(entry->in_memory);
@@ -254,8 +260,8 @@ static void add_to_index(void *context, const struct segment_files *files, const
     struct indexed_head indexed = {keep_text(indexing, text_base_name(files->stem)), head->version,
                                    head->segment.info};
 
-    indexed.info.title = keep_text(indexing, indexed.info.title);
-    indexed.info.host = keep_text(indexing, indexed.info.host);
+    SEGMENT_INFO_FOREACH_TEXT(text, &indexed.info)
+        *text = keep_text(indexing, *text);
     if (head->version != 0)
         vector_push(&indexing->index.heads, indexed);
 }

@@ -39,6 +39,9 @@ void segment_list_free(segment_list *segments);
  * holds folder_lock() from before the listing until a segment that bears them exists. */
 void segment_list_numbers(const segment_list *segments, int64_t *last_sequence, int64_t *next_run);
 
+/* Whether a daemon wrote it, and may still change it: it can be read, is of no run, and was not renamed. */
+bool segment_is_daemon_data(const struct segment_entry *entry);
+
 /* Of an entry of a catalog, for another list. */
 struct segment_entry segment_entry_copy(const struct segment_entry *entry);
 

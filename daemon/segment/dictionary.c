@@ -30,13 +30,14 @@ static bool add_functions(struct dictionary *dictionary, const struct segment *s
     for (size_t i = 0; i < rows->count; i++) {
         rows_get(rows, i, row);
         if (row[FUNCTION_NAME] >= strings || row[FUNCTION_LINKAGE_NAME] >= strings ||
-            row[FUNCTION_FILE] >= strings)
+            row[FUNCTION_FILE] >= strings || row[FUNCTION_KIND] >= CODE_KIND_COUNT)
             return false;
-        vector_push(&dictionary->functions,
-                    (struct function_entry){
-                        (uint32_t)row[FUNCTION_NAME], (uint32_t)row[FUNCTION_LINKAGE_NAME],
-                        (uint32_t)row[FUNCTION_FILE], (uint32_t)row[FUNCTION_LINE], row[FUNCTION_START],
-                        (uint32_t)row[FUNCTION_SIZE], (uint32_t)row[FUNCTION_LOCAL]});
+        vector_push(
+            &dictionary->functions,
+            (struct function_entry){(uint32_t)row[FUNCTION_NAME], (uint32_t)row[FUNCTION_LINKAGE_NAME],
+                                    (uint32_t)row[FUNCTION_FILE], (uint32_t)row[FUNCTION_LINE],
+                                    row[FUNCTION_START], (uint32_t)row[FUNCTION_SIZE],
+                                    (uint32_t)row[FUNCTION_LOCAL], (enum code_kind)row[FUNCTION_KIND]});
     }
     return true;
 }

@@ -2,12 +2,14 @@
  * vector begins with an unused one. A zeroed dictionary is empty. */
 #pragma once
 
+#include "model/code_kind.h"
 #include "segment/segment.h"
 
 struct function_entry {
     uint32_t name, linkage_name, file, line;
     uint64_t start;
     uint32_t size, local;
+    enum code_kind kind;
 };
 
 struct line_entry {

@@ -24,8 +24,8 @@ static bool decode_head(struct reader *reader, struct indexed_head *head)
     head->name = reader_string(reader);
     head->version = reader_u64(reader);
     reader_copy(reader, &head->info, sizeof(head->info));
-    head->info.title = reader_string(reader);
-    head->info.host = reader_string(reader);
+    SEGMENT_INFO_FOREACH_TEXT(text, &head->info)
+        *text = reader_string(reader);
     return !reader->failed && segment_is_consistent(&(struct segment){.info = head->info});
 }
 
@@ -60,12 +60,13 @@ static void encode(const struct head_index *index, struct buffer *out)
     VECTOR_FOREACH(head, &index->heads) {
         struct segment_info numbers = head->info;
 
-        numbers.title = numbers.host = NULL;
+        SEGMENT_INFO_FOREACH_TEXT(text, &numbers)
+            *text = NULL;
         add_string(out, head->name);
         buffer_add_little_endian(out, head->version, sizeof(head->version));
         buffer_add(out, &numbers, sizeof(numbers));
-        add_string(out, head->info.title);
-        add_string(out, head->info.host);
+        SEGMENT_INFO_FOREACH_TEXT(text, &head->info)
+            add_string(out, *text);
     }
     sum = checksum(out->data + sizeof(sum), out->size - sizeof(sum));
     memcpy(out->data, &sum, sizeof(sum));

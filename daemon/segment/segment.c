@@ -8,7 +8,9 @@
 
 void segment_free(struct segment *segment)
 {
+    vector_free(&segment->losses);
     vector_free(&segment->labels);
+    vector_free(&segment->label_sets);
     vector_free(&segment->events);
     vector_free(&segment->processes);
     vector_free(&segment->threads);
@@ -26,6 +28,27 @@ void segment_free(struct segment *segment)
 const char *segment_text(struct segment *segment, const char *text)
 {
     return text && *text ? arena_copy(&segment->text, text, strlen(text)) : "";
+}
+
+label_set_rows segment_label_set(const struct segment *segment, int64_t id)
+{
+    const label_set_rows *all = &segment->label_sets;
+    size_t first = VECTOR_PARTITION(all, row, row->id < id), end = first;
+
+    while (end < all->count && all->items[end].id == id)
+        end++;
+    return (label_set_rows){end > first ? all->items + first : NULL, end - first, 0};
+}
+
+const char *segment_thread_label(const struct segment *segment, const struct thread_row *thread,
+                                 const char *name)
+{
+    label_set_rows set = segment_label_set(segment, thread->label_set);
+
+    VECTOR_FOREACH(label, &set)
+        if (text_equal(label->name, name))
+            return label->value;
+    return "";
 }
 
 static struct problem_row *problem_row_of(struct segment *segment, const char *name, const char *subject)
@@ -68,8 +91,14 @@ bool segment_is_consistent(const struct segment *segment)
     const struct segment_info *info = &segment->info;
     bool good = info->id == 1 && is_time(info->wall_offset) && is_time(info->first_time) &&
                 is_time(info->last_time) && (uint64_t)info->run <= UINT32_MAX && is_time(info->sequence) &&
-                is_time(info->steady_offset);
+                is_time(info->steady_offset) && is_time(info->covered_since) &&
+                is_time(info->covered_until) && info->covered_since <= info->covered_until && info->lost >= 0;
 
+    VECTOR_FOREACH(loss, &segment->losses)
+        good &= is_time(loss->first_time) && is_time(loss->last_time) &&
+                loss->first_time <= loss->last_time && loss->count >= 0;
+    VECTOR_FOREACH(label, &segment->label_sets)
+        good &= label == segment->label_sets.items || label[-1].id <= label->id;
     VECTOR_FOREACH(event, &segment->events)
         good &= event->id == event - segment->events.items + 1 && (uint64_t)event->kind <= EVENT_HEAP &&
                 (uint64_t)event->unit <= UNIT_BYTES;

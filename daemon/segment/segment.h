@@ -13,9 +13,33 @@ struct segment_info {
     int64_t wall_offset, has_wall_clock, has_times, thinning;
     int64_t first_time, last_time, sample_rows, samples;
     int64_t steady_offset;
+    int64_t has_coverage, covered_since, covered_until;
+    const char *covered_events;
+    int64_t covered_scope, lost;
+    int64_t version; /* no column: the format of the file that it was read from */
+};
+
+#define SCOPE_UNKNOWN 0
+#define SCOPE_WHOLE_HOST 1
+
+/* Declares text as the address of each text field of an info in turn. */
+#define SEGMENT_INFO_FOREACH_TEXT(text, info)                                                    \
+    for (const char **texts_[] = {&(info)->title, &(info)->host, &(info)->covered_events, NULL}, \
+                    ***next_ = texts_, **text;                                                   \
+         (text = *next_); next_++)
+
+struct loss_row {
+    int64_t minute;
+    const char *cause, *event;
+    int64_t first_time, last_time, count;
 };
 
 struct label_row {
+    const char *name, *value;
+};
+
+struct label_set_row {
+    int64_t id;
     const char *name, *value;
 };
 
@@ -27,12 +51,13 @@ struct event_row {
 
 struct process_row {
     int64_t id, pid, parent_pid, start_time, exec_count;
-    const char *name, *executable, *command_line, *host, *cgroup, *unit, *container;
+    const char *name, *executable, *command_line, *host;
 };
 
 struct thread_row {
     int64_t id, process, tid;
     const char *name;
+    int64_t label_set;
 };
 
 struct binary_row {
@@ -52,10 +77,14 @@ struct problem_row {
     int64_t count;
 };
 
+typedef VECTOR(struct label_set_row) label_set_rows;
+
 /* A zeroed segment is empty. */
 struct segment {
     struct segment_info info;
+    VECTOR(struct loss_row) losses;
     VECTOR(struct label_row) labels;
+    label_set_rows label_sets;
     VECTOR(struct event_row) events;
     VECTOR(struct process_row) processes;
     VECTOR(struct thread_row) threads;
@@ -71,6 +100,13 @@ void segment_free(struct segment *segment);
 
 /* A copy that lasts as long as the segment. NULL becomes "". */
 const char *segment_text(struct segment *segment, const char *text);
+
+/* The rows of one label set, which stay the segment's. */
+label_set_rows segment_label_set(const struct segment *segment, int64_t id);
+
+/* The value of a thread's own label, or "". */
+const char *segment_thread_label(const struct segment *segment, const struct thread_row *thread,
+                                 const char *name);
 
 /* name is a problem's, and is not copied. */
 void segment_count_problem(struct segment *segment, const char *name, const char *subject, uint64_t count);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 
 EMBED_TEXT(segment_schema, "schema/segment.sql");
+EMBED_TEXT(format_1_reader, "schema/segment-1.sql");
 
 #define BUSY_TIMEOUT_MS 5000
 #define PAGE_BYTES 1024
@@ -23,7 +24,9 @@ _Static_assert(sizeof(const char *) == FIELD_SIZE, "a row is an array of equal f
 enum {
     INFO,
     PROBLEMS,
+    LOSSES,
     LABELS,
+    LABEL_SETS,
     EVENTS,
     PROCESSES,
     THREADS,
@@ -35,29 +38,44 @@ enum {
 };
 
 static const struct table {
-    const char *name;
-    const char *types; /* i or t for each field, or b for a struct buffer, last */
+    const char *name, *columns;
+    const char *types; /* i or t for each column, or b for a struct buffer, last */
     size_t offset;     /* of its vector in struct segment */
     size_t row_size;
     const char *conflict; /* what an insert does about a row with the same key */
 } tables[TABLE_COUNT] = {
 #define ROWS(field) offsetof(struct segment, field), sizeof(*((struct segment *)NULL)->field.items)
-    [INFO] =
-        {"segment", "iiittiiiiiiiii", 0, sizeof(struct segment_info),
-         "ON CONFLICT DO UPDATE SET (first_time, last_time, sample_rows, samples) = (?10, ?11, ?12, ?13)"},
-    [PROBLEMS] = {"problems", "tti", ROWS(problems), "ON CONFLICT DO UPDATE SET count = count + ?3"},
-    [LABELS] = {"labels", "tt", ROWS(labels), ""},
-    [EVENTS] = {"events", "itii", ROWS(events), ""},
-    [PROCESSES] = {"processes", "iiiiittttttt", ROWS(processes), ""},
-    [THREADS] = {"threads", "iiit", ROWS(threads), ""},
-    [BINARIES] = {"binaries", "ittiii", ROWS(binaries), ""},
-    [SECTIONS] = {"sections", "itii", ROWS(sections), ""},
-    [BLOCKS] = {"blocks", "iiiiib", ROWS(blocks), ""},
-    [SUMMARY] = {"summary", "b", ROWS(summaries), ""},
+    [INFO] = {"segment",
+              "id, sequence, run, title, host, wall_offset, has_wall_clock, has_times, thinning, first_time, "
+              "last_time, sample_rows, samples, steady_offset, has_coverage, covered_since, covered_until, "
+              "covered_events, covered_scope, lost",
+              "iiittiiiiiiiiiiiitii", 0, sizeof(struct segment_info),
+              "ON CONFLICT DO UPDATE SET (first_time, last_time, sample_rows, samples, covered_since, "
+              "covered_until, lost) = (?10, ?11, ?12, ?13, ?16, ?17, ?20)"},
+    [PROBLEMS] = {"problems", "name, subject, count", "tti", ROWS(problems),
+                  "ON CONFLICT DO UPDATE SET count = count + ?3"},
+    [LOSSES] = {"losses", "minute, cause, event, first_time, last_time, count", "ittiii", ROWS(losses),
+                "ON CONFLICT DO UPDATE SET (first_time, last_time, count) = "
+                "(min(first_time, ?4), max(last_time, ?5), count + ?6)"},
+    [LABELS] = {"labels", "name, value", "tt", ROWS(labels), ""},
+    [LABEL_SETS] = {"label_sets", "id, name, value", "itt", ROWS(label_sets), ""},
+    [EVENTS] = {"events", "id, name, kind, unit", "itii", ROWS(events), ""},
+    [PROCESSES] = {"processes",
+                   "id, pid, parent_pid, start_time, exec_count, name, executable, command_line, host",
+                   "iiiiitttt", ROWS(processes), ""},
+    [THREADS] = {"threads", "id, process, tid, name, label_set", "iiiti", ROWS(threads), ""},
+    [BINARIES] = {"binaries", "id, path, build_id, fingerprint, address_kind, kernel", "ittiii",
+                  ROWS(binaries), ""},
+    [SECTIONS] = {"sections", "binary, name, address, size", "itii", ROWS(sections), ""},
+    [BLOCKS] = {"blocks", "kind, first_row, row_count, first_time, last_time, data", "iiiiib", ROWS(blocks),
+                ""},
+    [SUMMARY] = {"summary", "data", "b", ROWS(summaries), ""},
 #undef ROWS
 };
 
-#define BLOCK_COLUMNS "kind, first_row, row_count, first_time, last_time, data"
+/* By version: what stands before each query, so that the file seems to have the tables above. */
+static const char *const readers[SEGMENT_FORMAT_VERSION + 1] = {
+    [1] = format_1_reader, [SEGMENT_FORMAT_VERSION] = ""};
 
 struct segment_appender {
     sqlite3 *database;
@@ -142,16 +160,14 @@ static uint8_t *add_row(const struct table *table, struct segment *segment)
     return rows.items + (rows.count - 1) * table->row_size;
 }
 
-static int select_rows(sqlite3 *database, const struct table *table, const char *columns, const char *clause,
+static int select_rows(sqlite3 *database, const struct table *table, const char *clause,
                        struct segment *segment, const char *path, struct error *error)
 {
-    AUTO_FREE char *sql = xasprintf("SELECT %s FROM %s %s", columns, table->name, clause);
+    AUTO_FREE char *sql = xasprintf("%s SELECT %s FROM %s %s", readers[segment->info.version], table->columns,
+                                    table->name, clause);
     CLEANUP(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
     int result = sqlite3_prepare_v2(database, sql, -1, &statement, NULL);
 
-    if (result == SQLITE_OK && (size_t)sqlite3_column_count(statement) != strlen(table->types))
-        return error_set(error, -EBADMSG, "cannot read %s: its table %s has the wrong columns", path,
-                         table->name);
     if (result == SQLITE_OK)
         while ((result = sqlite3_step(statement)) == SQLITE_ROW)
             read_row(statement, table->types, segment, add_row(table, segment));
@@ -169,7 +185,7 @@ static int read_pragma(sqlite3 *database, const char *sql, int *ret, const char 
     return 0;
 }
 
-static int check_version(sqlite3 *database, const char *path, struct error *error)
+static int read_version(sqlite3 *database, const char *path, int64_t *ret, struct error *error)
 {
     int application = 0, version = 0;
     int r = read_pragma(database, "PRAGMA application_id", &application, path, error);
@@ -185,6 +201,7 @@ static int check_version(sqlite3 *database, const char *path, struct error *erro
                          "cannot read %s: it has format version %d, and this perfconv reads up to %d; "
                          "use a newer perfconv",
                          path, version, SEGMENT_FORMAT_VERSION);
+    *ret = version;
     return 0;
 }
 
@@ -208,8 +225,8 @@ static int load_tables(sqlite3 *database, const char *path, const struct segment
 {
     int r = 0;
 
-    for (size_t i = 0; r == 0 && i < (query->tables ? BLOCKS : LABELS); i++)
-        r = select_rows(database, &tables[i], "*", "", segment, path, error);
+    for (size_t i = 0; r == 0 && i < (query->tables ? BLOCKS : LABEL_SETS); i++)
+        r = select_rows(database, &tables[i], "", segment, path, error);
     if (r == 0 && (query->dictionary || query->samples)) {
         intmax_t offset = segment->info.wall_offset;
         AUTO_FREE char *clause = xasprintf(
@@ -217,10 +234,10 @@ static int load_tables(sqlite3 *database, const char *path, const struct segment
             BLOCK_SAMPLES, query->samples, offset, (intmax_t)query->since, offset, (intmax_t)query->until,
             query->dictionary);
 
-        r = select_rows(database, &tables[BLOCKS], BLOCK_COLUMNS, clause, segment, path, error);
+        r = select_rows(database, &tables[BLOCKS], clause, segment, path, error);
     }
     if (r == 0 && query->summary)
-        r = select_rows(database, &tables[SUMMARY], "data", "LIMIT 1", segment, path, error);
+        r = select_rows(database, &tables[SUMMARY], "LIMIT 1", segment, path, error);
     if (r == 0 && !segment_is_consistent(segment))
         return error_set(error, -EBADMSG, "cannot read %s: its tables contradict each other", path);
     return r;
@@ -236,7 +253,7 @@ int segment_file_load(const char *path, const struct segment_query *query, struc
         execute(database, "BEGIN") != SQLITE_OK)
         return explain(database, "read", path, error);
 
-    int r = check_version(database, path, error);
+    int r = read_version(database, path, &ret->info.version, error);
     if (r == 0 && execute(database, "PRAGMA cache_size = 32") != SQLITE_OK)
         r = explain(database, "read", path, error);
     if (r == 0 && query->integrity)
@@ -252,8 +269,7 @@ static int prepare_insert(sqlite3 *database, const struct table *table, sqlite3_
 {
     CLEANUP(buffer_free) struct buffer sql = {0};
 
-    buffer_printf(&sql, "INSERT INTO %s %s VALUES (?", table->name,
-                  table == &tables[BLOCKS] ? "(" BLOCK_COLUMNS ")" : "");
+    buffer_printf(&sql, "INSERT INTO %s (%s) VALUES (?", table->name, table->columns);
     for (const char *type = table->types + 1; *type; type++)
         buffer_add_text(&sql, ", ?");
     buffer_printf(&sql, ") %s", table->conflict);
@@ -279,7 +295,7 @@ static bool insert_row(sqlite3_stmt *statement, const char *types, const uint8_t
         if (types[i] == 'i')
             sqlite3_bind_int64(statement, i + 1, field.number);
         else if (types[i] == 't')
-            sqlite3_bind_text(statement, i + 1, field.text, -1, SQLITE_STATIC);
+            sqlite3_bind_text(statement, i + 1, field.text ?: "", -1, SQLITE_STATIC);
         else
             sqlite3_bind_blob64(statement, i + 1, field.blob.data, field.blob.size, SQLITE_STATIC);
     }

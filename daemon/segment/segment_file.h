@@ -5,10 +5,10 @@
 #include "segment/segment.h"
 
 #define SEGMENT_APPLICATION_ID 0x70636e76
-#define SEGMENT_FORMAT_VERSION 1
+#define SEGMENT_FORMAT_VERSION 2
 
 struct segment_query {
-    bool tables;     /* without this, only info and problems */
+    bool tables;     /* without this, only info, problems, losses and the daemon's labels */
     bool dictionary; /* the blocks of all but samples */
     bool samples;    /* the blocks of samples that overlap these wall times */
     int64_t since, until;
@@ -18,7 +18,8 @@ struct segment_query {
 
 #define WHOLE_SEGMENT ((struct segment_query){true, true, true, .since = INT64_MIN, .until = INT64_MAX})
 
-/* Reads one consistent state, even while the file is being written, and keeps nothing open. */
+/* Reads one consistent state, even while the file is being written, and keeps nothing open. A file of an
+ * earlier format gives the same tables as one of today's. */
 int segment_file_load(const char *path, const struct segment_query *query, struct segment *ret,
                       struct error *error);
 
@@ -29,7 +30,7 @@ int segment_file_save(const char *path, const char *temporary, const struct segm
 
 struct segment_appender;
 
-/* Unless it is durable, it never waits for the disk. */
+/* For a file of today's format. Unless it is durable, it never waits for the disk. */
 int segment_appender_open(const char *path, bool durable, struct segment_appender **ret, struct error *error);
 void segment_appender_close(struct segment_appender *appender);
 

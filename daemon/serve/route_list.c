@@ -47,27 +47,28 @@ static int write_row(struct query *query, size_t index, json_t *object, const st
 static uint32_t identify_process(struct tally *tally, const struct sample *sample, const void **subject)
 {
     (void)tally;
-    *subject = sample->thread->process;
+    *subject = sample->thread;
     return sample->thread->process->id;
 }
 
+/* A process is shown with the labels of the thread that had its last sample. */
 static json_t *describe_process(const void *subject)
 {
-    const struct stored_process *process = subject;
+    const struct stored_thread *thread = subject;
+    const struct stored_process *process = thread->process;
     json_t *object = json_object(), *labels = json_object();
 
-    if (process->labels)
-        VECTOR_FOREACH(label, process->labels)
-            json_object_set_new(labels, label->name, json_text(label->value));
+    VECTOR_FOREACH(label, &thread->labels->others)
+        json_object_set_new(labels, label->name, json_text(label->value));
     json_object_set_new(object, "pid", json_count(process->pid));
     json_object_set_new(object, "parent_pid", json_count(process->parent_pid));
     json_object_set_new(object, "comm", json_text(process->name));
     json_object_set_new(object, "executable", json_text(process->executable));
     json_object_set_new(object, "command_line", json_text(process->command_line));
     json_object_set_new(object, "host", json_text(process->host));
-    json_object_set_new(object, "cgroup", json_text(process->cgroup));
-    json_object_set_new(object, "unit", json_text(process->unit));
-    json_object_set_new(object, "container", json_text(process->container));
+    json_object_set_new(object, "cgroup", json_text(thread->labels->cgroup));
+    json_object_set_new(object, "unit", json_text(thread->labels->unit));
+    json_object_set_new(object, "container", json_text(thread->labels->container));
     json_object_set_new(object, "labels", labels);
     return object;
 }
@@ -91,7 +92,7 @@ static json_t *describe_binary(const void *subject)
 
 static uint32_t identify_unit(struct tally *tally, const struct sample *sample, const void **subject)
 {
-    *subject = sample->thread->process->unit;
+    *subject = sample->thread->labels->unit;
     return string_table_intern(&tally->names, *subject, NULL);
 }
 
@@ -123,6 +124,7 @@ static void tally_add(struct tally *tally, const struct listing *listing, const 
 
     if (added)
         *row = (struct row){id, subject, sample->event, 0, sample->time, sample->time};
+    row->subject = subject;
     row->samples += sample->count;
     row->first_time = MIN(row->first_time, sample->time);
     row->last_time = MAX(row->last_time, sample->time);

@@ -144,11 +144,14 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
     ret->start = frame->address;
     ret->size = 0;
     ret->local = 0;
+    ret->kind = frame->label ? frame->label->kind : CODE_NATIVE;
 
     if (frame->label) {
         ret->problem = frame->label->problem;
         set_name(ret, frame->label->name, frame->label->file, frame->label->line);
         add_outer_functions(ret, frame->label);
+        for (size_t i = 0; ret->kind != CODE_NATIVE && i < ret->frame_count; i++)
+            ret->frames[i].declared_file = ret->frames[i].file;
         ret->start = frame->label->name ? frame->label->start : frame->address;
         ret->size = frame->label->size;
     } else if (binary->names) {

@@ -8,6 +8,7 @@
 #include "symbols/debug_cache.h"
 #include "upkeep/retention.h"
 #include "upkeep/sealer.h"
+#include "upkeep/upgrade.h"
 #include "upkeep/verify.h"
 
 /* A suspect that cannot be set aside is reported again by every pass. */
@@ -67,7 +68,10 @@ static void enforce_limits(struct keeper *keeper)
         request.other_bytes = debug_cache_trim(keeper->debug_cache, cache_size);
     if (keeper->downloads)
         request.other_bytes = cache_size;
-    keeper->next_due = retention_enforce(keeper->catalog, &request);
+
+    int64_t due = retention_enforce(keeper->catalog, &request);
+    int64_t wait = keeper->stopping ? INT64_MAX : upgrade_some_segments(keeper->catalog);
+    keeper->next_due = wait == INT64_MAX ? due : MIN(due, keeper->now + wait);
     examine_suspects(keeper);
 }
 

@@ -1,6 +1,6 @@
 /* The thread that looks after a store's finished segments: it seals them and, if there are limits, enforces
- * those and sets damaged segments aside. It touches the disk only when a segment has ended, has expired or is
- * suspect, or when the limits have changed. */
+ * those, upgrades old segments and sets damaged ones aside. It touches the disk only when a segment has
+ * ended, has expired or is suspect, or when the limits have changed. */
 #pragma once
 
 #include "segment/catalog.h"

@@ -57,7 +57,7 @@ static uint32_t write_function(struct repacking *repacking, uint32_t old_id)
 
         write_row(repacking, BLOCK_FUNCTIONS,
                   (uint64_t[]){name, linkage_name, write_string(repacking, function->file), function->line,
-                               function->start, function->size, function->local});
+                               function->start, function->size, function->local, function->kind});
         *id = rows_written(repacking, BLOCK_FUNCTIONS);
     }
     return *id;

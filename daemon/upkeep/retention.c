@@ -27,17 +27,12 @@ struct pass {
     bool failed;
 };
 
-static bool is_daemon_data(const struct segment_entry *entry)
-{
-    return !entry->trouble && entry->info.run == 0 && segment_has_own_name(entry->stem);
-}
-
 int64_t retention_steady_offset(const segment_list *segments, int64_t now, int64_t wall_offset)
 {
     const struct segment_info *last = NULL;
 
     VECTOR_FOREACH(entry, segments)
-        if (is_daemon_data(entry) && entry->info.sample_rows > 0)
+        if (segment_is_daemon_data(entry) && entry->info.sample_rows > 0)
             last = &entry->info;
     if (!last)
         return wall_offset;
@@ -68,7 +63,7 @@ static void take_stock(struct pass *pass, const segment_list *segments,
     VECTOR_FOREACH(entry, segments) {
         if (entry->trouble && segment_has_own_name(entry->stem))
             unreadable += entry->bytes;
-        if (!is_daemon_data(entry) || is_being_written(entry))
+        if (!segment_is_daemon_data(entry) || is_being_written(entry))
             continue;
         pass->bytes += entry->bytes;
         pass->failed |= !entry->sealed;

@@ -29,19 +29,13 @@ static bool exists(const char *stem, const char *suffix)
     return access(path, F_OK) == 0;
 }
 
-static int seal(const char *folder, const char *stem, struct error *error)
+int sealer_seal(const char *folder, const char *stem, struct segment *segment, struct error *error)
 {
-    CLEANUP(segment_free) struct segment segment = {0};
-    int r = segment_load(stem, &WHOLE_SEGMENT, &segment, error);
-
-    if (r < 0)
-        return r;
-    if (segment.info.sample_rows == 0 && segment.problems.count == 0 && segment.info.run == 0)
-        return 0;
-    if (!segment_repack(&segment))
+    if (!segment_repack(segment))
         return error_set(error, -EBADMSG, "cannot seal %s" SUFFIX_OPEN ": one of its blocks is damaged",
                          stem);
-    r = segment_save(stem, SUFFIX_SEALED, &segment, error);
+
+    int r = segment_save(stem, SUFFIX_SEALED, segment, error);
     if (r < 0)
         return r;
 
@@ -49,6 +43,18 @@ static int seal(const char *folder, const char *stem, struct error *error)
     if (fd >= 0)
         (void)fsync(fd); /* the new name must outlast a power cut before the old one goes */
     return 0;
+}
+
+static int seal_unless_empty(const char *folder, const char *stem, struct error *error)
+{
+    CLEANUP(segment_free) struct segment segment = {0};
+    const struct segment_info *info = &segment.info;
+    int r = segment_load(stem, &WHOLE_SEGMENT, &segment, error);
+
+    if (r < 0 || (info->sample_rows == 0 && segment.problems.count == 0 && info->run == 0 &&
+                  info->covered_since == info->covered_until))
+        return r;
+    return sealer_seal(folder, stem, &segment, error);
 }
 
 static void tidy_segment(const char *folder, const char *stem)
@@ -59,7 +65,7 @@ static void tidy_segment(const char *folder, const char *stem)
     if (lock < 0)
         return;
     if (exists(stem, SUFFIX_OPEN) && !exists(stem, SUFFIX_SEALED))
-        r = seal(folder, stem, &error);
+        r = seal_unless_empty(folder, stem, &error);
 
     if (r == -EBADMSG)
         sealer_set_aside(stem, SUFFIX_OPEN, error.message);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "base/hash_map.h"
 #include "base/intern.h"
 #include "model/event.h"
 #include "segment/dictionary.h"
@@ -320,6 +321,19 @@ static void drop_unused_threads(struct segment *segment, u32_vector *thread_ids)
     }
 }
 
+static void drop_unused_labels(struct segment *segment)
+{
+    CLEANUP(hash_map_free) struct hash_map used = {0};
+    size_t kept = 0;
+
+    VECTOR_FOREACH(thread, &segment->threads)
+        hash_map_put(&used, (uint64_t)thread->label_set);
+    VECTOR_FOREACH(label, &segment->label_sets)
+        if (hash_map_find(&used, (uint64_t)label->id))
+            segment->label_sets.items[kept++] = *label;
+    segment->label_sets.count = kept;
+}
+
 static int compare_largest_first(const void *a, const void *b)
 {
     return COMPARE(((const struct problem_row *)b)->count, ((const struct problem_row *)a)->count);
@@ -348,6 +362,7 @@ static void replace_samples(struct thinning *thinning)
     segment->info.sample_rows = thinning->writer.rows_packed;
     segment->info.thinning++;
     drop_unused_threads(segment, &thinning->thread_ids);
+    drop_unused_labels(segment);
     drop_minor_subjects(segment);
 }
 

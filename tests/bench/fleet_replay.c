@@ -83,9 +83,10 @@ static void add_tables(struct host *host)
 
         vector_push(&segment->processes,
                     (struct process_row){id, (int64_t)draw(&host->random, 4000000), 1, 0, 1,
-                                         id < 3 ? name : "agent", id < 3 ? path : "/opt/bin/agent", "", "",
-                                         unit, unit, ""});
-        vector_push(&segment->threads, (struct thread_row){id, id, id, id < 3 ? name : "agent"});
+                                         id < 3 ? name : "agent", id < 3 ? path : "/opt/bin/agent", "", ""});
+        vector_push(&segment->label_sets, (struct label_set_row){id, "cgroup", unit});
+        vector_push(&segment->label_sets, (struct label_set_row){id, "unit", unit});
+        vector_push(&segment->threads, (struct thread_row){id, id, id, id < 3 ? name : "agent", id});
     }
 }
 

@@ -266,10 +266,10 @@ def test_check_finds_what_only_sqlite_can_see(three_segments):
 
 def test_a_newer_segment_is_refused_clearly_and_left_untouched(three_segments, start_daemon, spawn):
     newer = sealed(three_segments.path)[0]
-    sql(newer, "PRAGMA user_version = 2")
+    sql(newer, "PRAGMA user_version = 3")
     contents = newer.read_bytes()
     alone = Store(newer).ctl("export", "--format", "folded", check=False)
-    assert alone.returncode == 1 and "format version 2" in alone.stderr and "newer perfconv" in alone.stderr
+    assert alone.returncode == 1 and "format version 3" in alone.stderr and "newer perfconv" in alone.stderr
 
     daemon = start_daemon("--pid", spawn("sleep", "1000").pid)
     assert "newer perfconv" in daemon.ctl("export", "--format", "folded", "--all").stderr

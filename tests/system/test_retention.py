@@ -109,7 +109,7 @@ def test_the_daemon_deletes_a_segment_when_it_expires_and_nothing_else(folder, s
     for _ in range(2):
         replay(path, "--duration", "1s", "--start", "8.5s", *SMALL_HOST)
     _, expiring, newer = sealed(path)
-    sql(newer, "PRAGMA user_version = 2")
+    sql(newer, "PRAGMA user_version = 3")
     shutil.copy(expiring, path / "kept-by-hand.db")
     (path / "notes.db").write_text("not a segment")
     others = {file: file.read_bytes() for file in (recorded, newer, path / "kept-by-hand.db", path / "notes.db")}

@@ -6,9 +6,11 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/time_text.h"
 #include "ingest/recorder.h"
+#include "process/cgroup_names.h"
 #include "resolve/live_machine.h"
 #include "resolve/resolver.h"
 #include "segment/folder.h"
@@ -138,6 +140,7 @@ struct replay {
     struct trace_sink traces;
     struct resolver *resolver;
     struct synthetic_host *host;
+    struct hash_map labels; /* by the hash of a process's name */
     int64_t wall_offset, next_tick;
     size_t steps_taken;
     uint64_t delivered, peak_bytes;
@@ -149,12 +152,18 @@ static void pass_trace(void *context, const struct trace *trace)
 {
     struct replay *replay = context;
     struct process_facts process = *trace->process;
+    struct thread_facts thread = *trace->thread;
     struct trace described = *trace;
-    char cgroup[64];
+    struct hash_entry *labels =
+        hash_map_put(&replay->labels, hash_bytes(process.name, strlen(process.name), 0));
 
-    process.unit = stpcpy(cgroup, "/system.slice/");
-    memcpy(stpcpy(process.unit, process.name), ".service", sizeof(".service"));
-    process.cgroup = cgroup;
+    if (!labels->pointer) {
+        AUTO_FREE char *cgroup = xasprintf("/system.slice/%s.service", process.name);
+
+        labels->pointer = cgroup_labels_create(cgroup);
+    }
+    thread.labels = labels->pointer;
+    described.thread = &thread;
     process.command_line = process.name;
     described.process = &process;
     replay->traces.trace(replay->traces.context, &described);
@@ -278,6 +287,9 @@ static int run(struct error *error)
     struct record_sink records = resolver_sink(replay.resolver);
     replay.host = synthetic_host_create(&options.host, &records, BOOT_TO_START);
     play(&replay);
+    HASH_MAP_FOREACH(entry, &replay.labels)
+        label_set_release(entry->pointer);
+    hash_map_free(&replay.labels);
 
     json_auto_t *report = synthetic_host_totals(replay.host);
     synthetic_host_destroy(replay.host);

@@ -554,7 +554,7 @@ static void only_the_heap_has_actions(void **state)
 
     (void)state;
     vector_push(&segment.events, (struct event_row){1, "heap", EVENT_HEAP, UNIT_BYTES});
-    vector_push(&segment.threads, (struct thread_row){1, 1, 1, ""});
+    vector_push(&segment.threads, (struct thread_row){1, 1, 1, "", 0});
     rows_add(&rows, (uint64_t[MAX_COLUMNS]){
                         [SAMPLE_EVENT] = 1, [SAMPLE_THREAD] = 1, [SAMPLE_ACTION] = SAMPLE_WATCHED});
     assert_true(segment_has_sample_references(&segment, &rows));

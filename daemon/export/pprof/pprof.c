@@ -86,14 +86,15 @@ static void define_labels(struct pprof *writer, const struct stored_thread *thre
         const char *key, *text;
         uint32_t number;
     } own[] = {
-        {"comm", thread->name, 0},  {"process", process->name, 0},        {"pid", "", process->pid},
-        {"tid", "", thread->tid},   {"host", process->host, 0},           {"cgroup", process->cgroup, 0},
-        {"unit", process->unit, 0}, {"container", process->container, 0},
+        {"comm", thread->name, 0},         {"process", process->name, 0},
+        {"pid", "", process->pid},         {"tid", "", thread->tid},
+        {"host", process->host, 0},        {"cgroup", thread->labels->cgroup, 0},
+        {"unit", thread->labels->unit, 0}, {"container", thread->labels->container, 0},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(own); i++)
         add_label(writer, list, own[i].key, own[i].text, own[i].number);
-    VECTOR_FOREACH(label, process->labels)
+    VECTOR_FOREACH(label, &thread->labels->others)
         add_label(writer, list, label->name, label->value, 0);
 }
 

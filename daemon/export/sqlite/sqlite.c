@@ -1,6 +1,7 @@
 /* The selection as the plain tables of schema/export.sql. Rows keep the ids that the cursor gave their
  * objects, and each is written when a sample first needs it. */
 #include "base/embed.h"
+#include "base/intern.h"
 #include "export/sqlite/scratch_database.h"
 #include "query/call_tree.h"
 
@@ -8,7 +9,8 @@ EMBED_TEXT(export_schema, "schema/export.sql");
 
 struct tables {
     struct scratch_database *database;
-    written_flags processes, threads, binaries, functions; /* which have been written, by id */
+    struct key_table processes;                 /* pairs of a process and its labels */
+    written_flags threads, binaries, functions; /* which have been written, by id */
     struct call_tree stacks;
     u64_vector innermost; /* for each of its nodes, the id of a frame */
     uint64_t frame_count;
@@ -17,7 +19,7 @@ struct tables {
 static void tables_free(struct tables *tables)
 {
     scratch_database_destroy(tables->database);
-    vector_free(&tables->processes);
+    key_table_free(&tables->processes);
     vector_free(&tables->threads);
     vector_free(&tables->binaries);
     vector_free(&tables->functions);
@@ -37,25 +39,32 @@ static void add_events(struct tables *tables, const struct survey *survey)
     }
 }
 
-static void add_process(struct tables *tables, const struct stored_process *process)
+/* Labels are columns of a process here, so it has a row for each set of them that its threads have. */
+static uint32_t add_process(struct tables *tables, const struct stored_process *process,
+                            const struct stored_labels *labels)
 {
-    if (!first_use(&tables->processes, process->id))
-        return;
-    INSERT_ROW(tables->database, "processes", field_number(process->id), field_nonzero(process->pid),
+    bool added;
+    uint32_t id = pair_intern(&tables->processes, process->id, labels->id, &added);
+
+    if (!added)
+        return id;
+    INSERT_ROW(tables->database, "processes", field_number(id), field_nonzero(process->pid),
                field_nonzero(process->parent_pid), field_text(process->name), field_text(process->executable),
-               field_text(process->command_line), field_text(process->host), field_text(process->cgroup),
-               field_text(process->unit), field_text(process->container));
-    VECTOR_FOREACH(label, process->labels)
-        INSERT_ROW(tables->database, "labels", field_number(process->id), field_text(label->name),
+               field_text(process->command_line), field_text(process->host), field_text(labels->cgroup),
+               field_text(labels->unit), field_text(labels->container));
+    VECTOR_FOREACH(label, &labels->others)
+        INSERT_ROW(tables->database, "labels", field_number(id), field_text(label->name),
                    field_text(label->value));
+    return id;
 }
 
 static void add_thread(struct tables *tables, const struct stored_thread *thread)
 {
     if (!first_use(&tables->threads, thread->id))
         return;
-    add_process(tables, thread->process);
-    INSERT_ROW(tables->database, "threads", field_number(thread->id), field_number(thread->process->id),
+
+    uint32_t process = add_process(tables, thread->process, thread->labels);
+    INSERT_ROW(tables->database, "threads", field_number(thread->id), field_number(process),
                field_nonzero(thread->tid), field_text(thread->name));
 }
 
@@ -123,7 +132,7 @@ static void add_sample(struct tables *tables, struct cursor *cursor, const struc
 
 static int sqlite_write(const struct export_request *request, struct error *error)
 {
-    CLEANUP(tables_free) struct tables tables = {0};
+    CLEANUP(tables_free) struct tables tables = {.processes = KEY_TABLE(1)};
     const struct sample *sample;
     int r = scratch_database_create(export_schema, &tables.database, error);
 

@@ -81,15 +81,16 @@ static uint32_t binary_subject(struct cost_tree *tree, const struct stored_binar
     return *known;
 }
 
-static uint32_t process_subject(struct cost_tree *tree, const struct stored_process *process)
+static uint32_t process_subject(struct cost_tree *tree, const struct stored_thread *thread)
 {
-    uint32_t *known = vector_at(&tree->known, process->id);
+    const struct stored_process *process = thread->process;
+    uint32_t *known = vector_at(&tree->known, thread->id);
 
     if (*known == 0 && tree->grouping == BY_PROCESS) {
         *known = intern_subject(tree, (uint64_t[]){process->id, 0, 0},
                                 (struct subject){.name = process->name, .process = process});
     } else if (*known == 0) {
-        const char *name = tree->grouping == BY_UNIT ? process->unit : process->host;
+        const char *name = tree->grouping == BY_UNIT ? thread->labels->unit : process->host;
 
         *known = intern_subject(tree, (uint64_t[]){hash_text(name), 0, 0}, (struct subject){.name = name});
     }
@@ -133,10 +134,9 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
     tree->calls = (struct call_tree){.label_frame = frame_subject, .context = tree, .merges_recursion = true};
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
         struct cost cost = cost_of_sample(survey, sample);
-        uint32_t node =
-            grouping_detail(tree->grouping) != DETAIL_STACKS
-                ? trie_child(&tree->calls.nodes, 0, process_subject(tree, sample->thread->process))
-                : call_tree_add(&tree->calls, cursor);
+        uint32_t node = grouping_detail(tree->grouping) != DETAIL_STACKS
+                            ? trie_child(&tree->calls.nodes, 0, process_subject(tree, sample->thread))
+                            : call_tree_add(&tree->calls, cursor);
 
         charge(tree, &pending, node, cost);
         cost_add(&tree->whole, &cost);
