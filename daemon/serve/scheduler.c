@@ -100,7 +100,7 @@ static struct load measure_load(const struct scheduler *scheduler)
         int64_t since = reply->waiting_since;
 
         if (since == 0 || now - since < STALLED_AFTER || reply->cancelled) {
-            load.working[(*job)->query.selection.fleet] += (*job)->started;
+            load.working[(*job)->asks_fleet] += (*job)->started;
             continue;
         }
         load.stalled_memory += reply->waiting_memory + JOB_OVERHEAD;
@@ -124,6 +124,7 @@ size_t scheduler_count_slow(const struct scheduler *scheduler)
 void scheduler_add(struct scheduler *scheduler, struct job *job)
 {
     job->http = scheduler->http;
+    job->asks_fleet = job->query.selection.fleet;
     vector_push(&scheduler->jobs, job);
 }
 
@@ -134,7 +135,7 @@ void scheduler_step(struct scheduler *scheduler)
     struct load load = measure_load(scheduler);
     VECTOR_FOREACH(job, &scheduler->jobs) {
         bool quick = (*job)->query.route->quick;
-        size_t *working = &load.working[(*job)->query.selection.fleet];
+        size_t *working = &load.working[(*job)->asks_fleet];
 
         if ((*job)->started || *working >= (quick ? 2 : 1) * scheduler->most_working ||
             clock_monotonic() < (*job)->arrival + (*job)->query.delay)

@@ -9,6 +9,7 @@ struct job {
     struct query query;
     struct incoming_request request;
     int64_t arrival; /* monotonic */
+    bool asks_fleet; /* a copy, since the job's thread may replace the selection */
 
     struct http_server *http;
     pthread_t thread;

@@ -1,10 +1,11 @@
 """System tests run the real programs on the real kernel, with the fixtures of ../conftest.py."""
 
 import os
+import re
 
 import pytest
 
-from harness import public_folder
+from harness import BUILD, public_folder, run
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,6 +17,12 @@ def sanitizer_folder():
         yield reports
 
 
+def with_names(report):
+    """In its sandbox the daemon cannot start the sanitizer's symbolizer."""
+    return re.sub(r"<null> <null> \(perfconvd\+(0x\w+)\).*",
+                  lambda frame: run("addr2line", "-fpse", BUILD / "perfconvd", frame[1]).stdout.strip(), report)
+
+
 @pytest.fixture(autouse=True)
 def fail_on_sanitizer_report(sanitizer_folder):
     yield
@@ -24,4 +31,5 @@ def fail_on_sanitizer_report(sanitizer_folder):
         text += report.read_text(errors="replace")
         report.unlink()
     if text:
-        pytest.fail(text, pytrace=False)
+        print(with_names(text))  # since pytest shows only the first failure of a teardown
+        pytest.fail("a sanitizer reported a fault", pytrace=False)
