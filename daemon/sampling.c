@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "collect/collector.h"
 #include "heap/heap_source.h"
@@ -23,6 +24,7 @@
 struct sampling {
     const struct config *config;
     char *debuginfod_cache;
+    struct buffer event_names;
     struct collector *collector;
     struct heap_source *heap; /* or NULL */
     int64_t drained;
@@ -41,10 +43,13 @@ static int64_t drain(struct sampling *sampling)
     return sampling->drained = collector_drain(sampling->collector);
 }
 
-/* Also stores that the heap's live blocks have lasted until now. */
+/* Also stores that sampling, and the heap's live blocks, have lasted until now. */
 static void drain_for_reading(struct sampling *sampling)
 {
-    heap_tracker_vouch(resolver_heap(sampling->resolver), drain(sampling), 0);
+    int64_t now = drain(sampling);
+
+    heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
+    recorder_cover(sampling->recorder, now);
 }
 
 static void carry_blocks(void *context, int64_t time)
@@ -161,6 +166,30 @@ static int create_sources(struct sampling *sampling, int heap_listener, struct e
     return r;
 }
 
+/* Two daemons with the same pids need not sample the same processes: each gets only the later children. */
+static int64_t scope_of(const struct config *config)
+{
+    uint64_t hash = 0;
+
+    if (config->command || config->pids.count > 0)
+        return SCOPE_SOME_PROCESSES;
+    VECTOR_FOREACH(path, &config->cgroups)
+        hash += hash_bytes(*path, strlen(*path), 0);
+    return config->cgroups.count > 0 ? (int64_t)(hash | UINT64_C(1) << 63) : SCOPE_WHOLE_HOST;
+}
+
+static const char *list_events(struct sampling *sampling)
+{
+    size_t count;
+    const struct event_type *events = collector_events(sampling->collector, &count);
+
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&sampling->event_names, "%s\n", events[i].name);
+    if (sampling->heap)
+        buffer_add_text(&sampling->event_names, HEAP_EVENT_NAME "\n");
+    return buffer_text(&sampling->event_names);
+}
+
 static int create_recorder(struct sampling *sampling, struct error *error)
 {
     const struct config *config = sampling->config;
@@ -172,6 +201,8 @@ static int create_recorder(struct sampling *sampling, struct error *error)
         .wall_offset = clock_wall_offset(),
         .has_wall_clock = true,
         .has_times = true,
+        .events = list_events(sampling),
+        .scope = scope_of(config),
         .time_unit = MICROSECOND,
         .carry = carry_blocks,
         .carry_context = sampling,
@@ -210,6 +241,7 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
         live_machine_load_kernel(sampling->machine);
     sampling->drained = clock_monotonic();
     collector_start(sampling->collector, &records);
+    recorder_cover(sampling->recorder, clock_monotonic());
 
     watch(sampling, base);
 
@@ -239,6 +271,7 @@ uint64_t sampling_stop(struct sampling *sampling)
 
     uint64_t lost = recorder_destroy(sampling->recorder);
     free(sampling->debuginfod_cache);
+    buffer_free(&sampling->event_names);
     free(sampling);
     return lost;
 }

@@ -31,8 +31,8 @@ CREATE TABLE segment (
 
 -- Coverage. Sampling went on without a break from covered_since to covered_until, whether or not anything ran.
 -- covered_events names what was sampled, with a newline after each name; it is '' if only the samples tell.
--- covered_scope says which processes: 0 is unknown, 1 the whole host, and any other number a hash of the pids and
--- cgroups that were asked for. Without has_coverage none of this is known, and nor are the losses.
+-- covered_scope says which processes: 0 is unknown, 1 the whole host, 2 some processes, and a negative number is a
+-- hash of the cgroups that were asked for. Without has_coverage none of this is known, and nor are the losses.
 
 -- Samples that were taken and not stored: a row for each cause and event in each minute. segment.lost is their sum.
 -- cause is the name of a problem. event is '' if it is not known, and then it is not the heap.

@@ -108,6 +108,11 @@ void worker_submit(struct worker *worker, void (*run)(void *argument), void *arg
     pthread_cond_signal(&worker->has_work);
 }
 
+bool worker_is_current(const struct worker *worker)
+{
+    return pthread_equal(worker->thread, pthread_self());
+}
+
 size_t worker_backlog(struct worker *worker)
 {
     pthread_mutex_lock(&worker->lock);

@@ -16,6 +16,9 @@ void worker_destroy(struct worker *worker);
 /* Any thread may submit, the worker's own included. */
 void worker_submit(struct worker *worker, void (*run)(void *argument), void *argument);
 
+/* Whether the caller is one of its jobs: for asserting who touches what. */
+bool worker_is_current(const struct worker *worker);
+
 /* Jobs waiting or running. */
 size_t worker_backlog(struct worker *worker);
 

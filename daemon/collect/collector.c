@@ -299,6 +299,12 @@ const struct stream_set *collector_streams(const struct collector *collector)
     return &collector->streams;
 }
 
+const struct event_type *collector_events(const struct collector *collector, size_t *count)
+{
+    *count = collector->plan.types.count;
+    return collector->plan.types.items;
+}
+
 struct collector_state collector_state(const struct collector *collector)
 {
     const char *backend = collector->bpf ? "bpf" : collector->perf ? "perf" : NULL;

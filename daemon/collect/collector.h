@@ -44,6 +44,7 @@ int64_t collector_drain(struct collector *collector);
 void collector_maintain(struct collector *collector, int64_t now);
 
 const struct stream_set *collector_streams(const struct collector *collector);
+const struct event_type *collector_events(const struct collector *collector, size_t *count);
 struct collector_state collector_state(const struct collector *collector);
 
 /* Whether any process is in the scope, but for later children of its pids. */

@@ -107,7 +107,7 @@ int event_name_parse(const char *name, struct perf_event_attr *attributes, struc
         parse_raw_counter(bare, attributes))
         return 0;
 
-    if (text_equal(name, "heap"))
+    if (text_equal(name, HEAP_EVENT_NAME))
         return error_set(error, -EINVAL,
                          "the heap is not sampled by the kernel; use `perfconvctl record --heap`");
 

@@ -3,7 +3,7 @@
 #include "collect/procfs.h"
 #include "heap/heap_program.h"
 
-static const struct event_type heap_event = {"heap", EVENT_HEAP, UNIT_BYTES};
+static const struct event_type heap_event = {HEAP_EVENT_NAME, EVENT_HEAP, UNIT_BYTES};
 
 struct heap_tracker {
     struct heap_services services;

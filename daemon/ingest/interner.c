@@ -8,6 +8,8 @@
 /* A thread's next stack mostly shares its outer frames with its last. Those need no lookups. */
 #define REMEMBERED_STACKS 256
 
+#define MOST_LOSSES (INT64_C(1) << 48)
+
 struct remembered_frame {
     uint64_t identity; /* the binary's serial, and the label's hash */
     uint64_t address;
@@ -312,11 +314,27 @@ void interner_add_problem(struct interner *interner, enum problem problem, const
     segment_count_problem(&interner->rows, problem_describe(problem)->name, subject, count);
 }
 
-bool interner_take(struct interner *interner, struct segment *rows, struct naming_requests *requests)
+void interner_add_loss(struct interner *interner, enum problem cause, const char *event, int64_t time,
+                       uint64_t count)
 {
-    if (interner->waiting_rows == 0 && interner->rows.problems.count == 0 &&
-        interner->requests.list.count == 0)
-        return false;
+    /* The count may come from a file. Far beyond any real one, it stops growing, so that no sum overflows. */
+    int64_t added = (int64_t)MIN(count, (uint64_t)(MOST_LOSSES - interner->info.lost));
+
+    segment_count_loss(&interner->rows, problem_describe(cause)->name, event, time, added);
+    interner->info.lost += added;
+}
+
+bool interner_has_news(const struct interner *interner)
+{
+    const struct segment *rows = &interner->rows;
+
+    return interner->waiting_rows + rows->problems.count + rows->losses.count +
+               interner->requests.list.count >
+           0;
+}
+
+void interner_take(struct interner *interner, struct segment *rows, struct naming_requests *requests)
+{
     block_writer_flush(&interner->location_rows, &interner->codec, &interner->rows.blocks);
     block_writer_flush(&interner->node_rows, &interner->codec, &interner->rows.blocks);
     block_writer_flush(&interner->sample_rows, &interner->codec, &interner->rows.blocks);
@@ -327,7 +345,6 @@ bool interner_take(struct interner *interner, struct segment *rows, struct namin
     interner->rows = (struct segment){0};
     interner->requests = (struct naming_requests){0};
     interner->waiting_rows = 0;
-    return true;
 }
 
 struct interner_load interner_load(const struct interner *interner)

@@ -33,8 +33,14 @@ void interner_relabel(struct interner *interner, const struct frame *frame);
 void interner_add_problem(struct interner *interner, enum problem problem, const char *subject,
                           uint64_t count);
 
-/* Hands over what is new. Returns false, and nothing, if nothing is. */
-bool interner_take(struct interner *interner, struct segment *rows, struct naming_requests *requests);
+/* Samples that were taken at this time and are not stored. event is a name, or "" if that is not known. */
+void interner_add_loss(struct interner *interner, enum problem cause, const char *event, int64_t time,
+                       uint64_t count);
+
+bool interner_has_news(const struct interner *interner);
+
+/* Hands over what is new. */
+void interner_take(struct interner *interner, struct segment *rows, struct naming_requests *requests);
 
 struct interner_load {
     size_t waiting_rows; /* samples since the last interner_take() */

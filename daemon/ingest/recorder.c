@@ -3,9 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/worker.h"
-#include "ingest/namer.h"
-#include "ingest/recovery.h"
-#include "ingest/writer.h"
+#include "ingest/naming.h"
 #include "segment/catalog.h"
 #include "segment/folder.h"
 #include "upkeep/retention.h"
@@ -13,7 +11,6 @@
 /* That is every third tick of half a second, even if the last was late. */
 #define COMMIT_INTERVAL (1100 * MILLISECOND)
 #define COMMIT_ROWS (16 * KIB)
-#define TRIM_INTERVAL (5 * SECOND)
 
 /* A segment ends at the first of these, or of those in store_limits.h. */
 #define SEGMENT_MEMORY (16 * MIB)
@@ -23,96 +20,59 @@
 #define MAX_BACKLOG 256
 #define PATIENT_BACKLOG 4
 
-/* Bytes of locations that may wait for the namer. Beyond this, new ones stay unnamed. */
-#define MAX_NAMING_BACKLOG (16 * MIB)
-
-/* What the workers keep of one segment. */
-struct segment_state {
-    struct recorder *recorder;
-    struct open_segment *file; /* the writer's */
-    struct namer *namer;       /* the namer's */
-    atomic_bool has_many_names;
-};
-
-struct commit {
-    struct segment_state *segment;
-    struct segment rows;
-    struct naming_requests requests;
-};
+/* While nothing else is stored, a commit this often says that sampling still goes on. */
+#define HEARTBEAT_INTERVAL MINUTE
 
 struct recorder {
+    /* These never change once it is made, and any thread may use them. */
     struct recorder_options options;
+    pthread_t owner;
     struct writer *writer;
-    struct worker *namer;
+    struct naming *naming;
     struct keeper *keeper;
-    struct symbolizer *symbolizer; /* the namer's */
-    atomic_bool has_open_symbols;
-    _Atomic size_t naming_backlog;
+    uint32_t run;
 
-    struct segment_info info; /* of the current or the next segment */
-    struct interner *interner;
-    struct segment_state *segment;
-    int64_t now, segment_start, last_commit, last_trim;
+    /* The rest is for the owner alone. */
+    struct segment_info info;  /* of the current or the next segment */
+    struct interner *interner; /* NULL between segments, as are the next two */
+    struct open_segment *file; /* the writer's, but for what any thread may ask of it */
+    struct naming_task *names;
+    int64_t now, segment_start, last_commit;
     int64_t time_asleep;
     bool overloaded;
+
+    bool is_covering;
+    int64_t committed_until; /* the end of coverage, as far as the writer has been told */
 
     int64_t last_trace;
     struct interner_load carried; /* what the segment began with */
     bool has_carried, is_carrying;
 };
 
-static struct commit *commit_create(struct segment_state *segment)
+/* Every way in that touches the owner's fields begins with this. */
+static struct recorder *owned(struct recorder *recorder)
 {
-    struct commit *commit = NEW(struct commit);
-
-    commit->segment = segment;
-    return commit;
+    assert(pthread_equal(recorder->owner, pthread_self()));
+    return recorder;
 }
 
-static size_t requests_size(const struct naming_requests *requests)
+static void cover(struct recorder *recorder, int64_t time)
 {
-    return requests->list.capacity * sizeof(struct naming_request) + requests->labels.size;
+    struct segment_info *info = &recorder->info;
+
+    if (!recorder->is_covering)
+        info->covered_since = info->covered_until = recorder->committed_until = time;
+    recorder->is_covering = true;
+    info->covered_until = MAX(info->covered_until, time);
+
+    /* A recording can be out of order. A live sample that is late must not make two segments overlap. */
+    if (info->covered_scope == SCOPE_UNKNOWN)
+        info->covered_since = MIN(info->covered_since, time);
 }
 
-/* On the namer. */
-static void trim_symbols(void *argument)
+static int64_t uncommitted_coverage(const struct recorder *recorder)
 {
-    struct recorder *recorder = argument;
-
-    recorder->has_open_symbols = symbolizer_trim(recorder->symbolizer);
-}
-
-/* On the namer. */
-static void name_locations(void *argument)
-{
-    AUTO_FREE struct commit *commit = argument;
-    struct recorder *recorder = commit->segment->recorder;
-    size_t size = requests_size(&commit->requests);
-
-    namer_name(commit->segment->namer, recorder->symbolizer, &commit->requests, &commit->rows);
-    naming_requests_free(&commit->requests);
-    recorder->naming_backlog -= size;
-    commit->segment->has_many_names = namer_memory(commit->segment->namer) >= NAMER_MEMORY;
-    writer_commit(recorder->writer, commit->segment->file, &commit->rows);
-    trim_symbols(recorder);
-}
-
-/* On the namer. */
-static void recover(void *argument)
-{
-    struct recorder *recorder = argument;
-
-    recovery_name_folder(recorder->options.folder, recorder->symbolizer);
-    keeper_wake(recorder->keeper, 0);
-}
-
-/* On the namer, so that the segment's last names are ahead of its end. */
-static void finish_naming(void *argument)
-{
-    AUTO_FREE struct segment_state *segment = argument;
-
-    namer_destroy(segment->namer);
-    writer_finish(segment->recorder->writer, segment->file);
+    return recorder->info.covered_until - recorder->committed_until;
 }
 
 static void commit_rows(struct recorder *recorder)
@@ -120,57 +80,77 @@ static void commit_rows(struct recorder *recorder)
     struct naming_requests requests;
     struct segment rows;
 
-    if (!recorder->interner || !interner_take(recorder->interner, &rows, &requests))
+    if (!interner_has_news(recorder->interner) && uncommitted_coverage(recorder) == 0)
         return;
+    interner_take(recorder->interner, &rows, &requests);
+    rows.info.covered_since = recorder->info.covered_since;
+    rows.info.covered_until = recorder->committed_until = recorder->info.covered_until;
     recorder->last_commit = recorder->now;
     if (recorder->options.patient &&
-        writer_backlog(recorder->writer) + worker_backlog(recorder->namer) > PATIENT_BACKLOG)
+        writer_backlog(recorder->writer) + naming_backlog(recorder->naming) > PATIENT_BACKLOG)
         recorder_settle(recorder, INT64_MAX);
 
-    if (requests.list.count > 0 && !recorder->options.patient &&
-        recorder->naming_backlog >= MAX_NAMING_BACKLOG) {
+    if (requests.list.count > 0 && !recorder->options.patient && naming_is_behind(recorder->naming)) {
         segment_count_problem(&rows, problem_describe(PROBLEM_NAMING_OVERLOAD)->name, "",
                               requests.list.count);
         naming_requests_free(&requests);
     }
-    writer_commit(recorder->writer, recorder->segment->file, &rows);
-    if (requests.list.count > 0) {
-        struct commit *names = commit_create(recorder->segment);
-
-        names->requests = requests;
-        recorder->naming_backlog += requests_size(&requests);
-        worker_submit(recorder->namer, name_locations, names);
-    }
-}
-
-void recorder_flush(struct recorder *recorder)
-{
-    if (!writer_is_blocked(recorder->writer))
-        commit_rows(recorder);
+    writer_commit(recorder->writer, recorder->file, &rows);
+    if (requests.list.count > 0)
+        naming_request(recorder->names, &requests);
 }
 
 static void begin_segment(struct recorder *recorder, int64_t time)
 {
-    struct segment_state *segment = NEW(struct segment_state);
-
     recorder->info.sequence++;
     recorder->interner = interner_create(&recorder->info);
-    recorder->segment = segment;
     recorder->has_carried = false;
     recorder->segment_start = time;
-    segment->recorder = recorder;
-    segment->namer = namer_create();
-    segment->file = open_segment_create(recorder->options.folder, recorder->options.labels, &recorder->info,
-                                        time + recorder->info.wall_offset, !recorder->options.scratch);
+    recorder->file = open_segment_create(recorder->options.folder, recorder->options.labels, &recorder->info,
+                                         time + recorder->info.wall_offset, !recorder->options.scratch);
+    recorder->names = naming_begin(recorder->naming, recorder->file);
 }
 
+static struct interner *current_interner(struct recorder *recorder)
+{
+    if (!recorder->interner)
+        begin_segment(recorder, recorder->now);
+    return recorder->interner;
+}
+
+/* Quiet time since the last segment ended gets one of its own, unless it is too short to be worth a file. */
 static void end_segment(struct recorder *recorder)
 {
-    if (!recorder->segment)
-        return;
-    commit_rows(recorder);
-    interner_destroy(TAKE(recorder->interner));
-    worker_submit(recorder->namer, finish_naming, TAKE(recorder->segment));
+    if (recorder->interner || uncommitted_coverage(recorder) >= SECOND) {
+        current_interner(recorder);
+        commit_rows(recorder);
+        interner_destroy(TAKE(recorder->interner));
+        naming_end(TAKE(recorder->names));
+        recorder->file = NULL;
+    }
+    recorder->info.covered_since = recorder->committed_until = recorder->info.covered_until;
+}
+
+/* Commits what is new. Time in which nothing happened is new only once there is so much of it. */
+static void commit_news(struct recorder *recorder, int64_t quiet_time)
+{
+    bool has_news = recorder->interner && interner_has_news(recorder->interner);
+
+    if (!writer_is_blocked(recorder->writer) && (has_news || uncommitted_coverage(recorder) >= quiet_time)) {
+        current_interner(recorder);
+        commit_rows(recorder);
+    }
+}
+
+void recorder_cover(struct recorder *recorder, int64_t now)
+{
+    owned(recorder)->now = now;
+    cover(recorder, now);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    commit_news(owned(recorder), 1);
 }
 
 /* Ending a full segment helps only if the next would not begin nearly as full. */
@@ -184,11 +164,11 @@ static bool has_outgrown_carried(const struct recorder *recorder)
 
 static bool segment_is_over(const struct recorder *recorder)
 {
-    const struct segment_state *segment = recorder->segment;
     const struct store_limits *limits = &recorder->options.limits;
-    bool is_full = segment->has_many_names || open_segment_size(segment->file) >= store_segment_size(limits);
+    bool is_full =
+        naming_is_full(recorder->names) || open_segment_size(recorder->file) >= store_segment_size(limits);
 
-    return open_segment_is_abandoned(segment->file) || (is_full && has_outgrown_carried(recorder)) ||
+    return open_segment_is_abandoned(recorder->file) || (is_full && has_outgrown_carried(recorder)) ||
            (interner_load(recorder->interner).sample_rows > 0 &&
             recorder->now - recorder->segment_start >= store_segment_duration(limits));
 }
@@ -205,22 +185,26 @@ static void keep_pace(struct recorder *recorder)
 static void commit_or_end_segment(struct recorder *recorder)
 {
     keep_pace(recorder);
-    if (segment_is_over(recorder))
+    if (recorder->interner && segment_is_over(recorder))
         end_segment(recorder);
     else
-        recorder_flush(recorder);
+        commit_news(recorder, HEARTBEAT_INTERVAL);
 }
 
-static struct interner *current_interner(struct recorder *recorder)
+static void record_loss(struct recorder *recorder, enum problem cause, const char *event, uint64_t count)
 {
-    if (!recorder->segment)
-        begin_segment(recorder, recorder->now);
-    return recorder->interner;
+    if (count > 0)
+        interner_add_loss(current_interner(recorder), cause, event, recorder->now, count);
 }
 
 static void record_problem(void *context, enum problem problem, const char *subject, uint64_t count)
 {
-    interner_add_problem(current_interner(context), problem, subject, count);
+    struct recorder *recorder = owned(context);
+    bool is_of_heap = problem == PROBLEM_HEAP_DROPPED || problem == PROBLEM_HEAP_LIMIT;
+
+    interner_add_problem(current_interner(recorder), problem, subject, count);
+    if (problem_describe(problem)->kind == PROBLEM_KIND_LOST)
+        record_loss(recorder, problem, is_of_heap ? HEAP_EVENT_NAME : "", count);
 }
 
 /* Carried blocks get the time at which the segment before ended, so that no moment lies between the two. */
@@ -239,19 +223,22 @@ static void carry_blocks(struct recorder *recorder, int64_t time)
 
 static void record_trace(void *context, const struct trace *trace)
 {
-    struct recorder *recorder = context;
+    struct recorder *recorder = owned(context);
     struct trace rounded = *trace;
     uint64_t samples = trace->event->kind == EVENT_HEAP ? trace->action == SAMPLE_TAKEN : trace->count;
 
     recorder->now = trace->time;
+    cover(recorder, trace->time);
     if (writer_is_blocked(recorder->writer)) {
         writer_count_losses(recorder->writer, samples);
+        record_loss(recorder, PROBLEM_STORE_FAILED, trace->event->name, samples);
         return;
     }
 
     /* Shedding a free would make a false leak. */
     if (recorder->overloaded && trace->action == SAMPLE_TAKEN) {
-        record_problem(recorder, PROBLEM_OVERLOAD, "", samples);
+        interner_add_problem(current_interner(recorder), PROBLEM_OVERLOAD, "", samples);
+        record_loss(recorder, PROBLEM_OVERLOAD, trace->event->name, samples);
         return;
     }
     carry_blocks(recorder, trace->time);
@@ -270,7 +257,7 @@ static void record_trace(void *context, const struct trace *trace)
 
 static void record_clock(void *context, int64_t wall_offset)
 {
-    struct recorder *recorder = context;
+    struct recorder *recorder = owned(context);
 
     if (llabs(wall_offset - recorder->info.wall_offset) < MILLISECOND)
         return;
@@ -285,7 +272,7 @@ static void record_clock(void *context, int64_t wall_offset)
 
 static void record_relabel(void *context, const struct frame *frame)
 {
-    struct recorder *recorder = context;
+    struct recorder *recorder = owned(context);
 
     if (recorder->interner)
         interner_relabel(recorder->interner, frame);
@@ -298,11 +285,8 @@ struct trace_sink recorder_sink(struct recorder *recorder)
 
 void recorder_tick(struct recorder *recorder, int64_t now)
 {
-    recorder->now = now;
-    if (recorder->has_open_symbols && now - recorder->last_trim >= TRIM_INTERVAL) {
-        recorder->last_trim = now;
-        worker_submit(recorder->namer, trim_symbols, recorder);
-    }
+    recorder_cover(recorder, now);
+    naming_tick(recorder->naming, now);
     keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
 
     bool writer_is_behind = !recorder->options.patient && writer_backlog(recorder->writer) >= MAX_BACKLOG;
@@ -310,13 +294,13 @@ void recorder_tick(struct recorder *recorder, int64_t now)
         writer_is_behind || (!recorder->options.patient && keeper_is_behind(recorder->keeper));
 
     /* Every query commits, so frequent ones must not keep a segment from ending. */
-    bool must_end = recorder->segment && !writer_is_blocked(recorder->writer) && segment_is_over(recorder);
+    bool must_end = recorder->interner && !writer_is_blocked(recorder->writer) && segment_is_over(recorder);
     if (writer_is_behind || (now - recorder->last_commit < COMMIT_INTERVAL && !must_end))
         return;
     if (writer_is_blocked(recorder->writer)) {
         recorder->last_commit = now;
         writer_retry(recorder->writer);
-    } else if (recorder->segment) {
+    } else {
         commit_or_end_segment(recorder);
     }
 }
@@ -333,7 +317,7 @@ bool recorder_can_write(struct recorder *recorder, struct error *error)
 
 bool recorder_settle(struct recorder *recorder, int64_t timeout)
 {
-    bool named = worker_wait(recorder->namer, timeout);
+    bool named = naming_wait(recorder->naming, timeout);
 
     writer_wait(recorder->writer);
     return named;
@@ -353,6 +337,7 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
     segment_list_numbers(&segments, &recorder->info.sequence, &recorder->info.run);
     if (!recorder->options.title)
         recorder->info.run = 0;
+    recorder->run = (uint32_t)recorder->info.run;
 
     const struct symbolizer_options *symbols = &recorder->options.symbols;
     int64_t now = recorder->options.start_time ?: clock_wall() - recorder->info.wall_offset;
@@ -362,16 +347,17 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
     if (recorder->options.scratch)
         keeper_disable(recorder->keeper);
     recorder->writer = writer_create(recorder->keeper);
+    recorder->naming = naming_create(symbols, recorder->writer, recorder->keeper);
     keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
 
     begin_segment(recorder, now);
-    r = open_segment_commit(recorder->segment->file, &(struct segment){0}, error);
+    r = open_segment_commit(recorder->file, &(struct segment){0}, error);
     if (r == 0)
-        keeper_expect(recorder->keeper, open_segment_size(recorder->segment->file));
+        keeper_expect(recorder->keeper, open_segment_size(recorder->file));
 
     /* A daemon outlasts a full disk, but a store that it may not write is a mistake to report. */
     if (r < 0 && !recorder->options.title && (r == -ENOSPC || r == -EDQUOT || r == -EIO)) {
-        writer_commit(recorder->writer, recorder->segment->file, &(struct segment){0});
+        writer_commit(recorder->writer, recorder->file, &(struct segment){0});
         return 0;
     }
     return r;
@@ -382,6 +368,7 @@ int recorder_create(const struct recorder_options *options, struct recorder **re
     struct recorder *recorder = NEW(struct recorder);
 
     recorder->options = *options;
+    recorder->owner = pthread_self();
     recorder->info = (struct segment_info){
         .id = 1,
         .title = options->title ? options->title : "",
@@ -389,9 +376,10 @@ int recorder_create(const struct recorder_options *options, struct recorder **re
         .wall_offset = options->wall_offset,
         .has_wall_clock = options->has_wall_clock,
         .has_times = options->has_times,
+        .has_coverage = options->has_times,
+        .covered_events = options->events,
+        .covered_scope = options->scope,
     };
-    recorder->symbolizer = symbolizer_create(&options->symbols);
-    recorder->namer = worker_create("perfconv-namer");
 
     int r = begin_first_segment(recorder, error);
     if (r < 0) {
@@ -399,7 +387,7 @@ int recorder_create(const struct recorder_options *options, struct recorder **re
         return r;
     }
     keeper_set_limits(recorder->keeper, &options->limits);
-    worker_submit(recorder->namer, recover, recorder);
+    naming_recover(recorder->naming, options->folder);
     *ret = recorder;
     return 0;
 }
@@ -408,19 +396,18 @@ uint64_t recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)
         return 0;
-    end_segment(recorder);
-    worker_destroy(recorder->namer);
+    end_segment(owned(recorder));
+    naming_destroy(recorder->naming);
 
     uint64_t lost = writer_destroy(recorder->writer);
     keeper_destroy(recorder->keeper);
-    symbolizer_destroy(recorder->symbolizer);
     free(recorder);
     return lost;
 }
 
 uint32_t recorder_run(const struct recorder *recorder)
 {
-    return (uint32_t)recorder->info.run;
+    return recorder->run;
 }
 
 uint64_t recorder_unstored_losses(const struct recorder *recorder)

@@ -5,7 +5,12 @@
  *     namer    symbolizes new locations, and passes their names to the writer
  *     keeper   seals finished segments, and enforces the limits
  *
- * A commit that fails is tried again, and new samples are counted as lost until it succeeds. */
+ * The thread that creates a recorder owns it. Only the calls from recorder_limits() on are for others too.
+ *
+ * A commit that fails is tried again, and new samples are counted as lost until it succeeds.
+ *
+ * The store's coverage runs from the first time that the recorder is told, by a trace or a call, to the last.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -22,6 +27,8 @@ struct recorder_options {
     int64_t wall_offset;
     int64_t start_time; /* on the traces' clock; 0 if that is this machine's */
     bool has_wall_clock, has_times;
+    const char *events; /* this and the next are as covered_events and covered_scope in schema/segment.sql */
+    int64_t scope;
     bool patient;      /* the source can wait, so nothing is shed when the store falls behind */
     bool scratch;      /* the folder will not outlast the process, so nothing is synced or sealed */
     int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
@@ -46,15 +53,18 @@ struct trace_sink recorder_sink(struct recorder *recorder);
 /* Commits if it is time to. now is on the traces' clock. Call it at least twice a second. */
 void recorder_tick(struct recorder *recorder, int64_t now);
 
+/* Says only that sampling has gone on until now. */
+void recorder_cover(struct recorder *recorder, int64_t now);
+
+/* Commits at once. */
+void recorder_flush(struct recorder *recorder);
+
 struct store_limits recorder_limits(const struct recorder *recorder);
 
 /* Returns false, and the reason, if the last commit failed. */
 bool recorder_can_write(struct recorder *recorder, struct error *error);
 
-/* Commits at once. */
-void recorder_flush(struct recorder *recorder);
-
-/* From any thread: waits until all that was flushed is stored with its names. If names take longer than
+/* Waits until all that was flushed is stored with its names. If names take longer than
  * timeout, returns false once the samples are. */
 bool recorder_settle(struct recorder *recorder, int64_t timeout);
 

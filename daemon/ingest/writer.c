@@ -19,7 +19,7 @@ struct commit {
 struct writer {
     struct worker *worker;
     struct keeper *keeper;
-    VECTOR(struct commit *) queue;
+    VECTOR(struct commit *) queue; /* the worker's alone, as are the files in it */
     atomic_bool blocked, stopping;
     _Atomic uint64_t unstored_losses;
 
@@ -104,6 +104,7 @@ static void work_through_queue(void *argument)
     struct writer *writer = argument;
     size_t done = 0;
 
+    assert(worker_is_current(writer->worker));
     for (; done < writer->queue.count && carry_out(writer, writer->queue.items[done]); done++) {
         segment_free(&writer->queue.items[done]->rows);
         free(writer->queue.items[done]);
@@ -119,6 +120,7 @@ static void enqueue(void *argument)
     struct commit *commit = argument;
     struct writer *writer = commit->writer;
 
+    assert(worker_is_current(writer->worker));
     vector_push(&writer->queue, commit);
     if (!writer->blocked)
         work_through_queue(writer);

@@ -27,6 +27,8 @@ enum sample_action {
     SAMPLE_WATCHED = 4,   /* of no block: the process is still followed, and count of its frees were lost */
 };
 
+#define HEAP_EVENT_NAME "heap"
+
 #define CPU_UNKNOWN UINT32_MAX
 
 /* A source owns its events, and keeps them at one address for as long as it lives. */

@@ -78,6 +78,7 @@ static struct cursor *cursor_create(const struct selection *selection, const str
     struct cursor *cursor = NEW(struct cursor);
 
     cursor->selection = *selection;
+    cursor->asked = (struct span){selection->since, selection->until};
     cursor->limits = limits ? *limits : (struct cursor_limits){0};
     cursor->objects = objects_create();
     return cursor;
@@ -134,6 +135,8 @@ void cursor_close(struct cursor *cursor)
     vector_free(&cursor->events);
     heap_window_free(&cursor->heap);
     string_vector_free(&cursor->notes);
+    string_vector_free(&cursor->coverage_notes);
+    coverage_free(&cursor->survey.coverage);
     block_codec_free(&cursor->codec);
     objects_destroy(cursor->objects);
     segment_list_free(&cursor->segments);

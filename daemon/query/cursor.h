@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "model/profile.h"
+#include "query/coverage.h"
 #include "query/selection.h"
 #include "segment/catalog.h"
 #include "segment/summary.h"
@@ -21,7 +22,13 @@ struct survey {
     int64_t since, until;          /* what was asked for, within what the store or the runs cover */
     int64_t duration;              /* of that, without gaps between runs or labels; 0 if it is unknown */
     int64_t resolution;            /* samples are sums over windows up to this long; or 0 */
-    bool whole_runs;               /* the samples are of runs, and no time was asked for */
+
+    /* Of the kept event, from since to until; or, of a daemon's data, from and to the times that were asked
+     * for, so gaps can reach beyond those two. A known coverage can be 0 seconds, as for one imported sample.
+     * The cursor's notes already tell of gaps and losses. */
+    struct coverage coverage;
+
+    bool whole_runs; /* the samples are of runs, and no time was asked for */
     uint64_t samples;
     const struct stored_event *const *events; /* those with samples in the selection, most samples first */
     size_t event_count;

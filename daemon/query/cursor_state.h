@@ -27,6 +27,8 @@ struct cursor {
     string_vector notes;
 
     struct survey survey;
+    struct span asked;            /* the selection's times, before they were settled */
+    string_vector coverage_notes; /* those of the notes that depend on the kept event */
     int64_t thinned_until;        /* wall; 0 if no source is thinned */
     VECTOR(struct span) labelled; /* when segments had the selection's labels, if it has any */
     const struct segment_entry *last_labelled;

@@ -153,8 +153,8 @@ static int64_t labelled_duration(struct cursor *cursor)
     return duration;
 }
 
-/* A run lasts from its first sample to its last. A daemon samples on while nothing happens, so its data
- * covers all of the time that was asked for, as far as the store goes, and as far as it had the labels. */
+/* A run lasts as long as it was recorded. A daemon samples on while nothing happens, so its data
+ * spans all of the time that was asked for, as far as the store goes, and as far as it had the labels. */
 static void measure_span(struct cursor *cursor)
 {
     const struct selection *selection = &cursor->selection;
@@ -185,6 +185,51 @@ static void measure_span(struct cursor *cursor)
     if (!survey->has_times || survey->duration <= 1)
         survey->duration = 0;
     survey->whole_runs = only_runs && selection->since == INT64_MIN && selection->until == INT64_MAX;
+}
+
+static void withdraw_coverage_notes(struct cursor *cursor)
+{
+    VECTOR_FOREACH(old, &cursor->coverage_notes)
+        for (size_t i = 0; i < cursor->notes.count; i++)
+            if (text_equal(cursor->notes.items[i], *old)) {
+                free(cursor->notes.items[i]);
+                vector_splice(&cursor->notes, i, 1, NULL, 0);
+            }
+    string_vector_free(&cursor->coverage_notes);
+}
+
+static void measure_coverage(struct cursor *cursor)
+{
+    CLEANUP(u32_vector_free) u32_vector runs = {0};
+    struct survey *survey = &cursor->survey;
+    struct coverage_request request = {
+        .segments = &cursor->segments,
+        .selection = &cursor->selection,
+        .span = {survey->since, survey->until},
+        .event = survey->event_count == 1 ? survey->events[0]->name : NULL,
+        .runs = &runs,
+        .only_runs = true,
+    };
+
+    VECTOR_FOREACH(source, &cursor->sources) {
+        uint32_t run = (uint32_t)source->entry->info.run;
+
+        request.only_runs &= run > 0;
+        if (run > 0 && (runs.count == 0 || runs.items[runs.count - 1] != run))
+            vector_push(&runs, run);
+    }
+    if (!request.only_runs && cursor->asked.since != INT64_MIN)
+        request.span.since = cursor->asked.since;
+    if (!request.only_runs && cursor->asked.until <= clock_wall())
+        request.span.until = cursor->asked.until;
+
+    withdraw_coverage_notes(cursor);
+    coverage_free(&survey->coverage);
+    coverage_measure(&request, &survey->coverage, &cursor->coverage_notes);
+    VECTOR_FOREACH(note, &cursor->coverage_notes) {
+        text_make_printable(*note);
+        cursor_note(cursor, "%s", *note);
+    }
 }
 
 static void note_span(struct cursor *cursor, const char *store)
@@ -228,6 +273,7 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
     sum_up_events(cursor);
     measure_span(cursor);
     note_span(cursor, store);
+    measure_coverage(cursor);
     if (cursor->thinned_until > 0)
         cursor_note(cursor,
                     "samples up to %s were thinned to save space: large totals hold, but rare stacks and "
@@ -249,9 +295,12 @@ void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
     if (event->kind == EVENT_HEAP)
         cursor_note_false_leaks(cursor);
     cursor->only_event = event;
+    if (cursor->events.count == 1 && cursor->events.items[0] == event)
+        return;
     cursor->events.items[0] = (struct stored_event *)event;
     cursor->events.count = 1;
     sum_up_events(cursor);
+    measure_coverage(cursor);
 }
 
 bool cursor_drop_heap(struct cursor *cursor)

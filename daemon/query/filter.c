@@ -32,16 +32,26 @@ static bool is_unit(const char *wanted, const char *unit)
     return matches(wanted, unit) || (rest && text_equal(rest, ".service"));
 }
 
+const char *filter_daemon_label(const struct segment *segment, const char *name)
+{
+    if (text_equal(name, "host"))
+        return segment->info.host && *segment->info.host ? segment->info.host : NULL;
+    VECTOR_FOREACH(label, &segment->labels)
+        if (text_equal(label->name, name))
+            return label->value;
+    return NULL;
+}
+
 static bool has_label(const struct segment *segment, const struct thread_row *thread,
                       const struct param *wanted)
 {
     const struct process_row *process = &segment->processes.items[thread->process - 1];
+    const char *value = text_equal(wanted->name, "host") && *process->host
+                            ? process->host
+                            : filter_daemon_label(segment, wanted->name);
 
-    if (text_equal(wanted->name, "host"))
-        return text_equal(wanted->value, *process->host ? process->host : segment->info.host);
-    VECTOR_FOREACH(label, &segment->labels)
-        if (text_equal(label->name, wanted->name))
-            return text_equal(label->value, wanted->value);
+    if (value)
+        return text_equal(value, wanted->value);
     return *wanted->value && text_equal(wanted->value, segment_thread_label(segment, thread, wanted->name));
 }
 

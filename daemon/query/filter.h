@@ -7,6 +7,10 @@
 bool filter_accepts_event(const struct selection *selection, const struct event_row *event);
 bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
                            const struct thread_row *thread);
+
+/* The value of a label that the segment's daemon had, host included; or NULL. */
+const char *filter_daemon_label(const struct segment *segment, const char *name);
+
 /* Whether any of its threads has all of the selection's labels. */
 bool filter_accepts_labels(const struct selection *selection, const struct segment *segment);
 bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary);

@@ -7,6 +7,12 @@
 
 #define MAX_NAMES_LISTED 6
 
+/* Two programs that measure one clock's offset agree far better than this. */
+#define SAME_CLOCK_TOLERANCE (10 * MILLISECOND)
+
+/* Empty, and changes nothing that it is joined with. */
+#define NO_SPAN ((struct span){INT64_MAX, INT64_MIN})
+
 /* The latest by sequence rather than by time, which a clock that was set back would mislead. */
 static const struct segment_entry *latest_segment(const segment_list *segments, const char *host)
 {
@@ -67,22 +73,57 @@ bool span_takes_whole(const struct selection *selection, const struct segment_en
            selection->labels.count == 0;
 }
 
+int64_t span_length(struct span span)
+{
+    return span.until > span.since ? (int64_t)MIN((uint64_t)span.until - (uint64_t)span.since, INT64_MAX) : 0;
+}
+
+struct span span_intersect(struct span a, struct span b)
+{
+    return (struct span){MAX(a.since, b.since), MIN(a.until, b.until)};
+}
+
+static struct span span_join(struct span a, struct span b)
+{
+    return (struct span){MIN(a.since, b.since), MAX(a.until, b.until)};
+}
+
+struct span span_sampled(const struct segment_entry *segment)
+{
+    const struct segment_info *info = &segment->info;
+
+    return info->sample_rows > 0 ? (struct span){info->first_time + info->wall_offset, wall_end(segment) + 1}
+                                 : NO_SPAN;
+}
+
+struct span span_covered(const struct segment_entry *segment)
+{
+    const struct segment_info *info = &segment->info;
+
+    return info->has_coverage && info->covered_until > info->covered_since
+               ? (struct span){info->covered_since + info->wall_offset,
+                               info->covered_until + info->wall_offset}
+               : NO_SPAN;
+}
+
+bool span_have_one_clock(const struct segment_entry *a, const struct segment_entry *b)
+{
+    return llabs(a->info.wall_offset - b->info.wall_offset) < SAME_CLOCK_TOLERANCE;
+}
+
 struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment)
 {
-    return (struct span){MAX(selection->since, segment->info.first_time + segment->info.wall_offset),
-                         MIN(selection->until, wall_end(segment) + 1)};
+    return span_intersect(span_join(span_sampled(segment), span_covered(segment)),
+                          (struct span){selection->since, selection->until});
 }
 
 struct span span_of_daemons(const struct selection *selection, const segment_list *segments)
 {
-    struct span all = {INT64_MAX, INT64_MIN};
+    struct span all = NO_SPAN;
 
     VECTOR_FOREACH(segment, segments)
-        if (segment->info.sample_rows > 0 && segment->info.run == 0) {
-            struct span span = span_of_segment(selection, segment);
-
-            all = (struct span){MIN(all.since, span.since), MAX(all.until, span.until)};
-        }
+        if (segment->info.run == 0)
+            all = span_join(all, span_of_segment(selection, segment));
     return all;
 }
 

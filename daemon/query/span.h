@@ -22,7 +22,21 @@ struct span {
     int64_t since, until;
 };
 
-/* From the first sample to the last, of one segment or of all that belong to no run, cut to the selection. */
+typedef VECTOR(struct span) span_vector;
+
+/* 0 if it is empty, and at most INT64_MAX. */
+int64_t span_length(struct span span);
+struct span span_intersect(struct span a, struct span b);
+
+/* From a segment's first sample to its last; and the time that it says it was sampling. Either can be empty.
+ */
+struct span span_sampled(const struct segment_entry *segment);
+struct span span_covered(const struct segment_entry *segment);
+
+/* Whether the segments' times are of one boot, without a step of the clock between them. */
+bool span_have_one_clock(const struct segment_entry *a, const struct segment_entry *b);
+
+/* All the time that one segment knows of, or all segments that belong to no run, cut to the selection. */
 struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment);
 struct span span_of_daemons(const struct selection *selection, const segment_list *segments);
 

@@ -1,5 +1,6 @@
 #include "segment/segment.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "model/trace.h"
 
@@ -74,6 +75,35 @@ void segment_count_problem(struct segment *segment, const char *name, const char
 void segment_uncount_problem(struct segment *segment, const char *name, const char *subject)
 {
     problem_row_of(segment, name, subject)->count--;
+}
+
+void segment_count_loss(struct segment *segment, const char *cause, const char *event, int64_t time,
+                        int64_t count)
+{
+    int64_t minute = time / MINUTE;
+
+    for (size_t i = segment->losses.count; i-- > 0 && segment->losses.items[i].minute == minute;) {
+        struct loss_row *row = &segment->losses.items[i];
+
+        if (row->cause == cause && text_equal(row->event, event)) {
+            row->first_time = MIN(row->first_time, time);
+            row->last_time = MAX(row->last_time, time);
+            row->count += count;
+            return;
+        }
+    }
+    vector_push(&segment->losses,
+                (struct loss_row){minute, cause, segment_text(segment, event), time, time, count});
+}
+
+bool segment_covers_event(const struct segment_info *info, const char *event)
+{
+    const char *names = info->covered_events ?: "";
+
+    for (const char *name = names, *end; (end = strchr(name, '\n')); name = end + 1)
+        if (text_after(name, event) == end)
+            return true;
+    return !*names;
 }
 
 static bool is_time(int64_t time)

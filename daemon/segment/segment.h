@@ -21,6 +21,7 @@ struct segment_info {
 
 #define SCOPE_UNKNOWN 0
 #define SCOPE_WHOLE_HOST 1
+#define SCOPE_SOME_PROCESSES 2
 
 /* Declares text as the address of each text field of an info in turn. */
 #define SEGMENT_INFO_FOREACH_TEXT(text, info)                                                    \
@@ -113,6 +114,13 @@ void segment_count_problem(struct segment *segment, const char *name, const char
 
 /* Takes back one that this commit or an earlier one counted. */
 void segment_uncount_problem(struct segment *segment, const char *name, const char *subject);
+
+/* cause is a problem's name, and is not copied. */
+void segment_count_loss(struct segment *segment, const char *cause, const char *event, int64_t time,
+                        int64_t count);
+
+/* Whether the event was being sampled in the time that the segment covers. */
+bool segment_covers_event(const struct segment_info *info, const char *event);
 
 /* Checks that ids, references and enums make sense, as far as the ordinary tables go. */
 bool segment_is_consistent(const struct segment *segment);

@@ -121,6 +121,13 @@ int query_open_cursor(struct query *query, struct needs needs, struct error *err
         return r;
     VECTOR_FOREACH(note, &query->notes)
         cursor_note(query->cursor, "%s", *note);
+
+    uint64_t unstored = query->selection.fleet ? 0 : query->service->unstored_losses(query->service->context);
+    if (unstored > 0)
+        cursor_note(query->cursor,
+                    "warning: the store cannot be written, and %ju samples have been lost since its last "
+                    "commit; see `perfconvctl status`",
+                    (uintmax_t)unstored);
     query->reply->notes = cursor_notes(query->cursor);
     return 0;
 }

@@ -67,7 +67,7 @@ static int answer_profile(struct query *query, struct error *error)
 
 static int answer_heap(struct query *query, struct error *error)
 {
-    struct stored_event event = {.name = "heap", .kind = EVENT_HEAP, .unit = UNIT_BYTES};
+    struct stored_event event = {.name = HEAP_EVENT_NAME, .kind = EVENT_HEAP, .unit = UNIT_BYTES};
 
     /* The store learns that blocks are still live when it is flushed, so the window must reach past that. */
     return write_window(query, &event, query->arrival - (query->delay ? 0 : RECENT_ALLOCATIONS), clock_wall(),

@@ -26,7 +26,7 @@ struct service {
      * lists the keys. */
     void (*describe)(void *context, json_t *status);
 
-    /* On the loop thread: samples lost since the last successful commit, which the store cannot know. */
+    /* On any thread: samples lost since the last successful commit, which the store cannot know. */
     uint64_t (*unstored_losses)(void *context);
 
     const struct endpoint *fleet; /* the fleet store, or NULL */

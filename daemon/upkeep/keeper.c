@@ -79,6 +79,7 @@ static void keep(void *argument)
 {
     struct keeper *keeper = argument;
 
+    assert(worker_is_current(keeper->worker));
     keeper->woken = false;
     if (keeper->disabled)
         return;

@@ -70,13 +70,15 @@ static void take_stock(struct pass *pass, const segment_list *segments,
         vector_push(&pass->candidates, (struct candidate){.entry = entry, .stuck = !entry->sealed});
     }
 
-    /* One that only counts losses has no times, and is as old as the next. */
+    /* One of format 1 that only counts losses has no times, and is as old as the next. */
     int64_t end = request->now;
     for (size_t i = pass->candidates.count; i-- > 0;) {
         const struct segment_info *info = &pass->candidates.items[i].entry->info;
 
         if (info->sample_rows > 0)
             end = info->last_time + info->steady_offset;
+        else if (info->covered_until > info->covered_since)
+            end = info->covered_until + info->steady_offset;
         pass->candidates.items[i].end = end;
     }
 

@@ -1,0 +1,45 @@
+/* The namer's thread. It looks up the names of new locations, behind their commit, and passes them to the
+ * writer. The symbolizer and each segment's namer are its own: no other thread touches them. */
+#pragma once
+
+#include "ingest/interner.h"
+#include "ingest/writer.h"
+#include "symbols/symbolizer.h"
+
+struct naming;
+
+/* One segment's share of the work. */
+struct naming_task;
+
+/* Borrows writer and keeper. */
+struct naming *naming_create(const struct symbolizer_options *options, struct writer *writer,
+                             struct keeper *keeper);
+
+/* Does what is waiting first. */
+void naming_destroy(struct naming *naming);
+
+/* Names what dead writers left in the folder, which is borrowed, and then wakes the keeper. */
+void naming_recover(struct naming *naming, const char *folder);
+
+struct naming_task *naming_begin(struct naming *naming, struct open_segment *file);
+
+/* Takes over requests. */
+void naming_request(struct naming_task *task, struct naming_requests *requests);
+
+/* Whether the segment has so many names that it should end. */
+bool naming_is_full(const struct naming_task *task);
+
+/* Once the segment's last names are with the writer, has that finish the file. Frees task. */
+void naming_end(struct naming_task *task);
+
+/* Lets go of symbols that are no longer needed, if it is time to. */
+void naming_tick(struct naming *naming, int64_t now);
+
+/* The rest is for any thread. This is of jobs. */
+size_t naming_backlog(struct naming *naming);
+
+/* Whether so many locations wait that new ones should stay unnamed. */
+bool naming_is_behind(const struct naming *naming);
+
+/* Until all that was requested is with the writer. False if the timeout passes first. */
+bool naming_wait(struct naming *naming, int64_t timeout);

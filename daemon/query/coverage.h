@@ -1,0 +1,26 @@
+/* For how much of a span the samples can speak: when sampling was on, and how many samples were lost then.
+ * It follows from what segments say of themselves, so no sample is read. */
+#pragma once
+
+#include "query/span.h"
+
+/* A zeroed one is unknown. */
+struct coverage {
+    bool known;       /* false for format 1, and for samples without times; the rest is then empty */
+    int64_t covered;  /* nanoseconds in which any host was sampling: what a rate divides by */
+    uint64_t lost;    /* samples of that time that were not stored, whichever process they were of */
+    span_vector gaps; /* the rest of the span, in order */
+};
+
+struct coverage_request {
+    const segment_list *segments;
+    const struct selection *selection;
+    struct span span;
+    const char *event;      /* a name, or NULL for any */
+    const u32_vector *runs; /* those that have selected samples */
+    bool only_runs;         /* no daemon's segment has any, so the time between runs is no news */
+};
+
+/* Adds to notes a sentence for whatever the user must know to read a total or a rate rightly. */
+void coverage_measure(const struct coverage_request *request, struct coverage *ret, string_vector *notes);
+void coverage_free(struct coverage *coverage);
