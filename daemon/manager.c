@@ -154,6 +154,7 @@ static int start(struct manager *manager, struct error *error)
         return r;
 
     const struct endpoint *fleet = config->clickhouse.url ? &config->clickhouse : NULL;
+    catalog_set_live(manager->catalog, manager->sampling && !config->is_private);
     if (config->convert)
         catalog_set_name(manager->catalog, config->title);
 

@@ -58,12 +58,17 @@ int cursor_check_limits(struct cursor *cursor, struct error *error)
     return 0;
 }
 
+struct overlap **cursor_overlap(struct cursor *cursor, const struct segment_entry *entry)
+{
+    return vector_at(&cursor->overlaps, (size_t)(entry - cursor->segments.items));
+}
+
 int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
                      struct scan **ret, struct error *error)
 {
     struct scan_request request = {
-        entry->stem, &cursor->selection, cursor->only_event, entry->info.sample_rows,
-        with_stacks, cursor->objects,    &cursor->codec,     entry->in_memory};
+        entry->stem,     &cursor->selection, cursor->only_event, entry->info.sample_rows,       with_stacks,
+        cursor->objects, &cursor->codec,     entry->in_memory,   *cursor_overlap(cursor, entry)};
 
     return scan_open(&request, ret, error);
 }
@@ -93,7 +98,7 @@ int cursor_open(struct catalog *catalog, const struct selection *selection,
     if (r < 0)
         return r;
     cursor->memory_at_start = memory_thread_balance();
-    span_settle(&cursor->segments, &cursor->selection);
+    span_settle(&cursor->segments, catalog_is_live(catalog), &cursor->selection);
     r = cursor_take_survey(cursor, catalog_name(catalog), error);
     if (r < 0)
         return r;
@@ -128,6 +133,9 @@ void cursor_close(struct cursor *cursor)
         scan_close(source->scan);
         buffer_free(&source->summary);
     }
+    VECTOR_FOREACH(overlap, &cursor->overlaps)
+        overlap_destroy(*overlap);
+    vector_free(&cursor->overlaps);
     free(cursor->failure);
     vector_free(&cursor->sources);
     vector_free(&cursor->queue);

@@ -21,7 +21,9 @@ struct cursor {
     struct cursor_limits limits;
     int64_t memory_at_start;
     segment_list segments;
-    bool strict; /* no segment may be skipped */
+    VECTOR(struct overlap *) overlaps; /* by position in segments; mostly NULL */
+    uint64_t duplicates;               /* samples that those hide */
+    bool strict;                       /* no segment may be skipped */
     struct objects *objects;
     struct block_codec codec;
     string_vector notes;
@@ -46,6 +48,7 @@ struct cursor {
     char *failure; /* the last one of a source */
 };
 
+struct overlap **cursor_overlap(struct cursor *cursor, const struct segment_entry *entry);
 int cursor_check_limits(struct cursor *cursor, struct error *error);
 int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
                      struct scan **ret, struct error *error);

@@ -107,7 +107,18 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
     }
     if (first_time != INT64_MAX)
         add_source(cursor, entry, first_time);
+    cursor->duplicates += scan ? scan_duplicates(scan) : 0;
     return r;
+}
+
+static int survey_entry(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
+{
+    if (!span_includes(&cursor->selection, entry))
+        return 0;
+
+    const struct overlap *overlap = *cursor_overlap(cursor, entry) =
+        overlap_find(&cursor->segments, entry, &cursor->selection);
+    return !overlap && survey_summary(cursor, entry) ? 0 : survey_segment(cursor, entry, error);
 }
 
 static int compare_events(const void *left, const void *right)
@@ -253,9 +264,7 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
     cursor->survey.has_times = cursor->survey.has_wall_clock = true;
     cursor->heap.since = cursor->selection.since;
     VECTOR_FOREACH(entry, &cursor->segments) {
-        int r = span_includes(&cursor->selection, entry) && !survey_summary(cursor, entry)
-                    ? survey_segment(cursor, entry, error)
-                    : 0;
+        int r = survey_entry(cursor, entry, error);
 
         if (r < 0 && cursor->strict)
             return r;
@@ -274,6 +283,12 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
     measure_span(cursor);
     note_span(cursor, store);
     measure_coverage(cursor);
+    if (cursor->duplicates > 0)
+        cursor_note(
+            cursor,
+            "two daemons or runs sampled the same processes at once; so that each counts once, %" PRIu64
+            " samples of the second are left out",
+            cursor->duplicates);
     if (cursor->thinned_until > 0)
         cursor_note(cursor,
                     "samples up to %s were thinned to save space: large totals hold, but rare stacks and "

@@ -32,6 +32,7 @@ struct scan {
     size_t next_block;
     struct rows samples;
     size_t row, next_row;
+    uint64_t duplicates;
     uint32_t stack;
     u32_vector path;
     VECTOR(const struct location *) frames;
@@ -186,6 +187,24 @@ static bool is_selected(const struct scan *scan, size_t row, int64_t time)
            (!selection->binary || has_selected_leaf(scan, column[SAMPLE_STACK][row]));
 }
 
+static bool skip_duplicate(struct scan *scan, size_t row, int64_t time)
+{
+    const struct segment *segment = &scan->segment;
+    uint64_t *const *column = scan->samples.column;
+
+    if (!scan->request.overlap ||
+        !overlap_hides(scan->request.overlap, segment, &segment->events.items[column[SAMPLE_EVENT][row] - 1],
+                       &segment->threads.items[column[SAMPLE_THREAD][row] - 1], time))
+        return false;
+    scan->duplicates += column[SAMPLE_COUNT][row];
+    return true;
+}
+
+uint64_t scan_duplicates(const struct scan *scan)
+{
+    return scan->duplicates;
+}
+
 int scan_advance(struct scan *scan, int64_t *time, struct error *error)
 {
     uint64_t *const *column = scan->samples.column;
@@ -196,7 +215,7 @@ int scan_advance(struct scan *scan, int64_t *time, struct error *error)
             size_t row = scan->next_row++;
 
             *time = (int64_t)column[SAMPLE_TIME][row] + scan->segment.info.wall_offset;
-            if (is_selected(scan, row, *time)) {
+            if (is_selected(scan, row, *time) && !skip_duplicate(scan, row, *time)) {
                 scan->row = row;
                 scan->stack = (uint32_t)column[SAMPLE_STACK][row];
                 return 1;

@@ -4,6 +4,7 @@
 
 #include "query/cursor.h"
 #include "query/objects.h"
+#include "query/overlap.h"
 
 struct scan_request {
     const char *stem;
@@ -14,6 +15,7 @@ struct scan_request {
     struct objects *objects;
     struct block_codec *codec;
     const struct segment *in_memory; /* to borrow instead of loading stem; may be NULL */
+    const struct overlap *overlap;   /* or NULL */
 };
 
 struct scan;
@@ -28,6 +30,9 @@ bool scan_has_labels(const struct scan *scan);
 /* Moves to the next selected sample. Returns 1 and its wall time, 0 at the end, or -EBADMSG.
  * The heap's rows from before the span come too. */
 int scan_advance(struct scan *scan, int64_t *time, struct error *error);
+
+/* How many selected samples it has passed over so far, because another segment has their time. */
+uint64_t scan_duplicates(const struct scan *scan);
 
 /* Of the current sample; its thread is set only with_stacks. */
 void scan_sample(struct scan *scan, struct sample *ret);

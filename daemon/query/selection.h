@@ -9,6 +9,7 @@ struct selection {
     int64_t until; /* wall, exclusive; INT64_MAX if not given */
     uint32_t run;  /* 0 if not given */
     bool all;
+    bool without_runs;     /* no option: see span_settle() */
     bool fleet;            /* of the fleet store rather than this one: for the caller to act on */
     u32_vector pids, tids; /* any of them */
     const char *comm;      /* a glob, for the name of the thread or of its process */

@@ -13,13 +13,20 @@
 /* Empty, and changes nothing that it is joined with. */
 #define NO_SPAN ((struct span){INT64_MAX, INT64_MIN})
 
+bool span_takes_run(const struct selection *selection, const struct segment_entry *segment)
+{
+    return selection->without_runs ? segment->info.run == 0
+                                   : selection->run == 0 || segment->info.run == selection->run;
+}
+
 /* The latest by sequence rather than by time, which a clock that was set back would mislead. */
-static const struct segment_entry *latest_segment(const segment_list *segments, const char *host)
+static const struct segment_entry *latest_segment(const segment_list *segments,
+                                                  const struct selection *selection, const char *host)
 {
     const struct segment_entry *latest = NULL;
 
     VECTOR_FOREACH(segment, segments)
-        if ((segment->info.sample_rows > 0 || segment->info.run > 0) &&
+        if ((segment->info.sample_rows > 0 || segment->info.run > 0) && span_takes_run(selection, segment) &&
             (!host || text_equal(host, segment->info.host)) &&
             (!latest || segment->info.sequence >= latest->info.sequence))
             latest = segment;
@@ -32,28 +39,37 @@ static int64_t wall_end(const struct segment_entry *segment)
 }
 
 /* Sequences of different hosts cannot be compared, so the wall clock picks the host. */
-static int64_t newest_time(const segment_list *segments)
+static int64_t default_end(const segment_list *segments, const struct selection *selection, bool live)
 {
     const struct segment_entry *newest = NULL;
+    int64_t now = clock_wall();
 
     VECTOR_FOREACH(segment, segments)
-        if (segment->info.sample_rows > 0 && (!newest || wall_end(segment) > wall_end(newest)))
+        if (segment->info.sample_rows > 0 && span_takes_run(selection, segment) &&
+            (!newest || wall_end(segment) > wall_end(newest)))
             newest = segment;
-    return newest ? wall_end(latest_segment(segments, newest->info.host)) : 0;
+    if (!newest)
+        return 0;
+    if (live && wall_end(newest) >= now - DEFAULT_SPAN && wall_end(newest) <= now)
+        return now;
+    return wall_end(latest_segment(segments, selection, newest->info.host));
 }
 
-void span_settle(const segment_list *segments, struct selection *selection)
+void span_settle(const segment_list *segments, bool live, struct selection *selection)
 {
-    const struct segment_entry *latest = latest_segment(segments, NULL);
+    if (selection->since != INT64_MIN || selection->run > 0 || selection->all)
+        return;
+    selection->without_runs = live;
 
-    if (selection->since != INT64_MIN || selection->run > 0 || selection->all || !latest)
+    const struct segment_entry *latest = latest_segment(segments, selection, NULL);
+    if (!latest)
         return;
     if (latest->info.run > 0) {
         VECTOR_FOREACH(segment, segments)
             selection->run = MAX(selection->run, (uint32_t)segment->info.run);
         return;
     }
-    int64_t end = selection->until != INT64_MAX ? selection->until : newest_time(segments);
+    int64_t end = selection->until != INT64_MAX ? selection->until : default_end(segments, selection, live);
     selection->since = MAX(end, INT64_MIN + DEFAULT_SPAN + 1) - DEFAULT_SPAN;
 }
 
@@ -61,7 +77,7 @@ bool span_includes(const struct selection *selection, const struct segment_entry
 {
     const struct segment_info *info = &segment->info;
 
-    return info->sample_rows > 0 && (selection->run == 0 || info->run == selection->run) &&
+    return info->sample_rows > 0 && span_takes_run(selection, segment) &&
            wall_end(segment) >= selection->since && info->first_time + info->wall_offset < selection->until;
 }
 
@@ -186,6 +202,8 @@ int span_explain_nothing(const char *store, const segment_list *segments, const 
 
     if (selection->run > 0)
         buffer_printf(&message, " in run %" PRIu32, selection->run);
+    if (selection->without_runs && runs > 0)
+        buffer_add_text(&message, " outside runs, which need --run");
     if (selection->since != INT64_MIN)
         buffer_printf(&message, " since %s", format_time(selection->since).text);
     if (selection->until != INT64_MAX)

@@ -8,8 +8,12 @@
 #define DEFAULT_SPAN (15 * MINUTE)
 
 /* Without since, run or all, sets run to the last one of a recorded store, or else since to a quarter of
- * an hour before until or the newest sample. */
-void span_settle(const segment_list *segments, struct selection *selection);
+ * an hour before until or the newest sample. A live daemon means its own samples, whatever runs its store
+ * has, and counts back from now if it has any that are so new. */
+void span_settle(const segment_list *segments, bool live, struct selection *selection);
+
+/* Whether the selection takes the segment's run, or its lack of one. */
+bool span_takes_run(const struct selection *selection, const struct segment_entry *segment);
 
 /* Whether the segment can be read, and has samples in the selection's run and times. */
 bool span_includes(const struct selection *selection, const struct segment_entry *segment);

@@ -20,7 +20,7 @@ struct head {
 struct catalog {
     char *path;
     const char *name; /* or NULL */
-    bool is_file;
+    bool is_file, is_live;
     pthread_mutex_t lock;
     struct hash_map heads; /* by the hash of the stem */
 };
@@ -99,6 +99,16 @@ const char *catalog_name(const struct catalog *catalog)
 void catalog_set_name(struct catalog *catalog, const char *name)
 {
     catalog->name = name;
+}
+
+bool catalog_is_live(const struct catalog *catalog)
+{
+    return catalog->is_live;
+}
+
+void catalog_set_live(struct catalog *catalog, bool live)
+{
+    catalog->is_live = live;
 }
 
 const char *catalog_path(const struct catalog *catalog)

@@ -19,6 +19,10 @@ bool catalog_is_file(const struct catalog *catalog);
 const char *catalog_name(const struct catalog *catalog);
 void catalog_set_name(struct catalog *catalog, const char *name);
 
+/* Whether it is the store of a daemon that is sampling now. Set it before any thread asks. */
+bool catalog_is_live(const struct catalog *catalog);
+void catalog_set_live(struct catalog *catalog, bool live);
+
 struct segment_entry {
     char *stem;    /* for segment_load() */
     char *trouble; /* why it cannot be read, in which case info is empty; or NULL */
