@@ -46,7 +46,7 @@ class Cgroup:
         return ["/bin/sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', self.path, *command]
 
     def _kill_members(self):
-        for members in self.path.rglob("cgroup.procs"):
+        for members in self.path.rglob("cgroup.threads"):
             for pid in filter(None, map(int, members.read_text().split())):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

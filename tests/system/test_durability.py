@@ -131,6 +131,7 @@ def survives_an_outage(daemon, end_outage, cause):
     status = daemon.status()
     assert status["store"]["writable"] is False and cause in status["store"]["write_error"]
     assert "FAILS" in daemon.ctl("status").stdout
+    assert "have been lost since its last commit" in daemon.ctl("top").stderr
 
     end_outage()
     wait_until(lambda: daemon.status()["store"]["writable"], "the store to be written again")
@@ -138,6 +139,7 @@ def survives_an_outage(daemon, end_outage, cause):
     wait_until(lambda: stored(daemon) > after_retry, "new samples")
     lost = {problem["cause"]: problem["count"] for problem in daemon.status()["problems"]}["store-failed"]
     assert lost >= status["samples"]["lost"]
+    assert f"{lost} samples were lost in this time (store-failed)" in daemon.ctl("top").stderr
     assert daemon.log().count("samples are lost") == daemon.log().count(": the store can be written again") == 1
 
     # The commit that failed was kept, so every sample has its names.

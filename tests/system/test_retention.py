@@ -94,7 +94,9 @@ def test_time_passes_while_the_daemon_is_stopped_unless_it_is_years(folder, paus
 
 def test_an_idle_host_forgets_too(folder):
     store = hours(folder / "store", 2, "--idle", "3h", "--max-size", "1G", "--max-age", "2h")
-    assert store.status()["store"]["bytes"] == 0
+    [coverage_alone] = sealed(store.path)
+    assert sql(coverage_alone, "SELECT count(*) FROM processes UNION SELECT count(*) FROM blocks") == [(0,)]
+    assert store.status()["store"]["bytes"] == coverage_alone.stat().st_size < 20_000
 
 
 @pytest.fixture

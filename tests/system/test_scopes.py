@@ -1,8 +1,11 @@
 """What the daemon samples: processes, cgroups and events."""
 
+import os
+
 import pytest
 
 from harness import wait_until
+from harness.replay import sealed, sql
 
 # One sample a millisecond of CPU time, so a program's argument is also the count to expect.
 RATE = ("--frequency", 1000)
@@ -45,6 +48,28 @@ def test_cgroup_covers_its_descendants_and_nothing_else(spinner, bystander, cgro
     stacks = daemon.folded()
     assert_sampled_once(stacks.of("spinner"), "main", "a", "b")
     assert not stacks.of("bystander")
+
+
+def test_threads_of_one_process_have_their_own_cgroups(compile_program, cgroup, spawn, start_daemon, backend):
+    family = spawn(compile_program("family.c"), MILLISECONDS, "wait", cgroup=cgroup)
+    tids = sorted(int(tid) for tid in os.listdir(f"/proc/{family.pid}/task"))
+    units = {"main.service": family.pid, "early.service": next(tid for tid in tids if tid != family.pid)}
+    for unit, tid in units.items():
+        threaded = cgroup.child(unit).path
+        (threaded / "cgroup.type").write_text("threaded")
+        (threaded / "cgroup.threads").write_text(str(tid))
+    daemon = start_daemon("--pid", family.pid, "--backend", backend, *RATE)
+    family.finish()
+
+    early = daemon.folded("--unit", "early")
+    assert_sampled_once(early, "early_thread", "burn")
+    assert early == daemon.folded("--tid", units["early.service"]) == daemon.folded("--cgroup", "*/early.service")
+    assert early == daemon.folded("--label", "unit=early.service")
+    assert len(daemon.list("processes", "--pid", family.pid)) == 1
+    daemon.stop()
+    [segment] = sealed(daemon.store)
+    assert sql(segment, f"SELECT count(*) FROM processes WHERE pid = {family.pid}") == [(1,)]
+    assert sql(segment, "SELECT count(*) FROM threads")[0][0] < 10
 
 
 def test_a_process_that_is_already_busy_gets_whole_stacks(spinner, cgroup, spawn, start_daemon):
