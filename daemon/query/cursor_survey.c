@@ -219,7 +219,7 @@ static void measure_coverage(struct cursor *cursor)
         .span = {survey->since, survey->until},
         .event = survey->event_count == 1 ? survey->events[0]->name : NULL,
         .runs = &runs,
-        .only_runs = true,
+        .only_runs = cursor->sources.count > 0,
     };
 
     VECTOR_FOREACH(source, &cursor->sources) {
@@ -241,6 +241,27 @@ static void measure_coverage(struct cursor *cursor)
         text_make_printable(*note);
         cursor_note(cursor, "%s", *note);
     }
+}
+
+/* A host that was idle must not look like one that was not watched. */
+static int explain_nothing(struct cursor *cursor, const char *store, struct error *error)
+{
+    int r = span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
+    struct span known = span_of_daemons(&cursor->selection, &cursor->segments);
+    struct survey *survey = &cursor->survey;
+
+    if (r != -ENODATA || cursor->selection.run > 0 || known.since == INT64_MAX)
+        return r;
+    survey->since = known.since;
+    survey->until = known.until;
+    measure_coverage(cursor);
+    if (survey->coverage.known && survey->coverage.covered == 0) {
+        error_format(error, "%s; no sampling is on record for that time", error->message);
+    } else if (survey->coverage.known) {
+        VECTOR_FOREACH(note, &cursor->coverage_notes)
+            error_format(error, "%s; %s", error->message, *note);
+    }
+    return r;
 }
 
 static void note_span(struct cursor *cursor, const char *store)
@@ -277,7 +298,7 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
     if (cursor->sources.count == 0 && cursor->strict)
         return error_set(error, -ENODATA, "no samples match in %s", store);
     if (cursor->sources.count == 0)
-        return span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
+        return explain_nothing(cursor, store, error);
 
     sum_up_events(cursor);
     measure_span(cursor);

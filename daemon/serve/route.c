@@ -112,22 +112,31 @@ static int open_cursor(const struct query *query, const struct selection *select
                              ret, error);
 }
 
+/* What the store's own coverage cannot tell yet. NULL if it can be written. */
+static char *describe_outage(const struct query *query)
+{
+    uint64_t lost = query->selection.fleet ? 0 : query->service->unstored_losses(query->service->context);
+
+    return lost == 0 ? NULL
+                     : xasprintf("the store cannot be written, and %ju samples have been lost since its last "
+                                 "commit; see `perfconvctl status`",
+                                 (uintmax_t)lost);
+}
+
 int query_open_cursor(struct query *query, struct needs needs, struct error *error)
 {
     query->needs = needs;
 
     int r = open_cursor(query, &query->selection, &query->cursor, error);
+    AUTO_FREE char *outage = describe_outage(query);
+    if (r == -ENODATA && outage)
+        error_format(error, "%s; %s", error->message, outage);
     if (r < 0)
         return r;
     VECTOR_FOREACH(note, &query->notes)
         cursor_note(query->cursor, "%s", *note);
-
-    uint64_t unstored = query->selection.fleet ? 0 : query->service->unstored_losses(query->service->context);
-    if (unstored > 0)
-        cursor_note(query->cursor,
-                    "warning: the store cannot be written, and %ju samples have been lost since its last "
-                    "commit; see `perfconvctl status`",
-                    (uintmax_t)unstored);
+    if (outage)
+        cursor_note(query->cursor, "warning: %s", outage);
     query->reply->notes = cursor_notes(query->cursor);
     return 0;
 }

@@ -131,7 +131,7 @@ def survives_an_outage(daemon, end_outage, cause):
     status = daemon.status()
     assert status["store"]["writable"] is False and cause in status["store"]["write_error"]
     assert "FAILS" in daemon.ctl("status").stdout
-    assert "have been lost since its last commit" in daemon.ctl("top").stderr
+    assert "have been lost since its last commit" in daemon.ctl("top", check=False).stderr
 
     end_outage()
     wait_until(lambda: daemon.status()["store"]["writable"], "the store to be written again")

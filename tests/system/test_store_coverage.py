@@ -1,7 +1,6 @@
 """What a store records of when it was sampling and what it lost, and the notes that follow from that."""
 
 import os
-import re
 import signal
 import time
 
@@ -31,8 +30,20 @@ def test_a_gap_is_noted_with_its_times(folder):
     add(folder, "00:00", "10m")
     store = add(folder, "00:50", "10m")
 
-    assert re.search(r"not sampling for 40 min of 60 min \(a gap from \S+ 00:10:00 to \S+ 00:50:00", notes(store, *HOUR))
+    assert "for 40 min of 60 min (a gap from 2026-01-01 00:10:00 to 2026-01-01 00:50:00)" in notes(store, *HOUR)
     assert "not sampling" not in notes(store, "--since", "2026-01-01 00:51", "--until", "2026-01-01 00:59")
+
+
+def test_an_empty_answer_tells_a_gap_from_an_idle_time(folder):
+    add(folder, "00:00", "1m", "--idle", "9m")
+    store = add(folder, "00:50", "1m")
+
+    def refusal(since, until):
+        return store.ctl("top", "--since", f"2026-01-01 {since}", "--until", f"2026-01-01 {until}", check=False).stderr
+
+    assert "no sampling is on record for that time" in refusal("00:20", "00:30")
+    assert "not sampling for 5 min of 10 min" in refusal("00:05", "00:15")
+    assert "no samples match" in refusal("00:02", "00:08") and "sampling" not in refusal("00:02", "00:08")
 
 
 def test_time_that_was_asked_for_beyond_the_store_is_a_gap(folder):
