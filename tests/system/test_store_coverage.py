@@ -42,7 +42,7 @@ def test_an_empty_answer_tells_a_gap_from_an_idle_time(folder):
         return store.ctl("top", "--since", f"2026-01-01 {since}", "--until", f"2026-01-01 {until}", check=False).stderr
 
     assert "no sampling is on record for that time" in refusal("00:20", "00:30")
-    assert "not sampling for 5 min of 10 min" in refusal("00:05", "00:15")
+    assert "not sampling for 5.0 min of 10 min" in refusal("00:05", "00:15")
     assert "no samples match" in refusal("00:02", "00:08") and "sampling" not in refusal("00:02", "00:08")
 
 
