@@ -14,15 +14,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "client/heap/apart.h"
+#include "client/heap/cpu.h"
 #include "client/heap/table.h"
 
 #define LOOK_INTERVAL SECOND
 #define OFFER_INTERVAL (10 * SECOND)
 #define PATIENCE (5 * SECOND)
 #define NAP (200 * MICROSECOND)
-
-/* Records within so many cycles, about 20 microseconds, share a reading of the clock. */
-#define CLOCK_LIFETIME 50000
 
 /* How full the ring is when the daemon is woken. */
 #define WAKE_LEVEL (HEAP_RING_SIZE / 16)
@@ -145,9 +143,10 @@ static uint64_t identify_socket(const char *path)
 
 bool channel_refresh(struct channel *channel, bool (*must_not_connect)(void))
 {
-    uint64_t cycles = __builtin_ia32_rdtsc();
+    uint64_t cycles = cpu_ticks();
 
-    if (cycles - channel->now_in_cycles >= CLOCK_LIFETIME) {
+    /* Records that come within a moment share a reading of the clock. */
+    if (cycles - channel->now_in_cycles >= CPU_TICKS_IN_A_MOMENT) {
         channel->now_in_cycles = cycles;
         channel->now = read_clock();
     }

@@ -8,7 +8,7 @@
 
 #include "client/heap/allocator.h"
 
-/* No operator has more arguments, and on x86-64 passing too many does no harm. */
+/* No operator has more arguments, and passing too many in registers does no harm. */
 typedef void *(*new_function)(size_t size, size_t second, size_t third);
 typedef void (*delete_function)(void *pointer, size_t second, size_t third);
 

@@ -108,14 +108,10 @@ static uint64_t draw_distance(void)
 /* The program may look at the flags that arithmetic sets, or have them trap. */
 static uint64_t draw_distance_quietly(void)
 {
-    enum {
-        ALL_EXCEPTIONS_MASKED = 0x1f80
-    };
-    unsigned control = __builtin_ia32_stmxcsr();
-
-    __builtin_ia32_ldmxcsr(ALL_EXCEPTIONS_MASKED);
+    uint64_t before = cpu_quiet_arithmetic();
     volatile uint64_t distance = draw_distance();
-    __builtin_ia32_ldmxcsr(control);
+
+    cpu_restore_arithmetic(before);
     return distance;
 }
 

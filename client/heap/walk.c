@@ -4,14 +4,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/syscall.h>
-#include <sys/ucontext.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "cfi/cfi_row.h"
 #include "client/heap/glibc.h"
 
-#define PAGE (4 * KIB)
 #define LARGEST_FRAME (8 * MIB)
 
 /* A thread's first frame is no further than this below its descriptor, with its TLS in between. */
@@ -50,15 +48,16 @@ static bool is_realigned(const struct cfi_rule *cfa, int32_t *offset)
 {
     struct reader code = reader_of(cfa->expression, cfa->expression_size);
 
-    if (cfa->kind != CFI_IS_EXPRESSION || reader_u8(&code) != DW_OP_breg6)
+    if (cfa->kind != CFI_IS_EXPRESSION || reader_u8(&code) != DW_OP_breg0 + CPU_FP)
         return false;
     *offset = (int32_t)reader_signed_varint(&code);
     return reader_u8(&code) == DW_OP_deref && reader_left(&code) == 0;
 }
 
-static struct walk_rule rule_of_row(uint64_t address, const struct cfi_row *row)
+static struct walk_rule rule_of_row(uint64_t address, const struct cfi_entry *entry,
+                                    const struct cfi_row *row)
 {
-    const struct cfi_rule *ip = &row->registers[REGISTER_IP], *bp = &row->registers[REGISTER_BP];
+    const struct cfi_rule *ip = &row->registers[entry->return_register], *bp = &row->registers[CPU_FP];
     struct walk_rule rule = {address, row->cfa.offset, 0, STEP_UNKNOWN};
 
     if (bp->kind == CFI_AT_OFFSET && bp->offset < 0 && bp->offset >= -UINT16_MAX)
@@ -66,13 +65,13 @@ static struct walk_rule rule_of_row(uint64_t address, const struct cfi_row *row)
 
     if (ip->kind == CFI_UNDEFINED)
         rule.kind = STEP_ENTRY;
-    else if (ip->kind != CFI_AT_OFFSET || ip->offset != -8)
+    else if (ip->kind != CFI_AT_OFFSET || ip->offset != -CPU_RETURN_DEPTH)
         rule.kind = STEP_UNKNOWN;
     else if (is_realigned(&row->cfa, &rule.frame_size))
         rule.kind = STEP_REALIGNED;
-    else if (row->cfa.kind == CFI_IN_REGISTER && row->cfa.register_number == REGISTER_SP)
+    else if (row->cfa.kind == CFI_IN_REGISTER && row->cfa.register_number == CPU_SP)
         rule.kind = STEP_FROM_SP;
-    else if (row->cfa.kind == CFI_IN_REGISTER && row->cfa.register_number == REGISTER_BP)
+    else if (row->cfa.kind == CFI_IN_REGISTER && row->cfa.register_number == CPU_FP)
         rule.kind = STEP_FROM_BP;
     return rule;
 }
@@ -101,13 +100,13 @@ static struct walk_rule find_rule(uint64_t address, void (*met)(void *object))
         return (struct walk_rule){address, .kind = STEP_SIGNAL};
     if (!cfi_row_at(&entry, address - 1, &row))
         return (struct walk_rule){address, .kind = STEP_UNKNOWN};
-    return rule_of_row(address, &row);
+    return rule_of_row(address, &entry, &row);
 }
 
 /* The kernel reads the set of signals before it looks at the request, which here is none that it knows. */
 static bool is_readable(uint64_t address)
 {
-    return address >= PAGE && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 &&
+    return address >= CPU_PAGE && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 &&
            errno == EINVAL;
 }
 
@@ -120,7 +119,7 @@ static inline bool read_word(struct range *known, uint64_t address, uint64_t *re
         if (address - own_stack.start < own_stack.size)
             *known = own_stack;
         else if (is_readable(address))
-            *known = (struct range){address & ~(PAGE - 1), PAGE};
+            *known = (struct range){address & ~(CPU_PAGE - 1), CPU_PAGE};
         else
             return false;
     }
@@ -130,10 +129,10 @@ static inline bool read_word(struct range *known, uint64_t address, uint64_t *re
 
 static bool step_over_signal(struct walk_start *frame, struct range *known)
 {
-    uint64_t saved = frame->sp + offsetof(ucontext_t, uc_mcontext.gregs);
-    bool read = read_word(known, saved + sizeof(greg_t) * REG_RIP, &frame->ip) &&
-                read_word(known, saved + sizeof(greg_t) * REG_RSP, &frame->sp) &&
-                read_word(known, saved + sizeof(greg_t) * REG_RBP, &frame->bp);
+    uint64_t saved = frame->sp;
+    bool read = read_word(known, saved + CPU_SIGNAL_IP, &frame->ip) &&
+                read_word(known, saved + CPU_SIGNAL_SP, &frame->sp) &&
+                read_word(known, saved + CPU_SIGNAL_FP, &frame->bp);
 
     frame->ip++; /* as if it were a return address */
     return read;
@@ -149,14 +148,15 @@ static inline bool step(struct walk_start *frame, const struct walk_rule *rule, 
     if (rule->kind > STEP_REALIGNED || cfa - frame->sp - 1 >= LARGEST_FRAME)
         return false;
     frame->sp = cfa;
-    return read_word(known, cfa - 8, &frame->ip) &&
+    return read_word(known, cfa - CPU_RETURN_DEPTH, &frame->ip) &&
            (rule->bp_depth == 0 || read_word(known, cfa - rule->bp_depth, &frame->bp));
 }
 
 /* Only the thread's own stack is sure to stay: a coroutine's can be unmapped at any time. */
 static void remember_stack(uint64_t bottom, uint64_t entry)
 {
-    bool is_own = (uintptr_t)pthread_self() - entry < NEAR_TOP || (uintptr_t)__libc_stack_end - entry < PAGE;
+    bool is_own =
+        (uintptr_t)pthread_self() - entry < NEAR_TOP || (uintptr_t)__libc_stack_end - entry < CPU_PAGE;
 
     if (is_own && entry - bottom > own_stack.size)
         own_stack = (struct range){bottom, entry - bottom};
@@ -174,7 +174,7 @@ static inline void mark_step(struct trail *trail, const struct walk_rule *rule,
     trail->is_spoilt |= rule->kind > STEP_FROM_BP;
     if (rule->kind == STEP_FROM_BP)
         trail_add(trail, *bp_home, bp);
-    trail_add(trail, frame->sp - 8, frame->ip);
+    trail_add(trail, frame->sp - CPU_RETURN_DEPTH, frame->ip);
     if (rule->bp_depth != 0)
         *bp_home = frame->sp - rule->bp_depth;
 }
@@ -198,7 +198,7 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
 
     trail_begin(trail, start);
     walker->cut = true;
-    while (depth < HEAP_MAX_DEPTH && frame.ip >= PAGE) {
+    while (depth < HEAP_MAX_DEPTH && frame.ip >= CPU_PAGE) {
         struct walk_rule *rule = &walker->rules[(frame.ip ^ frame.ip >> 13) % WALK_CACHED_RULES];
 
         if (rule->address != frame.ip)

@@ -1,9 +1,10 @@
-/* Walks the calling thread's stack on x86-64, without allocating and without the dynamic loader's locks.
+/* Walks the calling thread's stack, without allocating and without the dynamic loader's locks.
  *
  * The daemon unwinds copies of stacks, but a copy for every allocation would cost several times what a walk
  * with cached rules does. The tables are decoded by the daemon's own code. */
 #pragma once
 
+#include "client/heap/cpu.h"
 #include "client/heap/trail.h"
 #include "protocol/heap_protocol.h"
 
@@ -16,12 +17,6 @@ struct walk_rule {
     uint16_t bp_depth;  /* how far below the CFA BP is saved; 0 if it is unchanged */
     uint8_t kind;
 };
-
-/* The start in the caller of the function whose __builtin_frame_address(0) this is. */
-static inline struct walk_start walk_start_above(const uint64_t *frame)
-{
-    return (struct walk_start){frame[1], (uintptr_t)(frame + 2), frame[0]};
-}
 
 /* A zeroed walker is ready. One thread at a time may use it. */
 struct walker {

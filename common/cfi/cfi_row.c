@@ -189,7 +189,7 @@ bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row 
     machine.row = ret;
     machine.initial = *ret;
     machine.remembered_count = 0;
-    if (entry->return_register != REGISTER_IP || !run(&machine, entry->initial_instructions, address))
+    if (entry->return_register >= REGISTER_COUNT || !run(&machine, entry->initial_instructions, address))
         return false;
     machine.initial = *ret;
     return run(&machine, entry->instructions, address) && ret->cfa.kind != CFI_SAME;

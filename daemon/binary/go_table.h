@@ -15,7 +15,7 @@ enum {
 struct go_function {
     const char *name;
     uint64_t start;
-    uint32_t sp_delta; /* on x86-64 the return address is at rsp + sp_delta */
+    uint32_t sp_delta; /* how far the stack pointer has moved since the function's start */
     uint8_t flags;
 };
 

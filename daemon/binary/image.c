@@ -135,7 +135,8 @@ struct image *image_open(int fd)
     image->entry_point = header.e_entry;
     identify(image);
     read_sections(image, &frames, &debug_frame);
-    if (header.e_machine != EM_X86_64)
+    image->arch = arch_of_elf(header.e_machine);
+    if (!image->arch)
         return image;
 
     struct section_bytes frame_header = loaded_section(image, frame_header_address, UINT64_MAX);

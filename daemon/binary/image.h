@@ -4,6 +4,7 @@
 
 #include <libelf.h>
 
+#include "arch/arch.h"
 #include "base/vector.h"
 #include "cfi/cfi_table.h"
 
@@ -21,6 +22,7 @@ struct image_section {
 struct image {
     Elf *elf;
     struct reader file;
+    const struct arch *arch; /* NULL if it is not known, and then there are no tables */
     uint64_t entry_point;
     char build_id[2 * BUILD_ID_MAX_SIZE + 1]; /* hex; "" if it has none */
     uint64_t fingerprint; /* with the build ID, tells it from other files: its size, else a hash of it */

@@ -1,7 +1,7 @@
 #include "import/recorded.h"
 
 #include "base/hash.h"
-#include "unwind/rule.h"
+#include "unwind/image_rule.h"
 
 #define JUDGED_SLOTS (32 * KIB)
 
@@ -56,7 +56,7 @@ static int open_perf_map(const void *search, uint32_t pid)
 static struct judged_code judge_code(const struct frame *frame)
 {
     const struct image *image = frame->binary->image;
-    enum rule_kind kind = rule_find(image, frame->address, false).kind;
+    enum rule_kind kind = image_rule_find(image, frame->address, false).kind;
     struct judged_code code = {frame->address, 1, frame->binary->serial, END_UNKNOWN};
     uint64_t size, start = image_function_start(image, frame->address, &size);
 

@@ -1,5 +1,6 @@
 #include "symbols/kernel.h"
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -221,8 +222,8 @@ void kernel_apply(struct kernel *kernel, const struct record *record)
 
 bool kernel_is_replacing_program(const struct kernel *kernel, const struct call_chain *chain)
 {
-    static const char *const functions[] = {"do_exit", "load_elf_binary", "bprm_execve", "do_execveat_common",
-                                            "__x64_sys_execve"};
+    const char *const functions[] = {"do_exit", "load_elf_binary", "bprm_execve", "do_execveat_common",
+                                     arch_native()->execve_function};
     uint64_t start, size;
 
     for (size_t i = 0; i < chain->depth; i++) {

@@ -4,12 +4,6 @@
 
 #define MAX_RELOCATIONS ((size_t)1 << 24)
 
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define BOUND_PREFIX "\xf2"
-#define JUMP_THROUGH_SLOT "\xff\x25"
-#define PUSH_NUMBER "\x68"
-#define LOAD_R11 "\x41\xbb"
-
 static struct elf_section *linked_section(const struct elf_file *file, const struct elf_section *section)
 {
     return section && section->header.sh_link < file->sections.count
@@ -40,9 +34,9 @@ static void add_targets(struct plt *plt, const struct symbol_table *table, struc
         reader_copy(&relocations, &relocation, sizeof(relocation));
 
         uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+        if (type == plt->format->jump_slot || type == plt->format->global_data)
             name = symbol_name(table->binary, section, ELF64_R_SYM(relocation.r_info));
-        else if (type == R_X86_64_IRELATIVE)
+        else if (type == plt->format->indirect)
             name = symbol_table_find_indirect(table, (uint64_t)relocation.r_addend);
         if (name && name[0] != '\0')
             hash_map_put(&plt->targets, relocation.r_offset)->pointer = (void *)name;
@@ -56,54 +50,30 @@ static void load_targets(struct plt *plt, const struct symbol_table *table)
     GElf_Ehdr header;
 
     plt->loaded = true;
-    if (!gelf_getehdr(table->binary->elf, &header) || header.e_machine != EM_X86_64 ||
-        header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (!gelf_getehdr(table->binary->elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return;
+
+    const struct arch *arch = arch_of_elf(header.e_machine);
+    plt->format = arch ? arch->plt : NULL;
+    if (!plt->format)
         return;
     VECTOR_FOREACH(section, &table->binary->sections)
         if (section->header.sh_type == SHT_RELA && (section->header.sh_flags & SHF_ALLOC))
             add_targets(plt, table, section, &budget);
 }
 
-/* Steps over these bytes if they come next. */
-static bool accept_bytes(struct reader *code, const char *bytes)
-{
-    size_t size = strlen(bytes);
-
-    if (reader_left(code) < size || memcmp(code->data + code->position, bytes, size) != 0)
-        return false;
-    code->position += size;
-    return true;
-}
-
-/* sh_entsize is often 0. A short stub is a jump and padding; a long one has more, or starts otherwise. */
-static size_t stub_size(struct reader code)
-{
-    accept_bytes(&code, BOUND_PREFIX);
-    return accept_bytes(&code, JUMP_THROUGH_SLOT) && reader_bytes(&code, 4) &&
-                   (accept_bytes(&code, "\x66\x90") || accept_bytes(&code, "\x90"))
-               ? 8
-               : 16;
-}
-
 /* The address of the slot of the stub at code's position, or 0. */
-static uint64_t decode_stub(struct elf_file *file, struct reader code, uint64_t section_address)
+static uint64_t find_slot(const struct plt *plt, struct elf_file *file, struct reader code,
+                          uint64_t section_address)
 {
-    accept_bytes(&code, ENDBR64);
-    if (accept_bytes(&code, PUSH_NUMBER)) {
-        /* With indirect branch tracking, the half that binds lazily has only its relocation's number. */
-        struct reader relocations = elf_file_read_named(file, ".rela.plt");
+    struct plt_stub stub = plt->format->decode_stub(code, section_address);
 
-        reader_seek(&relocations, reader_u32(&code) * sizeof(Elf64_Rela));
-        return reader_u64(&relocations);
-    }
-    if (accept_bytes(&code, LOAD_R11))
-        reader_u32(&code);
-    accept_bytes(&code, BOUND_PREFIX);
-    if (!accept_bytes(&code, JUMP_THROUGH_SLOT))
-        return 0;
+    if (!stub.is_numbered)
+        return stub.value;
 
-    int32_t distance = (int32_t)reader_u32(&code);
-    return section_address + code.position + (uint64_t)distance;
+    struct reader relocations = elf_file_read_named(file, ".rela.plt");
+    reader_seek(&relocations, stub.value * sizeof(Elf64_Rela));
+    return reader_u64(&relocations);
 }
 
 bool plt_find(struct plt *plt, const struct symbol_table *table, uint64_t address,
@@ -115,13 +85,15 @@ bool plt_find(struct plt *plt, const struct symbol_table *table, uint64_t addres
         return false;
     if (!plt->loaded)
         load_targets(plt, table);
+    if (!plt->format)
+        return false;
 
     struct reader code = elf_file_read(table->binary, section);
-    uint64_t base = section->header.sh_addr, size = stub_size(code);
+    uint64_t base = section->header.sh_addr, size = plt->format->stub_size(code);
     uint64_t offset = (address - base) / size * size;
     reader_seek(&code, offset);
     *ret = (struct function_symbol){
-        .name = hash_map_pointer(&plt->targets, decode_stub(table->binary, code, base)),
+        .name = hash_map_pointer(&plt->targets, find_slot(plt, table->binary, code, base)),
         .start = base + offset,
         .size = size,
     };

@@ -1,13 +1,15 @@
-/* Names for the stubs through which x86-64 code calls other files and indirect functions. Linkers order
+/* Names for the stubs through which code calls other files and indirect functions. Linkers order
  * stubs as they like, so each is decoded to find the slot that it jumps through. A zeroed plt is ready. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/hash_map.h"
 #include "symbols/symbol_table.h"
 
 struct plt {
     bool loaded;
-    struct hash_map targets; /* names, by the address of their slot */
+    const struct plt_format *format; /* NULL if the stubs cannot be read */
+    struct hash_map targets;         /* names, by the address of their slot */
 };
 
 /* If address is in a stub, describes the stub under the name of its target. */

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-static enum rule_kind kind_of(const struct go_function *function)
+enum rule_kind go_rule_kind(const struct go_function *function)
 {
     const char *name = text_after(function->name, "runtime.") ?: "";
 
@@ -19,15 +19,4 @@ static enum rule_kind kind_of(const struct go_function *function)
     if (text_equal(name, "systemstack") || text_equal(name, "asmcgocall"))
         return RULE_GO_STACK_SWITCH;
     return text_equal(name, "morestack") ? RULE_GO_MORE_STACK : RULE_SIMPLE;
-}
-
-bool go_rule_find(const struct go_table *table, uint64_t address, struct rule *ret)
-{
-    struct go_function function;
-
-    if (!go_table_find_function(table, address, &function) || function.sp_delta > INT32_MAX - 8)
-        return false;
-    *ret = rule_frameless((int32_t)function.sp_delta);
-    ret->kind = kind_of(&function);
-    return true;
 }

@@ -1,8 +1,8 @@
-/* Go's own table has the size of the frame at every instruction, even in a stripped program. */
+/* Go's own table has the size of the frame at every instruction, even in a stripped program. Only a few
+ * functions of its runtime need more than that. */
 #pragma once
 
 #include "binary/go_table.h"
-#include "unwind/rule.h"
+#include "cfi/rule.h"
 
-/* False if the address is not in Go code. */
-bool go_rule_find(const struct go_table *table, uint64_t address, struct rule *ret);
+enum rule_kind go_rule_kind(const struct go_function *function);

@@ -72,13 +72,13 @@ static void look_up_go(const struct go_table *table, uint64_t address)
 {
     struct go_function function;
     struct symbol symbol = {0};
-    struct rule rule;
 
-    if (go_table_find_function(table, address, &function))
+    if (go_table_find_function(table, address, &function)) {
         fuzz_touch(function.name);
+        go_rule_kind(&function);
+    }
     if (go_table_find_symbol(table, address, &symbol))
         check_symbol(&symbol);
-    go_rule_find(table, address, &rule);
 }
 
 static void fuzz_go(struct reader input)

@@ -129,7 +129,7 @@ def test_stripped_go_has_whole_named_stacks(sources, profiler, folder):
     run(require("go"), "build", "-ldflags=-s -w", "-o", folder / "program", *(RUNTIMES / name for name in sources))
     stacks = profiler.record(folder / "program").folded()
     # A sample in the runtime's signal handler is on a third stack, and may be cut.
-    assert_chain(stacks.where(lambda stack: "runtime.sigtramp" not in stack),
+    assert_chain(stacks.where(lambda stack: not {"runtime.sigtramp", "runtime.cgoSigtramp"} & set(stack)),
                  "runtime.main", "main.main", "main.a", "main.b", at_least=30)
     if "with_c.go" in sources:
         in_c = stacks.through("burn_in_c")

@@ -7,8 +7,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "unwind/x86_64/instruction.h"
-#include "unwind/x86_64/stack_effect.h"
+#include "unwind/image_rule.h"
+#include "x86_64/instruction.h"
+#include "x86_64/stack_effect.h"
 
 #include <cmocka.h>
 
@@ -27,8 +28,8 @@ static void compare_after_calls(const struct image *image, uint64_t address, uin
         bool is_call = instruction_decode(&code, &instruction) && instruction.opcode == 0xe8;
 
         address += MAX(code.position - start, 1);
-        struct rule written = is_call ? rule_find(image, address - 1, false) : (struct rule){0};
-        if (written.kind != RULE_SIMPLE || written.cfa_register != REGISTER_SP)
+        struct rule written = is_call ? image_rule_find(image, address - 1, false) : (struct rule){0};
+        if (!is_call || written.kind != RULE_SIMPLE || written.from_fp)
             continue;
         tally->calls++;
         if (stack_effect_rule(code, false, &inferred)) {

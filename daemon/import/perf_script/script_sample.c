@@ -1,9 +1,9 @@
 #include "import/perf_script/script_sample.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
 
 #define MAX_FRAMES (64 * KIB)
-#define KERNEL_START UINT64_C(0xffff000000000000)
 
 void script_sample_free(struct script_sample *sample)
 {
@@ -95,7 +95,7 @@ static void push_frame(struct script_sample *sample, const struct script_frame *
 
     /* A high address outside a user's frames is the end of a chain gone astray. */
     frame.kernel = (frame.path && is_kernel_path(frame.path)) ||
-                   (frame.address >= KERNEL_START && !span_is(line->path, "[vsyscall]") &&
+                   (arch_is_kernel_address(frame.address) && !span_is(line->path, "[vsyscall]") &&
                     (count == 0 || sample->frames.items[count - 1].kernel));
     if (count < MAX_FRAMES)
         vector_push(&sample->frames, frame);

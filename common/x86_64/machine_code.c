@@ -1,4 +1,4 @@
-#include "unwind/x86_64/machine_code.h"
+#include "x86_64/machine_code.h"
 
 #define ENDBR "\xf3\x0f\x1e\xfa"
 #define PUSH_BP "\x55"

@@ -2,7 +2,17 @@
  * segment with the reader's position at the address in question. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "base/reader.h"
+#include "cfi/rule.h"
+
+/* Where BP is in struct rule's saved, which has BX, BP and R12 to R15. */
+#define SAVED_BP 1
+
+/* For a frame that has only its return address, and pushed bytes below that. */
+static inline struct rule rule_frameless(int32_t pushed)
+{
+    return (struct rule){.cfa_offset = pushed + 8, .kind = RULE_SIMPLE, .return_depth = 1};
+}
 
 /* RULE_FRAME_POINTER, unless the code is a known sequence in which BP is not yet, or no longer, its own. */
 struct rule machine_code_rule(struct reader code, bool interrupted);

@@ -2,7 +2,7 @@
  * to the stack pointer on their way to a return. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "x86_64/machine_code.h"
 
 /* The position is that of the next instruction to run in the frame. Gives a RULE_INFERRED. */
 bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret);

@@ -1,4 +1,4 @@
-#include "unwind/x86_64/instruction.h"
+#include "x86_64/instruction.h"
 
 #define MAX_PREFIXES 14
 

@@ -1,13 +1,13 @@
-#include "unwind/x86_64/stack_effect.h"
+#include "x86_64/stack_effect.h"
 
-#include "unwind/x86_64/instruction.h"
+#include "x86_64/instruction.h"
 
 #define MAX_INSTRUCTIONS 1024
 #define MAX_BRANCHES 64
 #define MAX_PROLOGUE_DISTANCE 256
 #define LARGEST_FRAME (8 << 20)
 
-/* PRESERVED_REGISTERS, as instructions number them. */
+/* The registers of struct rule's saved, as instructions number them. */
 static const uint8_t preserved[] = {3, ENCODED_BP, 12, 13, 14, 15};
 
 /* One way through the code. Places on the stack count from the stack pointer at its beginning. */

@@ -1,0 +1,21 @@
+/* The part of unwinding that depends on an architecture's instructions and calling convention. Each has a
+ * folder here, and a row in stepper.c. */
+#pragma once
+
+#include "binary/image.h"
+#include "unwind/walk.h"
+
+struct stepper {
+    const struct arch *arch;
+
+    /* These find rules as image_rule_find() does. False if the address is not in Go code. */
+    bool (*find_go_rule)(const struct image *image, uint64_t address, bool interrupted, struct rule *ret);
+    struct rule (*find_rule_without_tables)(const struct image *image, uint64_t address, bool interrupted);
+
+    /* Takes the step for the kinds of rule that cfi/rule.h leaves to the architecture. */
+    enum problem (*step)(struct walk *walk, struct rule rule, struct frame *frame);
+};
+
+extern const struct stepper stepper_x86_64;
+
+const struct stepper *stepper_of(const struct arch *arch);

@@ -1,0 +1,121 @@
+#include "unwind/x86_64/steps.h"
+
+#include "base/text.h"
+#include "x86_64/registers.h"
+#include "x86_64/stack_effect.h"
+
+#define LARGEST_FRAMELESS_FUNCTION (16 * KIB)
+
+static enum problem step_signal_context(struct walk *walk, struct frame *frame)
+{
+    /* Where struct ucontext has each register, in words. */
+    static const uint8_t slots[X86_64_IP + 1] = {18, 17, 19, 16, 14, 13, 15, 20, 5,
+                                                 6,  7,  8,  9,  10, 11, 12, 21};
+    uint64_t context = walk->registers.value[X86_64_SP];
+
+    for (int number = 0; number <= X86_64_IP; number++)
+        if (!stack_read(walk->copy, context + UINT64_C(8) * slots[number], &walk->registers.value[number]))
+            return PROBLEM_STACK_COPY_SHORT;
+    frame->address += !walk->interrupted;
+    walk->interrupted = true;
+    return PROBLEM_NONE;
+}
+
+/* Compilers leave out the frame of a function that calls nothing, even when told to keep frame pointers. It
+ * shows as a word on top of the stack that returns from a call to this very function. */
+static bool is_in_frameless_function(const struct walk *walk)
+{
+    const uint64_t *value = walk->registers.value;
+    uint64_t top;
+    int32_t distance;
+
+    if (!walk->interrupted || !stack_read(walk->copy, value[X86_64_SP], &top) ||
+        !machine_code_follows_call(walk_code_at(walk, top), &distance) || distance == 0)
+        return false;
+
+    uint64_t start = top + (uint64_t)(int64_t)distance;
+    return value[X86_64_IP] - start < LARGEST_FRAMELESS_FUNCTION &&
+           !machine_code_sets_up_frame(walk_code_at(walk, start));
+}
+
+/* With -X perf, Python's interpreter calls itself through a generated stub for each function, which only
+ * aligns the stack. */
+static bool is_in_python_stub(const struct walk *walk, const struct frame *frame)
+{
+    const uint64_t *value = walk->registers.value;
+    uint64_t caller;
+    int32_t distance;
+
+    if (!frame->binary->generated || !walk->callee || !walk->callee->image ||
+        value[X86_64_BP] == value[X86_64_SP] || !strstr(text_base_name(walk->callee->path), "python") ||
+        !stack_read(walk->copy, value[X86_64_SP] + 8, &caller))
+        return false;
+
+    const struct mapping *mapping = address_space_find(walk->space, caller);
+    return mapping && mapping->binary == walk->callee &&
+           machine_code_follows_call(walk_code_at(walk, caller), &distance);
+}
+
+static enum problem step_frame_pointer(struct walk *walk)
+{
+    const struct rule rule = {.cfa_offset = 16, .from_fp = true, .return_depth = 1, .saved[SAVED_BP] = 2};
+
+    return is_in_frameless_function(walk) ? walk_step_simple(walk, rule_frameless(0))
+                                          : walk_step_frame_pointer(walk, rule);
+}
+
+/* A return address follows a call, or is a signal's trampoline; generated code cannot be looked at. */
+static bool is_return_address(const struct walk *walk, uint64_t address)
+{
+    const struct mapping *mapping = address_space_find(walk->space, address - 1);
+    struct reader code = walk_code_at(walk, address);
+    int32_t distance;
+
+    return mapping && (mapping->binary->generated || machine_code_follows_call(code, &distance) ||
+                       machine_code_rule(code, true).kind == RULE_SIGNAL_RETURN);
+}
+
+static enum problem step_inferred(struct walk *walk, struct rule rule)
+{
+    struct walk caller = *walk;
+    enum problem problem = walk_step_simple(&caller, rule);
+
+    if (problem == PROBLEM_STACK_COPY_SHORT)
+        return problem;
+    if (problem || !is_return_address(walk, caller.registers.value[X86_64_IP]))
+        return step_frame_pointer(walk);
+    *walk = caller;
+    return PROBLEM_NONE;
+}
+
+static enum problem step_without_rule(struct walk *walk, const struct frame *frame)
+{
+    const struct memory_copy *code = &walk->copy->code;
+    struct rule rule;
+
+    if (frame->binary->generated && !walk->callee &&
+        stack_effect_edge_rule(reader_of(code->bytes, code->size), &rule))
+        return step_inferred(walk, rule);
+    return is_in_python_stub(walk, frame) ? walk_step_simple(walk, rule_frameless(8))
+                                          : step_frame_pointer(walk);
+}
+
+enum problem x86_64_step(struct walk *walk, struct rule rule, struct frame *frame)
+{
+    uint64_t *value = walk->registers.value;
+
+    switch (rule.kind) {
+    case RULE_INFERRED:
+        return step_inferred(walk, rule);
+    case RULE_SIGNAL_RETURN:
+        return step_signal_context(walk, frame);
+    case RULE_AFTER_CLONE:
+        walk->finished = value[X86_64_AX] == 0;
+        return walk->finished ? PROBLEM_NONE : walk_step_simple(walk, rule_frameless(0));
+    case RULE_GO_VDSO_CALL:
+        value[X86_64_SP] = value[X86_64_BP];
+        return walk_step_simple(walk, rule_frameless(8));
+    default:
+        return step_without_rule(walk, frame);
+    }
+}
