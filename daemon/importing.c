@@ -69,7 +69,8 @@ static int begin_storing(struct importing *importing, struct error *error)
         .patient = true,
         .scratch = true,
         .time_unit = 1,
-        .symbols = {SYMBOL_MEMORY, .open_debug_file = file_search_debug_file, .context = &importing->search},
+        .names.symbols = {SYMBOL_MEMORY, .open_debug_file = file_search_debug_file,
+                          .context = &importing->search},
     };
     int r = recorder_create(&options, &importing->recorder, error);
 

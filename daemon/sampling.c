@@ -207,7 +207,7 @@ static int create_recorder(struct sampling *sampling, struct error *error)
         .carry = carry_blocks,
         .carry_context = sampling,
         .limits = config->is_private ? (struct store_limits){0} : config->limits,
-        .symbols = {SYMBOL_MEMORY, config->debuginfod, sampling->debuginfod_cache, .open_debug_file = NULL},
+        .names = {{.memory = SYMBOL_MEMORY}, config->debuginfod, sampling->debuginfod_cache},
     };
 
     return recorder_create(&options, &sampling->recorder, error);

@@ -36,6 +36,14 @@ struct binary *binary_of_file(const char *path, int fd)
     return binary;
 }
 
+struct binary *binary_of_build_id(const char *path, const char *build_id)
+{
+    struct binary *binary = binary_create(path, ADDRESS_VIRTUAL, PROBLEM_FILE_UNAVAILABLE);
+
+    text_copy(binary->build_id, sizeof(binary->build_id), build_id);
+    return binary;
+}
+
 struct binary *binary_of_finder(const char *path, struct binary_finder *finder)
 {
     struct binary *binary = binary_of_file(path, -1);

@@ -45,6 +45,9 @@ struct binary *binary_create(const char *path, enum address_kind address_kind, e
 /* Takes over fd, which may be negative if the file could not be opened. Nothing is read yet. */
 struct binary *binary_of_file(const char *path, int fd);
 
+/* Stands for a file that is gone, whose frames have its virtual addresses. build_id is in hex. */
+struct binary *binary_of_build_id(const char *path, const char *build_id);
+
 /* Keeps finder until it is loaded. */
 struct binary *binary_of_finder(const char *path, struct binary_finder *finder);
 

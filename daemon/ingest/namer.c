@@ -9,7 +9,8 @@ struct namer {
     uint32_t earlier_strings, earlier_functions;
     struct block_codec codec;
     struct block_writer string_rows, function_rows, line_rows;
-    struct segment *rows; /* during namer_add() */
+    struct segment *rows;               /* during namer_add() */
+    struct naming_requests provisional; /* named for now, while a debug file is on its way */
 };
 
 struct namer *namer_create(void)
@@ -39,6 +40,7 @@ void namer_destroy(struct namer *namer)
 {
     if (!namer)
         return;
+    naming_requests_free(&namer->provisional);
     string_table_free(&namer->strings);
     key_table_free(&namer->functions);
     block_codec_free(&namer->codec);
@@ -122,6 +124,15 @@ static int compare_requests(const void *left, const void *right)
     return COMPARE(a->frame.binary->serial, b->frame.binary->serial) ?: COMPARE(a->frame.address, b->frame.address) ?: COMPARE(a->order, b->order);
 }
 
+static void keep_provisional(struct namer *namer, const struct naming_request *request, enum problem counted)
+{
+    naming_requests_add(&namer->provisional, request->location, &request->frame);
+
+    struct naming_request *kept = &namer->provisional.list.items[namer->provisional.list.count - 1];
+    kept->replaces = true;
+    kept->counted = counted;
+}
+
 void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
                 struct segment *rows)
 {
@@ -134,7 +145,11 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
             segment_count_problem(rows, problem_describe(PROBLEM_NAMING_OVERLOAD)->name, "", 1);
             continue;
         }
-        symbolizer_find(symbolizer, &request->frame, &symbol);
+        if (!symbolizer_find(symbolizer, &request->frame, &symbol)) {
+            keep_provisional(namer, request, request->replaces ? request->counted : symbol.problem);
+            if (request->replaces)
+                continue;
+        }
         if (symbol.problem)
             segment_count_problem(rows, problem_describe(symbol.problem)->name, request->frame.binary->path,
                                   1);
@@ -148,4 +163,17 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
         namer_add(namer, request->location, &symbol, rows);
     }
     namer_flush(namer, rows);
+}
+
+bool namer_has_provisional(const struct namer *namer)
+{
+    return namer->provisional.list.count > 0;
+}
+
+void namer_revise(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows)
+{
+    CLEANUP(naming_requests_free) struct naming_requests requests = namer->provisional;
+
+    namer->provisional = (struct naming_requests){0};
+    namer_name(namer, symbolizer, &requests, rows);
 }

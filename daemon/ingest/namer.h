@@ -24,3 +24,8 @@ void namer_flush(struct namer *namer, struct segment *rows);
 /* Adds the blocks that name the requested locations to rows, and counts those without a name. */
 void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct naming_requests *requests,
                 struct segment *rows);
+
+/* A location whose debug file is on its way gets the names that are at hand. Once it has come, or failed to,
+ * and the symbolizer has been trimmed, namer_revise() adds the blocks that replace them. */
+bool namer_has_provisional(const struct namer *namer);
+void namer_revise(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows);

@@ -4,9 +4,13 @@
 #include "base/worker.h"
 #include "ingest/namer.h"
 #include "ingest/recovery.h"
+#include "symbols/downloads.h"
 
 #define TRIM_INTERVAL (5 * SECOND)
 #define MAX_WAITING_BYTES (16 * MIB)
+
+/* Queries wait for downloads of debug files only while those have taken less than this. */
+#define DOWNLOAD_PATIENCE (2 * SECOND)
 
 struct naming {
     struct worker *worker;
@@ -17,12 +21,17 @@ struct naming {
     int64_t last_trim;             /* the caller's */
     atomic_bool has_open_symbols;
     _Atomic size_t waiting_bytes;
+
+    struct downloads *downloads;              /* or NULL */
+    VECTOR(struct naming_task *) provisional; /* the worker's: those whose names await downloads */
+    atomic_bool has_provisional;
 };
 
 struct naming_task {
     struct naming *naming;
     struct open_segment *file; /* the writer's; it is only passed on */
     struct namer *namer;
+    bool has_ended; /* the worker's */
     atomic_bool is_full;
 };
 
@@ -37,15 +46,31 @@ static struct symbolizer *symbolizer_of(const struct naming *naming)
     return naming->symbolizer;
 }
 
-struct naming *naming_create(const struct symbolizer_options *options, struct writer *writer,
+static void revise_names(void *argument);
+
+/* On the thread that downloads. */
+static void download_ended(void *context)
+{
+    struct naming *naming = context;
+
+    worker_submit(naming->worker, revise_names, naming);
+}
+
+struct naming *naming_create(const struct naming_options *options, struct writer *writer,
                              struct keeper *keeper)
 {
     struct naming *naming = NEW(struct naming);
+    struct symbolizer_options symbols = options->symbols;
 
     naming->worker = worker_create("perfconv-namer");
     naming->writer = writer;
     naming->keeper = keeper;
-    naming->symbolizer = symbolizer_create(options);
+    if (options->debuginfod_urls) {
+        naming->downloads =
+            downloads_create(options->debuginfod_urls, options->debuginfod_cache, download_ended, naming);
+        symbols.source = downloads_source(naming->downloads);
+    }
+    naming->symbolizer = symbolizer_create(&symbols);
     return naming;
 }
 
@@ -53,7 +78,14 @@ void naming_destroy(struct naming *naming)
 {
     if (!naming)
         return;
+    for (bool more = naming->downloads; more; more = naming->has_provisional) {
+        worker_wait(naming->worker, INT64_MAX);
+        downloads_wait(naming->downloads, INT64_MAX);
+        worker_wait(naming->worker, INT64_MAX);
+    }
     worker_destroy(naming->worker);
+    downloads_destroy(naming->downloads);
+    vector_free(&naming->provisional);
     symbolizer_destroy(naming->symbolizer);
     free(naming);
 }
@@ -108,9 +140,14 @@ static void name_batch(void *argument)
     struct naming_task *task = batch->task;
     struct naming *naming = task->naming;
     size_t size = requests_size(&batch->requests);
+    bool was_provisional = namer_has_provisional(task->namer);
     struct segment rows = {0};
 
     namer_name(task->namer, symbolizer_of(naming), &batch->requests, &rows);
+    if (!was_provisional && namer_has_provisional(task->namer)) {
+        vector_push(&naming->provisional, task);
+        naming->has_provisional = true;
+    }
     naming_requests_free(&batch->requests);
     naming->waiting_bytes -= size;
     task->is_full = namer_memory(task->namer) >= NAMER_MEMORY;
@@ -134,10 +171,36 @@ bool naming_is_full(const struct naming_task *task)
 
 static void end_task(void *argument)
 {
-    AUTO_FREE struct naming_task *task = argument;
+    struct naming_task *task = argument;
 
+    task->has_ended = true;
+    if (namer_has_provisional(task->namer))
+        return;
     namer_destroy(task->namer);
     writer_finish(task->naming->writer, task->file);
+    free(task);
+}
+
+static void revise_names(void *argument)
+{
+    struct naming *naming = argument;
+    size_t kept = 0;
+
+    trim_symbols(naming);
+    for (size_t i = 0; i < naming->provisional.count; i++) {
+        struct naming_task *task = naming->provisional.items[i];
+        struct segment rows = {0};
+
+        namer_revise(task->namer, symbolizer_of(naming), &rows);
+        writer_commit(naming->writer, task->file, &rows);
+        if (namer_has_provisional(task->namer))
+            naming->provisional.items[kept++] = task;
+        else if (task->has_ended)
+            end_task(task);
+    }
+    naming->provisional.count = kept;
+    naming->has_provisional = kept > 0;
+    trim_symbols(naming);
 }
 
 void naming_end(struct naming_task *task)
@@ -157,5 +220,11 @@ bool naming_is_behind(const struct naming *naming)
 
 bool naming_wait(struct naming *naming, int64_t timeout)
 {
-    return worker_wait(naming->worker, timeout);
+    bool in_time = worker_wait(naming->worker, timeout);
+
+    /* A debug file may lead to a second one. */
+    for (int round = 0; in_time && naming->has_provisional && round < 2; round++)
+        in_time =
+            downloads_wait(naming->downloads, DOWNLOAD_PATIENCE) && worker_wait(naming->worker, timeout);
+    return in_time && !naming->has_provisional;
 }

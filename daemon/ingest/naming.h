@@ -6,16 +6,22 @@
 #include "ingest/writer.h"
 #include "symbols/symbolizer.h"
 
+struct naming_options {
+    struct symbolizer_options symbols;
+    const char *debuginfod_urls; /* if not NULL, these servers are the source of symbols */
+    const char *debuginfod_cache;
+};
+
 struct naming;
 
 /* One segment's share of the work. */
 struct naming_task;
 
-/* Borrows writer and keeper. */
-struct naming *naming_create(const struct symbolizer_options *options, struct writer *writer,
+/* Borrows writer, keeper and the text in options. */
+struct naming *naming_create(const struct naming_options *options, struct writer *writer,
                              struct keeper *keeper);
 
-/* Does what is waiting first. */
+/* Does what is waiting first, downloads included. */
 void naming_destroy(struct naming *naming);
 
 /* Names what dead writers left in the folder, which is borrowed, and then wakes the keeper. */
@@ -41,5 +47,6 @@ size_t naming_backlog(struct naming *naming);
 /* Whether so many locations wait that new ones should stay unnamed. */
 bool naming_is_behind(const struct naming *naming);
 
-/* Until all that was requested is with the writer. False if the timeout passes first. */
+/* Until all that was requested is with the writer. False if the timeout passes first, or a download
+ * that some names wait for is slow. */
 bool naming_wait(struct naming *naming, int64_t timeout);

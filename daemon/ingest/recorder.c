@@ -339,15 +339,15 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
         recorder->info.run = 0;
     recorder->run = (uint32_t)recorder->info.run;
 
-    const struct symbolizer_options *symbols = &recorder->options.symbols;
+    const struct naming_options *names = &recorder->options.names;
     int64_t now = recorder->options.start_time ?: clock_wall() - recorder->info.wall_offset;
     recorder->info.steady_offset = retention_steady_offset(&segments, now, recorder->info.wall_offset);
     recorder->time_asleep = clock_time_asleep();
-    recorder->keeper = keeper_create(TAKE(catalog), symbols->debuginfod_cache, symbols->debuginfod_urls);
+    recorder->keeper = keeper_create(TAKE(catalog), names->debuginfod_cache, names->debuginfod_urls);
     if (recorder->options.scratch)
         keeper_disable(recorder->keeper);
     recorder->writer = writer_create(recorder->keeper);
-    recorder->naming = naming_create(symbols, recorder->writer, recorder->keeper);
+    recorder->naming = naming_create(names, recorder->writer, recorder->keeper);
     keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
 
     begin_segment(recorder, now);

@@ -15,8 +15,8 @@
 
 #include "base/error.h"
 #include "base/params.h"
+#include "ingest/naming.h"
 #include "ingest/totals.h"
-#include "symbols/symbolizer.h"
 #include "upkeep/store_limits.h"
 
 struct recorder_options {
@@ -33,7 +33,7 @@ struct recorder_options {
     bool scratch;      /* the folder will not outlast the process, so nothing is synced or sealed */
     int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */
     struct store_limits limits;
-    struct symbolizer_options symbols;
+    struct naming_options names;
 
     /* Called before a segment's first trace, to give the sink the heap blocks that are live. May be NULL. */
     void (*carry)(void *context, int64_t time);
@@ -65,7 +65,7 @@ struct store_limits recorder_limits(const struct recorder *recorder);
 bool recorder_can_write(struct recorder *recorder, struct error *error);
 
 /* Waits until all that was flushed is stored with its names. If names take longer than
- * timeout, returns false once the samples are. */
+ * timeout, or wait for a slow download, returns false once the samples are. */
 bool recorder_settle(struct recorder *recorder, int64_t timeout);
 
 uint32_t recorder_run(const struct recorder *recorder);

@@ -6,7 +6,7 @@
 #include "segment/folder.h"
 #include "upkeep/sealer.h"
 
-/* Has no image unless the file is the one that was sampled. */
+/* Has no image unless the file is the one that was sampled. A debug file may still be found by build ID. */
 static struct binary *reopen_binary(const struct binary_row *row)
 {
     bool is_file = row->address_kind == ADDRESS_VIRTUAL && !row->kernel && row->path[0] == '/';
@@ -17,7 +17,8 @@ static struct binary *reopen_binary(const struct binary_row *row)
     if (text_equal(binary->build_id, row->build_id) && binary->fingerprint == (uint64_t)row->fingerprint)
         return binary;
     binary_release(binary);
-    return binary_of_file(row->path, -1);
+    return is_file && *row->build_id ? binary_of_build_id(row->path, row->build_id)
+                                     : binary_of_file(row->path, -1);
 }
 
 /* Names come in the order of commits, so the locations that never had their turn are the last. */
@@ -34,7 +35,7 @@ static void request_names(const struct segment *segment, const struct dictionary
             break;
         if (!*binary)
             *binary = reopen_binary(&segment->binaries.items[location->binary - 1]);
-        if ((*binary)->image)
+        if ((*binary)->address_kind == ADDRESS_VIRTUAL)
             naming_requests_add(requests, (uint32_t)id,
                                 &(struct frame){*binary, .address = location->address});
     }

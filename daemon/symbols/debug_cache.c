@@ -1,11 +1,13 @@
 #include "symbols/debug_cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/vector.h"
 
@@ -73,6 +75,24 @@ uint64_t debug_cache_trim(const char *folder, uint64_t limit)
     return kept;
 }
 
+static char *path_of(const char *folder, const uint8_t *build_id, size_t size)
+{
+    AUTO_FREE char *hex = xmalloc(2 * size + 1);
+
+    format_hex(hex, build_id, size);
+    return xasprintf("%s/%s/debuginfo", folder, hex);
+}
+
+/* libdebuginfod leaves an empty file for one that no server has. */
+int debug_cache_open(const char *folder, const uint8_t *build_id, size_t size)
+{
+    AUTO_FREE char *path = path_of(folder, build_id, size);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_size > 0 ? take_fd(&fd) : -ENOENT;
+}
+
 uint64_t debug_cache_prepare(const char *folder, const uint8_t *build_id, size_t size)
 {
     uint64_t bytes = budget, kept = bytes / 4;
@@ -80,10 +100,7 @@ uint64_t debug_cache_prepare(const char *folder, const uint8_t *build_id, size_t
     if (bytes == 0 || !folder)
         return LARGEST_DOWNLOAD;
 
-    AUTO_FREE char *hex = xmalloc(2 * size + 1);
-    format_hex(hex, build_id, size);
-
-    AUTO_FREE char *path = xasprintf("%s/%s/debuginfo", folder, hex);
+    AUTO_FREE char *path = path_of(folder, build_id, size);
     if (access(path, F_OK) < 0)
         kept = MIN(debug_cache_trim(folder, kept), kept);
     return MIN(bytes - kept, LARGEST_DOWNLOAD);

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/debug_server.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_BUILD_ID_SIZE 64
@@ -46,13 +45,12 @@ static struct elf_file *verified(struct elf_file *file, struct reader build_id)
     return NULL;
 }
 
-static struct elf_file *download(const struct debug_search *search, struct reader build_id)
+static struct elf_file *ask_source(const struct debug_search *search, struct reader build_id)
 {
-    if (!search->debuginfod_urls || build_id.size == 0 || build_id.size > MAX_BUILD_ID_SIZE)
+    if (!search->source.open || build_id.size == 0 || build_id.size > MAX_BUILD_ID_SIZE)
         return NULL;
 
-    AUTO_CLOSE int fd =
-        debug_server_fetch(search->debuginfod_urls, search->debuginfod_cache, build_id.data, build_id.size);
+    AUTO_CLOSE int fd = search->source.open(search->source.context, build_id);
     return fd < 0 ? NULL : verified(elf_file_open(fd), build_id);
 }
 
@@ -112,19 +110,32 @@ static struct elf_file *follow_link(const struct debug_search *search, struct el
     return NULL;
 }
 
+static struct elf_file *open_installed(const struct debug_search *search, struct reader build_id,
+                                       char **ret_path)
+{
+    AUTO_FREE char *path = build_id_path(build_id);
+    struct elf_file *file = verified(debug_files_open(search, path), build_id);
+
+    *ret_path = file ? TAKE(path) : NULL;
+    return file;
+}
+
 struct elf_file *debug_files_find(const struct debug_search *search, struct elf_file *binary,
                                   const char *path, char **ret_path)
 {
-    AUTO_FREE char *by_id = build_id_path(binary->build_id);
-    struct elf_file *file = verified(debug_files_open(search, by_id), binary->build_id);
+    struct elf_file *file = open_installed(search, binary->build_id, ret_path);
 
-    *ret_path = NULL;
-    if (file) {
-        *ret_path = TAKE(by_id);
-        return file;
-    }
-    file = follow_link(search, binary, path, ret_path);
-    return file ? file : download(search, binary->build_id);
+    if (!file)
+        file = follow_link(search, binary, path, ret_path);
+    return file ? file : ask_source(search, binary->build_id);
+}
+
+struct elf_file *debug_files_find_by_id(const struct debug_search *search, struct reader build_id,
+                                        char **ret_path)
+{
+    struct elf_file *file = open_installed(search, build_id, ret_path);
+
+    return file ? file : ask_source(search, build_id);
 }
 
 /* Reads .debug_sup, the form that DWARF 5 gave to .gnu_debugaltlink. Both files have the checksum. */
@@ -170,5 +181,5 @@ struct elf_file *debug_files_find_shared(const struct debug_search *search, stru
             shared = open_shared(search, candidates[i], id);
         free(candidates[i]);
     }
-    return shared ? shared : download(search, id);
+    return shared ? shared : ask_source(search, id);
 }

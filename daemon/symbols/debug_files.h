@@ -8,9 +8,14 @@
 /* Any ELF file, unverified, through search->open. */
 struct elf_file *debug_files_open(const struct debug_search *search, const char *path);
 
-/* The separate debug file of the binary at path. *ret_path, to be freed, is NULL for a download. */
+/* The separate debug file of the binary at path. *ret_path, to be freed, is NULL if it is from the
+ * source. */
 struct elf_file *debug_files_find(const struct debug_search *search, struct elf_file *binary,
                                   const char *path, char **ret_path);
+
+/* Likewise without the binary, so the result may also be a copy of that. */
+struct elf_file *debug_files_find_by_id(const struct debug_search *search, struct reader build_id,
+                                        char **ret_path);
 
 /* The file into which dwz moved what the debug file at path shares with others. */
 struct elf_file *debug_files_find_shared(const struct debug_search *search, struct elf_file *file,

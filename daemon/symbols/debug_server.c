@@ -13,7 +13,7 @@
 
 #define LIBRARY "libdebuginfod.so.1"
 
-/* Every binary waits its turn for names, so a server that is down must not cost each a timeout. */
+/* Downloads wait their turn, so a server that is down must not cost each a timeout. */
 #define PAUSE_AFTER_FAILURE (5 * MINUTE)
 
 static struct {

@@ -11,9 +11,11 @@
 #include "symbols/plt.h"
 
 struct elf_symbols {
-    char *path, *debuginfod_urls, *debuginfod_cache;
+    char *path;
+    char *debug_path; /* of the file with the DWARF, if that is another and has one */
     struct debug_search search;
-    struct elf_file *binary; /* NULL if it is malformed */
+    struct elf_file *binary; /* or what stands in for it; NULL if it is malformed or missing */
+    bool is_missing;
     struct go_table *go;
 
     bool loaded; /* all that follows */
@@ -26,21 +28,33 @@ struct elf_symbols {
     struct arena texts; /* of the last lookup */
 };
 
-struct elf_symbols *elf_symbols_open(int fd, const char *path, const struct debug_search *search)
+/* Takes binary. */
+static struct elf_symbols *create(struct elf_file *binary, const char *path,
+                                  const struct debug_search *search)
 {
     struct elf_symbols *symbols = NEW(struct elf_symbols);
 
-    symbols->path = xstrdup(path ? path : "");
-    if (search) {
-        replace_string(&symbols->debuginfod_urls, search->debuginfod_urls);
-        replace_string(&symbols->debuginfod_cache, search->debuginfod_cache);
-        symbols->search = *search;
-        symbols->search.debuginfod_urls = symbols->debuginfod_urls;
-        symbols->search.debuginfod_cache = symbols->debuginfod_cache;
-    }
-    symbols->binary = elf_file_open(fd);
-    if (symbols->binary)
-        symbols->go = go_table_open(symbols->binary->elf);
+    symbols->path = xstrdup(path);
+    symbols->search = *search;
+    symbols->binary = binary;
+    if (binary)
+        symbols->go = go_table_open(binary->elf);
+    return symbols;
+}
+
+struct elf_symbols *elf_symbols_open(int fd, const char *path, const struct debug_search *search)
+{
+    return create(elf_file_open(fd), path, search);
+}
+
+struct elf_symbols *elf_symbols_open_by_id(struct reader build_id, const char *path,
+                                           const struct debug_search *search)
+{
+    char *debug_path;
+    struct elf_symbols *symbols = create(debug_files_find_by_id(search, build_id, &debug_path), path, search);
+
+    symbols->debug_path = debug_path;
+    symbols->is_missing = !symbols->binary;
     return symbols;
 }
 
@@ -57,8 +71,7 @@ void elf_symbols_close(struct elf_symbols *symbols)
     elf_file_close(symbols->embedded_file);
     elf_file_close(symbols->debug_file);
     elf_file_close(symbols->binary);
-    free(symbols->debuginfod_cache);
-    free(symbols->debuginfod_urls);
+    free(symbols->debug_path);
     free(symbols->path);
     free(symbols);
 }
@@ -87,10 +100,12 @@ static void load(struct elf_symbols *symbols)
     symbols->loaded = true;
     if (!elf_file_section(symbols->binary, ".debug_info"))
         symbols->debug_file = debug_files_find(&symbols->search, symbols->binary, symbols->path, &debug_path);
+    if (symbols->debug_file)
+        replace_string(&symbols->debug_path, debug_path);
     load_symbol_table(symbols);
     symbols->debug_info = debug_info_open(&(struct debug_info_source){
         .file = symbols->debug_file ? symbols->debug_file : symbols->binary,
-        .path = symbols->debug_file ? debug_path : symbols->path,
+        .path = symbols->debug_file || symbols->debug_path ? symbols->debug_path : symbols->path,
         .binary_path = symbols->path,
         .search = &symbols->search,
         .names = &symbols->names,
@@ -153,6 +168,8 @@ static enum problem diagnose(const struct elf_symbols *symbols, const struct sym
 {
     bool named = symbol->frame_count > 0;
 
+    if (symbols->is_missing)
+        return PROBLEM_FILE_UNAVAILABLE;
     if (!symbols->binary || (symbols->binary->damaged && !named))
         return PROBLEM_FILE_MALFORMED;
     if (symbols->binary->damaged || (symbols->debug_file && symbols->debug_file->damaged))

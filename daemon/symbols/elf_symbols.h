@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/symbol.h"
+#include "symbols/debug_source.h"
 
 struct elf_symbols;
 
@@ -12,13 +13,16 @@ struct debug_search {
      * does. Returns a descriptor or a negative errno value. The caller verifies the contents. */
     int (*open)(void *context, const char *path);
     void *context;
-    const char *debuginfod_urls;  /* separated by spaces; NULL to ask no server */
-    const char *debuginfod_cache; /* a folder for its downloads */
+    struct debug_source source; /* is asked last */
 };
 
 /* Borrows fd, whose offset it leaves alone, and copies the rest. path is where the file was mapped from.
  * Never NULL: lookups in a file that cannot be read say so. */
 struct elf_symbols *elf_symbols_open(int fd, const char *path, const struct debug_search *search);
+
+/* For a file that is gone: from its debug file alone, or a copy of it. Stubs of the PLT need the copy. */
+struct elf_symbols *elf_symbols_open_by_id(struct reader build_id, const char *path,
+                                           const struct debug_search *search);
 void elf_symbols_close(struct elf_symbols *symbols);
 
 /* address is an ELF virtual address. It gets the right name or none, never a neighbour's. */

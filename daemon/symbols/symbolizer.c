@@ -1,5 +1,9 @@
 #include "symbols/symbolizer.h"
 
+#include <errno.h>
+
+#include "base/buffer.h"
+#include "base/file.h"
 #include "base/hash_map.h"
 #include "binary/name_table.h"
 #include "host/host.h"
@@ -11,6 +15,7 @@ struct open_binary {
     struct binary *binary;
     struct elf_symbols *symbols;
     uint64_t last_used;
+    struct buffer awaited; /* the build ID of a file that the source did not have yet, or empty */
 };
 
 struct symbolizer {
@@ -33,6 +38,7 @@ static void close_binary(struct open_binary *open)
 {
     elf_symbols_close(open->symbols);
     binary_release(open->binary);
+    buffer_free(&open->awaited);
     free(open);
 }
 
@@ -52,6 +58,17 @@ static int compare_most_recent_first(const void *a, const void *b)
                    (*(struct open_binary *const *)a)->last_used);
 }
 
+static bool wait_is_over(const struct open_binary *open)
+{
+    const struct debug_source *source = &open->options->source;
+
+    if (open->awaited.size == 0)
+        return false;
+
+    AUTO_CLOSE int fd = source->open(source->context, reader_of(open->awaited.data, open->awaited.size));
+    return fd != -EINPROGRESS;
+}
+
 bool symbolizer_trim(struct symbolizer *symbolizer)
 {
     VECTOR(struct open_binary *) all = {0};
@@ -64,7 +81,8 @@ bool symbolizer_trim(struct symbolizer *symbolizer)
     VECTOR_FOREACH(open, &all) {
         size_t size = elf_symbols_memory((*open)->symbols);
 
-        if ((*open)->binary->retired || (kept > 0 && kept + size > symbolizer->options.memory)) {
+        if ((*open)->binary->retired || wait_is_over(*open) ||
+            (kept > 0 && kept + size > symbolizer->options.memory)) {
             hash_map_remove(&symbolizer->open, (*open)->binary->serial);
             close_binary(*open);
         } else {
@@ -84,7 +102,34 @@ static int open_debug_file(void *context, const char *path)
     return host_open_debug_file(open->binary->last_pid, path);
 }
 
-static struct elf_symbols *symbols_of(struct symbolizer *symbolizer, struct binary *binary)
+static int ask_source(void *context, struct reader build_id)
+{
+    struct open_binary *open = context;
+    const struct debug_source *source = &open->options->source;
+    int fd = source->open ? source->open(source->context, build_id) : -ENOENT;
+
+    if (fd == -EINPROGRESS && open->awaited.size == 0)
+        buffer_add(&open->awaited, build_id.data, build_id.size);
+    return fd;
+}
+
+static struct elf_symbols *open_symbols(struct open_binary *open)
+{
+    const struct binary *binary = open->binary;
+    const struct debug_search search = {open_debug_file, open, {ask_source, open}};
+    uint8_t build_id[BUILD_ID_MAX_SIZE];
+
+    if (binary->image)
+        return elf_symbols_open(binary->fd, binary->path, &search);
+
+    size_t size = strlen(binary->build_id) / 2;
+    for (size_t i = 0; i < size; i++)
+        build_id[i] =
+            (uint8_t)strtoul((char[]){binary->build_id[2 * i], binary->build_id[2 * i + 1], 0}, NULL, 16);
+    return elf_symbols_open_by_id(reader_of(build_id, size), binary->path, &search);
+}
+
+static struct open_binary *find_open(struct symbolizer *symbolizer, struct binary *binary)
 {
     struct open_binary *open = hash_map_pointer(&symbolizer->open, binary->serial);
 
@@ -93,14 +138,11 @@ static struct elf_symbols *symbols_of(struct symbolizer *symbolizer, struct bina
         open = NEW(struct open_binary);
         open->options = &symbolizer->options;
         open->binary = binary_hold(binary);
-
-        struct debug_search search = {open_debug_file, open, symbolizer->options.debuginfod_urls,
-                                      symbolizer->options.debuginfod_cache};
-        open->symbols = elf_symbols_open(binary->fd, binary->path, &search);
+        open->symbols = open_symbols(open);
         hash_map_put(&symbolizer->open, binary->serial)->pointer = open;
     }
     open->last_used = ++symbolizer->lookups;
-    return open->symbols;
+    return open;
 }
 
 static void set_name(struct symbol *symbol, const char *name, const char *file, uint32_t line)
@@ -120,24 +162,30 @@ static void add_outer_functions(struct symbol *symbol, const struct code_label *
     }
 }
 
-static void find_in_file(struct symbolizer *symbolizer, struct binary *binary, uint64_t address,
+/* Returns as symbolizer_find() does. */
+static bool find_in_file(struct symbolizer *symbolizer, struct binary *binary, uint64_t address,
                          struct symbol *ret)
 {
+    const struct open_binary *open = NULL;
+
     if (symbolizer->checked != binary->serial)
-        symbolizer->checked_is_intact = binary_is_intact(binary);
+        symbolizer->checked_is_intact = !binary->image || binary_is_intact(binary);
     if (symbolizer->checked_is_intact) {
-        elf_symbols_find(symbols_of(symbolizer, binary), address, ret);
-        if (ret->frame_count == 0)
+        open = find_open(symbolizer, binary);
+        elf_symbols_find(open->symbols, address, ret);
+        if (ret->frame_count == 0 && binary->image)
             ret->start = image_function_start(binary->image, address, &ret->size);
     } else {
         ret->problem = PROBLEM_FILE_UNAVAILABLE;
     }
     symbolizer->checked = binary->serial;
+    return !open || open->awaited.size == 0;
 }
 
-void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, struct symbol *ret)
+bool symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, struct symbol *ret)
 {
     struct binary *binary = frame->binary;
+    bool is_final = true;
 
     ret->frame_count = 0;
     ret->problem = binary->problem;
@@ -156,9 +204,10 @@ void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
         ret->size = frame->label->size;
     } else if (binary->names) {
         set_name(ret, name_table_find(binary->names, frame->address, &ret->start, &ret->size), NULL, 0);
-    } else if (binary->image) {
+    } else if (binary->address_kind == ADDRESS_VIRTUAL) {
         watchdog_parsing(WATCHDOG_NAMER, binary->file_identity);
-        find_in_file(symbolizer, binary, frame->address, ret);
+        is_final = find_in_file(symbolizer, binary, frame->address, ret);
         watchdog_parsing(WATCHDOG_NAMER, 0);
     }
+    return is_final;
 }

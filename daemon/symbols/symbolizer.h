@@ -5,11 +5,11 @@
 #include "binary/binary.h"
 #include "model/symbol.h"
 #include "model/trace.h"
+#include "symbols/debug_source.h"
 
 struct symbolizer_options {
-    size_t memory;               /* for open tables; the one in use is kept whatever its size */
-    const char *debuginfod_urls; /* or NULL */
-    const char *debuginfod_cache;
+    size_t memory;              /* for open tables; the one in use is kept whatever its size */
+    struct debug_source source; /* for debug files that are not in the usual places */
 
     /* If set, this opens debug files, rather than the host. */
     int (*open_debug_file)(const void *context, const char *path);
@@ -22,8 +22,13 @@ struct symbolizer;
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
-/* Without a name, start is that of the function according to the unwind tables, else the address. */
-void symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, struct symbol *ret);
+/* Without a name, start is that of the function according to the unwind tables, else the address. A binary
+ * from binary_of_build_id() is named without its file.
+ *
+ * Returns false if the source has a file on its way that may tell more. The symbol is filled in all the same;
+ * ask again after symbolizer_trim(). */
+bool symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, struct symbol *ret);
 
-/* Closes what is retired or over the budget. Returns whether anything is still open. */
+/* Closes what is retired, over the budget, or outdated by a file that has come. Returns whether anything is
+ * still open. */
 bool symbolizer_trim(struct symbolizer *symbolizer);

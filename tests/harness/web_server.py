@@ -1,4 +1,4 @@
-"""A loopback HTTP server that answers POST requests as a test tells it to."""
+"""A loopback HTTP server that answers GET and POST requests as a test tells it to."""
 
 import contextlib
 import http.client
@@ -11,11 +11,13 @@ from .commands import TIMEOUT_SECONDS
 
 class Request(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
-        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.text = urllib.parse.unquote_plus(self.path)
         self.server.requests.append(self)
         with contextlib.suppress(ConnectionError):
             self.server.answer(self)
+
+    do_GET = do_POST
 
     def reply(self, status, body=b"", **headers):
         self.send_response(status)

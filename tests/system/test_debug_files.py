@@ -3,11 +3,16 @@
 import os
 import shutil
 import subprocess
+import threading
 
 import pytest
 
 from harness import Daemon, PROGRAMS, require, run, unavailable, wait_until
+from harness.faults import kill_group
+from harness.profiler import problems
+from harness.replay import sql
 from harness.symbols import at_mark, build_id, chain, look_up, marked_frame, names, sections
+from harness.web_server import web_server
 
 INLINES = "naming/inlines.c"
 CHAIN = [marked_frame("innermost", "inlines.h", "innermost"), marked_frame("middle", "inlines.c", "middle"),
@@ -141,4 +146,65 @@ def test_the_confined_daemon_names_a_stripped_program_through_debuginfod(
     stripped, url, inside = debuginfod(compile_program("three_to_one.c"))
     with Daemon(folder, "--cgroup", cgroup, "--frequency", 499, "--debuginfod", url, prefix=inside) as daemon:
         spawn(stripped, 300, cgroup=cgroup).finish()
+        wait_until(lambda: "still being named" not in daemon.ctl("top").stderr, "the download")
         assert daemon.folded().share("main", "heavy", "inlined") > 0.5
+
+
+def test_a_stalled_download_holds_up_no_other_names(compile_program, folder, cgroup, spawn, cleanup, monkeypatch):
+    binary = compile_program("three_to_one.c")
+    stripped = separate(binary, folder, folder / "program.debug")
+    asked, released = threading.Event(), threading.Event()
+
+    def answer(request):
+        if build_id(binary) not in request.path:
+            return request.reply(404)
+        asked.set()
+        released.wait()
+        request.reply(200, (folder / "program.debug").read_bytes())
+
+    server = cleanup.enter_context(web_server(answer))
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "100")
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # libdebuginfod 0.188 leaks as it creates its cache
+    daemon = cleanup.enter_context(Daemon(folder, "--cgroup", cgroup, "--frequency", 499, "--debuginfod", server.url))
+    cleanup.callback(released.set)
+    spawn(stripped, 200, cgroup=cgroup).finish()
+    wait_until(asked.is_set, "the request")
+
+    # This one has symbols but no DWARF, so its own download waits behind the first.
+    spawn(compile_program("spinner.c", "-g0"), 200, cgroup=cgroup).finish()
+    assert daemon.folded("--comm", "spinner").share("main", "a", "b") > 0.9
+    assert "still being named" in daemon.ctl("top").stderr
+    assert str(stripped) in problems(daemon, "no-symbol")
+
+    released.set()
+    wait_until(lambda: "still being named" not in daemon.ctl("top").stderr, "the download")
+    assert daemon.folded("--comm", "program").share("main", "heavy", "inlined") > 0.5
+    assert not problems(daemon, "no-symbol").get(str(stripped))
+    daemon.ctl("check")
+
+
+@pytest.mark.parametrize("same_build", [True, False])
+def test_a_debug_file_alone_names_a_program_that_is_gone(compile_program, folder, start_daemon, spawn, same_build):
+    binary = compile_program("three_to_one.c")
+    stripped = separate(binary, folder, folder / "program.debug")
+    program = spawn(stripped, 100_000)
+    daemon = start_daemon("--pid", program.pid, "--frequency", 499, start_new_session=True)
+    wait_until(lambda: daemon.folded().total() > 50, "samples")
+    kill_group(daemon.process, daemon.store)
+    daemon.kill()
+    program.kill()
+    stripped.unlink()
+
+    # As if it had been killed before it stored any names; and the debug file has been downloaded since.
+    [segment] = daemon.store.glob("*.open")
+    sql(segment, "DELETE FROM blocks WHERE kind = 3")
+    cached = daemon.store / "debuginfod" / build_id(binary) / "debuginfo"
+    cached.parent.mkdir(parents=True)
+    shutil.copy(folder / "program.debug" if same_build else compile_program("three_to_one.c", "-O1"), cached)
+    with web_server(lambda request: request.reply(404)) as server:
+        daemon = start_daemon("--pid", spawn("sleep", "1000").pid, "--debuginfod", server.url,
+                              prefix=["env", "no_proxy=*", "LSAN_OPTIONS=detect_leaks=0"])
+        share = daemon.folded("--comm", "program").share("main", "heavy", "inlined")
+        daemon.stop()
+    assert share > 0.5 if same_build else share == 0

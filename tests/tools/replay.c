@@ -267,7 +267,7 @@ static int run(struct error *error)
         .patient = true,
         .time_unit = MICROSECOND,
         .limits = options.limits,
-        .symbols = {.memory = 64 * MIB},
+        .names.symbols = {.memory = 64 * MIB},
     };
 
     if (r == 0)

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "binary/elf_file.h"
 #include "binary/go_table.h"
+#include "symbols/debug_server.h"
 #include "symbols/elf_symbols.h"
 
 static int open_regular(const char *path)
@@ -29,6 +30,11 @@ static int open_debug_file(void *root, const char *path)
     int fd = open_regular(inside);
 
     return fd >= 0 ? fd : open_regular(path);
+}
+
+static int download(void *urls, struct reader build_id)
+{
+    return urls ? debug_server_fetch(urls, getenv("LOOKUP_CACHE"), build_id.data, build_id.size) : -ENOENT;
 }
 
 static void print_text(const char *key, const char *text)
@@ -122,8 +128,8 @@ static void print_symbols(struct elf_symbols *symbols, int fd, const u64_vector 
 int main(int argc, char **argv)
 {
     CLEANUP(u64_vector_free) u64_vector addresses = {0};
-    const struct debug_search search = {open_debug_file, getenv("LOOKUP_ROOT"), getenv("LOOKUP_URLS"),
-                                        getenv("LOOKUP_CACHE")};
+    const struct debug_search search = {
+        open_debug_file, getenv("LOOKUP_ROOT"), {download, getenv("LOOKUP_URLS")}};
 
     for (char line[64]; fgets(line, sizeof(line), stdin);)
         vector_push(&addresses, strtoull(line, NULL, 16));
