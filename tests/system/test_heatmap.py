@@ -63,6 +63,10 @@ def test_bands_come_from_each_linkers_map(link, record, linker, flags):
     store = record(program, 200)
     assert_bands_are_right(Heatmap(store, "--binary", program.name, "--mapfile", map_file), store, program)
 
+    padded = map_file.with_name("padded")
+    padded.write_text(map_file.read_text().replace("\n", "  \t \r\n"))
+    assert_bands_are_right(Heatmap(store, "--binary", program.name, "--mapfile", padded), store, program)
+
 
 @pytest.mark.parametrize("linker", ["gold", "lld"])
 def test_bands_come_from_the_sections_of_a_binary_that_is_gone(link, record, folder, linker):

@@ -12,6 +12,8 @@
  */
 #include "export/heatmap/linker_map.h"
 
+#include <ctype.h>
+
 #include "base/reader.h"
 
 #define MAX_ENTRIES 4000000
@@ -60,7 +62,12 @@ static struct reader take_line(struct reader *file)
     struct reader whole = take_until(file, '\n');
 
     reader_bytes(file, MIN(reader_left(file), 1));
-    return take_until(&whole, '\r');
+
+    /* Terminals and editors pad lines. */
+    struct reader line = take_until(&whole, '\r');
+    while (line.size > 0 && isblank(line.data[line.size - 1]))
+        line.size--;
+    return line;
 }
 
 static size_t skip_spaces(struct reader *line)
