@@ -8,6 +8,7 @@ import pytest
 
 from harness import Stacks, public_folder
 from harness.perf import Perf
+from harness.replay import sql
 
 TEXT = """\
 # hostname : far away
@@ -124,3 +125,35 @@ def test_threads_keep_their_process(perf, tmp_path):
     perf.ctl("--store", tmp_path, "import", "-", input=TEXT)
     processes = json.loads(perf.ctl("--store", tmp_path, "list", "processes", "--json", "--event", "cpu-clock").stdout)
     assert [(process["pid"], process["samples"]) for process in processes] == [(4021, 2)]
+
+
+def times_of(perf, text, store):
+    """Nanoseconds from the first sample to the last, and what the import said."""
+    said = perf.ctl("--store", store, "import", "-", input=text).stderr
+    perf.ctl("--store", store, "export", "--format", "sqlite", "-o", store / "export")
+    return sql(store / "export", "SELECT max(time) - min(time) FROM samples")[0][0], said
+
+
+@pytest.mark.parametrize("option", ["--deltatime", "--reltime"])
+def test_relative_times_give_the_same_duration(perf, recording, tmp_path, option):
+    expected, _ = times_of(perf, perf.script(recording, "--ns"), tmp_path / "plain")
+    duration, said = times_of(perf, perf.script(recording, "--ns", option), tmp_path / "relative")
+    assert duration == pytest.approx(expected, rel=0.01) and ("added up" in said) == (option == "--deltatime")
+
+
+@pytest.mark.parametrize("milliseconds, duration", [
+    ([0, 4, 4, 4, 4], 16), ([5, 3, 4, 2, 6], 15), ([0, 0, 4, 4, 8, 8], 8), ([9003, 9001, 9002, 9000], 3)])
+def test_only_times_that_are_small_and_do_not_rise_are_added_up(perf, tmp_path, milliseconds, duration):
+    text = "".join(f"app 7 {time / 1000:.6f}: 1000 cpu-clock: 1000 f (/app)\n" for time in milliseconds)
+    assert times_of(perf, text, tmp_path / "store")[0] == duration * 10**6
+
+
+@pytest.mark.parametrize("printed, name", [
+    ("_ZN4shop5countEi", "shop::count(int)"), ("_ZN4shop5countEi.isra.0", "shop::count(int)"),
+    ("_Znwm@plt", "operator new(unsigned long)@plt"), ("_RNvNtCs1234_4shop4cart5weigh", "shop::cart::weigh"),
+    ("_ZN4shop5weigh17h0123456789abcdefE", "shop::weigh"),
+    ("core::ptr::drop_in_place$LT$shop..Cart$GT$::h0123456789abcdef", "core::ptr::drop_in_place<shop::Cart>"),
+    ("_Zebra", "_Zebra"), ("labs@plt", "labs@plt"), ("Lazy:*f app.js.1", "Lazy:*f app.js.1")])
+def test_names_that_perf_left_mangled_are_demangled(perf, printed, name):
+    text = f"app 7 1.000001: 1000 cpu-clock:\n\t            1000 {printed}+0x4 (/app)\n"
+    assert perf.folded("-", input=text) == {("app", name): 1}

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "import/perf_script/script_sample.h"
 
@@ -92,7 +93,36 @@ static void read_comment(struct span line, struct recording *recording)
     }
 }
 
+/* How the times of samples go from one to the next. */
+struct time_steps {
+    size_t samples, falls, repeats;
+    int64_t first, last, least;
+};
+
+static void add_time(struct time_steps *steps, int64_t time)
+{
+    if (steps->samples++ == 0) {
+        steps->first = steps->least = time;
+    } else {
+        steps->falls += time < steps->last;
+        steps->repeats += time == steps->last && time > 0;
+    }
+    steps->last = time;
+    steps->least = MIN(steps->least, time);
+}
+
+/* With --deltatime each is the time since the sample before, so they are small and do not rise. Those of
+ * --reltime are small but rise, and shuffled ones do not rise but are large. */
+static bool are_deltas(const struct time_steps *steps)
+{
+    if (steps->samples < 3 || steps->least >= SECOND)
+        return false;
+    return steps->falls * 8 > steps->samples ||
+           (steps->first == 0 && (steps->falls + steps->repeats) * 10 >= (steps->samples - 2) * 9);
+}
+
 struct preview {
+    struct time_steps times;
     size_t lines, paragraphs, indented_frames;
     struct {
         size_t lines, paragraphs; /* that it could be the first line of */
@@ -115,6 +145,8 @@ static void preview_line(struct preview *preview, struct span line, bool starts_
     for (enum anchor anchor = 0; anchor <= ANCHOR_NONE; anchor++) {
         if (!script_parse_header(line, (struct script_layout){anchor, 2}, &header))
             continue;
+        if (anchor == ANCHOR_TIME)
+            add_time(&preview->times, header.time);
         preview->anchors[anchor].lines++;
         preview->anchors[anchor].paragraphs += starts_paragraph;
         if (anchor < ANCHOR_NONE || starts_paragraph || !preview->indented_frames)
@@ -183,6 +215,14 @@ static int read_preview(struct perf_script *script, struct input *input, struct 
         return error_set(error, -EBADMSG,
                          "it is neither perf.data, which has PERFILE2 at offset 0, nor the text of `perf "
                          "script`: from line 1 on, nothing looks like samples");
+    if (are_deltas(&preview.times)) {
+        script->sample.has_deltas = true;
+        script->sample.recording->has_wall_clock = false;
+        script->sample.recording->wall_offset = 0;
+        vector_push(
+            &script->sample.recording->warnings,
+            xstrdup("its times do not rise, as with `perf script --deltatime`, so they were added up"));
+    }
     return 0;
 }
 

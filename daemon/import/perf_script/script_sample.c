@@ -2,12 +2,14 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
+#include "import/perf_script/script_name.h"
 
 #define MAX_FRAMES (64 * KIB)
 
 void script_sample_free(struct script_sample *sample)
 {
     vector_free(&sample->frames);
+    vector_free(&sample->names);
     string_table_free(&sample->texts);
     string_table_free(&sample->event_names);
     vector_free(&sample->events);
@@ -21,6 +23,21 @@ static const char *keep_text(struct script_sample *sample, struct span text)
         return NULL;
     return string_table_text(&sample->texts,
                              string_table_intern_bytes(&sample->texts, text.start, text.size, NULL));
+}
+
+static const char *keep_name(struct script_sample *sample, struct span text)
+{
+    if (text.size == 0)
+        return NULL;
+
+    uint32_t id = string_table_intern_bytes(&sample->texts, text.start, text.size, NULL);
+    const char **name = vector_at(&sample->names, id);
+    if (!*name) {
+        AUTO_FREE char *plain = script_name_demangle(string_table_text(&sample->texts, id));
+
+        *name = keep_text(sample, plain ? (struct span){plain, strlen(plain)} : text);
+    }
+    return *name;
 }
 
 /* After a colon come a counter's modifiers, or a tracepoint's name. */
@@ -88,7 +105,7 @@ static void push_frame(struct script_sample *sample, const struct script_frame *
     struct named_frame frame = {
         .address = line->address,
         .offset = line->has_offset ? line->offset : UINT64_MAX,
-        .name = keep_text(sample, line->name),
+        .name = keep_name(sample, line->name),
         .path = inlined ? NULL : keep_text(sample, line->path),
         .inlined = inlined,
     };
@@ -104,11 +121,12 @@ static void push_frame(struct script_sample *sample, const struct script_frame *
 bool script_sample_begin(struct script_sample *sample, const struct script_header *header)
 {
     struct recording *recording = sample->recording;
+    int64_t time = MIN(header->time + (sample->has_deltas ? sample->record.time : 0), RECORDING_MAX_TIME);
 
     script_sample_end(sample);
     sample->record = (struct record){
         .type = RECORD_SAMPLE,
-        .time = recording->has_times ? header->time : (int64_t)recording->samples + 1,
+        .time = recording->has_times ? time : (int64_t)recording->samples + 1,
         .pid = header->pid == UINT32_MAX ? 0 : header->pid,
         .tid = header->tid == UINT32_MAX ? 0 : header->tid,
         .sample = {find_event(sample, header), header->cpu, .count = 1, .weight = header->period},

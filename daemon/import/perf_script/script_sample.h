@@ -11,12 +11,14 @@ struct script_sample {
     struct recording *recording;
     const struct record_sink *sink;
 
+    bool has_deltas; /* each time counts from the sample before */
     bool open;
     bool has_chain; /* frames are from lines of their own */
     struct record record;
     VECTOR(struct named_frame) frames;
 
     struct string_table texts, event_names;
+    VECTOR(const char *) names; /* to show, by the id in texts of a function's */
     VECTOR(struct event_type *) events;
     struct hash_map comms; /* by tid: the pid, and the comm's id in texts */
     struct arena arena;
