@@ -31,6 +31,12 @@ void input_consume(struct input *input, size_t size);
 int input_skip(struct input *input, uint64_t size, struct error *error);
 uint64_t input_offset(const struct input *input);
 
-/* Call before consuming anything. Allows input_seek(). */
-int input_make_seekable(struct input *input, uint64_t *ret_size, struct error *error);
-void input_seek(struct input *input, uint64_t offset);
+/* Call before consuming anything. Allows input_seek(). What comes through a pipe is then copied as it is
+ * read, and as it came, so the copy is never larger than the input. */
+int input_make_seekable(struct input *input, struct error *error);
+
+/* Stops at the end of the input, if that comes first. Decoded input can go back only a few times. */
+int input_seek(struct input *input, uint64_t offset, struct error *error);
+
+/* Decodes the rest, if the input is compressed, for the sake of its checksums. */
+int input_verify(struct input *input, struct error *error);

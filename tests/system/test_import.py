@@ -223,6 +223,24 @@ def test_compressed_and_piped_input_gives_the_same(perf, recording):
         assert result.returncode == 1 and b"cut off at offset" in result.stderr
 
 
+@pytest.mark.parametrize("piped", [False, True])
+def test_compressed_input_is_never_unpacked_into_tmpdir(perf, recording, piped):
+    whole = recording.read_bytes()
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    zeroes = run("zstd", "-c", input=bytes(1 << 24), text=False).stdout * 16
+
+    def convert(head):
+        path = perf.folder / "large.zst"
+        path.write_bytes(run("zstd", "-c", input=head, text=False).stdout + zeroes)
+        return run("prlimit", f"--fsize={1 << 24}", BUILD / "perfconvctl", "convert", "-" if piped else path,
+                   "--format", "folded", input=path.read_bytes() if piped else b"", text=False, check=False,
+                   env=perf.environment)
+
+    assert Stacks.parse(convert(whole).stdout.decode()) == perf.folded(recording)
+    refused = convert(whole[:48] + struct.pack("<Q", 1 << 27) + whole[56:start + size])
+    assert refused.returncode != 0 and re.search(rb"offset \d+ is damaged", refused.stderr), refused.stderr
+
+
 def test_truncated_or_damaged_input_names_the_offset_and_leaves_the_store(perf, recording):
     store, path, data = perf.folder / "store", perf.folder / "bad.data", recording.read_bytes()
     assert "as run 1" in perf.ctl("--store", store, "import", recording).stderr

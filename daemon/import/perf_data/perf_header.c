@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "collect/event_name.h"
 
@@ -276,37 +277,51 @@ struct file_header {
     uint8_t features[FEATURE_LIMIT / CHAR_BIT];
 };
 
-struct perf_file {
-    struct input *input;
-    uint64_t size;
-};
-
-static int check_section(const struct perf_file *file, struct section section, const char *what,
-                         struct error *error)
+static int cut_off(uint64_t end, struct section section, const char *what, struct error *error)
 {
-    if (section.offset <= file->size && section.size <= file->size - section.offset)
-        return 0;
     return error_set(error, -EBADMSG,
                      "it is cut off or damaged: it ends at offset %ju, but should have %ju bytes of %s at "
                      "offset %ju",
-                     (uintmax_t)file->size, (uintmax_t)section.size, what, (uintmax_t)section.offset);
+                     (uintmax_t)end, (uintmax_t)section.size, what, (uintmax_t)section.offset);
+}
+
+static int pass_section(struct input *input, struct section section, const char *what, struct error *error)
+{
+    uint64_t end = section.offset + MIN(section.size, UINT64_MAX - section.offset);
+    int r = input_seek(input, end, error);
+
+    return r == 0 && input_offset(input) < end ? cut_off(input_offset(input), section, what, error) : r;
 }
 
 /* The result lasts until the next call. */
-static int read_section(const struct perf_file *file, struct section section, const char *what,
-                        struct reader *ret, struct error *error)
+static int read_section(struct input *input, struct section section, const char *what, struct reader *ret,
+                        struct error *error)
 {
     struct reader bytes = {0};
-    int r = check_section(file, section, what, error);
+    int r;
 
-    if (r == 0 && section.size > PERF_HEADER_MAX_SECTION)
-        r = error_set(error, -E2BIG, "it has more than 256 MiB of %s at offset %ju", what,
+    if (section.size > PERF_HEADER_MAX_SECTION)
+        r = error_set(error, -E2BIG, "it is damaged, or has more than 256 MiB of %s at offset %ju", what,
                       (uintmax_t)section.offset);
-    if (r == 0) {
-        input_seek(file->input, section.offset);
-        r = input_peek(file->input, section.size, &bytes, error);
-    }
+    else
+        r = input_seek(input, section.offset, error);
+    if (r == 0)
+        r = input_peek(input, section.size, &bytes, error);
+    if (r == 0 && (input_offset(input) < section.offset || bytes.size < section.size))
+        r = cut_off(input_offset(input) + bytes.size, section, what, error);
     *ret = reader_slice(&bytes, section.size);
+    return r;
+}
+
+/* Appends it to copy, since compressed input is best read in order. */
+static int copy_section(struct input *input, struct section section, const char *what, struct buffer *copy,
+                        struct error *error)
+{
+    struct reader bytes;
+    int r = read_section(input, section, what, &bytes, error);
+
+    if (r == 0 && bytes.size > 0)
+        buffer_add(copy, bytes.data, bytes.size);
     return r;
 }
 
@@ -315,8 +330,8 @@ static int damaged(const char *what, uint64_t offset, struct error *error)
     return error_set(error, -EBADMSG, "the %s at offset %ju is damaged", what, (uintmax_t)offset);
 }
 
-static int read_events(struct perf_header *header, const struct perf_file *file,
-                       const struct file_header *head, struct error *error)
+static int read_events(struct perf_header *header, struct input *input, const struct file_header *head,
+                       struct error *error)
 {
     if (head->event_size < PERF_ATTR_SIZE_VER0 + sizeof(struct section) || head->events.size == 0 ||
         head->events.size % head->event_size != 0)
@@ -325,26 +340,28 @@ static int read_events(struct perf_header *header, const struct perf_file *file,
         return error_set(error, -E2BIG, "the header at offset 0 lists more than %d events",
                          RECORDING_MAX_EVENTS);
 
-    for (uint64_t done = 0, id_bytes = 0; done < head->events.size; done += head->event_size) {
-        struct section entry = {head->events.offset + done, head->event_size}, ids;
-        struct reader bytes;
-        int r = read_section(file, entry, "events", &bytes, error);
+    CLEANUP(buffer_free) struct buffer entries = {0};
+    uint64_t id_bytes = 0, furthest = 0;
+    int r = copy_section(input, head->events, "events", &entries, error);
 
-        if (r < 0)
-            return r;
+    for (uint64_t done = 0; r == 0 && done < entries.size; done += head->event_size) {
+        struct reader bytes = reader_of(entries.data + done, head->event_size);
+        struct section ids;
+
         if (!add_event(header, &bytes))
-            return damaged("event", entry.offset, error);
-        reader_seek(&bytes, entry.size - sizeof(ids));
+            return damaged("event", head->events.offset + done, error);
+        reader_seek(&bytes, head->event_size - sizeof(ids));
         reader_copy(&bytes, &ids, sizeof(ids));
-        r = read_section(file, ids, "event ids", &bytes, error);
-        if (r < 0)
-            return r;
+        if (ids.size == 0)
+            continue;
+        r = read_section(input, ids, "event ids", &bytes, error);
         id_bytes += ids.size;
-        if (id_bytes > file->size)
-            return damaged("event", entry.offset, error);
+        furthest = MAX(furthest, ids.offset + ids.size);
+        if (r == 0 && id_bytes > furthest) /* so they overlap */
+            return damaged("event", head->events.offset + done, error);
         add_ids(header, bytes);
     }
-    return 0;
+    return r;
 }
 
 static bool has_feature(const struct file_header *head, unsigned feature)
@@ -352,27 +369,34 @@ static bool has_feature(const struct file_header *head, unsigned feature)
     return head->features[feature / CHAR_BIT] >> feature % CHAR_BIT & 1;
 }
 
-/* Backwards, so that the machine and the clock are known before the build IDs are delivered. */
-static int read_features(struct perf_header *header, const struct perf_file *file,
-                         const struct file_header *head, struct error *error)
+static int read_features(struct perf_header *header, struct input *input, const struct file_header *head,
+                         struct error *error)
 {
+    CLEANUP(buffer_free) struct buffer contents = {0};
     struct section sections[FEATURE_LIMIT], table = {header->records_end, 0};
     struct reader bytes;
 
     for (unsigned feature = 0; feature < FEATURE_LIMIT; feature++)
         table.size += has_feature(head, feature) ? sizeof(struct section) : 0;
-    int r = read_section(file, table, "descriptions", &bytes, error);
-    reader_copy(&bytes, sections, table.size);
+    int r = read_section(input, table, "descriptions", &bytes, error);
+    for (unsigned feature = 0; feature < FEATURE_LIMIT; feature++)
+        if (has_feature(head, feature))
+            reader_copy(&bytes, &sections[feature], sizeof(struct section));
 
-    const struct section *section = sections + table.size / sizeof(struct section);
+    for (unsigned feature = 0; r == 0 && feature < FEATURE_LIMIT; feature++)
+        if (has_feature(head, feature))
+            r = is_of_use(feature) ? copy_section(input, sections[feature], "descriptions", &contents, error)
+                                   : pass_section(input, sections[feature], "descriptions", error);
+
+    const char *all = buffer_text(&contents);
+
+    /* Backwards, so that the machine and the clock are known before the build IDs are delivered. */
     for (unsigned feature = FEATURE_LIMIT; r == 0 && feature-- > 0;) {
-        if (!has_feature(head, feature))
+        if (!has_feature(head, feature) || !is_of_use(feature))
             continue;
-        r = check_section(file, *--section, "descriptions", error);
-        if (r == 0 && is_of_use(feature))
-            r = read_section(file, *section, "descriptions", &bytes, error);
-        if (r == 0 && is_of_use(feature) && !apply_feature(header, feature, bytes))
-            r = damaged("description", section->offset, error);
+        contents.size -= sections[feature].size;
+        if (!apply_feature(header, feature, reader_of(all + contents.size, sections[feature].size)))
+            r = damaged("description", sections[feature].offset, error);
     }
     return r;
 }
@@ -380,29 +404,27 @@ static int read_features(struct perf_header *header, const struct perf_file *fil
 static int read_file_header(struct perf_header *header, struct input *input, const struct file_header *head,
                             struct error *error)
 {
-    struct perf_file file = {.input = input};
-    int r = input_make_seekable(input, &file.size, error);
+    int r = input_make_seekable(input, error);
 
     if (r == 0)
-        r = check_section(&file, (struct section){0, head->size}, "header", error);
+        r = pass_section(input, (struct section){0, head->size}, "header", error);
     if (r == 0 && has_feature(head, FEATURE_FOLDER))
         r = error_set(error, -EBADMSG,
                       "its samples are in the other files that `perf record --threads` wrote; import the "
                       "output of `perf script` instead");
     if (r == 0)
-        r = read_events(header, &file, head, error);
+        r = read_events(header, input, head, error);
     if (r == 0)
-        r = check_section(&file, head->records, "records", error);
-    if (r < 0)
-        return r;
+        r = pass_section(input, head->records, "records", error);
 
     header->unfinished = head->records.size == 0;
-    if (!header->unfinished) {
+    if (r == 0 && !header->unfinished) {
         header->records_end = head->records.offset + head->records.size;
-        r = read_features(header, &file, head, error);
+        r = read_features(header, input, head, error);
+        if (r == 0)
+            r = input_verify(input, error);
     }
-    input_seek(input, head->records.offset);
-    return r;
+    return r < 0 ? r : input_seek(input, head->records.offset, error);
 }
 
 int perf_header_read(struct perf_header *header, struct input *input, struct error *error)
