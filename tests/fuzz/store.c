@@ -17,9 +17,8 @@ void fuzz_segment_begin(struct segment *segment, enum address_kind address_kind)
     for (int64_t id = 1; id <= TABLE_ROWS; id++) {
         bool kernel = id == TABLE_ROWS;
 
-        vector_push(&segment->processes,
-                    (struct process_row){id, id, 1, 0, 0, "app", "/bin/app", "app", "", "/", "", ""});
-        vector_push(&segment->threads, (struct thread_row){id, (id + 1) / 2, id, "app"});
+        vector_push(&segment->processes, (struct process_row){id, id, 1, 0, 0, "app", "/bin/app", "app", ""});
+        vector_push(&segment->threads, (struct thread_row){id, (id + 1) / 2, id, "app", 0});
         vector_push(&segment->binaries, (struct binary_row){id, id == 1 ? "/bin/app" : "/lib/other", "", id,
                                                             kernel ? ADDRESS_KERNEL : address_kind, kernel});
         vector_push(&segment->sections, (struct section_row){id, ".text", 0x1000, 0x1000});
