@@ -42,14 +42,14 @@ test-sanitize:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
 
 # The tests in which the daemon's threads meet: the loop, the writer, the namer, the keeper, shipping and queries.
-# The fifty kills would take half of the time, and repeat what the others do.
+# Two are left out: the fifty kills would take half of the time, and a JIT map of millions of lines is read too slowly.
 THREAD_TESTS ?= $(patsubst %,tests/unit/test_%.c,reply store) \
 	$(patsubst %,tests/system/test_%.py,daemon durability heap_service jit listen pyroscope record retention server ui)
 
 test-threads:
 	@$(INSTALL_PACKAGES) sanitize
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize-threads CC=clang CFLAGS='-O1 -g -fsanitize=thread' \
-		TESTS='$(THREAD_TESTS) --deselect tests/system/test_durability.py::test_fifty_kills'
+		TESTS='$(THREAD_TESTS) -k "not fifty_kills and not millions_of_lines"'
 
 $(BUILD)/prometheus/promtool:
 	make/unpack-prometheus $(@D)
