@@ -89,7 +89,8 @@ static void add_frame(struct buffer *row, const struct location *location)
 {
     const struct stored_binary *binary = location->binary;
     const struct function *real = location->lines[location->line_count - 1].function;
-    bool placeless = binary->address_kind == ADDRESS_RUN_TIME && real->named;
+    uint32_t kind = real->kind == CODE_KERNEL ? CODE_NATIVE : real->kind;
+    bool placeless = (binary->address_kind == ADDRESS_RUN_TIME || kind != CODE_NATIVE) && real->named;
 
     row_add_text(row, binary->path);
     row_add_text(row, binary->build_id);
@@ -98,7 +99,7 @@ static void add_frame(struct buffer *row, const struct location *location)
     row_add_number(row, placeless ? 0 : location->address, 8);
     row_add_number(row, placeless ? 0 : real->start, 8);
     row_add_number(row, placeless ? 0 : real->size, 8);
-    row_add_number(row, real->local, 4);
+    row_add_number(row, kind << FRAME_KIND_SHIFT | MIN(real->local, (1U << FRAME_KIND_SHIFT) - 1), 4);
     ADD_LINES(row, location, line, row_add_text(row, line->function->named ? line->function->name : ""));
     ADD_LINES(row, location, line,
               row_add_text(row, text_equal(line->function->linkage_name, line->function->name)

@@ -15,6 +15,11 @@
     "id, path, build_id, address_kind, kernel, address, function_start, function_size, function_local, " \
     "names, linkage_names, declared_files, declared_lines, files, lines"
 
+/* A frame's enum code_kind is the top byte of function_local. That needs no new column, so a daemon can ship
+ * it to tables that it may not alter, and the ids of native frames are those that earlier releases give them.
+ */
+#define FRAME_KIND_SHIFT 24
+
 /* The stacks and frames that the server has, each for some day, and need not be sent again. A zeroed one is
  * empty. It forgets everything when it has grown large. */
 struct sent_ids {

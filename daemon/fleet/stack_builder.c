@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/trie.h"
 #include "fleet/clickhouse.h"
+#include "fleet/encoder.h"
 #include "ingest/namer.h"
 
 #define UNKNOWN_FRAME 0 /* an id */
@@ -123,7 +124,10 @@ static void read_symbol(struct reader *rows, struct arena *text, struct symbol *
 {
     ret->start = reader_u64(rows);
     ret->size = reader_u64(rows);
-    ret->local = reader_u32(rows);
+
+    uint32_t local = reader_u32(rows), kind = local >> FRAME_KIND_SHIFT;
+    ret->local = local - (kind << FRAME_KIND_SHIFT);
+    ret->kind = kind < CODE_KIND_COUNT ? kind : CODE_NATIVE; /* a later release may know more runtimes */
     ret->frame_count = row_read_length(rows, SYMBOL_MAX_FRAMES);
     for (size_t level = 0; level < ret->frame_count; level++)
         ret->frames[level] = (struct symbol_frame){.name = row_read_text(rows, text)};
