@@ -37,6 +37,14 @@ static void flush(void *context)
         sampling_flush(manager->sampling);
 }
 
+static void flush_samples(void *context)
+{
+    const struct manager *manager = context;
+
+    if (manager->sampling)
+        sampling_flush_samples(manager->sampling);
+}
+
 static bool settle(void *context)
 {
     const struct manager *manager = context;
@@ -159,7 +167,10 @@ static int start(struct manager *manager, struct error *error)
         catalog_set_name(manager->catalog, config->title);
 
     struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses, fleet};
-    r = shipping_start(manager->base, config, &service, &manager->shipping, error);
+    struct service for_shipping = service;
+
+    for_shipping.flush = flush_samples;
+    r = shipping_start(manager->base, config, &for_shipping, &manager->shipping, error);
     if (r == 0)
         r = start_scrape_server(manager, &service, error);
     if (r != 0)

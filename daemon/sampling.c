@@ -276,10 +276,16 @@ uint64_t sampling_stop(struct sampling *sampling)
     return lost;
 }
 
-void sampling_flush(struct sampling *sampling)
+void sampling_flush_samples(struct sampling *sampling)
 {
     drain_for_reading(sampling);
     runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_FLUSH);
+    recorder_flush_samples(sampling->recorder);
+}
+
+void sampling_flush(struct sampling *sampling)
+{
+    sampling_flush_samples(sampling);
     recorder_flush(sampling->recorder);
 }
 

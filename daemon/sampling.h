@@ -15,6 +15,9 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
 /* Stores what is left. Returns how many samples could not be stored. */
 uint64_t sampling_stop(struct sampling *sampling);
 
+/* As sampling_flush(), but writes nothing while the host is idle. */
+void sampling_flush_samples(struct sampling *sampling);
+
 /* These are the calls of struct service. */
 void sampling_flush(struct sampling *sampling);
 bool sampling_settle(struct sampling *sampling);

@@ -153,6 +153,11 @@ void recorder_flush(struct recorder *recorder)
     commit_news(owned(recorder), 1);
 }
 
+void recorder_flush_samples(struct recorder *recorder)
+{
+    commit_news(owned(recorder), HEARTBEAT_INTERVAL);
+}
+
 /* Ending a full segment helps only if the next would not begin nearly as full. */
 static bool has_outgrown_carried(const struct recorder *recorder)
 {

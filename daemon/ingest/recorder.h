@@ -56,8 +56,9 @@ void recorder_tick(struct recorder *recorder, int64_t now);
 /* Says only that sampling has gone on until now. */
 void recorder_cover(struct recorder *recorder, int64_t now);
 
-/* Commits at once. */
+/* Commits at once. The second lets time in which nothing happened wait for its turn. */
 void recorder_flush(struct recorder *recorder);
+void recorder_flush_samples(struct recorder *recorder);
 
 struct store_limits recorder_limits(const struct recorder *recorder);
 
