@@ -93,6 +93,8 @@ static void print_shipping(const json_t *destinations)
         putchar('\n');
         if (json_is_true(json_object_get(destination, "failing")))
             print_key("Warning:   ", destination, "last_error", "\n");
+        else if (json_is_string(json_object_get(destination, "coverage_error")))
+            print_key("Warning:   coverage is not shipped: ", destination, "coverage_error", "\n");
     }
 }
 

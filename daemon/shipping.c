@@ -140,6 +140,9 @@ static json_t *describe_state(const struct outbox_state *state)
     json_object_set_new(object, "last_success", json_time(state->last_success));
     json_object_set_new(object, "last_error",
                         state->failures ? json_text(state->last_error.message) : json_null());
+    json_object_set_new(object, "coverage_error",
+                        *state->coverage_error.message ? json_text(state->coverage_error.message)
+                                                       : json_null());
     return object;
 }
 

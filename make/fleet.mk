@@ -12,7 +12,7 @@ $(BUILD)/tests/bench/fleet_replay: $(BUILD)/tests/bench/fleet_replay.o $(BUILD)/
 
 test-fleet:
 	@$(INSTALL_PACKAGES) build test fleet
-	@$(MAKE) $(PARALLEL) all $(CLICKHOUSE)
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(CLICKHOUSE)
 	@$(PYTEST) --dist loadfile tests/fleet
 
 bench-fleet:

@@ -3,6 +3,7 @@
 -- A server too old for TTL refuses it, and needs fleet-expire.sql.
 
 ALTER TABLE perfconv.samples MODIFY TTL day + INTERVAL 31 DAY;
+ALTER TABLE perfconv.coverage MODIFY TTL day + INTERVAL 31 DAY;
 
 -- A day longer, so that no sample outlives its stack.
 ALTER TABLE perfconv.stacks MODIFY TTL day + INTERVAL 32 DAY;

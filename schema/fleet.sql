@@ -2,7 +2,7 @@
 -- For several servers, see fleet-cluster.sql; for deleting old days, fleet-ttl.sql and fleet-expire.sql.
 --
 -- Stacks and frames are known by a hash of their content, so what the fleet has in common is kept once. Each
--- UTC day is a partition of all three tables and needs no other day. Anything may be sent twice: rows with
+-- UTC day is a partition of all the tables and needs no other day. Anything may be sent twice: rows with
 -- one key are the same row, so read samples with FINAL. Text is UTF-8 without control characters.
 
 CREATE DATABASE IF NOT EXISTS perfconv;
@@ -51,10 +51,11 @@ CREATE TABLE IF NOT EXISTS perfconv.frames (
     build_id       String,
     address_kind   UInt8,  -- 0 none, 1 ELF virtual, 2 file offset, 3 run time, 4 kernel offset
     kernel         UInt8,
-    address        UInt64, -- 0 in named JIT code, whose addresses mean nothing on another host
+    address        UInt64, -- 0 in a runtime's named code, whose addresses mean nothing on another host
     function_start UInt64,
     function_size  UInt64,
-    function_local UInt32, -- 0, or which of the local symbols of its name
+    function_local UInt32, -- the low 24 bits: 0, or which of the local symbols of its name. The high 8: 0 for
+                           -- native and kernel code, else 2 Python, 3 Ruby, 4 PHP, 5 JVM, 6 JavaScript
     names          Array(String), -- '' for a function without one
     linkage_names  Array(String), -- '' where it is the same
     declared_files Array(String),
@@ -62,3 +63,26 @@ CREATE TABLE IF NOT EXISTS perfconv.frames (
     files          Array(String),
     lines          Array(UInt32)
 ) ENGINE = ReplacingMergeTree PARTITION BY day ORDER BY id SETTINGS index_granularity = 256;
+
+-- When a host was sampling, whether or not anything ran, and what it lost: a row for each segment and day, which
+-- is sent again as the segment grows. Hosts of release 0.1.0 send none. Times are nanoseconds since 1970.
+CREATE TABLE IF NOT EXISTS perfconv.coverage (
+    day          Date,
+    host         String,
+    id           UInt64, -- of the segment
+    origin       UInt64, -- as in samples, or 0 while the segment has none
+    since        UInt64,
+    until        UInt64,
+    ended        UInt8,  -- 0 if a later row will reach further
+    seconds      UInt32, -- the length of its windows
+    wall_offset  Int64,  -- wall time less monotonic time, which tells a step of the clock from a second daemon
+    scope        Int64,  -- which processes: covered_scope in segment.sql
+    events       Array(String), -- empty if only the samples tell
+    label_names  Array(String), -- the daemon's, without those of threads
+    label_values Array(String),
+    loss_firsts  Array(UInt64), -- an item for each minute, cause and event in which samples were lost
+    loss_lasts   Array(UInt64),
+    loss_causes  Array(String),
+    loss_events  Array(String), -- '' if it is not known
+    loss_counts  Array(UInt64)
+) ENGINE = ReplacingMergeTree(until) PARTITION BY day ORDER BY (host, id, day) SETTINGS index_granularity = 256;

@@ -119,6 +119,16 @@ bool answer_add_groups(struct answer *answer, struct reader *rows)
     return !rows->failed;
 }
 
+void answer_set_coverage(struct answer *answer, struct span covered)
+{
+    VECTOR_FOREACH(part, &answer->parts)
+        part->segment->info.has_coverage = true;
+    VECTOR_FOREACH(group, &answer->groups) {
+        group->first_time = MIN(MAX(group->first_time, covered.since), covered.until - 1);
+        group->last_time = MAX(MIN(group->last_time, covered.until - 1), group->first_time);
+    }
+}
+
 struct answer_group *answer_find_group(const struct answer *answer, uint64_t id)
 {
     const struct hash_entry *entry = hash_map_find(&answer->group_ids, id);

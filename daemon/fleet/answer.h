@@ -6,7 +6,7 @@
 #include "base/hash_map.h"
 #include "base/intern.h"
 #include "base/reader.h"
-#include "segment/catalog.h"
+#include "query/span.h"
 
 struct answer_group {
     uint32_t part, thread, event;
@@ -40,6 +40,10 @@ void answer_free(struct answer *answer);
 
 /* Reads the rows of fleet_sql_groups() to their end. False if they are malformed. */
 bool answer_add_groups(struct answer *answer, struct reader *rows);
+
+/* Before any sum is added: says that other segments will tell the coverage, which lies within this span.
+ * Windows can reach beyond it, and are cut. */
+void answer_set_coverage(struct answer *answer, struct span covered);
 
 /* NULL if there is none with this id. */
 struct answer_group *answer_find_group(const struct answer *answer, uint64_t id);

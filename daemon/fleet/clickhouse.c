@@ -94,7 +94,8 @@ int clickhouse_select(const struct clickhouse *server, const char *query, const 
     return post(server, (struct http_post){.path = READ_PATH, .body = &statement}, rows, error);
 }
 
-int clickhouse_run_script(const struct clickhouse *server, const char *script, struct error *error)
+int clickhouse_run_script(const struct clickhouse *server, const char *script, const char *about,
+                          struct error *error)
 {
     int r = 0;
 
@@ -102,9 +103,16 @@ int clickhouse_run_script(const struct clickhouse *server, const char *script, s
         CLEANUP(buffer_free) struct buffer statement = {0};
 
         buffer_add(&statement, script, (size_t)(end - script));
-        r = post(server, (struct http_post){.path = "/", .body = &statement}, NULL, error);
+        if (strstr(buffer_text(&statement), about))
+            r = post(server, (struct http_post){.path = "/", .body = &statement}, NULL, error);
     }
     return r;
+}
+
+int clickhouse_malformed(struct error *error)
+{
+    return error_set(error, -EBADMSG,
+                     "its answer is malformed; are its tables those of this version's fleet.sql?");
 }
 
 void sql_add_literal(struct buffer *sql, const char *text)

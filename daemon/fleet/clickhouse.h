@@ -26,8 +26,12 @@ int clickhouse_insert(const struct clickhouse *server, const char *into, const s
 int clickhouse_select(const struct clickhouse *server, const char *query, const u64_vector *ids,
                       struct buffer *rows, struct error *error);
 
-/* Runs statements that each end with a semicolon at the end of a line. */
-int clickhouse_run_script(const struct clickhouse *server, const char *script, struct error *error);
+/* Statements each end with a semicolon at the end of a line. Runs those that contain the text `about`. */
+int clickhouse_run_script(const struct clickhouse *server, const char *script, const char *about,
+                          struct error *error);
+
+/* Says that the rows of an answer make no sense, and returns -EBADMSG. */
+int clickhouse_malformed(struct error *error);
 
 /* The only ways in which text enters a query: as a literal, and as the literal of a regular expression that
  * matches what fnmatch() would. */

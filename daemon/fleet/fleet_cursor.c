@@ -5,7 +5,9 @@
 #include "base/time_text.h"
 #include "fleet/answer.h"
 #include "fleet/clickhouse.h"
+#include "fleet/doubles.h"
 #include "fleet/encoder.h"
+#include "fleet/fleet_coverage.h"
 #include "fleet/stack_builder.h"
 #include "query/span.h"
 
@@ -27,6 +29,9 @@ struct reading {
     struct clickhouse server;
     struct fleet_question question;
     int64_t memory_at_start;
+    struct recorders recorders;
+    struct fleet_coverage coverage;
+    string_vector notes;
     VECTOR(struct stack_sum) sums;
     struct answer answer;
     uint64_t samples_without_stack;
@@ -36,14 +41,12 @@ struct reading {
 static void reading_free(struct reading *reading)
 {
     http_client_destroy(reading->server.http);
+    fleet_question_free(&reading->question);
+    recorders_free(&reading->recorders);
+    fleet_coverage_free(&reading->coverage);
+    string_vector_free(&reading->notes);
     vector_free(&reading->sums);
     answer_free(&reading->answer);
-}
-
-static int malformed(struct error *error)
-{
-    return error_set(error, -EBADMSG,
-                     "its answer is malformed; are its tables those of this version's fleet.sql?");
 }
 
 static int too_large(const char *what, size_t limit, struct error *error)
@@ -74,7 +77,7 @@ static int read_extent(struct reading *reading, const struct selection *selectio
     ret->rows = reader_u64(&row);
     ret->first_time = reader_u32(&row) * SECOND;
     ret->end_time = reader_u32(&row) * SECOND;
-    return r == 0 && rows.size > 0 && (row.failed || reader_left(&row) > 0) ? malformed(error) : r;
+    return r == 0 && rows.size > 0 && (row.failed || reader_left(&row) > 0) ? clickhouse_malformed(error) : r;
 }
 
 /* Ends at the newest window, but is not misled by a host whose clock is ahead. A fleet that is alive answers
@@ -113,6 +116,25 @@ static int choose_slot(struct reading *reading, struct error *error)
     return 0;
 }
 
+/* Adds to the question what must be left out or scaled. */
+static int read_recorders(struct reading *reading, struct error *error)
+{
+    int r = recorders_read(&reading->server, &reading->question.selection, &reading->recorders, error);
+
+    if (r < 0)
+        return r;
+    fleet_coverage_measure(&reading->recorders, reading->request->needs.rates, &reading->question,
+                           &reading->coverage, &reading->notes);
+
+    /* Later windows that arrive from now on would have no coverage. */
+    int64_t end = INT64_MIN;
+    VECTOR_FOREACH(each, &reading->recorders.contributions)
+        end = MAX(end, each->span.until);
+    if (reading->coverage.known)
+        reading->question.selection.until = MIN(reading->question.selection.until, end);
+    return doubles_exclude(&reading->server, &reading->recorders, &reading->question, &reading->notes, error);
+}
+
 static int read_stack_sums(struct reading *reading, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer rows = {0};
@@ -123,7 +145,7 @@ static int read_stack_sums(struct reading *reading, struct error *error)
         reader_copy(&reader, vector_at(&reading->sums, reading->sums.count), sizeof(struct stack_sum));
     if (reading->sums.count > MAX_SUMS)
         return too_large("stacks", MAX_SUMS, error);
-    return reader.failed ? malformed(error) : r;
+    return reader.failed ? clickhouse_malformed(error) : r;
 }
 
 static int read_groups(struct reading *reading, struct error *error)
@@ -133,7 +155,7 @@ static int read_groups(struct reading *reading, struct error *error)
     struct reader reader = reader_of(rows.data, rows.size);
 
     if (!answer_add_groups(&reading->answer, &reader))
-        return malformed(error);
+        return clickhouse_malformed(error);
     return reading->answer.groups.count > MAX_GROUPS ? too_large("rows", MAX_GROUPS, error) : r;
 }
 
@@ -156,7 +178,7 @@ static int read_definitions(struct reading *reading, const struct definitions *k
 
         struct reader reader = reader_of(rows.data, rows.size);
         if (!kind->add(builder, &reader))
-            return malformed(error);
+            return clickhouse_malformed(error);
     }
     return 0;
 }
@@ -215,12 +237,16 @@ static int read_answer(struct reading *reading, struct error *error)
 
     if (r == 0 && reading->request->needs.time_buckets > 0)
         r = choose_slot(reading, error);
+    if (r == 0)
+        r = read_recorders(reading, error);
     if (r == 0 && with_stacks)
         r = read_stack_sums(reading, error);
     if (r == 0)
         r = read_groups(reading, error);
     if (r < 0 || reading->answer.groups.count == 0)
         return r;
+    if (reading->coverage.known)
+        answer_set_coverage(&reading->answer, reading->coverage.covered);
     if (with_stacks)
         return add_sums_with_stacks(reading, error);
     add_sums_without_stacks(&reading->answer);
@@ -245,6 +271,8 @@ static int explain_nothing(struct reading *reading, struct error *error)
 
 static void add_notes(const struct reading *reading, struct cursor *cursor)
 {
+    VECTOR_FOREACH(note, &reading->notes)
+        cursor_note(cursor, "%s", *note);
     if (reading->answer.has_heap)
         cursor_note(cursor, "in the fleet store, heap is all that was allocated in the span: it knows of no "
                             "frees, so none of this need be a leak");
@@ -256,16 +284,31 @@ static void add_notes(const struct reading *reading, struct cursor *cursor)
                     reading->samples_without_stack, reading->undefined_frames);
 }
 
-static int open_cursor(struct reading *reading, const char *url, struct cursor **ret, struct error *error)
+/* What the server has not done already. With the times that the user gave, the cursor finds gaps at the ends.
+ */
+static struct selection rest_of_selection(const struct reading *reading)
 {
-    const struct selection *asked = &reading->question.selection;
+    const struct selection *asked = reading->request->selection;
+    const struct fleet_coverage *coverage = &reading->coverage;
     struct selection rest = {
         .since = INT64_MIN, .until = INT64_MAX, .binary = asked->binary, .event = asked->event};
+
+    if (coverage->known && asked->since != INT64_MIN)
+        rest.since = MIN(coverage->windows.since, coverage->covered.since);
+    if (coverage->known && asked->until != INT64_MAX && !coverage->is_still_arriving)
+        rest.until = MAX(coverage->windows.until, coverage->covered.until);
+    return rest;
+}
+
+static int open_cursor(struct reading *reading, const char *url, struct cursor **ret, struct error *error)
+{
+    struct selection rest = rest_of_selection(reading);
     CLEANUP(segment_list_free) segment_list segments = {0};
     AUTO_FREE char *name = xasprintf("the fleet store at %s", url);
 
     if (!answer_finish(&reading->answer, &segments))
-        return malformed(error);
+        return clickhouse_malformed(error);
+    fleet_coverage_add_segments(&reading->coverage, &segments);
 
     int r = cursor_open_segments(name, &segments, &rest, &reading->request->limits, ret, error);
     if (r == 0)
@@ -281,7 +324,8 @@ int fleet_cursor_open(const struct endpoint *endpoint, const struct fleet_reques
     struct reading reading = {
         .request = request,
         .server.cancelled = request->limits.cancelled,
-        .question = {*selection, request->needs.detail | (selection->binary ? DETAIL_STACKS : 0), 0},
+        .question = {.selection = *selection,
+                     .detail = request->needs.detail | (selection->binary ? DETAIL_STACKS : 0)},
         .memory_at_start = memory_thread_balance(),
     };
 

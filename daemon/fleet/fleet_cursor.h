@@ -1,5 +1,8 @@
 /* A cursor on the fleet store. The server does the adding up, and the cursor reads its sums from memory. A
- * window belongs to a selection if its start does. */
+ * window belongs to a selection if its start does.
+ *
+ * It first asks which daemons are behind the selection (recorders.h). From that follow the coverage
+ * (fleet_coverage.h) and what was sampled twice (doubles.h), which both amend the question for the sums. */
 #pragma once
 
 #include "fleet/endpoint.h"

@@ -4,8 +4,10 @@
 
 #include "base/text.h"
 #include "fleet/clickhouse.h"
+#include "model/label_set.h"
 
 #define NO_TEXT "''"
+#define HOST_AND_EVENT "cityHash64(host, event)"
 #define ALWAYS (~0U)
 
 /* The columns of a group, the details that need each, and what stands in for it otherwise. */
@@ -28,6 +30,14 @@ static const struct dimension {
     {"unit", DETAIL_UNITS | DETAIL_PROCESSES, NO_TEXT},
     {"container", DETAIL_PROCESSES, NO_TEXT},
 };
+
+void fleet_question_free(struct fleet_question *question)
+{
+    VECTOR_FOREACH(exclusion, &question->exclusions)
+        vector_free(&exclusion->pids);
+    vector_free(&question->exclusions);
+    vector_free(&question->scalings);
+}
 
 static char *finish(struct buffer *sql)
 {
@@ -91,15 +101,39 @@ static void add_match(struct buffer *sql, const char *before, const char *column
     add_text(sql, ", ", sql_add_glob, glob, ")");
 }
 
+/* Whether the arrays of labels have this value. The caller ends it with what holds if they lack the name. */
+static void add_listed_label(struct buffer *sql, const struct param *label)
+{
+    add_text(sql, "if(has(label_names, ", sql_add_literal, label->name, "), ");
+    add_text(sql, "label_values[indexOf(label_names, ", sql_add_literal, label->name, ")]");
+    add_text(sql, " = ", sql_add_literal, label->value, ", ");
+}
+
 static void add_label(struct buffer *sql, const struct param *label)
 {
     if (text_equal(label->name, "host")) {
         add_text(sql, " AND host = ", sql_add_literal, label->value, "");
         return;
     }
-    add_text(sql, " AND has(label_names, ", sql_add_literal, label->name, ")");
-    add_text(sql, " AND label_values[indexOf(label_names, ", sql_add_literal, label->name, ")]");
-    add_text(sql, " = ", sql_add_literal, label->value, "");
+
+    bool is_column = text_equal(label->name, LABEL_CGROUP) || text_equal(label->name, LABEL_UNIT) ||
+                     text_equal(label->name, LABEL_CONTAINER);
+
+    buffer_add_text(sql, " AND ");
+    add_listed_label(sql, label);
+    if (is_column && *label->value) {
+        buffer_printf(sql, "%s = ", label->name);
+        add_text(sql, "", sql_add_literal, label->value, ")");
+    } else {
+        buffer_add_text(sql, "0)");
+    }
+}
+
+static void add_pids(struct buffer *sql, const u32_vector *pids)
+{
+    for (size_t i = 0; i < pids->count; i++)
+        buffer_printf(sql, "%s%" PRIu32 "%s", i == 0 ? " AND pid IN (" : "", pids->items[i],
+                      i + 1 == pids->count ? ")" : ", ");
 }
 
 /* Copies of a row agree in all of these columns, so they can be tested before FINAL reads the arrays. */
@@ -109,9 +143,7 @@ static void add_conditions(struct buffer *sql, const struct selection *selection
     add_span(sql, selection);
     if (selection->event)
         add_text(sql, " AND position(event, ", sql_add_literal, selection->event, ") = 1");
-    for (size_t i = 0; i < selection->pids.count; i++)
-        buffer_printf(sql, "%s%" PRIu32 "%s", i == 0 ? " AND pid IN (" : "", selection->pids.items[i],
-                      i + 1 == selection->pids.count ? ")" : ", ");
+    add_pids(sql, &selection->pids);
     if (selection->comm) {
         add_match(sql, " AND (", "thread", selection->comm);
         add_match(sql, " OR ", "process", selection->comm);
@@ -127,6 +159,34 @@ static void add_conditions(struct buffer *sql, const struct selection *selection
     }
     VECTOR_FOREACH(label, &selection->labels)
         add_label(sql, label);
+}
+
+static void add_question(struct buffer *sql, const struct fleet_question *question)
+{
+    add_conditions(sql, &question->selection);
+    VECTOR_FOREACH(exclusion, &question->exclusions) {
+        buffer_printf(
+            sql,
+            " AND NOT (origin = %" PRIu64 " AND toUInt32(time) >= %" PRId64 " AND toUInt32(time) < %" PRId64,
+            exclusion->origin, seconds_of(exclusion->span.since), seconds_of(exclusion->span.until));
+        add_pids(sql, &exclusion->pids);
+        add_text(sql, " AND event = ", sql_add_literal, exclusion->event, ")");
+    }
+}
+
+static void add_sum_of_weights(struct buffer *sql, const struct fleet_question *question, const char *column)
+{
+    if (question->scalings.count == 0) {
+        buffer_printf(sql, "sum(%s)", column);
+        return;
+    }
+    buffer_printf(sql, "toUInt64(sum(%s * transform(" HOST_AND_EVENT ", [", column);
+    VECTOR_FOREACH(scaling, &question->scalings)
+        buffer_printf(sql, "%s%" PRIu64, scaling == question->scalings.items ? "" : ",", scaling->id);
+    buffer_add_text(sql, "], [");
+    VECTOR_FOREACH(scaling, &question->scalings)
+        buffer_printf(sql, "%s%.6f", scaling == question->scalings.items ? "" : ",", scaling->factor);
+    buffer_add_text(sql, "], 1.0)))");
 }
 
 /* Grouping by one number is several times faster than by the text it stands for. */
@@ -160,10 +220,10 @@ char *fleet_sql_groups(const struct fleet_question *question, size_t limit)
             buffer_printf(&sql, ", any(%s)", dimensions[i].column);
         else
             buffer_printf(&sql, ", %s AS no_%s", dimensions[i].blank, dimensions[i].column);
-    buffer_add_text(&sql,
-                    ", min(time), max(time + seconds), max(seconds), sum(total_count), sum(total_weight)"
-                    " FROM perfconv.samples FINAL");
-    add_conditions(&sql, &question->selection);
+    buffer_add_text(&sql, ", min(time), max(time + seconds), max(seconds), sum(total_count), ");
+    add_sum_of_weights(&sql, question, "total_weight");
+    buffer_add_text(&sql, " FROM perfconv.samples FINAL");
+    add_question(&sql, question);
     buffer_printf(&sql, " GROUP BY group_id LIMIT %zu", limit);
     return finish(&sql);
 }
@@ -173,10 +233,12 @@ char *fleet_sql_stack_sums(const struct fleet_question *question, size_t limit)
     struct buffer sql = {0};
 
     begin_with_group(&sql, question);
+    buffer_add_text(&sql, ", stack_id, sum(stack_count), ");
+    add_sum_of_weights(&sql, question, "stack_weight");
     buffer_add_text(&sql,
-                    ", stack_id, sum(stack_count), sum(stack_weight) FROM perfconv.samples FINAL"
+                    " FROM perfconv.samples FINAL"
                     " ARRAY JOIN stack_ids AS stack_id, counts AS stack_count, weights AS stack_weight");
-    add_conditions(&sql, &question->selection);
+    add_question(&sql, question);
     buffer_printf(&sql, " GROUP BY group_id, stack_id LIMIT %zu", limit);
     return finish(&sql);
 }
@@ -188,5 +250,93 @@ char *fleet_sql_definitions(const char *table, const char *columns, const struct
     buffer_printf(&sql, "SELECT %s FROM perfconv.%s WHERE ", columns, table);
     add_days(&sql, selection);
     buffer_add_text(&sql, " AND id IN wanted LIMIT 1 BY id");
+    return finish(&sql);
+}
+
+char *fleet_sql_contributions(const struct selection *selection, size_t limit)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(&sql, "SELECT host, event, origin, cityHash64(host), " HOST_AND_EVENT
+                          ", any(event_kind), min(time),"
+                          " max(time + seconds), max(seconds) FROM perfconv.samples");
+    add_conditions(&sql, selection);
+    buffer_printf(&sql, " GROUP BY host, event, origin LIMIT %zu", limit);
+    return finish(&sql);
+}
+
+char *fleet_sql_processes(const struct selection *selection, size_t limit)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(&sql, "SELECT DISTINCT origin, toUInt64(pid) FROM perfconv.samples");
+    add_conditions(&sql, selection);
+    buffer_printf(&sql, " WHERE origin IN wanted LIMIT %zu", limit);
+    return finish(&sql);
+}
+
+/* An enum label_match, for a row of coverage. The host is settled by its having samples. */
+static void add_label_match(struct buffer *sql, const struct selection *selection)
+{
+    buffer_add_text(sql, "toUInt8(arraySort([2");
+    VECTOR_FOREACH(label, &selection->labels)
+        if (!text_equal(label->name, "host")) {
+            buffer_add_text(sql, ", 2 * ");
+            add_listed_label(sql, label);
+            buffer_add_text(sql, "0.5)");
+        }
+    buffer_add_text(sql, "])[1])");
+}
+
+/* A gap is only known from the segments on both sides of it. */
+static void add_coverage_conditions(struct buffer *sql, const struct selection *selection)
+{
+    struct selection wider = {.since = seconds_of(selection->since) * SECOND - DAY,
+                              .until = seconds_of(selection->until) * SECOND + DAY};
+
+    buffer_add_text(sql, " WHERE ");
+    add_days(sql, &wider);
+    buffer_add_text(sql, " AND cityHash64(host) IN wanted");
+}
+
+/* Without FINAL, as a later report of a segment only raises these numbers. A segment that is not near the
+ * selection has none of its samples, even with the longest windows and its last report an hour old. */
+char *fleet_sql_stretches(const struct selection *selection, size_t limit)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(
+        &sql,
+        "SELECT host, arrayStringConcat(arrayMap(name -> concat(name, '\\n'), events)) AS event_lines, ");
+    add_label_match(&sql, selection);
+    buffer_printf(&sql,
+                  " AS label_match, max(if((multiIf(intDiv(until, 1000000000) < %" PRId64 ", 0,"
+                  " intDiv(since, 1000000000) > %" PRId64 ", 2, 1) AS side) = 1, origin, 0)),",
+                  seconds_of(selection->since) - 3 * HOUR / SECOND,
+                  seconds_of(selection->until) + HOUR / SECOND);
+    buffer_add_text(&sql, " min(since), max(until), max(ended), max(seconds),"
+                          " any(wall_offset), any(scope), max(notEmpty(loss_counts)) FROM perfconv.coverage");
+    add_coverage_conditions(&sql, selection);
+    buffer_printf(&sql, " GROUP BY host, event_lines, label_match, side, if(side = 1, id, 0) LIMIT %zu",
+                  limit);
+    return finish(&sql);
+}
+
+char *fleet_sql_losses(const struct selection *selection, size_t limit)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(
+        &sql, "SELECT intDiv(loss_first, 60000000000) AS minute, loss_cause, loss_event, min(loss_first),"
+              " max(loss_last), sum(loss_count) FROM perfconv.coverage FINAL"
+              " ARRAY JOIN loss_firsts AS loss_first, loss_lasts AS loss_last, loss_causes AS loss_cause,"
+              " loss_events AS loss_event, loss_counts AS loss_count");
+    add_coverage_conditions(&sql, selection);
+    buffer_printf(&sql,
+                  " AND intDiv(loss_last, 1000000000) >= %" PRId64
+                  " AND intDiv(loss_first, 1000000000) < %" PRId64 " AND ",
+                  seconds_of(selection->since), seconds_of(selection->until));
+    add_label_match(&sql, selection);
+    buffer_printf(&sql, " > 0 GROUP BY minute, loss_cause, loss_event LIMIT %zu", limit);
     return finish(&sql);
 }

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/worker.h"
 #include "fleet/marks.h"
+#include "query/overlap.h"
 
 /* A batch ends at the first of these, but has at least one window. */
 #define BATCH_DURATION HOUR
@@ -25,7 +26,8 @@ struct outbox {
 
     /* The worker's. */
     struct marks *marks;
-    bool marks_failing;
+    struct coverage_outbox *coverage; /* NULL if the destination keeps none */
+    bool marks_failing, has_warned_of_overlap;
     int64_t named_horizon;
 
     pthread_mutex_t lock; /* for the rest */
@@ -200,9 +202,29 @@ static bool pass_over_expired(struct outbox *outbox, struct backlog *backlog)
     return true;
 }
 
+/* A destination that keeps coverage sorts this out when it is asked. Any other adds up what it is sent. */
+static void warn_of_overlap(struct outbox *outbox, const struct segment_entry *segment,
+                            const segment_list *segments)
+{
+    struct selection daemons = SELECTION_DEFAULT;
+
+    if (outbox->coverage || outbox->has_warned_of_overlap)
+        return;
+    daemons.without_runs = true;
+
+    struct overlap *overlap = overlap_find(segments, segment, &daemons);
+    if (overlap)
+        log_warning(
+            "two daemons sampled into this store at once; %s will count a process that both sampled twice",
+            outbox->destination.name);
+    outbox->has_warned_of_overlap = overlap;
+    overlap_destroy(overlap);
+}
+
 static int ship_segment(struct outbox *outbox, struct backlog *backlog, const segment_list *segments,
                         struct error *error)
 {
+    warn_of_overlap(outbox, backlog->segment, segments);
     if (!marks_find(outbox->marks, backlog->mark.segment))
         set_mark(outbox, &backlog->mark, segments);
     while (backlog->mark.until < backlog->until) {
@@ -214,6 +236,47 @@ static int ship_segment(struct outbox *outbox, struct backlog *backlog, const se
         set_mark(outbox, &backlog->mark, segments);
     }
     return 0;
+}
+
+/* For a segment whose samples have all gone, as far as they are due. */
+static bool make_report(const struct outbox *outbox, const struct segment_entry *segment,
+                        struct coverage_report *ret)
+{
+    const struct segment_info *info = &segment->info;
+    uint64_t id = marks_segment_id(segment);
+    const struct mark *known = marks_find(outbox->marks, id);
+
+    if (info->run > 0 || !info->has_coverage || (!segment->sealed && outbox->named_horizon == INT64_MIN))
+        return false;
+    *ret = (struct coverage_report){segment, info->sample_rows > 0 ? id : 0,
+                                    info->covered_until + info->wall_offset,
+                                    known ? known->window : outbox->source.window, 0};
+    if (!segment->sealed)
+        ret->until =
+            MIN(ret->until, outbox_window_start(outbox->named_horizon + info->wall_offset, ret->window));
+    return ret->until > info->covered_since + info->wall_offset;
+}
+
+static void ship_coverage(struct outbox *outbox, const segment_list *segments)
+{
+    coverage_reports reports = {0};
+    struct coverage_report report;
+    struct error error;
+
+    VECTOR_FOREACH(segment, segments)
+        if (make_report(outbox, segment, &report))
+            vector_push(&reports, report);
+
+    int r = coverage_outbox_offer(outbox->coverage, &reports, segments, &error);
+    vector_free(&reports);
+    if (r == -ECANCELED)
+        return;
+    if (r < 0 && !*outbox->state.coverage_error.message)
+        log_warning("cannot tell %s when this host was sampling: %s; samples are shipped all the same",
+                    outbox->destination.name, error.message);
+    pthread_mutex_lock(&outbox->lock);
+    outbox->state.coverage_error = r < 0 ? error : (struct error){""};
+    pthread_mutex_unlock(&outbox->lock);
 }
 
 static int ship_store(struct outbox *outbox, struct error *error)
@@ -231,9 +294,12 @@ static int ship_store(struct outbox *outbox, struct error *error)
     for (size_t i = 0; r == 0 && i < segments.count; i++)
         if (find_backlog(outbox, &segments.items[i], &backlog))
             r = ship_segment(outbox, &backlog, &segments, error);
-    if (r == 0)
-        set_waiting_since(outbox, 0);
-    return r;
+    if (r < 0)
+        return r;
+    set_waiting_since(outbox, 0);
+    if (outbox->coverage)
+        ship_coverage(outbox, &segments);
+    return 0;
 }
 
 /* For between half of this time and all of it, so that a fleet does not come back in step. */
@@ -271,9 +337,10 @@ static void catch_up(void *argument)
 int outbox_create(const struct outbox_source *source, const struct outbox_destination *destination,
                   struct outbox **ret, struct error *error)
 {
-    AUTO_FREE char *path =
-        xasprintf("%s/%s-%08" PRIx32 ".marks", catalog_path(source->catalog), destination->name,
-                  (uint32_t)hash_bytes(destination->url, strlen(destination->url), 0));
+    AUTO_FREE char *stem = xasprintf("%s/%s-%08" PRIx32, catalog_path(source->catalog), destination->name,
+                                     (uint32_t)hash_bytes(destination->url, strlen(destination->url), 0));
+    AUTO_FREE char *path = xasprintf("%s.marks", stem);
+    AUTO_FREE char *coverage_path = xasprintf("%s.coverage", stem);
     struct outbox *outbox = NEW(struct outbox);
 
     outbox->source = *source;
@@ -284,6 +351,9 @@ int outbox_create(const struct outbox_source *source, const struct outbox_destin
     pthread_cond_init(&outbox->stopped, NULL);
 
     int r = marks_open(path, &outbox->marks, error);
+    if (r == 0 && destination->ship_coverage)
+        r = coverage_outbox_create(coverage_path, destination->ship_coverage, destination->context,
+                                   &outbox->cancelled, &outbox->coverage, error);
     if (r < 0) {
         outbox_destroy(outbox);
         return r;
@@ -303,6 +373,7 @@ void outbox_destroy(struct outbox *outbox)
         worker_destroy(outbox->worker);
     }
     marks_close(outbox->marks);
+    coverage_outbox_destroy(outbox->coverage);
     outbox->destination.destroy(outbox->destination.context);
     free(outbox);
 }

@@ -10,6 +10,7 @@
  *     outbox_create; outbox_advance, once a window; outbox_stop; perhaps outbox_finish; outbox_destroy */
 #pragma once
 
+#include "fleet/coverage_outbox.h"
 #include "query/cursor.h"
 
 struct outbox_batch {
@@ -30,6 +31,7 @@ struct outbox_destination {
     /* On the outbox's thread. After a failure the batch comes again, later and later; but -EBADMSG says
      * that it can never be delivered, and it is counted as dropped. */
     int (*ship)(void *context, const struct outbox_batch *batch, struct error *error);
+    coverage_sender ship_coverage; /* NULL if it keeps none */
     void (*destroy)(void *context);
 };
 
@@ -42,14 +44,15 @@ struct outbox_source {
 
 struct outbox_state {
     const char *name, *url;
-    int64_t lag;               /* the age of the oldest complete window that is waiting; 0 if none is */
-    int64_t last_success;      /* wall; 0 if nothing was shipped yet */
-    uint64_t batches, samples; /* shipped since the start */
-    uint64_t dropped;          /* batches that were refused for good, or damaged in the store */
-    uint64_t expired;          /* samples that were passed over for their age */
-    uint64_t failures;         /* attempts since the start */
-    bool failing;              /* the last attempt failed */
-    struct error last_error;   /* "" if there never was one */
+    int64_t lag;                 /* the age of the oldest complete window that is waiting; 0 if none is */
+    int64_t last_success;        /* wall; 0 if nothing was shipped yet */
+    uint64_t batches, samples;   /* shipped since the start */
+    uint64_t dropped;            /* batches that were refused for good, or damaged in the store */
+    uint64_t expired;            /* samples that were passed over for their age */
+    uint64_t failures;           /* attempts since the start */
+    bool failing;                /* the last attempt failed */
+    struct error last_error;     /* "" if there never was one */
+    struct error coverage_error; /* why coverage is not arriving, or "" */
 };
 
 struct outbox;

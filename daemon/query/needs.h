@@ -2,6 +2,7 @@
  * what keeps an answer about a thousand hosts as small as one about a single host. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* What must be told apart, besides events. */
@@ -20,4 +21,5 @@ enum detail {
 struct needs {
     unsigned detail;     /* enum detail */
     size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
+    bool rates;          /* costs will be divided by the covered time, so they may be scaled to suit that */
 };

@@ -10,9 +10,6 @@
 /* Two programs that measure one clock's offset agree far better than this. */
 #define SAME_CLOCK_TOLERANCE (10 * MILLISECOND)
 
-/* Empty, and changes nothing that it is joined with. */
-#define NO_SPAN ((struct span){INT64_MAX, INT64_MIN})
-
 bool span_takes_run(const struct selection *selection, const struct segment_entry *segment)
 {
     return selection->without_runs ? segment->info.run == 0
@@ -99,7 +96,7 @@ struct span span_intersect(struct span a, struct span b)
     return (struct span){MAX(a.since, b.since), MIN(a.until, b.until)};
 }
 
-static struct span span_join(struct span a, struct span b)
+struct span span_join(struct span a, struct span b)
 {
     return (struct span){MIN(a.since, b.since), MAX(a.until, b.until)};
 }
@@ -122,9 +119,14 @@ struct span span_covered(const struct segment_entry *segment)
                : NO_SPAN;
 }
 
+bool span_is_one_clock(int64_t wall_offset, int64_t other)
+{
+    return (uint64_t)MAX(wall_offset, other) - (uint64_t)MIN(wall_offset, other) < SAME_CLOCK_TOLERANCE;
+}
+
 bool span_have_one_clock(const struct segment_entry *a, const struct segment_entry *b)
 {
-    return llabs(a->info.wall_offset - b->info.wall_offset) < SAME_CLOCK_TOLERANCE;
+    return span_is_one_clock(a->info.wall_offset, b->info.wall_offset);
 }
 
 struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment)

@@ -28,9 +28,13 @@ struct span {
 
 typedef VECTOR(struct span) span_vector;
 
+/* Empty, and changes nothing that it is joined with. */
+#define NO_SPAN ((struct span){INT64_MAX, INT64_MIN})
+
 /* 0 if it is empty, and at most INT64_MAX. */
 int64_t span_length(struct span span);
 struct span span_intersect(struct span a, struct span b);
+struct span span_join(struct span a, struct span b); /* with the time between them */
 
 /* From a segment's first sample to its last; and the time that it says it was sampling. Either can be empty.
  */
@@ -39,6 +43,7 @@ struct span span_covered(const struct segment_entry *segment);
 
 /* Whether the segments' times are of one boot, without a step of the clock between them. */
 bool span_have_one_clock(const struct segment_entry *a, const struct segment_entry *b);
+bool span_is_one_clock(int64_t wall_offset, int64_t other);
 
 /* All the time that one segment knows of, or all segments that belong to no run, cut to the selection. */
 struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment);

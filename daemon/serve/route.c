@@ -126,6 +126,7 @@ static char *describe_outage(const struct query *query)
 int query_open_cursor(struct query *query, struct needs needs, struct error *error)
 {
     query->needs = needs;
+    query->needs.rates |= query->base_params.count > 0;
 
     int r = open_cursor(query, &query->selection, &query->cursor, error);
     AUTO_FREE char *outage = describe_outage(query);

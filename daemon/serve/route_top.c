@@ -95,7 +95,8 @@ static int answer(struct query *query, struct error *error)
     if (r >= 0)
         r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);
     if (r >= 0)
-        r = query_open_cursor(query, (struct needs){.detail = grouping_detail((enum grouping)by)}, error);
+        r = query_open_cursor(
+            query, (struct needs){.detail = grouping_detail((enum grouping)by), .rates = true}, error);
     if (r < 0)
         return r;
 

@@ -115,15 +115,20 @@ def test_neither_a_redirect_nor_the_environment_sends_credentials_elsewhere(host
     assert not elsewhere.requests
 
 
-def test_an_idle_host_sends_and_writes_nothing(hosts, serve, compile_program):
+def test_an_idle_host_sends_and_writes_next_to_nothing(hosts, serve, compile_program):
     server = serve(lambda request: request.reply(200))
     daemon, _ = hosts.sample("idle", server.url, [compile_program("three_to_one.c"), 1])
+    [log] = daemon.store.glob("*.open-wal")
     busy, program = hosts.sample("busy", serve(lambda request: request.reply(200)).url,
                                  [compile_program("three_to_one.c"), 100])
+    size = log.stat().st_size
     program.finish()
     hosts.wait_until_shipped(busy)  # by when the other has had its turns
+    assert log.stat().st_size == size
     daemon.stop()
-    assert not server.requests and not list(daemon.store.glob("*.marks"))
+
+    [request] = server.requests
+    assert "INSERT INTO perfconv.coverage" in request.text and len(request.body) < 200
 
 
 @pytest.mark.parametrize("options, cause", [

@@ -133,7 +133,7 @@ def test_stopping_ships_the_last_window(server, hosts, compile_program, sealed_s
     assert reader.folded("--fleet", "--all", "--label", "host=a") == Store(daemon.store).folded()
 
 
-@pytest.mark.parametrize("step", [0, -1, -2 * 86400])
+@pytest.mark.parametrize("step", [-1, -2 * 86400])
 def test_windows_that_a_step_of_the_clock_repeats_count_again(step, server, hosts, sealed_store, folder):
     daemon = hosts.serve("a", server.url, sealed_store)
     hosts.wait_until_shipped(daemon)

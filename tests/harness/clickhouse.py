@@ -10,6 +10,7 @@ from .requirements import unavailable
 
 PROGRAM = BUILD / "tests/tools/clickhouse-server"
 USER, PASSWORD = "shipper", "s3cret:'pass\\word"
+LIMITED_USER = "inserter"  # who may not create or alter a table
 
 CONFIG = """<yandex>
   <logger><level>warning</level><log>{folder}/server.log</log></logger>
@@ -30,13 +31,18 @@ SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>
 
 # The profile asks for half answers, which the daemon must overrule.
 USERS = f"""<yandex>
-  <profiles><default><skip_unavailable_shards>1</skip_unavailable_shards></default></profiles>
+  <profiles>
+    <default><skip_unavailable_shards>1</skip_unavailable_shards></default>
+    <no_ddl><allow_ddl>0</allow_ddl></no_ddl>
+  </profiles>
   <quotas><default/></quotas>
   <users>
     <default><password/><networks><ip>127.0.0.1</ip></networks>
       <profile>default</profile><quota>default</quota></default>
     <{USER}><password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
       <profile>default</profile><quota>default</quota></{USER}>
+    <{LIMITED_USER}><password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
+      <profile>no_ddl</profile><quota>default</quota></{LIMITED_USER}>
   </users>
 </yandex>"""
 
@@ -102,8 +108,8 @@ class Server:
     def number(self, statement):
         return int(self.query(statement))
 
-    def run_script(self, name):
-        for statement in (ROOT / "schema" / name).read_text().split(";\n")[:-1]:
+    def run_script(self, name, source=ROOT):
+        for statement in (source / "schema" / name).read_text().split(";\n")[:-1]:
             self.query(statement)
 
     def __enter__(self):
@@ -115,12 +121,12 @@ class Server:
             holder.close()
 
 
-def start_cluster(folder, stack, count=2):
-    """Shards that are set up as docs/fleet.md says, and killed when the ExitStack unwinds."""
+def start_cluster(folder, stack, count=2, source=ROOT):
+    """Shards that are set up as docs/fleet.md says, by the files of `source`, and killed when `stack` unwinds."""
     shards = [stack.enter_context(Server(folder / f"shard{number}")) for number in range(count)]
     for shard in shards:
         shard.shards = shards
         shard.start()
-        shard.run_script("fleet.sql")
-        shard.run_script("fleet-cluster.sql")
+        shard.run_script("fleet.sql", source)
+        shard.run_script("fleet-cluster.sql", source)
     return shards
