@@ -9,6 +9,7 @@
 #include "export/format.h"
 #include "export/pprof/pprof_tables.h"
 #include "export/protobuf.h"
+#include "model/label_set.h"
 #include "query/call_tree.h"
 
 /* The server's defaults. */
@@ -27,7 +28,7 @@ struct stack_weight {
 
 struct series {
     const struct stored_event *event;
-    const struct stored_thread *thread; /* the first that was seen */
+    const struct stored_thread *thread; /* the first that was seen; the others would give the same labels */
     int64_t first_time;
     VECTOR(struct stack_weight) stacks;
 };
@@ -35,10 +36,11 @@ struct series {
 struct window {
     const struct outbox_batch *batch;
     struct call_tree tree;
-    struct string_table services;
-    struct key_table series_keys; /* (event id, service) */
-    VECTOR(struct series) series; /* by those keys */
-    struct hash_map positions;    /* (series, node) to its place in stacks, from 1 */
+    struct key_table sources; /* (event id, thread id) */
+    u32_vector series_of_source;
+    struct string_table series_keys; /* an event's id and the labels, as bytes */
+    VECTOR(struct series) series;    /* by those keys */
+    struct hash_map positions;       /* (series, node) to its place in stacks, from 1 */
     u64_vector frames;
 };
 
@@ -57,8 +59,9 @@ static const struct location cut_location = {.binary = &cut_binary, .line_count 
 static void window_free(struct window *window)
 {
     call_tree_free(&window->tree);
-    string_table_free(&window->services);
-    key_table_free(&window->series_keys);
+    key_table_free(&window->sources);
+    vector_free(&window->series_of_source);
+    string_table_free(&window->series_keys);
     VECTOR_FOREACH(series, &window->series)
         vector_free(&series->stacks);
     vector_free(&window->series);
@@ -71,25 +74,6 @@ static const char *service_of(const struct stored_thread *thread)
     return *thread->labels->unit    ? thread->labels->unit
            : *thread->process->name ? thread->process->name
                                     : "unknown";
-}
-
-static void add_sample(struct window *window, const struct sample *sample)
-{
-    uint32_t service = string_table_intern(&window->services, service_of(sample->thread), NULL);
-    uint32_t id = pair_intern(&window->series_keys, sample->event->id, service, NULL);
-    uint32_t node = call_tree_add(&window->tree, window->batch->cursor);
-    struct hash_entry *position = hash_map_put(&window->positions, (uint64_t)id << 32 | node);
-    struct series *series = vector_at(&window->series, id - 1);
-
-    if (!series->event)
-        *series =
-            (struct series){.event = sample->event, .thread = sample->thread, .first_time = sample->time};
-    if (position->number == 0)
-        position->number = series->stacks.count + 1;
-
-    struct stack_weight *stack = vector_at(&series->stacks, position->number - 1);
-    stack->node = node;
-    stack->weight += sample->weight;
 }
 
 /* Letters, digits and underscores, but not a digit first, nor the two underscores of the server's own. */
@@ -147,6 +131,47 @@ static void make_labels(const struct series *series, const struct profile_type *
         make_identifier(name, sizeof(name), label->name);
         add_label(labels, name, label->value);
     }
+    add_label(labels, LABEL_UNIT, series->thread->labels->unit);
+    add_label(labels, LABEL_CONTAINER, series->thread->labels->container);
+    add_label(labels, LABEL_CGROUP, series->thread->labels->cgroup);
+}
+
+/* By the labels as they are sent. Threads whose own differ only beyond the server's limits share a series. */
+static uint32_t intern_series(struct window *window, const struct sample *sample)
+{
+    uint32_t source = pair_intern(&window->sources, sample->event->id, sample->thread->id, NULL);
+    uint32_t *id = vector_at(&window->series_of_source, source);
+
+    if (*id > 0)
+        return *id;
+
+    struct profile_type type = type_of(cursor_survey(window->batch->cursor), sample->event);
+    CLEANUP(params_free) param_list labels = {0};
+    CLEANUP(buffer_free) struct buffer key = {0};
+
+    make_labels(&(struct series){.event = sample->event, .thread = sample->thread}, &type, &labels);
+    buffer_add_varint(&key, sample->event->id);
+    VECTOR_FOREACH(label, &labels)
+        buffer_printf(&key, "%s=%s\n", label->name, label->value);
+    return *id = string_table_intern_bytes(&window->series_keys, key.data, key.size, NULL);
+}
+
+static void add_sample(struct window *window, const struct sample *sample)
+{
+    uint32_t id = intern_series(window, sample);
+    uint32_t node = call_tree_add(&window->tree, window->batch->cursor);
+    struct hash_entry *position = hash_map_put(&window->positions, (uint64_t)id << 32 | node);
+    struct series *series = vector_at(&window->series, id - 1);
+
+    if (!series->event)
+        *series =
+            (struct series){.event = sample->event, .thread = sample->thread, .first_time = sample->time};
+    if (position->number == 0)
+        position->number = series->stacks.count + 1;
+
+    struct stack_weight *stack = vector_at(&series->stacks, position->number - 1);
+    stack->node = node;
+    stack->weight += sample->weight;
 }
 
 static void write_header(struct pprof_tables *tables, const struct series *series,
@@ -220,7 +245,7 @@ int pyroscope_profiles_visit(const struct outbox_batch *batch, pyroscope_visitor
                              struct error *error)
 {
     CLEANUP(window_free)
-    struct window window = {.batch = batch, .series_keys = KEY_TABLE(1)};
+    struct window window = {.batch = batch, .sources = KEY_TABLE(1)};
     const struct sample *sample;
     int r;
 

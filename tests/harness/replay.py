@@ -25,3 +25,13 @@ def sql(path, statement, mode="rw"):
 def sealed(folder):
     """The sealed segments of a store, oldest first."""
     return sorted(folder.glob("[0-9]*.db"))
+
+
+def label_threads_in_turn(store, *label_sets):
+    """Gives the first thread of each sealed segment the first dict of labels, the second the next, and so on."""
+    for segment in sealed(store.path):
+        sql(segment, "DELETE FROM label_sets")
+        sql(segment, "INSERT INTO label_sets VALUES " + ", ".join(
+            f"({number}, '{name}', '{value}')" for number, labels in enumerate(label_sets, 1)
+            for name, value in labels.items()))
+        sql(segment, f"UPDATE threads SET label_set = (id - 1) % {len(label_sets)} + 1")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from harness import BUILD, Store, run, wait_until
 from harness.heap import preloaded
 from harness.listener import LISTEN, Listener
 from harness.pyroscope import Pyroscope
+from harness.replay import label_threads_in_turn, sealed, sql
 from harness.web_server import web_server
 
 
@@ -66,6 +68,26 @@ def test_each_service_is_a_series_with_all_its_time(serve, start_daemon, folder)
     count = len(mock.requests)
     shipper(start_daemon, mock).stop()
     assert len(mock.requests) == count
+
+
+def test_each_thread_brings_its_own_labels(serve, start_daemon, folder):
+    totals, mock = replay(folder, 2, "--programs", 1), serve()
+    store = Store(folder / "store")
+    label_threads_in_turn(store, *({"cgroup": f"/{name}", "unit": "shop.service", "container": name, "my.team": name}
+                                   for name in ("red", "blue")))
+    shipping(shipper(start_daemon, mock), totals["samples"])
+    for name in ("red", "blue"):
+        pushed = mock.stacks(service_name="shop.service", unit="shop.service", cgroup=f"/{name}", container=name,
+                             my_team=name)
+        assert pushed.total() == store.folded("--cgroup", f"/{name}").total() * 10_000_000 > 0
+
+
+def test_two_daemons_on_one_store_get_a_warning(serve, start_daemon, folder):
+    replay(folder, 2)
+    [segment] = sealed(folder / "store")
+    sql(shutil.copy(segment, segment.with_name(f"00000002{segment.name[8:]}")), "UPDATE segment SET sequence = 2")
+    daemon = shipper(start_daemon, serve(lambda number: 400))
+    wait_until(lambda: "will count a process that both sampled twice" in daemon.log(), "the warning")
 
 
 def test_a_large_window_is_split_and_a_retry_repeats_no_part(serve, start_daemon, folder):
