@@ -80,29 +80,16 @@ static uint32_t intern_comm(struct folded *folded, const struct stored_thread *t
     return *comm;
 }
 
-static size_t find_line(struct folded *folded, struct cursor *cursor, const struct sample *sample)
+static void add_sum(struct folded *folded, struct cursor *cursor, const struct stored_thread *thread,
+                    uint64_t weight)
 {
-    uint32_t comm = intern_comm(folded, sample->thread), node = call_tree_add(&folded->tree, cursor);
+    uint32_t comm = intern_comm(folded, thread), node = call_tree_add(&folded->tree, cursor);
     uint32_t id = node_tags_intern(&folded->line_keys, node, comm);
 
     if (id > folded->lines.count)
         vector_push(&folded->lines,
                     (struct line){.comm = string_table_text(&folded->comms, comm), .node = node});
-    return id - 1;
-}
-
-static void add_sample(struct folded *folded, struct cursor *cursor, const struct sample *sample)
-{
-    if (sample->event->kind == EVENT_HEAP && sample->action == SAMPLE_FREED) {
-        vector_at(&folded->lines, *cursor_block_memo(cursor))->weight -= sample->weight;
-        return;
-    }
-
-    size_t line = find_line(folded, cursor, sample);
-    bool by_weight = sample->event->kind == EVENT_OFF_CPU || sample->event->kind == EVENT_HEAP;
-    if (sample->event->kind == EVENT_HEAP)
-        *cursor_block_memo(cursor) = line;
-    vector_at(&folded->lines, line)->weight += by_weight ? sample->weight : sample->count;
+    vector_at(&folded->lines, id - 1)->weight += weight;
 }
 
 static int compare_names(const void *a, const void *b, void *names)
@@ -161,8 +148,6 @@ static int write_lines(struct folded *folded, uint64_t unit, struct output *outp
 {
     vector_push(&folded->path, (struct path_step){0});
     VECTOR_FOREACH(line, &folded->lines) {
-        if (line->weight == 0)
-            continue; /* all was freed */
         move_path(folded, line->node);
         buffer_add_text(&output->buffer, line->comm);
         buffer_add(&output->buffer, folded->path_text.data, folded->path_text.size);
@@ -181,15 +166,21 @@ static int folded_write(const struct export_request *request, struct error *erro
 {
     CLEANUP(folded_free) struct folded folded = {.tree = {.label_frame = intern_name, .context = &folded}};
     const struct stored_event *event = cursor_survey(request->cursor)->events[0];
-    const struct sample *sample;
+    bool by_weight = event->kind == EVENT_OFF_CPU || event->unit == UNIT_BYTES;
+    const struct sum *sum;
     int r;
 
-    while ((r = cursor_next(request->cursor, &sample, error)) > 0)
-        add_sample(&folded, request->cursor, sample);
+    while ((r = cursor_next_sum(request->cursor, &sum, error)) > 0) {
+        uint64_t weight = by_weight ? sum->amount.weight : sum->amount.samples;
+
+        if (weight > 0)
+            add_sum(&folded, request->cursor, sum->thread, weight);
+    }
+    node_tags_free(&folded.line_keys);
+    if (r >= 0)
+        r = cursor_check_room(request->cursor, call_tree_count(&folded.tree) * CALL_TREE_ORDER_BYTES, error);
     if (r < 0)
         return r;
-
-    node_tags_free(&folded.line_keys);
     sort_lines(&folded);
     return write_lines(&folded, event->kind == EVENT_OFF_CPU ? MICROSECOND : 1, request->output, error);
 }
@@ -198,6 +189,7 @@ const struct format folded_format = {
     .name = "folded",
     .content_type = "text/plain; charset=utf-8",
     .one_event = true,
+    .reads_sums = true,
     .shows_heap = true,
     .write = folded_write,
 };

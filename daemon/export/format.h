@@ -35,6 +35,7 @@ struct format {
     const char *content_type;   /* perfconvctl keeps application/octet-stream from a terminal */
     const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
     bool one_event;             /* the cursor is narrowed to one event before write() */
+    bool reads_sums;            /* with cursor_next_sum() */
     bool needs_times;
     bool shows_heap; /* otherwise that event is left out; see cursor_flatten_heap() for how it comes */
     bool compares;   /* it can be given a base */

@@ -207,7 +207,7 @@ static int write_block(struct heaptrack *writer, struct cursor *cursor, struct s
     if (block.action != SAMPLE_FREED)
         *memo = (uint64_t)define_trace(writer, cursor) * 2 + !writer->has_kind_zero;
 
-    block.count = (MAX(block.count, 1) - 1) / bundle + 1;
+    block.count = (MAX(block.allocations, 1) - 1) / bundle + 1;
     for (uint64_t i = 0; r >= 0 && i < block.count; i++) {
         uint64_t size = sample_share(&block, i);
         uint32_t trace = (uint32_t)(*memo / 2);
@@ -230,7 +230,7 @@ static int write_heap(struct heaptrack *writer, struct cursor *cursor, struct er
 
     while ((r = cursor_next(cursor, &sample, error)) > 0) {
         blocks += sample->action != SAMPLE_FREED;
-        allocations += sample->action != SAMPLE_FREED ? sample->count : 0;
+        allocations += sample->action != SAMPLE_FREED ? sample->allocations : 0;
     }
     if (r < 0)
         return r;

@@ -163,20 +163,19 @@ static int compare_sums(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->stack, b->stack);
 }
 
-/* A cursor takes two heap blocks with one number for the same, even in different segments. */
-static void pack_sums(struct answer_part *part, struct block_codec *codec, uint64_t *heap_blocks)
+/* Every sum gets a block number of its own, as a cursor takes heap rows with one number for the same block.
+ */
+static void pack_sums(struct answer_part *part, struct block_codec *codec, uint64_t *rows)
 {
     struct segment_info *info = &part->segment->info;
     struct block_writer writer = BLOCK_WRITER(BLOCK_SAMPLES);
 
     vector_sort(&part->sums, compare_sums);
     VECTOR_FOREACH(sum, &part->sums) {
-        bool is_heap = part->segment->events.items[sum->event - 1].kind == EVENT_HEAP;
         uint64_t values[MAX_COLUMNS] = {
-            [SAMPLE_TIME] = (uint64_t)sum->time, [SAMPLE_EVENT] = sum->event,
-            [SAMPLE_THREAD] = sum->thread,       [SAMPLE_CPU] = CPU_UNKNOWN,
-            [SAMPLE_STACK] = sum->stack,         [SAMPLE_COUNT] = sum->count,
-            [SAMPLE_WEIGHT] = sum->weight,       [SAMPLE_BLOCK] = is_heap ? ++*heap_blocks : 0,
+            [SAMPLE_TIME] = (uint64_t)sum->time, [SAMPLE_EVENT] = sum->event, [SAMPLE_THREAD] = sum->thread,
+            [SAMPLE_CPU] = CPU_UNKNOWN,          [SAMPLE_STACK] = sum->stack, [SAMPLE_COUNT] = sum->count,
+            [SAMPLE_WEIGHT] = sum->weight,       [SAMPLE_BLOCK] = ++*rows,
         };
 
         block_writer_add(&writer, values, codec, &part->segment->blocks);
@@ -191,12 +190,12 @@ static void pack_sums(struct answer_part *part, struct block_codec *codec, uint6
 bool answer_finish(struct answer *answer, segment_list *ret)
 {
     CLEANUP(block_codec_free) struct block_codec codec = {0};
-    uint64_t heap_blocks = 0;
+    uint64_t rows = 0;
     bool good = true;
 
     *ret = (segment_list){0};
     VECTOR_FOREACH(part, &answer->parts) {
-        pack_sums(part, &codec, &heap_blocks);
+        pack_sums(part, &codec, &rows);
         good &= segment_is_consistent(part->segment);
 
         struct segment_entry entry = {.stem = xstrdup("of the fleet's answer"), .info = part->segment->info};

@@ -230,9 +230,9 @@ static void add_sample(struct encoder *encoder, const struct sample *sample)
         row->last_entry = entry_id;
         row->entry_count++;
     }
-    entry->count += sample->count;
+    entry->count += sample_multiplicity(sample);
     entry->weight += sample->weight;
-    row->count += sample->count;
+    row->count += sample_multiplicity(sample);
     row->weight += sample->weight;
 }
 

@@ -1,5 +1,5 @@
 /* What a cursor yields. Everything here belongs to the cursor and lives until it is closed, except
- * struct sample, which lives until the next one is read.
+ * struct sample and struct sum, which live until the next one is read.
  *
  * Each kind of object is numbered 1, 2, 3... with the first used first, and equal objects from different
  * segments are one object, so a format can keep its own notes in a vector indexed by id. Text is never
@@ -113,5 +113,32 @@ struct sample {
     uint64_t count;  /* how many samples this one stands for: 1, unless the data was thinned or aggregated */
     uint64_t weight; /* of all of them together, in the event's unit: a counter's period */
     enum sample_action action;
-    uint64_t block; /* heap events: which allocation, unique on its host */
+    uint64_t block;       /* heap events: which allocation, unique on its host */
+    uint64_t allocations; /* heap events: how many like it the block stands for; its count is always 1 */
+};
+
+/* For tables with one column of counts: the samples, or allocations, that a sample stands for. */
+static inline uint64_t sample_multiplicity(const struct sample *sample)
+{
+    return sample->event->kind == EVENT_HEAP ? sample->allocations : sample->count;
+}
+
+/* What some samples come to. */
+struct amount {
+    uint64_t samples, weight;
+    double variance; /* of weight, from sampling: the sum of the squares of the samples' weights */
+};
+
+struct allocated {
+    uint64_t allocations, bytes;
+};
+
+/* Some samples of one thread and stack together. */
+struct sum {
+    const struct stored_thread *thread;
+    struct amount amount; /* heap events: of the blocks that are live at the end of the span */
+
+    /* Heap events only. */
+    uint64_t live_allocations; /* that those blocks stand for */
+    struct allocated made;     /* within the span, freed or not */
 };

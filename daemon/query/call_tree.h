@@ -40,7 +40,8 @@ void call_tree_relabel(struct call_tree *tree, const uint32_t *numbers);
 void call_tree_lay_out(const struct call_tree *tree, uint32_t *counts);
 
 /* For each node, its place in a depth-first walk that takes children in the order of labels, which lists each
- * label once. The root's place is 0. */
+ * label once. The root's place is 0. It takes this much memory for each node. */
+#define CALL_TREE_ORDER_BYTES (4 * sizeof(uint32_t))
 void call_tree_order(const struct call_tree *tree, const u32_vector *labels, u32_vector *ret);
 
 static inline uint32_t call_tree_count(const struct call_tree *tree)

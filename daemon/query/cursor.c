@@ -7,7 +7,7 @@
 #include "query/cursor_state.h"
 #include "query/span.h"
 
-#define SAMPLES_BETWEEN_CHECKS 1024
+#define SAMPLES_BETWEEN_CHECKS 64 /* each can add thousands of frames to a tree */
 #define MAX_NOTES 32
 
 /* A query that takes only one part in this many of the memory is never refused for what others take. */
@@ -35,7 +35,7 @@ const string_vector *cursor_notes(const struct cursor *cursor)
     return &cursor->notes;
 }
 
-int cursor_check_limits(struct cursor *cursor, struct error *error)
+int cursor_check_room(struct cursor *cursor, size_t bytes, struct error *error)
 {
     const struct cursor_limits *limits = &cursor->limits;
 
@@ -45,12 +45,13 @@ int cursor_check_limits(struct cursor *cursor, struct error *error)
     if (limits->memory == 0)
         return 0;
 
-    int64_t own = memory_thread_balance() - cursor->memory_at_start, limit = (int64_t)limits->memory;
+    int64_t own = memory_thread_balance() - cursor->memory_at_start + (int64_t)bytes,
+            limit = (int64_t)limits->memory;
     if (own > limit)
         return error_set(error, -E2BIG,
                          "the query needs more than its %s of memory; select less time, or fewer processes",
                          format_size(limits->memory).text);
-    if (own > limit / SMALL_QUERIES && memory_pool_balance() > limit)
+    if (own > limit / SMALL_QUERIES && memory_pool_balance() + (int64_t)bytes > limit)
         return error_set(error, -E2BIG,
                          "the queries under way need more than their %s of memory together; ask again later, "
                          "or select less time",
@@ -63,12 +64,18 @@ struct overlap **cursor_overlap(struct cursor *cursor, const struct segment_entr
     return vector_at(&cursor->overlaps, (size_t)(entry - cursor->segments.items));
 }
 
-int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
+int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, enum scan_depth depth,
                      struct scan **ret, struct error *error)
 {
     struct scan_request request = {
-        entry->stem,     &cursor->selection, cursor->only_event, entry->info.sample_rows,       with_stacks,
-        cursor->objects, &cursor->codec,     entry->in_memory,   *cursor_overlap(cursor, entry)};
+        .entry = entry,
+        .selection = &cursor->selection,
+        .event = cursor->only_event,
+        .depth = depth,
+        .objects = cursor->objects,
+        .codec = &cursor->codec,
+        .overlap = *cursor_overlap(cursor, entry),
+    };
 
     return scan_open(&request, ret, error);
 }
@@ -78,21 +85,23 @@ void cursor_note_skipped(struct cursor *cursor, const char *reason)
     cursor_note(cursor, "warning: %s; samples are missing from this answer", reason);
 }
 
-static struct cursor *cursor_create(const struct selection *selection, const struct cursor_limits *limits)
+static struct cursor *cursor_create(const struct selection *selection, struct needs needs,
+                                    const struct cursor_limits *limits)
 {
     struct cursor *cursor = NEW(struct cursor);
 
     cursor->selection = *selection;
     cursor->asked = (struct span){selection->since, selection->until};
+    cursor->needs = needs;
     cursor->limits = limits ? *limits : (struct cursor_limits){0};
     cursor->objects = objects_create();
     return cursor;
 }
 
-int cursor_open(struct catalog *catalog, const struct selection *selection,
+int cursor_open(struct catalog *catalog, const struct selection *selection, struct needs needs,
                 const struct cursor_limits *limits, struct cursor **ret, struct error *error)
 {
-    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, limits);
+    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, needs, limits);
     int r = catalog_list(catalog, &cursor->segments, error);
 
     if (r < 0)
@@ -110,7 +119,8 @@ int cursor_open(struct catalog *catalog, const struct selection *selection,
 int cursor_open_segments(const char *name, segment_list *segments, const struct selection *selection,
                          const struct cursor_limits *limits, struct cursor **ret, struct error *error)
 {
-    CLEANUP(cursor_closep) struct cursor *cursor = cursor_create(selection, limits);
+    CLEANUP(cursor_closep)
+    struct cursor *cursor = cursor_create(selection, (struct needs){.detail = DETAIL_STACKS}, limits);
 
     cursor->segments = *segments;
     *segments = (segment_list){0};
@@ -131,6 +141,7 @@ void cursor_close(struct cursor *cursor)
         return;
     VECTOR_FOREACH(source, &cursor->sources) {
         scan_close(source->scan);
+        scan_close(source->summed);
         buffer_free(&source->summary);
     }
     VECTOR_FOREACH(overlap, &cursor->overlaps)
@@ -172,13 +183,40 @@ void cursor_rewind(struct cursor *cursor)
     }
 }
 
-/* Moves the earliest source on, opening it if need be. One that fails is left out from there on, unless
- * the cursor is strict. */
+static enum scan_depth depth_needed(const struct cursor *cursor)
+{
+    return cursor->needs.detail & DETAIL_STACKS ? SCAN_STACKS : SCAN_SAMPLES;
+}
+
+/* Of the earliest source; result is that of its last read. A source that fails is left out from there on,
+ * unless the cursor is strict. */
+static int end_source(struct cursor *cursor, struct source *source, int result, struct error *error)
+{
+    if (result < 0 && cursor->strict)
+        return result;
+    if (result < 0) {
+        cursor_note_skipped(cursor, error->message);
+        replace_string(&cursor->failure, error->message);
+    }
+    scan_close(TAKE(source->scan));
+    time_queue_pop(&cursor->queue);
+    return 0;
+}
+
+/* A summary can outlive the samples, and an empty answer must not pass for a whole one. */
+static int end_reading(const struct cursor *cursor, struct error *error)
+{
+    return cursor->failure && !cursor->has_yielded ? error_set(error, -EBADMSG, "%s", cursor->failure) : 0;
+}
+
+/* Moves the earliest source on, opening it if need be. */
 static int advance_earliest(struct cursor *cursor, struct error *error)
 {
     struct source *source = &cursor->sources.items[cursor->queue.items[0].item];
     int64_t time = 0;
-    int r = source->scan ? 0 : cursor_open_scan(cursor, source->entry, true, &source->scan, error);
+    int r = source->scan
+                ? 0
+                : cursor_open_scan(cursor, source->entry, depth_needed(cursor), &source->scan, error);
 
     if (r == 0)
         r = scan_advance(source->scan, &time, error);
@@ -186,15 +224,7 @@ static int advance_earliest(struct cursor *cursor, struct error *error)
         time_queue_postpone(&cursor->queue, time);
         return 0;
     }
-    if (r < 0 && cursor->strict)
-        return r;
-    if (r < 0) {
-        cursor_note_skipped(cursor, error->message);
-        replace_string(&cursor->failure, error->message);
-    }
-    scan_close(TAKE(source->scan));
-    time_queue_pop(&cursor->queue);
-    return 0;
+    return end_source(cursor, source, r, error);
 }
 
 static bool take_sample(struct cursor *cursor, struct scan *scan)
@@ -211,10 +241,12 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
     while (r == 0 && cursor->queue.count > 0) {
         struct scan *scan = cursor->sources.items[cursor->queue.items[0].item].scan;
 
-        r = !scan || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? cursor_check_limits(cursor, error) : 0;
+        r = !scan || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS ? cursor_check_room(cursor, 0, error)
+                                                                     : 0;
         if (r < 0)
             return r;
         if (scan && take_sample(cursor, scan)) {
+            cursor->sample.thread = scan_thread(scan);
             cursor->current = scan;
             cursor->has_yielded = true;
             *ret = &cursor->sample;
@@ -222,10 +254,62 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
         }
         r = advance_earliest(cursor, error);
     }
-    /* A summary can outlive the samples, and an empty answer must not pass for a whole one. */
-    if (r == 0 && cursor->failure && !cursor->has_yielded)
-        return error_set(error, -EBADMSG, "%s", cursor->failure);
+    return r < 0 ? r : end_reading(cursor, error);
+}
+
+/* What a heap row is worth depends on later rows, so the survey could not sum those. */
+static int open_for_sums(struct cursor *cursor, struct source *source, struct error *error)
+{
+    if (!source->summed || cursor->only_event->kind == EVENT_HEAP) {
+        scan_close(TAKE(source->summed));
+        return cursor_open_scan(cursor, source->entry, depth_needed(cursor), &source->scan, error);
+    }
+    source->scan = TAKE(source->summed);
+    return scan_turn_to_sums(source->scan, cursor->only_event, error);
+}
+
+static int read_sum(struct cursor *cursor, struct scan *scan, struct error *error)
+{
+    struct sample *row = &cursor->sample;
+    int r;
+
+    if (cursor->only_event->kind != EVENT_HEAP)
+        return scan_next_amount(scan, &cursor->sum.amount, error);
+    while ((r = scan_advance(scan, &row->time, error)) > 0) {
+        scan_sample(scan, row);
+        if (heap_window_sum(&cursor->heap, row, &cursor->sum))
+            break;
+    }
     return r;
+}
+
+int cursor_next_sum(struct cursor *cursor, const struct sum **ret, struct error *error)
+{
+    assert(cursor->only_event);
+    while (cursor->queue.count > 0) {
+        struct source *source = &cursor->sources.items[cursor->queue.items[0].item];
+        int r = !source->scan || ++cursor->since_check == SAMPLES_BETWEEN_CHECKS
+                    ? cursor_check_room(cursor, 0, error)
+                    : 0;
+
+        if (r < 0)
+            return r;
+        if (!source->scan)
+            r = open_for_sums(cursor, source, error);
+        if (r == 0)
+            r = read_sum(cursor, source->scan, error);
+        if (r > 0) {
+            cursor->sum.thread = scan_thread(source->scan);
+            cursor->current = source->scan;
+            cursor->has_yielded = true;
+            *ret = &cursor->sum;
+            return 1;
+        }
+        r = end_source(cursor, source, r, error);
+        if (r < 0)
+            return r;
+    }
+    return end_reading(cursor, error);
 }
 
 static bool visit_summary(struct cursor *cursor, const struct source *source, int64_t slot,
@@ -247,7 +331,7 @@ static int visit_samples(struct cursor *cursor, const struct source *source, act
     CLEANUP(scan_closep) struct scan *scan = NULL;
     struct sample sample;
     int64_t time;
-    int r = cursor_open_scan(cursor, source->entry, false, &scan, error);
+    int r = cursor_open_scan(cursor, source->entry, SCAN_SAMPLES, &scan, error);
 
     while (r >= 0 && (r = scan_advance(scan, &time, error)) > 0) {
         scan_sample(scan, &sample);
@@ -267,7 +351,7 @@ int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor 
         if (!visit_summary(cursor, &cursor->sources.items[i], slot, visit, context))
             r = visit_samples(cursor, &cursor->sources.items[i], visit, context, error);
         if (r >= 0)
-            r = cursor_check_limits(cursor, error);
+            r = cursor_check_room(cursor, 0, error);
     }
     return r;
 }
@@ -285,4 +369,11 @@ size_t cursor_stack(struct cursor *cursor, const struct location *const **ret)
 uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context)
 {
     return scan_fold_stack(cursor->current, step, context);
+}
+
+void cursor_forget_folds(struct cursor *cursor)
+{
+    VECTOR_FOREACH(source, &cursor->sources)
+        if (source->scan)
+            scan_forget_folds(source->scan);
 }

@@ -1,6 +1,7 @@
-/* The one way to read a store: the samples of a selection, in time order, across segments.
+/* The one way to read a store: the samples of a selection across segments, in time order or as sums.
  *
- *     cursor_open; cursor_survey; perhaps cursor_keep_event; cursor_next until it returns 0; cursor_close
+ *     cursor_open; cursor_survey; perhaps cursor_keep_event;
+ *     cursor_next or cursor_next_sum until it returns 0; cursor_close
  *
  * Opening counts the selection, from summaries where it can, so a format knows the span and the events before
  * it writes a byte. A cursor belongs to one thread, and decodes only the segments that overlap the current
@@ -11,6 +12,7 @@
 
 #include "model/profile.h"
 #include "query/coverage.h"
+#include "query/needs.h"
 #include "query/selection.h"
 #include "segment/catalog.h"
 #include "segment/summary.h"
@@ -42,8 +44,9 @@ struct cursor_limits {
     const atomic_bool *cancelled; /* once true, calls fail with -ECANCELED; may be NULL */
 };
 
-/* Fails with -ENODATA, and says what the store does hold, if nothing matches. limits may be NULL. */
-int cursor_open(struct catalog *catalog, const struct selection *selection,
+/* Fails with -ENODATA, and says what the store does hold, if nothing matches. limits may be NULL. Stacks can
+ * be read only with DETAIL_STACKS. */
+int cursor_open(struct catalog *catalog, const struct selection *selection, struct needs needs,
                 const struct cursor_limits *limits, struct cursor **ret, struct error *error);
 
 /* For callers that must have all of these segments or nothing: one that cannot be read is a failure, not a
@@ -65,10 +68,10 @@ const struct stored_event *cursor_keep_main_event(struct cursor *cursor);
 /* Leaves out the heap, perhaps with no event left. Returns whether the selection had it. */
 bool cursor_drop_heap(struct cursor *cursor);
 
-/* The heap is a history of blocks, with count the blocks that each stands for. Each comes once, as taken, or
+/* The heap is a history of blocks. Each comes once, as taken, or
  * as carried if it was allocated earlier; and again if it is freed. One that is not was still allocated at
- * the end of the span, or of its process. After this call it is like any other event instead: one sample of
- * count 1 for each sampled allocation, as in the survey. */
+ * the end of the span, or of its process. After this call it is like any other event instead: one sample
+ * for each sampled allocation, as in the survey. */
 void cursor_flatten_heap(struct cursor *cursor);
 
 /* Notes whatever could make a block look leaked that is not. Keeping the event heap does this. */
@@ -80,6 +83,10 @@ uint64_t *cursor_block_memo(struct cursor *cursor);
 /* Returns 1 and a sample, 0 at the end, or a negative errno value. */
 int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *error);
 
+/* Instead of reading samples, for a cursor that is narrowed to one event: gives them added up, in no
+ * particular order. One thread and stack may come in several sums. Returns as cursor_next() does. */
+int cursor_next_sum(struct cursor *cursor, const struct sum **ret, struct error *error);
+
 /* Instead of reading samples: tells how much of the kept event each process name had and when, in no
  * particular order. Times may be rounded down to a multiple of slot, which is from summary_slot_within(); the
  * longer that is, the faster this gets. Not for heap events. */
@@ -89,7 +96,7 @@ int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor 
 /* Starts again. Objects keep their ids; folded values are forgotten. */
 void cursor_rewind(struct cursor *cursor);
 
-/* The stack of the sample last read. It has at least one location. */
+/* The stack of the sample or sum last read. It has at least one location. */
 const struct location *cursor_leaf(struct cursor *cursor);
 
 /* Leaf first; valid until the next sample. Returns the depth. */
@@ -100,6 +107,13 @@ size_t cursor_stack(struct cursor *cursor, const struct location *const **ret);
  * prefix, so step runs about once for each new node. One pass can use only one step function. */
 typedef uint32_t (*stack_step)(void *context, uint32_t caller, const struct location *location);
 uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context);
+
+/* Forgets the values that were remembered, for a caller that starts its tree afresh. */
+void cursor_forget_folds(struct cursor *cursor);
+
+/* Reading fails once the query has passed its memory limit. A caller that will take much more after the last
+ * read asks here first. */
+int cursor_check_room(struct cursor *cursor, size_t bytes, struct error *error);
 
 /* Sentences for the user beside the result: the span used, events left out, segments skipped. A format
  * adds its own. Repeats are dropped. */

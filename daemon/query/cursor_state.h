@@ -13,11 +13,13 @@ struct source {
     const struct segment_entry *entry;
     int64_t first_time;    /* of those */
     struct scan *scan;     /* while it is being read */
+    struct scan *summed;   /* from the survey, with its sums, until those are read; may be NULL */
     struct buffer summary; /* packed; empty unless the selection takes all of the segment's processes */
 };
 
 struct cursor {
     struct selection selection; /* a shallow copy, with the span settled */
+    struct needs needs;
     struct cursor_limits limits;
     int64_t memory_at_start;
     segment_list segments;
@@ -43,14 +45,14 @@ struct cursor {
     time_queue queue; /* of sources, each at its next sample, or at its first if it is not open yet */
     struct scan *current;
     struct sample sample;
+    struct sum sum;
     unsigned since_check;
     bool has_yielded;
     char *failure; /* the last one of a source */
 };
 
 struct overlap **cursor_overlap(struct cursor *cursor, const struct segment_entry *entry);
-int cursor_check_limits(struct cursor *cursor, struct error *error);
-int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, bool with_stacks,
+int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, enum scan_depth depth,
                      struct scan **ret, struct error *error);
 void cursor_note_skipped(struct cursor *cursor, const char *reason);
 

@@ -7,6 +7,10 @@
 #include "query/span.h"
 #include "segment/folder.h"
 
+/* The survey keeps what it has decoded, as sums, until it holds this much memory. Later segments are decoded
+ * again when they are read. */
+#define MEMORY_FOR_SUMS ((int64_t)(32 * MIB))
+
 static void count_time(struct cursor *cursor, struct stored_event *event, int64_t time)
 {
     if (event->first_time == INT64_MAX)
@@ -22,11 +26,11 @@ static void count_sample(struct cursor *cursor, const struct sample *sample)
     count_time(cursor, event, sample->time);
     if (sample->action != SAMPLE_TAKEN)
         return;
-    event->samples += event->kind == EVENT_HEAP ? 1 : sample->count;
+    event->samples += sample->count;
     event->weight += sample->weight;
 }
 
-static void add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
+static struct source *add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
 {
     struct survey *survey = &cursor->survey;
 
@@ -37,6 +41,7 @@ static void add_source(struct cursor *cursor, const struct segment_entry *entry,
     survey->resolution = MAX(survey->resolution, entry->resolution);
     survey->has_times &= entry->info.has_times != 0;
     survey->has_wall_clock &= entry->info.has_wall_clock != 0;
+    return &cursor->sources.items[cursor->sources.count - 1];
 }
 
 /* False if the segment has no summary that would do. */
@@ -64,8 +69,7 @@ static bool survey_summary(struct cursor *cursor, const struct segment_entry *en
         first_time = MIN(first_time, sum->first_time);
     }
     if (first_time != INT64_MAX) {
-        add_source(cursor, entry, first_time);
-        cursor->sources.items[cursor->sources.count - 1].summary = segment.summaries.items[0];
+        add_source(cursor, entry, first_time)->summary = segment.summaries.items[0];
         segment.summaries.count = 0;
     }
     return true;
@@ -87,7 +91,10 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
     CLEANUP(scan_closep) struct scan *scan = NULL;
     int64_t time, first_time = INT64_MAX;
     struct sample sample, earlier = {.time = cursor->selection.since, .action = SAMPLE_CARRIED};
-    int r = cursor_open_scan(cursor, entry, false, &scan, error);
+    bool keeps_sums =
+        cursor->needs.sums && memory_thread_balance() - cursor->memory_at_start < MEMORY_FOR_SUMS;
+    bool keeps_stacks = keeps_sums && (cursor->needs.detail & DETAIL_STACKS);
+    int r = cursor_open_scan(cursor, entry, keeps_stacks ? SCAN_STACKS_LATER : SCAN_SAMPLES, &scan, error);
 
     heap_window_enter(&cursor->heap, &cursor->segments, entry, &cursor->selection);
     if (r >= 0 && cursor->selection.labels.count > 0 && scan_has_labels(scan))
@@ -100,14 +107,22 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
             continue;
         first_time = MIN(first_time, time);
         count_sample(cursor, &sample);
+        if (keeps_sums && sample.event->kind != EVENT_HEAP)
+            scan_add_to_sums(scan);
     }
     if (earlier.event && cursor->heap.early.count > 0) {
         first_time = earlier.time;
         count_sample(cursor, &earlier);
     }
-    if (first_time != INT64_MAX)
-        add_source(cursor, entry, first_time);
     cursor->duplicates += scan ? scan_duplicates(scan) : 0;
+    if (first_time == INT64_MAX)
+        return r;
+
+    struct source *source = add_source(cursor, entry, first_time);
+    if (r >= 0 && keeps_sums) {
+        scan_drop_samples(scan);
+        source->summed = TAKE(scan);
+    }
     return r;
 }
 
@@ -291,7 +306,7 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
             return r;
         if (r < 0)
             entry->trouble = xstrdup(error->message);
-        r = cursor_check_limits(cursor, error);
+        r = cursor_check_room(cursor, 0, error);
         if (r < 0)
             return r;
     }

@@ -100,3 +100,22 @@ bool filter_accepts_leaf(const struct selection *selection, const struct binary_
 
     return matches(selection->binary, whole_path ? binary->path : text_base_name(binary->path));
 }
+
+bool filter_looks_at_stacks(const struct selection *selection)
+{
+    return selection->binary;
+}
+
+void filter_stacks(const struct selection *selection, const struct segment *segment,
+                   const struct dictionary *dictionary, stack_flags *ret)
+{
+    VECTOR(bool) binaries = {0};
+
+    VECTOR_FOREACH(binary, &segment->binaries)
+        *vector_at(&binaries, (size_t)binary->id) = filter_accepts_leaf(selection, binary);
+    vector_at(ret, dictionary->nodes.count);
+    for (size_t node = 1; node < dictionary->nodes.count; node++)
+        ret->items[node] =
+            *vector_at(&binaries, dictionary->locations.items[dictionary->nodes.items[node].location].binary);
+    vector_free(&binaries);
+}

@@ -22,4 +22,5 @@ struct needs {
     unsigned detail;     /* enum detail */
     size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
     bool rates;          /* costs will be divided by the covered time, so they may be scaled to suit that */
+    bool sums;           /* it reads with cursor_next_sum(), so opening may prepare those */
 };

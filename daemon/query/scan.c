@@ -2,6 +2,7 @@
 
 #include "model/symbol.h"
 #include "query/filter.h"
+#include "query/stack_sums.h"
 #include "segment/folder.h"
 #include "segment/suspects.h"
 
@@ -22,7 +23,9 @@ struct scan {
     bool has_dictionary;
     struct dictionary dictionary;
 
-    choices events, threads, binaries;
+    choices events, threads;
+    stack_flags stacks; /* empty if the selection takes any */
+    VECTOR(const struct stored_binary *) binaries;
     VECTOR(const struct function *) functions;
     VECTOR(struct source_line) files; /* by string; only the file is set */
     VECTOR(const struct location *) locations;
@@ -33,7 +36,9 @@ struct scan {
     struct rows samples;
     size_t row, next_row;
     uint64_t duplicates;
-    uint32_t stack;
+    struct stack_sums sums;
+    size_t next_sum;
+    uint32_t thread, stack; /* of the current sample or sum */
     u32_vector path;
     VECTOR(const struct location *) frames;
 };
@@ -57,16 +62,15 @@ static bool make_choices(struct scan *scan)
         any_thread |= vector_at(&scan->threads, (size_t)row->id)->accepted =
             filter_accepts_thread(selection, segment, row);
     VECTOR_FOREACH(row, &segment->binaries)
-        any_binary |= vector_at(&scan->binaries, (size_t)row->id)->accepted =
-            filter_accepts_leaf(selection, row);
+        any_binary |= filter_accepts_leaf(selection, row);
     return any_event && any_thread && any_binary;
 }
 
 static int damaged(const struct scan *scan, struct error *error)
 {
-    suspects_add(scan->request.stem);
+    suspects_add(scan->request.entry->stem);
     return error_set(error, -EBADMSG, "cannot read the segment %s: one of its blocks is damaged",
-                     scan->request.stem);
+                     scan->request.entry->stem);
 }
 
 /* What is live at the start of a span follows from the heap's rows before it. */
@@ -80,6 +84,17 @@ static bool needs_earlier_rows(const struct scan *scan)
     return false;
 }
 
+static int unpack_stacks(struct scan *scan, struct error *error)
+{
+    if (!dictionary_unpack(&scan->segment, &scan->dictionary))
+        return damaged(scan, error);
+    scan->has_dictionary = true;
+    vector_at(&scan->locations, scan->dictionary.locations.count);
+    if (filter_looks_at_stacks(scan->request.selection))
+        filter_stacks(scan->request.selection, &scan->segment, &scan->dictionary, &scan->stacks);
+    return 0;
+}
+
 int scan_open(const struct scan_request *request, struct scan **ret, struct error *error)
 {
     CLEANUP(scan_closep) struct scan *scan = NEW(struct scan);
@@ -87,21 +102,20 @@ int scan_open(const struct scan_request *request, struct scan **ret, struct erro
 
     scan->request = *request;
     scan->samples.kind = BLOCK_SAMPLES;
-    scan->has_dictionary = request->with_stacks || selection->binary;
 
-    struct segment_query query = {true, scan->has_dictionary, true, .since = selection->since,
-                                  .until = selection->until};
-    int r = request->in_memory ? 0 : segment_load(request->stem, &query, &scan->segment, error);
+    struct segment_query query = {true, request->depth != SCAN_SAMPLES || filter_looks_at_stacks(selection),
+                                  true, .since = selection->since, .until = selection->until};
+    int r = request->entry->in_memory ? 0 : segment_load(request->entry->stem, &query, &scan->segment, error);
     if (r < 0)
         return r;
-    if (request->in_memory)
-        scan->segment = *request->in_memory;
+    if (request->entry->in_memory)
+        scan->segment = *request->entry->in_memory;
 
     bool any = make_choices(scan);
-    if (any && !request->in_memory && needs_earlier_rows(scan)) {
+    if (any && !request->entry->in_memory && needs_earlier_rows(scan)) {
         segment_free(&scan->segment);
         query.since = INT64_MIN;
-        r = segment_load(request->stem, &query, &scan->segment, error);
+        r = segment_load(request->entry->stem, &query, &scan->segment, error);
         if (r < 0)
             return r;
         any = make_choices(scan);
@@ -109,10 +123,10 @@ int scan_open(const struct scan_request *request, struct scan **ret, struct erro
 
     if (!any)
         scan->next_block = scan->segment.blocks.count;
-    else if (scan->has_dictionary && !dictionary_unpack(&scan->segment, &scan->dictionary))
-        return damaged(scan, error);
-    if (request->with_stacks)
-        vector_at(&scan->locations, scan->dictionary.locations.count);
+    else if (request->depth == SCAN_STACKS || filter_looks_at_stacks(selection))
+        r = unpack_stacks(scan, error);
+    if (r < 0)
+        return r;
     *ret = TAKE(scan);
     return 0;
 }
@@ -121,12 +135,14 @@ void scan_close(struct scan *scan)
 {
     if (!scan)
         return;
-    if (!scan->request.in_memory)
+    if (!scan->request.entry->in_memory)
         segment_free(&scan->segment);
     dictionary_free(&scan->dictionary);
     vector_free(&scan->events);
     vector_free(&scan->threads);
+    vector_free(&scan->stacks);
     vector_free(&scan->binaries);
+    stack_sums_free(&scan->sums);
     vector_free(&scan->functions);
     vector_free(&scan->files);
     vector_free(&scan->locations);
@@ -147,7 +163,7 @@ static int unpack_next_block(struct scan *scan, struct error *error)
     while (scan->next_block < scan->segment.blocks.count) {
         const struct block *block = &scan->segment.blocks.items[scan->next_block++];
 
-        if (block->kind != BLOCK_SAMPLES || block->first_row > scan->request.sample_rows)
+        if (block->kind != BLOCK_SAMPLES || block->first_row > scan->request.entry->info.sample_rows)
             continue;
         scan->next_row = 0;
         if (!block_unpack(block, scan->request.codec, &scan->samples) ||
@@ -155,18 +171,10 @@ static int unpack_next_block(struct scan *scan, struct error *error)
             (scan->has_dictionary && !dictionary_has_stacks(&scan->dictionary, &scan->samples)))
             return damaged(scan, error);
         scan->samples.count =
-            MIN(scan->samples.count, (size_t)(scan->request.sample_rows - block->first_row + 1));
+            MIN(scan->samples.count, (size_t)(scan->request.entry->info.sample_rows - block->first_row + 1));
         return 1;
     }
     return 0;
-}
-
-static bool has_selected_leaf(const struct scan *scan, uint64_t stack)
-{
-    const struct dictionary *dictionary = &scan->dictionary;
-
-    return scan->binaries.items[dictionary->locations.items[dictionary->nodes.items[stack].location].binary]
-        .accepted;
 }
 
 static bool is_selected(const struct scan *scan, size_t row, int64_t time)
@@ -184,7 +192,7 @@ static bool is_selected(const struct scan *scan, size_t row, int64_t time)
     if (column[SAMPLE_ACTION][row] == SAMPLE_WATCHED)
         return scan->threads.items[thread].accepted || selection->tids.count > 0 || selection->comm;
     return scan->threads.items[thread].accepted &&
-           (!selection->binary || has_selected_leaf(scan, column[SAMPLE_STACK][row]));
+           (scan->stacks.count == 0 || scan->stacks.items[column[SAMPLE_STACK][row]]);
 }
 
 static bool skip_duplicate(struct scan *scan, size_t row, int64_t time)
@@ -217,6 +225,7 @@ int scan_advance(struct scan *scan, int64_t *time, struct error *error)
             *time = (int64_t)column[SAMPLE_TIME][row] + scan->segment.info.wall_offset;
             if (is_selected(scan, row, *time) && !skip_duplicate(scan, row, *time)) {
                 scan->row = row;
+                scan->thread = (uint32_t)column[SAMPLE_THREAD][row];
                 scan->stack = (uint32_t)column[SAMPLE_STACK][row];
                 return 1;
             }
@@ -226,12 +235,11 @@ int scan_advance(struct scan *scan, int64_t *time, struct error *error)
 
 const struct stored_thread *scan_thread(struct scan *scan)
 {
-    size_t id = scan->samples.column[SAMPLE_THREAD][scan->row];
-    struct choice *thread = &scan->threads.items[id];
+    struct choice *thread = &scan->threads.items[scan->thread];
 
     if (!thread->object)
-        thread->object =
-            objects_thread(scan->request.objects, &scan->segment, &scan->segment.threads.items[id - 1]);
+        thread->object = objects_thread(scan->request.objects, &scan->segment,
+                                        &scan->segment.threads.items[scan->thread - 1]);
     return thread->object;
 }
 
@@ -243,13 +251,81 @@ void scan_sample(struct scan *scan, struct sample *ret)
     *ret = (struct sample){
         .time = (int64_t)column[SAMPLE_TIME][row] + scan->segment.info.wall_offset,
         .event = scan->events.items[column[SAMPLE_EVENT][row]].object,
-        .thread = scan->request.with_stacks ? scan_thread(scan) : NULL,
         .cpu = (uint32_t)column[SAMPLE_CPU][row],
         .count = column[SAMPLE_COUNT][row],
         .weight = column[SAMPLE_WEIGHT][row],
         .action = (enum sample_action)column[SAMPLE_ACTION][row],
         .block = column[SAMPLE_BLOCK][row],
     };
+
+    /* A heap row is one sample, and its column of counts has the allocations. */
+    if (ret->event->kind == EVENT_HEAP) {
+        ret->allocations = ret->count;
+        ret->count = 1;
+    }
+}
+
+/* Thinning keeps one observation and scales it up, whereas a sum over time holds all that it counts. */
+static struct amount amount_of_row(const struct scan *scan)
+{
+    uint64_t count = scan->samples.column[SAMPLE_COUNT][scan->row],
+             weight = scan->samples.column[SAMPLE_WEIGHT][scan->row];
+    double square = (double)weight * (double)weight;
+
+    return (struct amount){count, weight,
+                           scan->request.entry->resolution > 0 ? square / (double)MAX(count, 1) : square};
+}
+
+void scan_add_to_sums(struct scan *scan)
+{
+    struct stack_key key = {(uint32_t)scan->samples.column[SAMPLE_EVENT][scan->row], scan->thread,
+                            scan->request.depth == SCAN_SAMPLES ? 0 : scan->stack};
+
+    stack_sums_add(&scan->sums, key, amount_of_row(scan));
+}
+
+void scan_drop_samples(struct scan *scan)
+{
+    assert(!scan->request.entry->in_memory);
+    stack_sums_finish(&scan->sums);
+    rows_free(&scan->samples);
+    VECTOR_FOREACH(block, &scan->segment.blocks)
+        if (block->kind == BLOCK_SAMPLES)
+            buffer_free(&block->data);
+}
+
+int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struct error *error)
+{
+    VECTOR_FOREACH(choice, &scan->events)
+        choice->accepted = choice->object == event;
+    if (scan->request.depth == SCAN_SAMPLES || scan->has_dictionary)
+        return 0;
+
+    int r = unpack_stacks(scan, error);
+    VECTOR_FOREACH(sum, &scan->sums.all)
+        if (r == 0 && (sum->key.stack == 0 || sum->key.stack >= scan->dictionary.nodes.count))
+            r = damaged(scan, error);
+    return r;
+}
+
+int scan_next_amount(struct scan *scan, struct amount *ret, struct error *error)
+{
+    while (scan->next_sum < scan->sums.all.count) {
+        const struct stack_sum *sum = &scan->sums.all.items[scan->next_sum++];
+
+        if (scan->events.items[sum->key.event].accepted) {
+            scan->thread = sum->key.thread;
+            scan->stack = sum->key.stack;
+            *ret = sum->amount;
+            return 1;
+        }
+    }
+
+    int64_t time;
+    int r = scan_advance(scan, &time, error);
+    if (r > 0)
+        *ret = amount_of_row(scan);
+    return r;
 }
 
 static struct source_line make_line(struct scan *scan, const struct stored_binary *binary,
@@ -270,22 +346,20 @@ static struct source_line make_line(struct scan *scan, const struct stored_binar
 static const struct location *make_location(struct scan *scan, const struct location_entry *entry)
 {
     struct objects *objects = scan->request.objects;
-    struct choice *binary = &scan->binaries.items[entry->binary];
+    const struct stored_binary **binary = vector_at(&scan->binaries, entry->binary);
     struct source_line lines[SYMBOL_MAX_FRAMES];
 
-    if (!binary->object)
-        binary->object =
-            objects_binary(objects, &scan->segment, &scan->segment.binaries.items[entry->binary - 1]);
+    if (!*binary)
+        *binary = objects_binary(objects, &scan->segment, &scan->segment.binaries.items[entry->binary - 1]);
     for (uint32_t level = 0; level < entry->line_count; level++)
-        lines[level] =
-            make_line(scan, binary->object, &scan->dictionary.lines.items[entry->first_line + level]);
+        lines[level] = make_line(scan, *binary, &scan->dictionary.lines.items[entry->first_line + level]);
     if (entry->line_count == 0) {
         struct function_entry nameless = {.start = entry->address};
 
-        lines[0] = (struct source_line){
-            objects_function(objects, binary->object, &scan->dictionary, &nameless), "", 0, 0};
+        lines[0] =
+            (struct source_line){objects_function(objects, *binary, &scan->dictionary, &nameless), "", 0, 0};
     }
-    return objects_location(objects, binary->object, entry->address, lines, MAX(entry->line_count, 1));
+    return objects_location(objects, *binary, entry->address, lines, MAX(entry->line_count, 1));
 }
 
 /* In the order of use, making a location takes several cache misses, and in the order of the tables hardly
@@ -367,4 +441,9 @@ uint32_t scan_fold_stack(struct scan *scan, stack_step step, void *context)
         value = scan->folds.items[node] = step(context, value, location_of_node(scan, node));
     }
     return value;
+}
+
+void scan_forget_folds(struct scan *scan)
+{
+    scan->folds.count = 0;
 }

@@ -6,16 +6,20 @@
 #include "query/objects.h"
 #include "query/overlap.h"
 
+enum scan_depth {
+    SCAN_SAMPLES, /* without their stacks */
+    SCAN_STACKS,
+    SCAN_STACKS_LATER, /* those are loaded, but stay packed until scan_turn_to_sums() */
+};
+
 struct scan_request {
-    const char *stem;
+    const struct segment_entry *entry; /* rows beyond its sample_rows are newer than the cursor */
     const struct selection *selection; /* with its span settled */
     const struct stored_event *event;  /* the only one wanted, or NULL */
-    int64_t sample_rows;               /* those after so many are newer than the cursor */
-    bool with_stacks;
+    enum scan_depth depth;
     struct objects *objects;
     struct block_codec *codec;
-    const struct segment *in_memory; /* to borrow instead of loading stem; may be NULL */
-    const struct overlap *overlap;   /* or NULL */
+    const struct overlap *overlap; /* or NULL */
 };
 
 struct scan;
@@ -34,11 +38,23 @@ int scan_advance(struct scan *scan, int64_t *time, struct error *error);
 /* How many selected samples it has passed over so far, because another segment has their time. */
 uint64_t scan_duplicates(const struct scan *scan);
 
-/* Of the current sample; its thread is set only with_stacks. */
+/* Of the current sample; its thread is left NULL, as many callers need none. */
 void scan_sample(struct scan *scan, struct sample *ret);
 const struct stored_thread *scan_thread(struct scan *scan);
+
+/* A scan that has been through the samples can keep their sums instead, to spare a second decoding:
+ *
+ *     scan_add_to_sums for each sample; scan_drop_samples; later scan_turn_to_sums; scan_next_amount */
+void scan_add_to_sums(struct scan *scan);
+void scan_drop_samples(struct scan *scan);
+int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struct error *error);
+
+/* Moves to the next of those sums, or else to the next sample. Returns as scan_advance(). Not for the heap.
+ */
+int scan_next_amount(struct scan *scan, struct amount *ret, struct error *error);
 
 /* As their namesakes in cursor.h. */
 const struct location *scan_leaf(struct scan *scan);
 size_t scan_stack(struct scan *scan, const struct location *const **ret);
 uint32_t scan_fold_stack(struct scan *scan, stack_step step, void *context);
+void scan_forget_folds(struct scan *scan);

@@ -103,7 +103,7 @@ static int open_cursor(const struct query *query, const struct selection *select
     struct cursor_limits limits = query_limits(query);
 
     if (!selection->fleet)
-        return cursor_open(query->service->catalog, selection, &limits, ret, error);
+        return cursor_open(query->service->catalog, selection, query->needs, &limits, ret, error);
     if (!query->service->fleet)
         return error_set(error, -EINVAL,
                          "--fleet needs a running perfconvd with the setting clickhouse, and cannot be used "

@@ -61,7 +61,7 @@ static int answer(struct query *query, struct error *error)
     if (r >= 0 && query->base_params.count == 0)
         r = error_set(error, -EINVAL, "there is nothing to compare with; try base.run=1, or base.since=1h");
     if (r >= 0)
-        r = query_open_cursor(query, (struct needs){.detail = DETAIL_STACKS}, error);
+        r = query_open_cursor(query, (struct needs){.detail = DETAIL_STACKS, .sums = true}, error);
     if (r >= 0)
         r = query_open_base(query, error);
     if (r >= 0)

@@ -5,7 +5,7 @@
 
 static int answer(struct query *query, struct error *error)
 {
-    int r = query_open_cursor(query, (struct needs){.detail = DETAIL_PROFILE}, error);
+    int r = query_open_cursor(query, (struct needs){.detail = DETAIL_PROFILE, .sums = true}, error);
 
     if (r >= 0 && query->base_params.count > 0)
         r = query_open_base(query, error);

@@ -206,7 +206,7 @@ static int measure_run(struct query *query, const struct run_summary *run, struc
         return 0;
 
     selection.run = run->run;
-    int r = cursor_open(query->service->catalog, &selection, &limits, &cursor, error);
+    int r = cursor_open(query->service->catalog, &selection, (struct needs){0}, &limits, &cursor, error);
     if (r < 0)
         return r;
     const struct survey *survey = cursor_survey(cursor);

@@ -79,8 +79,8 @@ static json_t *make_row(const void *context, size_t index)
     json_object_set_new(object, "total", json_weight(event, row->total.weight));
     set_cores(object, "self_cores", ranking->survey, &row->self);
     set_cores(object, "total_cores", ranking->survey, &row->total);
-    json_object_set_new(object, "self_samples", json_count((uint64_t)MAX(row->self.samples, 0)));
-    json_object_set_new(object, "total_samples", json_count((uint64_t)MAX(row->total.samples, 0)));
+    json_object_set_new(object, "self_samples", json_count((uint64_t)row->self.samples));
+    json_object_set_new(object, "total_samples", json_count((uint64_t)row->total.samples));
     return object;
 }
 
@@ -96,7 +96,8 @@ static int answer(struct query *query, struct error *error)
         r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);
     if (r >= 0)
         r = query_open_cursor(
-            query, (struct needs){.detail = grouping_detail((enum grouping)by), .rates = true}, error);
+            query, (struct needs){.detail = grouping_detail((enum grouping)by), .rates = true, .sums = true},
+            error);
     if (r < 0)
         return r;
 

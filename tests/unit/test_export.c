@@ -102,7 +102,9 @@ static int run_export(struct fixture *fixture, const struct format *format)
 
     params_add(&params, "comm", "app");
     assert_int_equal(catalog_open(fixture->folder, &catalog, &fixture->error), 0);
-    assert_int_equal(cursor_open(catalog, &SELECTION_DEFAULT, NULL, &cursor, &fixture->error), 0);
+    assert_int_equal(cursor_open(catalog, &SELECTION_DEFAULT, (struct needs){.detail = DETAIL_PROFILE}, NULL,
+                                 &cursor, &fixture->error),
+                     0);
 
     int r = format_export(format,
                           &(struct export_request){

@@ -264,7 +264,9 @@ static void expect_samples(struct fixture *fixture, size_t first, size_t last)
     const struct sample *sample;
 
     assert_int_equal(catalog_open(fixture->folder, &catalog, &fixture->error), 0);
-    assert_int_equal(cursor_open(catalog, &selection, NULL, &cursor, &fixture->error), 0);
+    assert_int_equal(cursor_open(catalog, &selection, (struct needs){.detail = DETAIL_PROFILE}, NULL, &cursor,
+                                 &fixture->error),
+                     0);
     for (size_t i = first; i <= last; i++)
         expect_sample(fixture, cursor, &models[i]);
     assert_int_equal(cursor_next(cursor, &sample, &fixture->error), 0);
@@ -324,8 +326,8 @@ static int query_that_takes(struct fixture *fixture, size_t bytes)
     const struct sample *sample;
 
     assert_int_equal(catalog_open(fixture->folder, &catalog, &fixture->error), 0);
-    assert_int_equal(cursor_open(catalog, &SELECTION_DEFAULT, &(struct cursor_limits){.memory = 64 * MIB},
-                                 &cursor, &fixture->error),
+    assert_int_equal(cursor_open(catalog, &SELECTION_DEFAULT, (struct needs){.detail = DETAIL_PROFILE},
+                                 &(struct cursor_limits){.memory = 64 * MIB}, &cursor, &fixture->error),
                      0);
     buffer_reserve(&held, bytes);
     return cursor_next(cursor, &sample, &fixture->error);

@@ -69,6 +69,7 @@ const struct format flamegraph_format = {
     .content_type = "text/html; charset=utf-8",
     .options = (const char *const[]){"per", NULL},
     .one_event = true,
+    .reads_sums = true,
     .shows_heap = true,
     .compares = true,
     .write = flamegraph_write,

@@ -59,10 +59,10 @@ static void add_sample(struct heap_writer *writer, struct cursor *cursor, const 
     totals->changed = true;
     if (sample->action == SAMPLE_FREED) {
         totals->message.self_freed += sample->weight;
-        totals->message.free_count += sample->count;
+        totals->message.free_count += sample->allocations;
     } else {
         totals->message.self_allocated += sample->weight;
-        totals->message.alloc_count += sample->count;
+        totals->message.alloc_count += sample->allocations;
     }
 }
 

@@ -18,7 +18,7 @@ enum {
 
 struct totals {
     uint64_t count, weight;
-    uint64_t live_count, live_weight; /* of the heap */
+    uint64_t live_count, live_weight; /* written only for the heap */
 };
 
 struct thread_labels {
@@ -98,35 +98,25 @@ static void define_labels(struct pprof *writer, const struct stored_thread *thre
         add_label(writer, list, label->name, label->value, 0);
 }
 
-/* A block from before the span is in use, but was not allocated in it. */
-static void add_block(struct totals *totals, const struct sample *sample)
+static void add_sum(struct totals *totals, const struct sum *sum, bool is_heap)
 {
-    uint64_t sign = sample->action == SAMPLE_FREED ? UINT64_MAX : 1;
-
-    totals->live_count += sign * sample->count;
-    totals->live_weight += sign * sample->weight;
+    totals->count += is_heap ? sum->made.allocations : sum->amount.samples;
+    totals->weight += is_heap ? sum->made.bytes : sum->amount.weight;
+    totals->live_count += sum->live_allocations;
+    totals->live_weight += sum->amount.weight;
 }
 
-static int read_samples(struct pprof *writer, struct cursor *cursor, struct error *error)
+static int read_samples(struct pprof *writer, const struct pprof_window *window, struct error *error)
 {
-    const struct sample *sample;
+    const struct sum *sum;
     int r;
 
-    while ((r = cursor_next(cursor, &sample, error)) > 0) {
-        uint64_t own = 0, *id = sample->event->kind == EVENT_HEAP ? cursor_block_memo(cursor) : &own;
+    while ((r = cursor_next_sum(window->cursor, &sum, error)) > 0) {
+        uint32_t node = call_tree_add(&writer->tree, window->cursor);
+        uint32_t id = node_tags_intern(&writer->sample_keys, node, sum->thread->id);
 
-        if (*id == 0)
-            *id = node_tags_intern(&writer->sample_keys, call_tree_add(&writer->tree, cursor),
-                                   sample->thread->id);
-
-        struct totals *totals = vector_at(&writer->totals, *id);
-        if (sample->event->kind == EVENT_HEAP)
-            add_block(totals, sample);
-        if (sample->action == SAMPLE_TAKEN) {
-            totals->count += sample->count;
-            totals->weight += sample->weight;
-        }
-        vector_at(&writer->threads, sample->thread->id)->thread = sample->thread;
+        add_sum(vector_at(&writer->totals, id), sum, window->event->kind == EVENT_HEAP);
+        vector_at(&writer->threads, sum->thread->id)->thread = sum->thread;
     }
     return r;
 }
@@ -262,7 +252,7 @@ int pprof_write_window(const struct pprof_window *window, struct output *output,
     int r = gzip_output_begin(&writer.gzip, output, error);
 
     if (r >= 0 && window->cursor)
-        r = read_samples(&writer, window->cursor, error);
+        r = read_samples(&writer, window, error);
     return r < 0 ? r : write_profile(&writer, window, error);
 }
 
@@ -283,6 +273,7 @@ const struct format pprof_format = {
     .name = "pprof",
     .content_type = "application/octet-stream",
     .one_event = true,
+    .reads_sums = true,
     .shows_heap = true,
     .write = pprof_write,
 };

@@ -125,7 +125,7 @@ static void add_sample(struct tables *tables, struct cursor *cursor, const struc
                field_number_if(cursor_survey(cursor)->has_times, (uint64_t)sample->time),
                field_number(sample->event->id), field_number(sample->thread->id),
                field_number_if(sample->cpu != CPU_UNKNOWN, sample->cpu),
-               field_number(tables->innermost.items[node]), field_number(sample->count),
+               field_number(tables->innermost.items[node]), field_number(sample_multiplicity(sample)),
                field_number(sample->weight), field_text(actions[sample->action]),
                field_number_if(sample->event->kind == EVENT_HEAP, sample->block));
 }

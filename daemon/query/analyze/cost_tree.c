@@ -21,17 +21,6 @@ static void cost_add(struct cost *sum, const struct cost *cost)
     sum->samples += cost->samples;
 }
 
-static struct cost cost_of_sample(const struct survey *survey, const struct sample *sample)
-{
-    double sign = sample->action == SAMPLE_FREED ? -1 : 1;
-    double weight = (double)sample->weight,
-           count = sample->event->kind == EVENT_HEAP ? 1 : (double)sample->count;
-
-    /* Thinning keeps one observation and scales it up, whereas a sum over time holds all that it counts. */
-    double observations = survey->resolution > 0 ? MAX(count, 1) : 1;
-    return (struct cost){sign * weight, sign * weight * weight / observations, sign * count};
-}
-
 static uint64_t hash_text(const char *text)
 {
     return hash_bytes(text, strlen(text), 0);
@@ -124,18 +113,23 @@ static void charge(struct cost_tree *tree, struct pending_costs *pending, uint32
     pending->costs[oldest] = cost;
 }
 
+/* What cost_tree_sum() needs for each node. */
+struct branch {
+    struct cost total;
+    uint32_t first_child, next_sibling;
+};
+
 int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error)
 {
-    const struct survey *survey = cursor_survey(cursor);
-    const struct sample *sample;
+    const struct sum *sum;
     struct pending_costs pending = {0};
     int r;
 
     tree->calls = (struct call_tree){.label_frame = frame_subject, .context = tree, .merges_recursion = true};
-    while ((r = cursor_next(cursor, &sample, error)) > 0) {
-        struct cost cost = cost_of_sample(survey, sample);
+    while ((r = cursor_next_sum(cursor, &sum, error)) > 0) {
+        struct cost cost = {(double)sum->amount.weight, sum->amount.variance, (double)sum->amount.samples};
         uint32_t node = grouping_detail(tree->grouping) != DETAIL_STACKS
-                            ? trie_child(&tree->calls.nodes, 0, process_subject(tree, sample->thread))
+                            ? trie_child(&tree->calls.nodes, 0, process_subject(tree, sum->thread))
                             : call_tree_add(&tree->calls, cursor);
 
         charge(tree, &pending, node, cost);
@@ -144,13 +138,9 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
     for (size_t i = 0; i < PENDING_COSTS; i++)
         charge(tree, &pending, 0, (struct cost){0});
     vector_at(&tree->self, call_tree_count(&tree->calls));
-    return r;
+    return r < 0 ? r
+                 : cursor_check_room(cursor, call_tree_count(&tree->calls) * sizeof(struct branch), error);
 }
-
-struct branch {
-    struct cost total;
-    uint32_t first_child, next_sibling;
-};
 
 void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret)
 {

@@ -22,10 +22,10 @@ enum grouping {
 /* What a cursor must tell apart for it. */
 enum detail grouping_detail(enum grouping grouping);
 
-/* A freed block takes back what its allocation added, so heap costs are those of the blocks still live. */
+/* A struct amount to reckon with. */
 struct cost {
-    double weight;   /* in the event's unit */
-    double variance; /* of weight, from sampling: the sum of the squares of the samples' weights */
+    double weight;
+    double variance;
     double samples;
 };
 
