@@ -4,8 +4,6 @@
 #include "export/flamegraph/flame_tree.h"
 #include "query/analyze/diff.h"
 
-#define MOST_NODES 3000000 /* about 30 MB of JSON, which a browser reads in a second */
-
 /* The cursor's text has no control characters. */
 static void add_string(struct buffer *buffer, const char *text)
 {
@@ -101,27 +99,29 @@ static void add_tables(struct buffer *buffer, const struct flame_tree *tree)
     buffer_add_text(buffer, "],\n");
 }
 
-/* Depth first, so that a node's depth is enough to tell its parent. Nodes without cost are left out. */
-static int write_nodes(const struct flame_tree *tree, size_t sides, struct output *output,
+/* Depth first, so that a node's depth is enough to tell its parent. */
+static int write_nodes(const struct flame_boxes *boxes, size_t sides, struct output *output,
                        struct error *error)
 {
     CLEANUP(u32_vector_free) u32_vector first_child = {0}, sibling = {0};
-    const struct flame_node *nodes = tree->nodes.items;
+    const struct trie *nodes = &boxes->nodes;
     uint64_t depth = 0;
     int r = 0;
 
-    vector_at(&first_child, tree->nodes.count);
-    vector_at(&sibling, tree->nodes.count);
-    for (uint32_t node = (uint32_t)tree->nodes.count - 1; node > 0; node--)
-        if (nodes[node].total > 0) {
-            sibling.items[node] = first_child.items[nodes[node].parent];
-            first_child.items[nodes[node].parent] = node;
-        }
+    vector_at(&first_child, trie_count(nodes));
+    vector_at(&sibling, trie_count(nodes));
+    for (uint32_t node = trie_count(nodes); node > 0; node--) {
+        uint32_t *first = &first_child.items[trie_node(nodes, node).parent];
+
+        sibling.items[node] = *first;
+        *first = node;
+    }
 
     buffer_add_text(&output->buffer, "\"nodes\":[");
     for (uint32_t node = first_child.items[0]; node > 0 && r >= 0; r = output_drain(output, error)) {
-        uint64_t fields[] = {depth, nodes[node].place - 1, nodes[node].self[SIDE_CURRENT],
-                             nodes[node].self[SIDE_BASE]};
+        uint64_t fields[] = {depth, trie_node(nodes, node).label - 1,
+                             flame_boxes_self(boxes, SIDE_CURRENT, node),
+                             flame_boxes_self(boxes, SIDE_BASE, node)};
 
         add_numbers(&output->buffer, node == first_child.items[0], fields, 2 + sides);
         if (first_child.items[node] > 0) {
@@ -130,7 +130,7 @@ static int write_nodes(const struct flame_tree *tree, size_t sides, struct outpu
             continue;
         }
         for (; node > 0 && sibling.items[node] == 0; depth--)
-            node = nodes[node].parent;
+            node = trie_node(nodes, node).parent;
         node = sibling.items[node];
     }
     buffer_add_text(&output->buffer, "]}\n");
@@ -166,13 +166,12 @@ int flame_json_write(struct cursor *cursor, struct cursor *base, const param_lis
     if (r < 0)
         return r;
 
-    size_t dropped = flame_tree_prune(&tree, MOST_NODES);
-    if (dropped > 0)
-        cursor_note(cursor, "the %zu smallest boxes are merged into [smaller calls]; select less to see them",
-                    dropped);
+    if (tree.is_pruned)
+        cursor_note(cursor, "there are too many boxes, so the smallest and deepest are merged into [smaller "
+                            "calls]; select less to see them");
     add_heading(buffer, cursor, base, &diff);
     if (base)
         add_verdicts(buffer, &tree, &diff);
     add_tables(buffer, &tree);
-    return write_nodes(&tree, base ? SIDE_COUNT : 1, output, error);
+    return write_nodes(&tree.boxes, base ? SIDE_COUNT : 1, output, error);
 }

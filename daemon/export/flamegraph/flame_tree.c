@@ -4,6 +4,13 @@
 #include "export/node_tags.h"
 #include "query/call_tree.h"
 
+/* About 30 MB of JSON, which a browser reads in a second. */
+#define MOST_BOXES 3000000
+
+/* The tree of places is pruned from the first size to the second. It then stays within some 500 MB. */
+#define MOST_NODES_READ 8000000
+#define NODES_KEPT_WHILE_READING 2000000
+
 /* A call as a node under one root. */
 struct copy {
     uint32_t root, node;
@@ -12,10 +19,9 @@ struct copy {
 /* The tree of places, while the cursors are read. */
 struct reading {
     struct flame_tree *tree;
-    struct trie stacks;
-    VECTOR(int64_t) self[SIDE_COUNT]; /* by node of stacks */
+    struct flame_boxes stacks;
 
-    /* For the cursor being read. */
+    /* For the cursor being read, since stacks was last pruned. */
     struct call_tree calls; /* labelled with places, and without the boxes of processes and threads */
     u32_vector root_of_thread;
     VECTOR(struct copy) copies; /* by node of calls: the latest that was made of it */
@@ -30,10 +36,10 @@ void flame_tree_free(struct flame_tree *tree)
     key_table_free(&tree->frames);
     key_table_free(&tree->place_keys);
     vector_free(&tree->places);
-    vector_free(&tree->nodes);
+    flame_boxes_free(&tree->boxes);
 }
 
-static void forget_cursor(struct reading *reading)
+static void forget_calls(struct reading *reading)
 {
     call_tree_free(&reading->calls);
     vector_free(&reading->root_of_thread);
@@ -45,10 +51,8 @@ static void forget_cursor(struct reading *reading)
 
 static void reading_free(struct reading *reading)
 {
-    forget_cursor(reading);
-    trie_free(&reading->stacks);
-    for (size_t side = 0; side < SIDE_COUNT; side++)
-        vector_free(&reading->self[side]);
+    forget_calls(reading);
+    flame_boxes_free(&reading->stacks);
 }
 
 static uint32_t intern_place(struct flame_tree *tree, const char *name, enum frame_kind kind,
@@ -79,7 +83,7 @@ static uint32_t add_owner(struct reading *reading, uint32_t node, const char *na
 {
     uint32_t place = intern_place(reading->tree, *name ? name : "[unknown]", kind, (struct flame_place){0});
 
-    return trie_child(&reading->stacks, node, place);
+    return trie_child(&reading->stacks.nodes, node, place);
 }
 
 static uint32_t find_root(struct reading *reading, const struct stored_thread *thread)
@@ -107,7 +111,7 @@ static uint32_t copy_calls(struct reading *reading, uint32_t root, uint32_t call
     uint32_t node = call > 0 ? copies[call].node : root;
     while (reading->path.count > 0) {
         call = reading->path.items[--reading->path.count];
-        node = trie_child(&reading->stacks, node, call_tree_label(&reading->calls, call));
+        node = trie_child(&reading->stacks.nodes, node, call_tree_label(&reading->calls, call));
         copies[call] = (struct copy){root, node};
     }
     return node;
@@ -123,170 +127,119 @@ static uint32_t add_stack(struct reading *reading, struct cursor *cursor, uint32
     return *node;
 }
 
+static void prune(struct flame_tree *tree, struct flame_boxes *boxes, size_t most_nodes)
+{
+    flame_boxes_prune(boxes, most_nodes,
+                      intern_place(tree, "[smaller calls]", FRAME_OMITTED, (struct flame_place){0}));
+    tree->is_pruned = true;
+}
+
 static int read_side(struct reading *reading, struct cursor *cursor, enum side side, bool by_thread,
                      struct error *error)
 {
-    const struct sample *sample;
+    const struct sum *sum;
     int r;
 
-    while ((r = cursor_next(cursor, &sample, error)) > 0) {
-        uint32_t node = add_stack(reading, cursor, by_thread ? find_root(reading, sample->thread) : 0);
-        int64_t *self = vector_at(&reading->self[side], node);
-        uint64_t change = sample->action == SAMPLE_FREED ? -sample->weight : sample->weight;
+    while ((r = cursor_next_sum(cursor, &sum, error)) > 0) {
+        if (sum->amount.weight == 0)
+            continue;
 
-        *self = (int64_t)((uint64_t)*self + change);
+        uint32_t node = add_stack(reading, cursor, by_thread ? find_root(reading, sum->thread) : 0);
+        *vector_at(&reading->stacks.self[side], node) += sum->amount.weight;
+        if (trie_count(&reading->stacks.nodes) > MOST_NODES_READ) {
+            forget_calls(reading);
+            cursor_forget_folds(cursor);
+            prune(reading->tree, &reading->stacks, NODES_KEPT_WHILE_READING);
+        }
     }
-    forget_cursor(reading);
+    forget_calls(reading);
     return r;
 }
 
-/* Merges places of one function, and says which node each node of stacks became. */
-static void merge_places(struct reading *reading, u32_vector *ret)
+/* Makes one box of all places of a function, labelled with its frame, and says which each node went into. */
+static void merge_places(const struct flame_boxes *stacks, struct flame_tree *tree, u32_vector *ret)
 {
-    CLEANUP(trie_free) struct trie merged = {0};
-    struct flame_tree *tree = reading->tree;
+    struct flame_boxes *boxes = &tree->boxes;
 
     vector_push(ret, 0);
-    vector_at(&tree->nodes, 0);
-    for (uint32_t fine = 1; fine <= trie_count(&reading->stacks); fine++) {
-        struct trie_node link = trie_node(&reading->stacks, fine);
-        uint32_t parent = ret->items[link.parent];
-        uint32_t node = trie_child(&merged, parent, tree->places.items[link.label].frame);
+    for (uint32_t node = 1; node <= trie_count(&stacks->nodes); node++) {
+        struct trie_node link = trie_node(&stacks->nodes, node);
+        uint32_t box =
+            trie_child(&boxes->nodes, ret->items[link.parent], tree->places.items[link.label].frame);
 
-        vector_at(&tree->nodes, node)->parent = parent;
-        vector_push(ret, node);
+        vector_push(ret, box);
+        for (enum side side = 0; side < SIDE_COUNT; side++)
+            if (flame_boxes_self(stacks, side, node) > 0)
+                *vector_at(&boxes->self[side], box) += flame_boxes_self(stacks, side, node);
     }
 }
 
-/* The cost that a node has at each of its places is kept only for those that have several, which are few. */
+/* The cost that a box has at each of its places is kept only for those that have several, which are few. */
 struct contest {
-    struct key_table entries; /* (node, place) */
+    struct key_table entries; /* (box, place) */
     u64_vector costs;         /* by entry */
-    u64_vector best;          /* by node: the cost at its place */
+    u32_vector leaders;       /* by box: its costliest place so far */
+    u64_vector best;          /* by box: the cost there */
 };
 
 static void contest_free(struct contest *contest)
 {
     key_table_free(&contest->entries);
     vector_free(&contest->costs);
+    vector_free(&contest->leaders);
     vector_free(&contest->best);
 }
 
-static void credit_place(struct contest *contest, struct flame_node *node, uint32_t number, uint32_t place,
-                         uint64_t cost)
+static void credit_place(struct contest *contest, uint32_t box, uint32_t place, uint64_t cost)
 {
-    uint64_t *best = vector_at(&contest->best, number);
+    uint32_t *leader = vector_at(&contest->leaders, box);
+    uint64_t *best = vector_at(&contest->best, box);
 
-    if (node->place == 0 || node->place == place) {
-        node->place = place;
+    if (*leader == 0 || *leader == place) {
+        *leader = place;
         *best += cost;
         return;
     }
-    uint64_t *rival = vector_at(&contest->costs, pair_intern(&contest->entries, number, place, NULL));
+    uint64_t *rival = vector_at(&contest->costs, pair_intern(&contest->entries, box, place, NULL));
     uint64_t sum = *rival += cost;
     if (sum > *best) {
-        *vector_at(&contest->costs, pair_intern(&contest->entries, number, node->place, NULL)) = *best;
-        node->place = place;
+        *vector_at(&contest->costs, pair_intern(&contest->entries, box, *leader, NULL)) = *best;
+        *leader = place;
         *best = sum;
     }
 }
 
-static void add_costs(struct reading *reading, const u32_vector *merged)
+static void make_boxes(const struct flame_boxes *stacks, struct flame_tree *tree)
 {
     CLEANUP(contest_free) struct contest contest = {.entries = KEY_TABLE(1)};
+    CLEANUP(u32_vector_free) u32_vector box_of_node = {0};
     CLEANUP(u64_vector_free) u64_vector totals = {0};
-    struct flame_node *nodes = reading->tree->nodes.items;
+    struct trie *boxes = &tree->boxes.nodes;
 
-    vector_at(&totals, trie_count(&reading->stacks));
-    for (uint32_t fine = trie_count(&reading->stacks); fine > 0; fine--) {
-        struct trie_node link = trie_node(&reading->stacks, fine);
-        struct flame_node *node = &nodes[merged->items[fine]];
+    merge_places(stacks, tree, &box_of_node);
+    id_index_free(&boxes->branches); /* which goes by the labels that are replaced here */
+    flame_boxes_sum(stacks, &totals);
+    for (uint32_t node = trie_count(&stacks->nodes); node > 0; node--) {
+        uint32_t box = box_of_node.items[node];
 
-        for (size_t side = 0; side < SIDE_COUNT; side++) {
-            int64_t self = fine < reading->self[side].count ? reading->self[side].items[fine] : 0;
-
-            /* A selection can hold the end of a heap block without its beginning. */
-            node->self[side] += (uint64_t)MAX(self, 0);
-            totals.items[fine] += (uint64_t)MAX(self, 0);
-        }
-        totals.items[link.parent] += totals.items[fine];
-        node->total += totals.items[fine];
-        credit_place(&contest, node, merged->items[fine], link.label, totals.items[fine]);
+        credit_place(&contest, box, trie_node(&stacks->nodes, node).label, totals.items[node]);
+        boxes->nodes.items[box - 1].label = contest.leaders.items[box];
     }
-    nodes[0].total = totals.items[0];
 }
 
 int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct cursor *base, struct error *error)
 {
     CLEANUP(reading_free)
     struct reading reading = {.tree = tree, .calls = {.label_frame = find_place, .context = tree}};
-    CLEANUP(u32_vector_free) u32_vector merged = {0};
     int r = read_side(&reading, cursor, SIDE_CURRENT, !base, error);
 
     if (r >= 0 && base)
         r = read_side(&reading, base, SIDE_BASE, false, error);
     if (r < 0)
         return r;
-    merge_places(&reading, &merged);
-    add_costs(&reading, &merged);
+    make_boxes(&reading.stacks, tree);
+    flame_boxes_free(&reading.stacks);
+    if (trie_count(&tree->boxes.nodes) > MOST_BOXES)
+        prune(tree, &tree->boxes, MOST_BOXES);
     return 0;
-}
-
-static int compare_descending(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
-}
-
-/* The largest total that must go. */
-static uint64_t find_threshold(const struct flame_tree *tree, size_t most_nodes)
-{
-    CLEANUP(u64_vector_free) u64_vector totals = {0};
-
-    for (size_t i = 1; i < tree->nodes.count; i++)
-        vector_push(&totals, tree->nodes.items[i].total);
-    vector_sort(&totals, compare_descending);
-    return most_nodes < totals.count ? totals.items[most_nodes] : 0;
-}
-
-size_t flame_tree_prune(struct flame_tree *tree, size_t most_nodes)
-{
-    if (tree->nodes.count <= most_nodes + 1)
-        return 0;
-
-    CLEANUP(u32_vector_free) u32_vector renumbered = {0}, stand_in = {0};
-    uint64_t threshold = find_threshold(tree, most_nodes);
-    uint32_t omitted = intern_place(tree, "[smaller calls]", FRAME_OMITTED, (struct flame_place){0});
-    struct flame_node *nodes = tree->nodes.items;
-    uint32_t count = 1;
-    size_t dropped = 0;
-
-    /* In place: each node adds at most one, so writing never overtakes reading. */
-    vector_push(&renumbered, 0);
-    for (size_t i = 1; i < tree->nodes.count; i++) {
-        struct flame_node node = nodes[i];
-
-        node.parent = renumbered.items[node.parent];
-        if (node.total > threshold) {
-            vector_push(&renumbered, count);
-            nodes[count++] = node;
-            continue;
-        }
-        uint32_t sink = node.parent;
-        if (nodes[sink].place != omitted) {
-            uint32_t *child = vector_at(&stand_in, node.parent);
-
-            if (*child == 0) {
-                *child = count;
-                nodes[count++] = (struct flame_node){.parent = node.parent, .place = omitted};
-            }
-            sink = *child;
-            nodes[sink].total += node.total;
-        }
-        for (size_t side = 0; side < SIDE_COUNT; side++)
-            nodes[sink].self[side] += node.self[side];
-        vector_push(&renumbered, sink);
-        dropped += node.total > 0;
-    }
-    tree->nodes.count = count;
-    return dropped;
 }

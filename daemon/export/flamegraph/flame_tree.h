@@ -1,11 +1,12 @@
 /* What a flame graph shows: a call tree by function name with the cost of one selection, or of two.
  *
  * Each node also knows its hottest place, the source line at which its function spent most of that
- * node's cost. To find it, stacks first go into a finer tree of places, which is then merged. */
+ * node's cost. To find it, stacks first go into a finer tree of places, which is then merged. Both trees
+ * are pruned when they grow too large, so any selection has a graph, in bounded memory. */
 #pragma once
 
 #include "base/intern.h"
-#include "base/trie.h"
+#include "export/flamegraph/flame_boxes.h"
 #include "query/analyze/matching.h"
 #include "query/cursor.h"
 
@@ -24,19 +25,14 @@ struct flame_place {
     bool inlined;
 };
 
-struct flame_node {
-    uint32_t parent, place;
-    uint64_t self[SIDE_COUNT];
-    uint64_t total; /* of both sides */
-};
-
 struct flame_tree {
     struct matching *matching; /* gives the names in a comparison; else NULL */
     struct string_table strings;
     struct key_table frames; /* (name, enum frame_kind) */
     struct key_table place_keys;
     VECTOR(struct flame_place) places; /* from 1 */
-    VECTOR(struct flame_node) nodes;   /* 0 is the root, and a node's number is above its parent's */
+    struct flame_boxes boxes;
+    bool is_pruned;
 };
 
 #define FLAME_TREE ((struct flame_tree){.frames = KEY_TABLE(1), .place_keys = KEY_TABLE(3)})
@@ -46,7 +42,3 @@ void flame_tree_free(struct flame_tree *tree);
 /* Reads cursors that hold one event. Without a base, stacks start at their process, and at their thread if
  * that has another name. With one they do not, so that programs of different names can be compared. */
 int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct cursor *base, struct error *error);
-
-/* Keeps at most this many of the costliest nodes. The others' cost goes to a FRAME_OMITTED child of each
- * of their callers, so all totals stay as they were. Returns how many were dropped. */
-size_t flame_tree_prune(struct flame_tree *tree, size_t most_nodes);
