@@ -101,6 +101,7 @@ static void show(const json_t *reply, const struct screen *screen)
 {
     CLEANUP(buffer_free) struct buffer out = {0};
     CLEANUP(table_free) struct table table = {0};
+    CLEANUP(string_vector_free) string_vector functions = {0};
     const json_t *rows = json_object_get(reply, "rows"), *first = json_array_get(rows, 0);
 
     add_heading(reply, screen, &out);
@@ -110,13 +111,14 @@ static void show(const json_t *reply, const struct screen *screen)
     table_add_column(&table, "TOTAL CHANGE", true, 1);
     table_add_column(&table, "BINARY", false, 4);
     table_add_column(&table, "FUNCTION", false, 0);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
+    function_names_choose(rows, &functions);
+    for (size_t i = 0; i < functions.count; i++) {
         const json_t *row = json_array_get(rows, i);
 
         add_change(&table, reply, json_object_get(row, "self"));
         add_change(&table, reply, json_object_get(row, "total"));
         table_add_cell(&table, STYLE_FAINT, "%s", json_text_of(row, "binary"));
-        table_add_cell(&table, STYLE_PLAIN, "%s", json_text_of(row, "name"));
+        table_add_cell(&table, STYLE_PLAIN, "%s", functions.items[i]);
     }
     table_render(&table, screen, &out);
     screen_add_text(screen, STYLE_FAINT,
@@ -138,14 +140,15 @@ static bool fails_gate(const json_t *reply, const json_t *change, double percent
 static void find_failures(const json_t *reply, const char *cost, double percent, string_vector *ret)
 {
     const json_t *rows = json_object_get(reply, "rows");
+    CLEANUP(string_vector_free) string_vector functions = {0};
 
-    for (size_t i = 0; i < json_array_size(rows) && ret->count < MOST_FAILURES_NAMED; i++) {
-        const json_t *row = json_array_get(rows, i);
-        const json_t *change = json_object_get(row, cost);
+    function_names_choose(rows, &functions);
+    for (size_t i = 0; i < functions.count && ret->count < MOST_FAILURES_NAMED; i++) {
+        const json_t *change = json_object_get(json_array_get(rows, i), cost);
 
         if (fails_gate(reply, change, percent))
-            vector_push(ret, xasprintf("%s (%s cost: %s)", json_text_of(row, "name"), cost,
-                                       percent_text(change).text));
+            vector_push(ret,
+                        xasprintf("%s (%s cost: %s)", functions.items[i], cost, percent_text(change).text));
     }
 }
 

@@ -84,10 +84,11 @@ static void add_cost(struct view *view, double cost)
     table_add_cell(&view->table, style, "%.1f%%", whole > 0 ? 100 * cost / whole : 0);
 }
 
-static void add_row(struct view *view, const json_t *row)
+static void add_row(struct view *view, const json_t *row, const char *function)
 {
     struct table *table = &view->table;
-    const char *name = json_text_of(row, is_by(view, "binary") ? "path" : "name");
+    const char *name =
+        is_by(view, "function") ? function : json_text_of(row, is_by(view, "binary") ? "path" : "name");
     double self = json_number_of(row, "self");
 
     add_cost(view, self);
@@ -112,6 +113,7 @@ static void add_row(struct view *view, const json_t *row)
 static void render(const json_t *reply, const struct screen *screen, bool following, struct buffer *out)
 {
     CLEANUP(buffer_free) struct buffer heading = {0};
+    CLEANUP(string_vector_free) string_vector functions = {0};
     struct view view = {reply, json_text_of(reply, "by"), .has_cores = json_object_get(reply, "cores")};
     const json_t *rows = json_object_get(reply, "rows");
     double left_out = json_number_of(reply, "row_count") - (double)json_array_size(rows);
@@ -126,8 +128,9 @@ static void render(const json_t *reply, const struct screen *screen, bool follow
 
     view.has_totals = is_by(&view, "function") || is_by(&view, "line") || is_by(&view, "binary");
     add_columns(&view);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        add_row(&view, json_array_get(rows, i));
+    function_names_choose(rows, &functions);
+    for (size_t i = 0; i < functions.count; i++)
+        add_row(&view, json_array_get(rows, i), functions.items[i]);
     table_render(&view.table, screen, out);
     table_free(&view.table);
     if (left_out > 0 && !following && screen->width != SIZE_MAX) {

@@ -17,6 +17,28 @@ double json_number_of(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+void function_names_choose(const json_t *rows, string_vector *ret)
+{
+    json_auto_t *counts = json_object();
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *full_name = json_text_of(json_array_get(rows, i), "full_name");
+
+        json_object_set_new(counts, full_name, json_real(json_number_of(counts, full_name) + 1));
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *name = json_text_of(row, "name"), *full_name = json_text_of(row, "full_name");
+
+        if (!*full_name || text_equal(name, full_name))
+            vector_push(ret, xstrdup(name));
+        else if (json_number_of(counts, full_name) > 1)
+            vector_push(ret, xasprintf("%s (%s)", name, json_text_of(row, "file")));
+        else
+            vector_push(ret, xstrdup(full_name));
+    }
+}
+
 static struct short_text three_digits(double number, const char *unit)
 {
     struct short_text result;

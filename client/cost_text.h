@@ -5,10 +5,15 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "base/vector.h"
 
 /* "" or 0 if the key is absent. */
 const char *json_text_of(const json_t *object, const char *key);
 double json_number_of(const json_t *object, const char *key);
+
+/* What to call the function of each row: its full name, or its name and whole path where
+ * two scripts have one base name. */
+void function_names_choose(const json_t *rows, string_vector *ret);
 
 /* 1.25 s, 310 ms, 12.0 MiB, 4.20 M: in the unit of the reply. */
 struct short_text cost_text(const json_t *reply, double cost);

@@ -51,7 +51,9 @@ CREATE TABLE functions (
     file TEXT,              -- where it is declared
     line INTEGER,
     start INTEGER,
-    size INTEGER
+    size INTEGER,
+    kind TEXT NOT NULL,     -- native, kernel, python, ruby, php, jvm or js
+    full_name TEXT NOT NULL -- 'run (jobs.py)' for a function of a script; else the same as name
 );
 
 CREATE TABLE frames (
@@ -93,13 +95,15 @@ CREATE VIEW sample_details AS
 
 CREATE VIEW stack_frames AS
     -- The frames of each sampled stack. stack is a samples.frame, and depth 0 the innermost.
+    -- script is the file of a function whose name is unique only there.
     WITH RECURSIVE walk (stack, depth, frame) AS (
         SELECT DISTINCT frame, 0, frame FROM samples
         UNION ALL
         SELECT stack, depth + 1, caller FROM walk JOIN frames ON frames.id = walk.frame WHERE caller IS NOT NULL
     )
     SELECT stack, depth, functions.name AS function, frames.file, frames.line, inlined,
-           binaries.name AS binary, address
+           binaries.name AS binary, address, functions.kind,
+           CASE WHEN full_name != functions.name THEN functions.file END AS script
     FROM walk
     JOIN frames ON frames.id = walk.frame
     JOIN functions ON functions.id = frames.function
@@ -108,10 +112,10 @@ CREATE VIEW stack_frames AS
 CREATE VIEW stacks AS
     -- Each sampled stack as text, outermost first. id is a samples.frame.
     WITH RECURSIVE walk (id, next, text) AS (
-        SELECT frames.id, caller, name FROM frames JOIN functions ON functions.id = frames.function
+        SELECT frames.id, caller, full_name FROM frames JOIN functions ON functions.id = frames.function
         WHERE frames.id IN (SELECT frame FROM samples)
         UNION ALL
-        SELECT walk.id, caller, name || ';' || text
+        SELECT walk.id, caller, full_name || ';' || text
         FROM walk JOIN frames ON frames.id = next JOIN functions ON functions.id = frames.function
     )
     SELECT id, text FROM walk WHERE next IS NULL;
@@ -122,13 +126,15 @@ CREATE VIEW top_functions AS
         SELECT event, frame AS stack, sum(count) AS samples, sum(weight) AS weight
         FROM samples WHERE action IS NULL GROUP BY event, frame
     ), members AS (
-        SELECT stack, function, binary, min(depth) AS depth FROM stack_frames GROUP BY stack, function, binary
+        SELECT stack, function, binary, kind, script, min(depth) AS depth
+        FROM stack_frames GROUP BY stack, function, binary, kind, script
     )
     SELECT events.name AS event, function, binary,
            sum(CASE depth WHEN 0 THEN samples ELSE 0 END) AS self, sum(samples) AS total,
-           sum(CASE depth WHEN 0 THEN weight ELSE 0 END) AS self_weight, sum(weight) AS total_weight
+           sum(CASE depth WHEN 0 THEN weight ELSE 0 END) AS self_weight, sum(weight) AS total_weight,
+           kind, script
     FROM members JOIN stack_samples USING (stack) JOIN events ON events.id = stack_samples.event
-    GROUP BY events.name, function, binary
+    GROUP BY events.name, function, binary, kind, script
     ORDER BY self DESC, total DESC;
 
 CREATE VIEW top_lines AS

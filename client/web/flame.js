@@ -2,7 +2,7 @@
 import { Box } from "./boxes.js";
 import { element, prepareCanvas } from "./dom.js";
 import { boxBounds, Painter, ROW_HEIGHT } from "./painter.js";
-import { Kind } from "./profile.js";
+import { CODE_KINDS, Kind } from "./profile.js";
 import { factTable, hideTooltip, showTooltip } from "./tooltip.js";
 import { formatChange, formatCost, formatGrowth, formatShare } from "./units.js";
 
@@ -19,18 +19,19 @@ function describeBox(box) {
             formatGrowth(before, after)]
         : [label, formatCost(after, unit), formatShare(after, profile.total[0])];
 
-    if (kind <= Kind.KERNEL) {
+    if (CODE_KINDS.has(kind)) {
         const { file, line, binary, inlined } = profile.placeOf(box.node);
         if (file) lines.push(element("div", { class: "source" }, line ? `${file}:${line}` : file));
-        lines.push(element("div", { class: "muted" }, inlined ? `inlined, in ${binary}` : binary));
-    } else if (kind <= Kind.THREAD) {
+        const home = kind > Kind.KERNEL ? CODE_KINDS.get(kind) ?? "" : binary;
+        lines.push(element("div", { class: "muted" }, inlined ? `inlined, in ${home}` : home));
+    } else if (kind === Kind.PROCESS || kind === Kind.THREAD) {
         lines.push(element("div", { class: "muted" }, kind === Kind.PROCESS ? "process" : "thread"));
     }
     const rows = profile.compared ? [["", "Base", "Selection", "Change", ""]] : [];
     rows.push(row(box.stacks && box.depth === 1 ? "Self" : "Total", box.total, box.baseTotal));
-    if (!box.stacks && kind <= Kind.KERNEL) rows.push(row("Self", box.self, box.baseSelf));
+    if (!box.stacks && CODE_KINDS.has(kind)) rows.push(row("Self", box.self, box.baseSelf));
     lines.push(factTable(rows));
-    if (kind <= Kind.KERNEL && !profile.changed(box.frame))
+    if (CODE_KINDS.has(kind) && !profile.changed(box.frame))
         lines.push(element("div", { class: "muted" }, "The function as a whole has no significant change."));
     return lines;
 }

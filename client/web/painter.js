@@ -1,6 +1,6 @@
 // Draws the boxes of a flame graph on a canvas.
 import { hashText } from "./boxes.js";
-import { Kind } from "./profile.js";
+import { CODE_KINDS, Kind } from "./profile.js";
 import { isDark, themeValue } from "./theme.js";
 
 /**
@@ -20,15 +20,34 @@ export const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 2.5;
 const NARROWEST_LABEL = 28;
 const HUES = [212, 152, 268, 52, 334, 184, 96, 240];
-const KERNEL_HUE = 28;
+const KIND_HUES = new Map([
+    [Kind.KERNEL, 28], [Kind.PYTHON, 130], [Kind.RUBY, 350], [Kind.PHP, 275], [Kind.JVM, 178], [Kind.JS, 58],
+]);
 
-/** @param {import("./profile.js").Frame} frame A binary has a hue, and its functions are shades of that. */
-export function frameColor(frame) {
-    if (frame.kind > Kind.KERNEL) return isDark() ? "#3a4252" : "#d5dae3";
-    const shade = hashText(frame.name);
-    const family = frame.kind === Kind.KERNEL ? KERNEL_HUE : HUES[frame.rank % HUES.length];
-    const hue = family + shade % 25 - 12, lighter = (shade >>> 8) % 9;
+/**
+ * @param {number} hue
+ * @param {number} lighter from 0 to 8
+ */
+function shadeOf(hue, lighter) {
     return isDark() ? `hsl(${hue} 42% ${29 + lighter}%)` : `hsl(${hue} 68% ${75 + lighter}%)`;
+}
+
+/** @param {number} kind of code; native code gets the hue of its costliest binary */
+export function kindColor(kind) {
+    return shadeOf(KIND_HUES.get(kind) ?? HUES[0], 0);
+}
+
+/**
+ * A kind of code has a hue, and its functions are shades of that. Without runtimes there are hues to spare, so each
+ * native binary has one.
+ * @param {import("./profile.js").Profile} profile
+ * @param {import("./profile.js").Frame} frame
+ */
+export function frameColor(profile, frame) {
+    if (!CODE_KINDS.has(frame.kind)) return isDark() ? "#3a4252" : "#d5dae3";
+    const shade = hashText(frame.name);
+    const family = KIND_HUES.get(frame.kind) ?? HUES[profile.hasRuntimes ? 0 : frame.rank % HUES.length];
+    return shadeOf(family + shade % 25 - 12, (shade >>> 8) % 9);
 }
 
 /**
@@ -108,7 +127,7 @@ export class Painter {
 
         context.fillStyle = faint ? this.faint
             : box.profile.compared ? changeColor(box)
-                : this.#colors[box.frame] ??= frameColor(box.profile.frames[box.frame]);
+                : this.#colors[box.frame] ??= frameColor(box.profile, box.profile.frames[box.frame]);
         context.fillRect(left, top, Math.max(width - 1, 1), ROW_HEIGHT - 1);
         if (width < NARROWEST_LABEL) return;
         context.fillStyle = faint ? this.faintInk : this.ink;

@@ -21,7 +21,15 @@
  * @typedef {{frame: number, file: string, line: number, binary: string, inlined: boolean}} Place
  */
 
-export const Kind = { FUNCTION: 0, KERNEL: 1, PROCESS: 2, THREAD: 3, OMITTED: 4, ROOT: 5 };
+export const Kind = {
+    ROOT: -1, FUNCTION: 0, KERNEL: 1, PROCESS: 2, THREAD: 3, OMITTED: 4, PYTHON: 5, RUBY: 6, PHP: 7, JVM: 8, JS: 9,
+};
+
+/** The kinds of frames that are functions, with what they are called. */
+export const CODE_KINDS = new Map([
+    [Kind.PYTHON, "Python"], [Kind.RUBY, "Ruby"], [Kind.PHP, "PHP"], [Kind.JVM, "JVM"], [Kind.JS, "JavaScript"],
+    [Kind.FUNCTION, "native"], [Kind.KERNEL, "kernel"],
+]);
 
 /**
  * Text matches anywhere in a name, in any case; "text" is a whole name; /text/ is a regular expression.
@@ -65,6 +73,9 @@ export class Profile {
         this.baseTotal = this.baseSelf.slice();
         this.#sumNodes();
         this.#sumFrames();
+        const used = new Set(this.frames.filter(frame => frame.total + frame.baseTotal > 0).map(frame => frame.kind));
+        this.codeKinds = [...CODE_KINDS.keys()].filter(kind => used.has(kind));
+        this.hasRuntimes = this.codeKinds.some(kind => kind > Kind.KERNEL);
         this.#rankBinaries();
     }
 

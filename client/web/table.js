@@ -1,7 +1,7 @@
 // The table of functions: their self and total cost, or in a comparison how those changed.
 import { button, element, swatch } from "./dom.js";
 import { frameColor } from "./painter.js";
-import { Kind } from "./profile.js";
+import { CODE_KINDS } from "./profile.js";
 import { formatChange, formatCost, formatGrowth, formatShare } from "./units.js";
 
 /**
@@ -53,7 +53,7 @@ export class FunctionTable {
         const { profile, sort, marks } = this.#shown;
         const column = sort === "total" ? "total" : "self";
         const frames = profile.frames.filter(frame =>
-            frame.kind <= Kind.KERNEL && frame.total + frame.baseTotal > 0 && (!marks || marks[frame.number]));
+            CODE_KINDS.has(frame.kind) && frame.total + frame.baseTotal > 0 && (!marks || marks[frame.number]));
         /** @type {(frame: Frame) => number} As in perfconvctl diff: significant rises, then falls, then the rest. */
         const group = frame => profile.excuse(frame.number, column) ? 2 : Number(changeOf(frame, column) < 0);
         frames.sort(sort === "name" ? (a, b) => (a.name < b.name ? -1 : 1) : (a, b) => group(a) - group(b) ||
@@ -92,7 +92,7 @@ export class FunctionTable {
     #row(profile, frame, index) {
         const search = `"${frame.name}"`;
         const name = element("button", { type: "button", tabindex: index === 0 ? "0" : "-1" },
-            profile.compared ? "" : swatch(frameColor(frame)), frame.name);
+            profile.compared ? "" : swatch(frameColor(profile, frame)), frame.name);
         const row = element("tr", {}, element("td", { title: `${frame.name}\n${frame.binary}` }, name),
             this.#cell(profile, frame, "self"), this.#cell(profile, frame, "total"));
         row.addEventListener("click", () => this.change({ search: this.#shown?.search === search ? "" : search }));

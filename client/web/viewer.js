@@ -1,6 +1,8 @@
 // A profile with its controls: search, direction, the table and the flame graph. Its state is its page's to keep.
-import { button, element, isShortcut, notice, Switch } from "./dom.js";
+import { button, element, isShortcut, notice, swatch, Switch } from "./dom.js";
 import { Flame } from "./flame.js";
+import { kindColor } from "./painter.js";
+import { CODE_KINDS, Kind } from "./profile.js";
 import { FunctionTable } from "./table.js";
 import { formatCost, formatGrowth, formatShare, formatSpan, parseTime } from "./units.js";
 
@@ -15,10 +17,17 @@ function describeSide({ samples, first, last }) {
 }
 
 /** @param {Profile} profile */
-function summarize({ data, unit, total, baseTotal }) {
+function makeLegend({ codeKinds, hasRuntimes }) {
+    return element("span", { class: "kinds" }, ...codeKinds.map(kind => element("span", {}, swatch(kindColor(kind)),
+        kind === Kind.FUNCTION && !hasRuntimes ? "native, with a hue for each binary" : CODE_KINDS.get(kind) ?? "")));
+}
+
+/** @param {Profile} profile */
+function summarize(profile) {
+    const { data, unit, total, baseTotal } = profile;
     const cost = element("span", {}, element("b", {}, formatCost(total[0], unit)),
         ` ${data.event === "heap" ? "still allocated" : `of ${data.event}`} · ${describeSide(data.selection)}`);
-    if (!data.base) return [cost];
+    if (!data.base) return [cost, makeLegend(profile)];
     const scaled = Math.abs(data.base.scale - 1) < 0.005 ? ""
         : `, scaled ×${Number(data.base.scale.toPrecision(3))} to equal ${data.per === "work" ? "work" : "time"}`;
     return [cost,
@@ -58,6 +67,9 @@ export class Viewer {
             this.direction.element, this.layout.element), this.panes, this.#summary);
 
         this.#search.addEventListener("input", () => change({ search: this.#search.value }, this.#searched !== ""));
+        addEventListener("themechange", () => {
+            if (this.#profile) this.#summary.replaceChildren(...summarize(this.#profile));
+        });
         addEventListener("keydown", event => {
             if (event.key !== "/" || !isShortcut(event)) return;
             event.preventDefault();

@@ -59,7 +59,7 @@ static uint32_t intern_name(void *context, const struct location *location, cons
     if (*id == 0) {
         CLEANUP(buffer_free) struct buffer name = {0};
 
-        add_name(&name, line->function->name);
+        add_name(&name, line->function->full_name);
         if (location->binary->kernel)
             buffer_add_text(&name, "_[k]");
         *id = string_table_intern(&folded->names, buffer_text(&name), NULL);

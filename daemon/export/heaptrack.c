@@ -109,7 +109,7 @@ static uint32_t define_places(struct heaptrack *writer, const struct location *l
     for (size_t i = location->line_count; i-- > 0;) {
         const struct source_line *line = &location->lines[i];
         uint64_t module = define_string(writer, location->binary->path);
-        uint64_t function = define_string(writer, line->function->name);
+        uint64_t function = define_string(writer, line->function->full_name);
         uint64_t file = define_string(writer, line->file);
 
         write_record(writer, 'i', (uint64_t[]){location->address, module, function, file, line->line},

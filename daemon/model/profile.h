@@ -75,8 +75,9 @@ struct stored_binary {
 
 struct function {
     uint32_t id;
-    uint32_t name_id; /* equal for functions of equal name, whatever their binary; numbered like ids */
+    uint32_t name_id; /* equal for functions of equal full_name, whatever their binary; numbered like ids */
     const char *name; /* demangled; BASENAME+0xSTART if it has none */
+    const char *full_name;    /* to show where a file cannot be: `run (jobs.py)` for a script, else name */
     const char *linkage_name; /* as in the symbol table; the same as name if there is no other */
     const char *file;         /* where it is declared, or "" */
     uint32_t line;            /* likewise, or 0 */

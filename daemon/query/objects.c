@@ -267,6 +267,12 @@ const struct function *objects_function(struct objects *objects, const struct st
     };
 
     made.name = string_table_text(&objects->names, made.name_id);
+    if (code_kind_is_script(made.kind) && *made.file) {
+        objects->scratch.size = 0;
+        buffer_printf(&objects->scratch, "%s (%s)", made.name, text_base_name(made.file));
+        made.name_id = string_table_intern(&objects->names, buffer_text(&objects->scratch), NULL);
+    }
+    made.full_name = string_table_text(&objects->names, made.name_id);
     made.linkage_name = entry->linkage_name
                             ? objects_text(objects, dictionary_string(dictionary, entry->linkage_name))
                             : made.name;

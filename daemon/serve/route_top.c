@@ -55,6 +55,8 @@ static void describe_subject(json_t *object, const struct subject *subject)
 {
     json_object_set_new(object, "name", json_text(subject->name));
     if (subject->function) {
+        json_object_set_new(object, "full_name", json_text(subject->function->full_name));
+        json_object_set_new(object, "kind", json_string(code_kind_name(subject->function->kind)));
         json_object_set_new(object, "binary", json_text(subject->binary->name));
         json_object_set_new(object, "file", json_text(subject->file));
         json_object_set_new(object, "line", json_count(subject->line));

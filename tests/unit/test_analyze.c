@@ -145,6 +145,59 @@ static void names_match_without_what_compilers_append(void **state)
     assert_null(common_function("main.run.func1", "main.run.func2"));
 }
 
+/* paths is a list of "-PATH" for the base, "+PATH" for the selection and "=PATH" for both. The result has a
+ * letter for each, the same for one file, and lasts until the next call. */
+static const char *same_files(const char *const *paths)
+{
+    static char letters[10];
+    CLEANUP(moved_files_free) struct moved_files moved = {0};
+    size_t count = 0;
+
+    for (; paths[count]; count++) {
+        if (paths[count][0] != '+')
+            moved_files_add(&moved, paths[count] + 1, SIDE_BASE);
+        if (paths[count][0] != '-')
+            moved_files_add(&moved, paths[count] + 1, SIDE_CURRENT);
+    }
+    moved_files_pair(&moved);
+    for (size_t i = 0; i < count; i++) {
+        size_t first = 0;
+
+        while (moved_files_identify(&moved, paths[first] + 1) != moved_files_identify(&moved, paths[i] + 1))
+            first++;
+        letters[i] = (char)('a' + first);
+    }
+    letters[count] = '\0';
+    return letters;
+}
+
+#define SAME_FILES(...) same_files((const char *const[]){__VA_ARGS__, NULL})
+
+static void scripts_match_in_a_folder_that_moved(void **state)
+{
+    (void)state;
+    assert_string_equal(SAME_FILES("-/srv/blue/app.py", "+/opt/shop/green/app.py"), "aa");
+    assert_string_equal(SAME_FILES("-app.py", "+/srv/app.py"), "aa");
+    assert_string_equal(SAME_FILES("-/old/cart/views.py", "-/old/user/views.py", "+/new/user/views.py",
+                                   "+/new/cart/views.py"),
+                        "abba");
+    assert_string_equal(SAME_FILES("-/old/app.py", "-/old/lib/app.py", "+/new/lib/app.py", "+/new/app.py"),
+                        "abba");
+    assert_string_equal(SAME_FILES("-/r/1/app.py", "-/r/2/app.py", "+/r/3/app.py"), "aaa");
+    assert_string_equal(SAME_FILES("=/r/shop-1.9/app.py", "+/r/shop-1.10/app.py"), "aa");
+}
+
+static void other_scripts_stay_apart(void **state)
+{
+    (void)state;
+    assert_string_equal(SAME_FILES("-/srv/jobs.py", "+/srv/mail.py"), "ab");
+    assert_string_equal(SAME_FILES("=/srv/cart/views.py", "+/srv/user/views.py"), "ab");
+    assert_string_equal(SAME_FILES("=/srv/v1/views.py", "=/srv/v2/views.py"), "ab");
+    assert_string_equal(SAME_FILES("-/old/cart/views.py", "+/new/cart/views.py", "+/new/user/views.py"),
+                        "aac");
+    assert_string_equal(SAME_FILES("=/v1/views.py", "=/v2/views.py", "+/v3/views.py"), "aba");
+}
+
 static void addresses_match_only_within_one_build(void **state)
 {
     struct place first = {"a+0x10", 0x10, "a", "aa"};
@@ -163,6 +216,8 @@ int main(void)
         cmocka_unit_test(a_fifth_more_is_found_in_a_function_of_two_thousand_samples),
         cmocka_unit_test(the_threshold_is_the_normal_distributions),
         cmocka_unit_test(names_match_without_what_compilers_append),
+        cmocka_unit_test(scripts_match_in_a_folder_that_moved),
+        cmocka_unit_test(other_scripts_stay_apart),
         cmocka_unit_test(addresses_match_only_within_one_build),
     };
 

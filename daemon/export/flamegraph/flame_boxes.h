@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/trie.h"
-#include "query/analyze/matching.h"
+#include "query/analyze/side.h"
 
 /* A zeroed one has only the root, which is node 0. */
 struct flame_boxes {

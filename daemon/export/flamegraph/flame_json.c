@@ -58,22 +58,18 @@ static void add_heading(struct buffer *buffer, const struct cursor *cursor, cons
     buffer_printf(buffer, "\"per\":\"%s\",\n", normalization_name(diff->per));
 }
 
-static void add_verdicts(struct buffer *buffer, struct flame_tree *tree, const struct diff *diff)
+static void add_verdicts(struct buffer *buffer, const struct flame_tree *tree, const struct diff *diff)
 {
-    CLEANUP(u64_vector_free) u64_vector verdicts = {0};
+    CLEANUP(u64_vector_free) u64_vector verdicts = {0}; /* two for each value of flame_frame.match */
 
+    vector_at(&verdicts, 2 * diff->matching.matches.count + 1);
     VECTOR_FOREACH(row, &diff->rows) {
-        size_t frame =
-            pair_intern(&tree->frames, string_table_intern(&tree->strings, row->function.name, NULL),
-                        row->function.binary->kernel ? FRAME_KERNEL : FRAME_FUNCTION, NULL) -
-            1;
-
-        *vector_at(&verdicts, 2 * frame) = row->self.verdict;
-        *vector_at(&verdicts, 2 * frame + 1) = row->total.verdict;
+        verdicts.items[2 * (row->index + 1)] = row->self.verdict;
+        verdicts.items[2 * (row->index + 1) + 1] = row->total.verdict;
     }
-    vector_at(&verdicts, 2 * (size_t)tree->frames.count);
     buffer_add_text(buffer, "\"verdicts\":[");
-    add_numbers(buffer, true, verdicts.items, verdicts.count - 1);
+    for (size_t id = 1; id < tree->frames.count; id++)
+        add_numbers(buffer, id == 1, &verdicts.items[2 * (size_t)tree->frames.items[id].match], 2);
     buffer_add_text(buffer, "],\n");
 }
 
@@ -85,9 +81,9 @@ static void add_tables(struct buffer *buffer, const struct flame_tree *tree)
         add_string(buffer, string_table_text(&tree->strings, id));
     }
     buffer_add_text(buffer, "],\n\"frames\":[");
-    for (uint32_t id = 1; id <= tree->frames.count; id++)
-        add_numbers(buffer, id == 1,
-                    (uint64_t[]){pair_first(&tree->frames, id), pair_second(&tree->frames, id)}, 2);
+    for (size_t id = 1; id < tree->frames.count; id++)
+        add_numbers(buffer, id == 1, (uint64_t[]){tree->frames.items[id].name, tree->frames.items[id].kind},
+                    2);
     buffer_add_text(buffer, "],\n\"places\":[");
     for (size_t id = 1; id < tree->places.count; id++) {
         const struct flame_place *place = &tree->places.items[id];

@@ -33,7 +33,8 @@ struct reading {
 void flame_tree_free(struct flame_tree *tree)
 {
     string_table_free(&tree->strings);
-    key_table_free(&tree->frames);
+    key_table_free(&tree->frame_keys);
+    vector_free(&tree->frames);
     key_table_free(&tree->place_keys);
     vector_free(&tree->places);
     flame_boxes_free(&tree->boxes);
@@ -55,11 +56,34 @@ static void reading_free(struct reading *reading)
     flame_boxes_free(&reading->stacks);
 }
 
-static uint32_t intern_place(struct flame_tree *tree, const char *name, enum frame_kind kind,
-                             struct flame_place place)
+static uint32_t intern_frame(struct flame_tree *tree, const char *name, enum frame_kind kind, uint32_t match)
 {
-    place.frame = pair_intern(&tree->frames, string_table_intern(&tree->strings, name, NULL), kind, NULL);
+    struct flame_frame frame = {string_table_intern(&tree->strings, name, NULL), kind, match};
+    uint32_t id =
+        key_table_intern(&tree->frame_keys, (uint64_t[]){(uint64_t)frame.name << 32 | kind, match}, NULL);
 
+    *vector_at(&tree->frames, id) = frame;
+    return id;
+}
+
+static uint32_t intern_function(struct flame_tree *tree, const struct function *function)
+{
+    static const enum frame_kind kinds[CODE_KIND_COUNT] = {
+        [CODE_NATIVE] = FRAME_FUNCTION, [CODE_KERNEL] = FRAME_KERNEL, [CODE_PYTHON] = FRAME_PYTHON,
+        [CODE_RUBY] = FRAME_RUBY,       [CODE_PHP] = FRAME_PHP,       [CODE_JVM] = FRAME_JVM,
+        [CODE_JS] = FRAME_JS,
+    };
+
+    if (!tree->matching)
+        return intern_frame(tree, function->full_name, kinds[function->kind], 0);
+
+    uint32_t match = matching_find(tree->matching, function);
+    return intern_frame(tree, tree->matching->matches.items[match].full_name, kinds[function->kind],
+                        match + 1);
+}
+
+static uint32_t intern_place(struct flame_tree *tree, struct flame_place place)
+{
     uint64_t key[] = {(uint64_t)place.frame << 32 | place.binary, (uint64_t)place.file << 32 | place.line,
                       place.inlined};
     uint32_t id = key_table_intern(&tree->place_keys, key, NULL);
@@ -72,16 +96,22 @@ static uint32_t find_place(void *context, const struct location *location, const
     struct flame_tree *tree = context;
     struct flame_place place = {.line = line->line,
                                 .inlined = line < &location->lines[location->line_count - 1]};
-    const char *name = tree->matching ? matching_name(tree->matching, line->function) : line->function->name;
 
     place.file = string_table_intern(&tree->strings, line->file, NULL);
     place.binary = string_table_intern(&tree->strings, location->binary->name, NULL);
-    return intern_place(tree, name, location->binary->kernel ? FRAME_KERNEL : FRAME_FUNCTION, place);
+    place.frame = intern_function(tree, line->function);
+    return intern_place(tree, place);
+}
+
+/* For a box that is no function. */
+static uint32_t intern_heading(struct flame_tree *tree, const char *name, enum frame_kind kind)
+{
+    return intern_place(tree, (struct flame_place){.frame = intern_frame(tree, name, kind, 0)});
 }
 
 static uint32_t add_owner(struct reading *reading, uint32_t node, const char *name, enum frame_kind kind)
 {
-    uint32_t place = intern_place(reading->tree, *name ? name : "[unknown]", kind, (struct flame_place){0});
+    uint32_t place = intern_heading(reading->tree, *name ? name : "[unknown]", kind);
 
     return trie_child(&reading->stacks.nodes, node, place);
 }
@@ -129,8 +159,7 @@ static uint32_t add_stack(struct reading *reading, struct cursor *cursor, uint32
 
 static void prune(struct flame_tree *tree, struct flame_boxes *boxes, size_t most_nodes)
 {
-    flame_boxes_prune(boxes, most_nodes,
-                      intern_place(tree, "[smaller calls]", FRAME_OMITTED, (struct flame_place){0}));
+    flame_boxes_prune(boxes, most_nodes, intern_heading(tree, "[smaller calls]", FRAME_OMITTED));
     tree->is_pruned = true;
 }
 

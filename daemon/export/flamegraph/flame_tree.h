@@ -17,9 +17,20 @@ enum frame_kind {
     FRAME_PROCESS = 2,
     FRAME_THREAD = 3,
     FRAME_OMITTED = 4, /* stands for calls that were too small to keep */
+    FRAME_PYTHON = 5,
+    FRAME_RUBY = 6,
+    FRAME_PHP = 7,
+    FRAME_JVM = 8,
+    FRAME_JS = 9,
 };
 
 /* Text is by its number in flame_tree.strings. */
+struct flame_frame {
+    uint32_t name;
+    enum frame_kind kind;
+    uint32_t match; /* in a comparison: its index there, plus one */
+};
+
 struct flame_place {
     uint32_t frame, file, line, binary;
     bool inlined;
@@ -28,14 +39,14 @@ struct flame_place {
 struct flame_tree {
     struct matching *matching; /* gives the names in a comparison; else NULL */
     struct string_table strings;
-    struct key_table frames; /* (name, enum frame_kind) */
-    struct key_table place_keys;
+    struct key_table frame_keys, place_keys;
+    VECTOR(struct flame_frame) frames; /* from 1 */
     VECTOR(struct flame_place) places; /* from 1 */
     struct flame_boxes boxes;
     bool is_pruned;
 };
 
-#define FLAME_TREE ((struct flame_tree){.frames = KEY_TABLE(1), .place_keys = KEY_TABLE(3)})
+#define FLAME_TREE ((struct flame_tree){.frame_keys = KEY_TABLE(2), .place_keys = KEY_TABLE(3)})
 
 void flame_tree_free(struct flame_tree *tree);
 

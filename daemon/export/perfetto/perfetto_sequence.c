@@ -157,7 +157,8 @@ static void write_frame(struct perfetto_sequence *sequence, const struct locatio
                         const struct source_line *line)
 {
     const struct function *function = line->function;
-    Perfetto__InternedString name = interned_bytes(function->name_id, function->name, strlen(function->name));
+    Perfetto__InternedString name =
+        interned_bytes(function->name_id, function->full_name, strlen(function->full_name));
     Perfetto__InternedString file = interned_bytes(line->file_id, line->file, strlen(line->file));
     Perfetto__Frame frame = PERFETTO__FRAME__INIT;
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;

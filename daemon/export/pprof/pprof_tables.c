@@ -69,7 +69,11 @@ static uint64_t define_function(struct pprof_tables *tables, const struct source
     if (!added)
         return function.id;
     function.name = pprof_define_string(tables, line->function->name);
-    function.system_name = pprof_define_string(tables, line->function->linkage_name);
+
+    /* pprof takes a name that equals the system's for C++, and would strip `<module>` as a template's
+     * arguments. */
+    if (!code_kind_is_of_runtime(line->function->kind))
+        function.system_name = pprof_define_string(tables, line->function->linkage_name);
     function.filename = pprof_define_string(tables, *line->file ? line->file : line->function->file);
     function.start_line = line->function->line;
     PROTOBUF_SET_ONE(part, function, &function);

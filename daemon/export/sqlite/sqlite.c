@@ -91,7 +91,8 @@ static void add_function(struct tables *tables, const struct function *function)
     INSERT_ROW(tables->database, "functions", field_number(function->id), field_number(function->binary->id),
                field_text(function->name), field_text(function->named ? function->linkage_name : NULL),
                field_text(function->file), field_nonzero(function->line), field_nonzero(function->start),
-               field_nonzero(function->size));
+               field_nonzero(function->size), field_text(code_kind_name(function->kind)),
+               field_text(function->full_name));
 }
 
 /* An inlined function is a frame of its own, which spares every query a join. */

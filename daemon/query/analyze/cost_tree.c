@@ -36,15 +36,22 @@ static uint32_t intern_subject(struct cost_tree *tree, const uint64_t *key, stru
     return number;
 }
 
+/* An address means something only within one build, and the name of a script's function within one file. */
+static uint64_t scope_of_name(const struct function *function)
+{
+    if (!function->named)
+        return function->binary->id;
+    return code_kind_is_script(function->kind) ? hash_text(function->file) : 0;
+}
+
 static uint32_t function_subject(struct cost_tree *tree, const struct function *function)
 {
     uint32_t *known = vector_at(&tree->known, function->id);
     const struct stored_binary *binary = function->binary;
 
-    /* An address means something only within one build. */
     if (*known == 0)
         *known = intern_subject(
-            tree, (uint64_t[]){function->name_id, hash_text(binary->name), function->named ? 0 : binary->id},
+            tree, (uint64_t[]){function->name_id, hash_text(binary->name), scope_of_name(function)},
             (struct subject){function->name, function, binary, NULL, function->file, function->line});
     return *known;
 }

@@ -62,8 +62,9 @@ static void find_voters(const struct diff *diff, const struct cost_pair *pairs, 
 {
     for (int in_kernel = 0; in_kernel <= 1 && ret->count == 0; in_kernel++)
         for (size_t i = 0; i < diff->matching.matches.count; i++)
-            if (diff->matching.matches.items[i].binary->kernel == in_kernel && pairs[i].base.weight > 0 &&
-                pairs[i].current.weight > 0 && significance_evidence(&pairs[i]) >= FEWEST_SAMPLES_TO_VOTE)
+            if (diff->matching.matches.items[i].function->binary->kernel == in_kernel &&
+                pairs[i].base.weight > 0 && pairs[i].current.weight > 0 &&
+                significance_evidence(&pairs[i]) >= FEWEST_SAMPLES_TO_VOTE)
                 vector_push(ret, pairs[i]);
     vector_sort(ret, compare_evidence);
 }
@@ -187,7 +188,7 @@ static int compare_rows(const void *left, const void *right)
         return a->self.current > a->self.base ? -1 : 1;
     if (a->total.current != b->total.current)
         return COMPARE(b->total.current, a->total.current);
-    return strcmp(a->function.name, b->function.name);
+    return strcmp(a->match.full_name, b->match.full_name);
 }
 
 /* The self cost of each match, and then the total cost of each. */
@@ -255,12 +256,12 @@ static void compare_trees(struct diff *diff, const struct cost_tree trees[static
     struct judge judge = {diff, drift, significance_threshold(count_tests(pairs.items, count))};
     for (size_t i = 0; i < count; i++) {
         const struct cost_pair *self = &pairs.items[i], *total = &pairs.items[count + i];
-        struct match function = diff->matching.matches.items[i];
+        struct match match = diff->matching.matches.items[i];
 
         if (total->base.weight > 0 || total->current.weight > 0)
-            vector_push(&diff->rows,
-                        (struct diff_row){function, judge_change(&judge, self, function.binary->kernel),
-                                          judge_change(&judge, total, true)});
+            vector_push(&diff->rows, (struct diff_row){
+                                         i, match, judge_change(&judge, self, match.function->binary->kernel),
+                                         judge_change(&judge, total, true)});
     }
     vector_sort(&diff->rows, compare_rows);
     vector_free(&pairs);

@@ -37,7 +37,8 @@ struct change {
 };
 
 struct diff_row {
-    struct match function;
+    size_t index; /* in matching.matches */
+    struct match match;
     struct change self, total;
 };
 

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "symbols/name_cache.h"
 
-#define BOTH_SIDES (1 << SIDE_BASE | 1 << SIDE_CURRENT)
-
 static uint64_t build_key(const struct stored_binary *binary)
 {
     const char *identity = *binary->build_id ? binary->build_id : binary->path;
@@ -49,6 +47,11 @@ static void remove_decoration(char *name)
         mark[-1] = '\0';
 }
 
+static bool is_in_script(const struct function *function)
+{
+    return function->named && code_kind_is_script(function->kind);
+}
+
 /* Gives the name to show, and the key that is equal for one function. */
 static uint32_t identify(struct matching *matching, const struct function *function, uint64_t key[static 2])
 {
@@ -65,13 +68,27 @@ static uint32_t identify(struct matching *matching, const struct function *funct
         buffer_add_text(&name, "[unnamed]");
 
     char *text = buffer_text(&name);
-    if (function->named)
+    if (function->named && !code_kind_is_of_runtime(function->kind))
         remove_decoration(text);
 
     uint32_t id = string_table_intern(&matching->names, text, NULL);
+    uint32_t script = is_in_script(function) ? moved_files_identify(&matching->scripts, function->file) : 0;
     key[0] = by_address ? build_key(binary) : id;
-    key[1] = by_address ? function->start : binary->kernel;
+    key[1] = by_address ? function->start : (uint64_t)script << 32 | function->kind;
     return id;
+}
+
+uint32_t matching_find(struct matching *matching, const struct function *function)
+{
+    uint64_t key[2];
+    bool added;
+    const char *name = string_table_text(&matching->names, identify(matching, function, key));
+    uint32_t index = key_table_intern(&matching->keys, key, &added) - 1;
+
+    if (added)
+        vector_push(&matching->matches,
+                    (struct match){name, is_in_script(function) ? function->full_name : name, function});
+    return index;
 }
 
 void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matching *ret)
@@ -81,18 +98,13 @@ void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matc
         VECTOR_FOREACH(subject, &trees[side].subjects) {
             hash_map_put(&ret->sides, build_key(subject->binary))->number |= 1U << side;
             hash_map_put(&ret->sides, name_key(subject->binary))->number |= 1U << side;
+            if (is_in_script(subject->function))
+                moved_files_add(&ret->scripts, subject->function->file, side);
         }
+    moved_files_pair(&ret->scripts);
     for (enum side side = SIDE_COUNT; side-- > 0;)
-        VECTOR_FOREACH(subject, &trees[side].subjects) {
-            uint64_t key[2];
-            bool added;
-            uint32_t name = identify(ret, subject->function, key);
-
-            vector_push(&ret->match_of_subject[side], key_table_intern(&ret->keys, key, &added) - 1);
-            if (added)
-                vector_push(&ret->matches,
-                            (struct match){string_table_text(&ret->names, name), subject->binary});
-        }
+        VECTOR_FOREACH(subject, &trees[side].subjects)
+            vector_push(&ret->match_of_subject[side], matching_find(ret, subject->function));
 }
 
 void matching_free(struct matching *matching)
@@ -102,12 +114,6 @@ void matching_free(struct matching *matching)
         vector_free(&matching->match_of_subject[side]);
     string_table_free(&matching->names);
     key_table_free(&matching->keys);
+    moved_files_free(&matching->scripts);
     hash_map_free(&matching->sides);
-}
-
-const char *matching_name(struct matching *matching, const struct function *function)
-{
-    uint64_t key[2];
-
-    return string_table_text(&matching->names, identify(matching, function, key));
 }

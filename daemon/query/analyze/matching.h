@@ -1,7 +1,8 @@
 /* Which functions of two selections are the same one.
  *
  * A named function goes by its name alone, without what compilers append, so files may be renamed, rebuilt
- * or split. A function without a name is known only by its address, which holds only within one build:
+ * or split. One of a script also goes by its source file, which may have moved. A function without a name is
+ * known only by its address, which holds only within one build:
  *
  *     its build is on both sides         it is matched on its own, as FILE+0xSTART
  *     its file's name is on both sides   all such functions of the file are one, FILE+[unnamed]
@@ -10,16 +11,12 @@
 
 #include "base/hash_map.h"
 #include "query/analyze/cost_tree.h"
-
-enum side {
-    SIDE_BASE,
-    SIDE_CURRENT,
-    SIDE_COUNT
-};
+#include "query/analyze/moved_files.h"
 
 struct match {
     const char *name;
-    const struct stored_binary *binary; /* where it was first seen, in the selection if it is there */
+    const char *full_name;
+    const struct function *function; /* the first that was seen, in the selection if it is there */
 };
 
 struct matching {
@@ -27,6 +24,7 @@ struct matching {
     u32_vector match_of_subject[SIDE_COUNT]; /* indexes, for cost_tree_sum() */
     struct string_table names;
     struct key_table keys;
+    struct moved_files scripts;
     struct hash_map sides; /* a bit for each that has this build or name */
 };
 
@@ -34,5 +32,5 @@ struct matching {
 void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matching *ret);
 void matching_free(struct matching *matching);
 
-/* The name that a function of either side is matched by. */
-const char *matching_name(struct matching *matching, const struct function *function);
+/* The index of the match of a function of either side. It is added if the trees did not have it. */
+uint32_t matching_find(struct matching *matching, const struct function *function);
