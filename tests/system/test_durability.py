@@ -255,7 +255,9 @@ def test_retention_never_deletes_a_damaged_segment(folder):
     [victim] = sealed(replay(folder / "store", "--start", "10d", *limits).path)
     DAMAGE["header"](victim)
     replay(folder / "store", "--idle", "5d", "--tick", "1h", *limits)
-    assert os.listdir(folder / "store") == [victim.with_suffix(".damaged").name]
+    [idle] = sealed(folder / "store")
+    assert sql(idle, "SELECT samples FROM segment") == [(0,)]
+    assert set(os.listdir(folder / "store")) == {victim.with_suffix(".damaged").name, idle.name}
 
 
 def test_check_finds_what_only_sqlite_can_see(three_segments):
