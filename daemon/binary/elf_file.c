@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "base/text.h"
+#include "binary/elf_segments.h"
 
 #define MAX_SECTIONS 65536
 #define MAX_INFLATED_SIZE GIB
@@ -78,10 +79,7 @@ static void read_sections(struct elf_file *file)
         if (!gelf_getshdr(elf_getscn(file->elf, i), &section.header))
             break;
         vector_push(&file->sections, section);
-        if (section.header.sh_flags & SHF_EXECINSTR)
-            range_index_add(&file->code, section.header.sh_addr, section.header.sh_size, i);
     }
-    range_index_sort(&file->code);
     if (names_index >= file->sections.count)
         return;
 
@@ -89,6 +87,17 @@ static void read_sections(struct elf_file *file)
     VECTOR_FOREACH(section, &file->sections)
         if (section->header.sh_name < names.size)
             section->name = (const char *)names.data + section->header.sh_name;
+}
+
+static void index_code(struct elf_file *file)
+{
+    for (size_t i = 0; i < file->sections.count; i++) {
+        const GElf_Shdr *header = &file->sections.items[i].header;
+
+        if (header->sh_flags & SHF_EXECINSTR)
+            range_index_add(&file->code, header->sh_addr, header->sh_size, i);
+    }
+    range_index_sort(&file->code);
 }
 
 static void find_build_id(struct elf_file *file, struct reader notes)
@@ -119,6 +128,9 @@ static struct elf_file *open_image(uint8_t *image, size_t size)
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
         return NULL;
     read_sections(file);
+    if (file->sections.count <= 1)
+        elf_segments_make_sections(file);
+    index_code(file);
     VECTOR_FOREACH(section, &file->sections)
         if (section->header.sh_type == SHT_NOTE && file->build_id.size == 0)
             find_build_id(file, elf_file_read(file, section));

@@ -20,9 +20,10 @@ struct elf_file {
     size_t size;
     bool anonymous;                      /* image is not backed by a file */
     VECTOR(struct elf_section) sections; /* by their index in the file */
-    range_index code;                    /* the sections of code */
-    struct reader build_id;              /* empty if there is none */
-    bool damaged;                        /* a section that was asked for could not be read */
+    bool has_made_sections; /* it has none, so they are from elf_segments.h, and indexes mean nothing */
+    range_index code;       /* the sections of code */
+    struct reader build_id; /* empty if there is none */
+    bool damaged;           /* a section that was asked for could not be read */
     size_t memory;
 };
 

@@ -8,6 +8,10 @@
 #define MAX_SECTIONS 256
 #define MAX_SCANNED (512 * MIB)
 
+/* In a file without section headers, whole segments stand in for sections of any name. */
+#define SEGMENT "segment"
+#define GO_NOTE "\4\0\0\0Go\0\0" /* its type and name */
+
 /* 64-bit words of moduledata. */
 enum {
     MODULE_TEXT = 22,
@@ -16,7 +20,7 @@ enum {
 };
 
 struct section {
-    const char *name;
+    const char *name; /* or SEGMENT */
     GElf_Shdr header;
     struct reader contents;
 };
@@ -28,6 +32,24 @@ static void section_list_free(section_list *sections)
     vector_free(sections);
 }
 
+static bool list_segments(Elf *elf, struct reader image, section_list *sections)
+{
+    GElf_Phdr segment;
+    bool go = false;
+
+    for (int i = 0; i < MAX_SECTIONS && gelf_getphdr(elf, i, &segment); i++) {
+        struct reader file = image;
+
+        reader_seek(&file, segment.p_offset);
+        struct reader contents = reader_slice(&file, MIN(segment.p_filesz, MAX_SCANNED));
+        if (segment.p_type == PT_LOAD)
+            vector_push(sections, (struct section){SEGMENT, {.sh_addr = segment.p_vaddr}, contents});
+        else if (segment.p_type == PT_NOTE && contents.size > 0)
+            go |= memmem(contents.data, MIN(contents.size, 4 * KIB), GO_NOTE, sizeof(GO_NOTE) - 1) != NULL;
+    }
+    return go;
+}
+
 /* Lists the sections that are loaded from the file, and says whether Go's linker made any of them. */
 static bool list_sections(Elf *elf, section_list *sections)
 {
@@ -37,6 +59,8 @@ static bool list_sections(Elf *elf, section_list *sections)
 
     if (!image || gelf_getclass(elf) != ELFCLASS64 || elf_getshdrstrndx(elf, &names) < 0)
         return false;
+    if (!elf_getscn(elf, 1))
+        return list_segments(elf, reader_of(image, size), sections);
     for (size_t i = 1; i < MAX_SECTIONS; i++) {
         struct reader file = reader_of(image, size);
         struct section section;
@@ -101,16 +125,17 @@ static uint64_t find_table(const section_list *sections, struct go_module *modul
     VECTOR_FOREACH(section, sections)
         if (text_ends_with(section->name, ".gopclntab") && read_header(section->contents, module))
             return section->header.sh_addr;
+
+    size_t budget = MAX_SCANNED / 8;
     VECTOR_FOREACH(section, sections) {
-        if (!text_equal(section->name, ".data.rel.ro"))
+        if (!text_equal(section->name, ".data.rel.ro") && !text_equal(section->name, SEGMENT))
             continue;
-        for (struct reader scan = section->contents; reader_left(&scan) > 0;) {
+        for (struct reader scan = section->contents; reader_left(&scan) > 0 && budget > 0; budget--) {
             struct reader here = scan;
 
             if (((uint32_t)reader_u64(&scan) | 1) == GO_MAGIC_1_20 && read_header(here, module))
                 return section->header.sh_addr + here.position;
         }
-        break;
     }
     return 0;
 }
@@ -155,7 +180,8 @@ static uint64_t find_module(const section_list *sections, uint64_t table, uint64
     VECTOR_FOREACH(section, sections) {
         uint64_t previous = 0;
 
-        if (!text_equal(section->name, ".go.module") && !text_equal(section->name, ".noptrdata"))
+        if (!text_equal(section->name, ".go.module") && !text_equal(section->name, ".noptrdata") &&
+            !text_equal(section->name, SEGMENT))
             continue;
         for (struct reader scan = section->contents; reader_left(&scan) > 0;) {
             uint64_t word = reader_u64(&scan);

@@ -43,13 +43,24 @@ static const char *name_of(const struct symbol_source *source, const Elf64_Sym *
     return symbol->st_name < source->names.size ? (const char *)source->names.data + symbol->st_name : "";
 }
 
+static const struct elf_section *section_of(const struct elf_file *file, const Elf64_Sym *symbol)
+{
+    if (!file->has_made_sections)
+        return symbol->st_shndx < file->sections.count ? &file->sections.items[symbol->st_shndx] : NULL;
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx < SHN_LORESERVE
+               ? elf_file_code_section(file, symbol->st_value)
+               : NULL;
+}
+
 /* The end of the symbol's section, if that holds code and the symbol; else 0. */
 static uint64_t code_end(const struct symbol_source *source, const Elf64_Sym *symbol)
 {
-    if (symbol->st_shndx >= source->file->sections.count)
+    const struct elf_section *holder = section_of(source->file, symbol);
+
+    if (!holder)
         return 0;
 
-    const GElf_Shdr *section = &source->file->sections.items[symbol->st_shndx].header;
+    const GElf_Shdr *section = &holder->header;
     bool inside = symbol->st_value - section->sh_addr < section->sh_size;
     return inside && (section->sh_flags & SHF_EXECINSTR) ? section->sh_addr + section->sh_size : 0;
 }
