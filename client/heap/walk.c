@@ -1,29 +1,16 @@
 #include "client/heap/walk.h"
 
-#include <dwarf.h>
-#include <errno.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/hash.h"
-#include "cfi/cfi_row.h"
+#include "cfi/cfi_step.h"
 #include "client/heap/glibc.h"
+#include "client/heap/peek.h"
 
 #define LARGEST_FRAME (8 * MIB)
 
 /* A thread's first frame is no further than this below its descriptor, with its TLS in between. */
 #define NEAR_TOP (256 * KIB)
-
-enum {
-    STEP_FROM_SP,
-    STEP_FROM_BP,
-    STEP_REALIGNED, /* the CFA is saved at BP + frame_size, and the caller's BP at BP */
-    STEP_SIGNAL,
-    STEP_ENTRY,
-    STEP_CONTEXT_ENTRY, /* makecontext() has a coroutine return to the start of a function */
-    STEP_UNKNOWN,
-};
 
 struct range {
     uint64_t start, size;
@@ -31,84 +18,6 @@ struct range {
 
 /* The part of this thread's stack that earlier walks went through, and so is known to be readable. */
 static __thread struct range own_stack;
-
-static void *pointer_to(uint64_t address)
-{
-    return (void *)address; // NOLINT(performance-no-int-to-ptr)
-}
-
-/* The tables of loaded code are trusted not to lead outside it, as they are when an exception is thrown. */
-static struct section_bytes loaded_section(uint64_t address)
-{
-    return (struct section_bytes){reader_of(pointer_to(address), 2 * GIB), address};
-}
-
-/* GCC's way with frames that need more alignment than the stack has. */
-static bool is_realigned(const struct cfi_rule *cfa, int32_t *offset)
-{
-    struct reader code = reader_of(cfa->expression, cfa->expression_size);
-
-    if (cfa->kind != CFI_IS_EXPRESSION || reader_u8(&code) != DW_OP_breg0 + CPU_FP)
-        return false;
-    *offset = (int32_t)reader_signed_varint(&code);
-    return reader_u8(&code) == DW_OP_deref && reader_left(&code) == 0;
-}
-
-static struct walk_rule rule_of_row(uint64_t address, const struct cfi_entry *entry,
-                                    const struct cfi_row *row)
-{
-    const struct cfi_rule *ip = &row->registers[entry->return_register], *bp = &row->registers[CPU_FP];
-    struct walk_rule rule = {address, row->cfa.offset, 0, STEP_UNKNOWN};
-
-    if (bp->kind == CFI_AT_OFFSET && bp->offset < 0 && bp->offset >= -UINT16_MAX)
-        rule.bp_depth = (uint16_t)-bp->offset;
-
-    if (ip->kind == CFI_UNDEFINED)
-        rule.kind = STEP_ENTRY;
-    else if (ip->kind != CFI_AT_OFFSET || ip->offset != -CPU_RETURN_DEPTH)
-        rule.kind = STEP_UNKNOWN;
-    else if (is_realigned(&row->cfa, &rule.frame_size))
-        rule.kind = STEP_REALIGNED;
-    else if (row->cfa.kind == CFI_IN_REGISTER && row->cfa.register_number == CPU_SP)
-        rule.kind = STEP_FROM_SP;
-    else if (row->cfa.kind == CFI_IN_REGISTER && row->cfa.register_number == CPU_FP)
-        rule.kind = STEP_FROM_BP;
-    return rule;
-}
-
-static struct walk_rule find_rule(uint64_t address, void (*met)(void *object))
-{
-    const struct walk_rule by_frame_pointer = {address, 16, 16, STEP_FROM_BP};
-    struct dl_find_object object;
-    struct cfi_entry entry;
-    struct cfi_row row;
-    bool is_loaded = _dl_find_object(pointer_to(address - 1), &object) == 0;
-
-    met(is_loaded ? object.dlfo_link_map : NULL);
-    if (!is_loaded || !object.dlfo_eh_frame)
-        return by_frame_pointer;
-
-    struct section_bytes header = loaded_section((uintptr_t)object.dlfo_eh_frame);
-    uint64_t frames = cfi_header_frames_address(header);
-    if (frames == 0)
-        return by_frame_pointer;
-    if (cfi_header_find(loaded_section(frames), header, address - 1, &entry) < 0)
-        return cfi_header_find(loaded_section(frames), header, address, &entry) == 0
-                   ? (struct walk_rule){address, .kind = STEP_CONTEXT_ENTRY}
-                   : by_frame_pointer;
-    if (entry.signal_frame)
-        return (struct walk_rule){address, .kind = STEP_SIGNAL};
-    if (!cfi_row_at(&entry, address - 1, &row))
-        return (struct walk_rule){address, .kind = STEP_UNKNOWN};
-    return rule_of_row(address, &entry, &row);
-}
-
-/* The kernel reads the set of signals before it looks at the request, which here is none that it knows. */
-static bool is_readable(uint64_t address)
-{
-    return address >= CPU_PAGE && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 &&
-           errno == EINVAL;
-}
 
 /* Rules can be wrong, and BP can be any number, so nothing is read that is not known to be there. */
 static inline bool read_word(struct range *known, uint64_t address, uint64_t *ret)
@@ -118,7 +27,7 @@ static inline bool read_word(struct range *known, uint64_t address, uint64_t *re
     if (address - known->start >= known->size) {
         if (address - own_stack.start < own_stack.size)
             *known = own_stack;
-        else if (is_readable(address))
+        else if (peek_is_readable(address))
             *known = (struct range){address & ~(CPU_PAGE - 1), CPU_PAGE};
         else
             return false;
@@ -138,18 +47,88 @@ static bool step_over_signal(struct walk_start *frame, struct range *known)
     return read;
 }
 
-static inline bool step(struct walk_start *frame, const struct walk_rule *rule, struct range *known)
+static bool read_known(const void *known, uint64_t address, uint64_t *ret)
 {
-    uint64_t cfa = (rule->kind == STEP_FROM_SP ? frame->sp : frame->bp) + (uint64_t)(int64_t)rule->frame_size;
+    return read_word((struct range *)known, address, ret);
+}
+
+/* Adds 1 to the address of an interrupted frame, as step_over_signal() does. */
+static bool step_all_registers(struct walker *walker, struct range *known)
+{
+    struct cfi_frame frame = {walker->registers, CPU_IP, CPU_SP, {read_known, known}};
+    struct cfi_entry entry;
+    struct cfi_row row;
+
+    if (!walk_rule_find_row(frame.registers.value[CPU_IP] - 1, &entry, &row) ||
+        cfi_step(&entry, &row, &frame) < 0)
+        return false;
+    walker->registers = frame.registers;
+    walker->registers.value[CPU_IP] += entry.signal_frame;
+    return true;
+}
+
+/* The walk has followed only three registers. To learn the others, this unwinds by the tables from right
+ * here, or from where it last stopped, until it has caught up. */
+static __attribute__((noinline)) bool step_general(struct walker *walker, struct walk_start *frame,
+                                                   struct range *known)
+{
+    const uint64_t *value = walker->registers.value;
+
+    if (value[CPU_IP] == 0)
+        cpu_read_registers(&walker->registers);
+    for (size_t steps = 0; value[CPU_SP] != frame->sp || value[CPU_IP] != frame->ip; steps++)
+        if (steps == 2 * HEAP_MAX_DEPTH || !step_all_registers(walker, known))
+            return false;
+    if (!step_all_registers(walker, known))
+        return false;
+    *frame = (struct walk_start){value[CPU_IP], value[CPU_SP], value[CPU_FP]};
+    return true;
+}
+
+/* Only the tables are believed if they lead to another stack. */
+static inline bool step_by_offset(struct walk_start *frame, const struct walk_rule *rule, struct range *known)
+{
+    bool from_sp = rule->kind == STEP_FROM_SP || rule->kind == STEP_INFERRED;
+    uint64_t cfa = (from_sp ? frame->sp : frame->bp) + (uint64_t)(int64_t)rule->frame_size;
 
     if (rule->kind == STEP_REALIGNED &&
         !(read_word(known, cfa, &cfa) && read_word(known, frame->bp, &frame->bp)))
         return false;
-    if (rule->kind > STEP_REALIGNED || cfa - frame->sp - 1 >= LARGEST_FRAME)
+    if (cfa - frame->sp - 1 >= LARGEST_FRAME && (rule->kind != STEP_FROM_BP || cfa == frame->sp))
         return false;
     frame->sp = cfa;
     return read_word(known, cfa - CPU_RETURN_DEPTH, &frame->ip) &&
            (rule->bp_depth == 0 || read_word(known, cfa - rule->bp_depth, &frame->bp));
+}
+
+/* Returns the rule that it went by, or NULL. Go keeps frame pointers, and restores them in a way that
+ * inferred rules do not follow. */
+static const struct walk_rule *step_rarely(struct walker *walker, struct walk_start *frame,
+                                           const struct walk_rule *rule, struct range *known)
+{
+    static const struct walk_rule by_frame_pointer = CPU_FRAME_POINTER_RULE;
+    struct walk_start caller = *frame;
+
+    switch (rule->kind) {
+    case STEP_INFERRED:
+        if (!walker->is_in_go && step_by_offset(&caller, rule, known) &&
+            caller.sp % CPU_STACK_ALIGNMENT == 0 && cpu_is_return_address(caller.ip)) {
+            *frame = caller;
+            return rule;
+        }
+        return step_by_offset(frame, &by_frame_pointer, known) ? &by_frame_pointer : NULL;
+    case STEP_REALIGNED:
+        return step_by_offset(frame, rule, known) ? rule : NULL;
+    case STEP_GENERAL:
+        return step_general(walker, frame, known) ? rule : NULL;
+    case STEP_SIGNAL:
+        return step_over_signal(frame, known) ? rule : NULL;
+    case STEP_FROM_GO:
+        walker->is_in_go = true;
+        return cpu_step_from_go(frame, rule, &(struct cfi_memory){read_known, known}) ? rule : NULL;
+    default:
+        return NULL;
+    }
 }
 
 /* Only the thread's own stack is sure to stay: a coroutine's can be unmapped at any time. */
@@ -171,8 +150,8 @@ static struct trail *trail_for(struct walker *walker, struct walk_start start)
 static inline void mark_step(struct trail *trail, const struct walk_rule *rule,
                              const struct walk_start *frame, uint64_t bp, uint64_t *bp_home)
 {
-    trail->is_spoilt |= rule->kind > STEP_FROM_BP;
-    if (rule->kind == STEP_FROM_BP)
+    trail->is_spoilt |= rule->kind > STEP_INFERRED;
+    if (rule->kind == STEP_FROM_BP || rule->kind == STEP_FRAME_POINTER)
         trail_add(trail, *bp_home, bp);
     trail_add(trail, frame->sp - CPU_RETURN_DEPTH, frame->ip);
     if (rule->bp_depth != 0)
@@ -198,11 +177,13 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
 
     trail_begin(trail, start);
     walker->cut = true;
+    walker->is_in_go = false;
+    walker->registers.value[CPU_IP] = 0;
     while (depth < HEAP_MAX_DEPTH && frame.ip >= CPU_PAGE) {
         struct walk_rule *rule = &walker->rules[(frame.ip ^ frame.ip >> 13) % WALK_CACHED_RULES];
 
         if (rule->address != frame.ip)
-            *rule = find_rule(frame.ip, met);
+            *rule = walk_rule_find(frame.ip, met);
 
         /* The daemon names the byte before each address, which for these two would be another function's. */
         walker->addresses[depth++] =
@@ -216,12 +197,21 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
             break;
         }
 
-        uint64_t bp = frame.bp;
-        if (!(rule->kind == STEP_SIGNAL ? step_over_signal(&frame, &known) : step(&frame, rule, &known)))
+        const struct walk_start callee = frame;
+        const struct walk_rule *taken = rule->kind > STEP_FRAME_POINTER
+                                            ? step_rarely(walker, &frame, rule, &known)
+                                        : step_by_offset(&frame, rule, &known) ? rule
+                                                                               : NULL;
+        if (!taken)
             break;
-        mark_step(trail, rule, &frame, bp, &bp_home);
-        if (rule->kind == STEP_SIGNAL)
-            bottom = frame.sp; /* the handler may have had a stack of its own */
+        mark_step(trail, taken, &frame, callee.bp, &bp_home);
+        trail->is_spoilt |= taken != rule;
+        if (rule->kind == STEP_SIGNAL || frame.sp - callee.sp >= LARGEST_FRAME)
+            bottom = frame.sp; /* the frames so far may have had a stack of their own */
+
+        /* Many libraries give a fiber's first function a return address of 0. */
+        if (frame.ip == 0 && taken->kind <= STEP_FROM_BP && frame.sp % CPU_STACK_ALIGNMENT == 0)
+            walker->cut = false;
     }
     walker->depth = depth;
     walker->hash = hash;

@@ -1,22 +1,16 @@
 /* Walks the calling thread's stack, without allocating and without the dynamic loader's locks.
  *
  * The daemon unwinds copies of stacks, but a copy for every allocation would cost several times what a walk
- * with cached rules does. The tables are decoded by the daemon's own code. */
+ * with cached rules does. Tables and instructions are decoded by the daemon's own code. */
 #pragma once
 
 #include "client/heap/cpu.h"
 #include "client/heap/trail.h"
+#include "client/heap/walk_rule.h"
 #include "protocol/heap_protocol.h"
 
 #define WALK_CACHED_RULES 8192
 #define WALK_TRAILS 512
-
-struct walk_rule {
-    uint64_t address;
-    int32_t frame_size; /* from the register that kind names to the CFA */
-    uint16_t bp_depth;  /* how far below the CFA BP is saved; 0 if it is unchanged */
-    uint8_t kind;
-};
 
 /* A zeroed walker is ready. One thread at a time may use it. */
 struct walker {
@@ -25,6 +19,10 @@ struct walker {
     uint64_t hash;
     uint64_t addresses[HEAP_MAX_DEPTH]; /* return addresses, innermost first */
     struct walk_rule rules[WALK_CACHED_RULES];
+
+    /* During a walk. */
+    bool is_in_go;
+    struct registers registers; /* of some frame on the way, unless IP is 0 */
 
     bool keeps_trails; /* worth their memory only if walks come in quick succession */
     struct trail trails[WALK_TRAILS];

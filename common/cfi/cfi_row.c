@@ -119,6 +119,9 @@ static void execute_extended(struct machine *machine, uint8_t operation)
     switch (operation) {
     case DW_CFA_nop:
         break;
+    case DW_CFA_set_loc:
+        machine->location = cfi_entry_read_address(machine->entry, &machine->code);
+        break;
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:
     case DW_CFA_advance_loc4:
@@ -192,5 +195,5 @@ bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row 
     if (entry->return_register >= REGISTER_COUNT || !run(&machine, entry->initial_instructions, address))
         return false;
     machine.initial = *ret;
-    return run(&machine, entry->instructions, address) && ret->cfa.kind != CFI_SAME;
+    return run(&machine, entry->instructions, address) && ret->cfa.kind != CFI_UNSPECIFIED;
 }

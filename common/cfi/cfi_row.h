@@ -6,6 +6,7 @@
 #include "cfi/registers.h"
 
 enum cfi_rule_kind {
+    CFI_UNSPECIFIED, /* the same as in this frame, except that the stack pointer is the CFA */
     CFI_SAME,
     CFI_UNDEFINED,
     CFI_AT_OFFSET,     /* saved at CFA + offset */
@@ -22,6 +23,12 @@ struct cfi_rule {
     int32_t offset;
     const uint8_t *expression;
 };
+
+/* Whether it gives the register no new value. */
+static inline bool cfi_rule_is_idle(const struct cfi_rule *rule)
+{
+    return rule->kind == CFI_UNSPECIFIED || rule->kind == CFI_SAME || rule->kind == CFI_UNDEFINED;
+}
 
 struct cfi_row {
     struct cfi_rule cfa; /* CFI_IN_REGISTER or CFI_IS_EXPRESSION */

@@ -23,6 +23,12 @@ struct cfi_table {
     VECTOR(struct indexed_entry) index;
 };
 
+/* The encoding, with the size of an absolute pointer spelled out. */
+static uint8_t sized(uint8_t encoding, const struct section_bytes *section)
+{
+    return (encoding & 0x0f) == DW_EH_PE_absptr && section->is_32_bit ? encoding | DW_EH_PE_udata4 : encoding;
+}
+
 /* base is the address of the reader's first byte. */
 static uint64_t read_pointer(struct reader *reader, uint8_t encoding, uint64_t base)
 {
@@ -49,6 +55,11 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding, uint64_t b
         reader_fail(reader);
         return 0;
     }
+}
+
+uint64_t cfi_entry_read_address(const struct cfi_entry *entry, struct reader *instructions)
+{
+    return read_pointer(instructions, entry->pointer_encoding, entry->section_address);
 }
 
 /* What a CIE and an FDE both begin with. */
@@ -84,8 +95,8 @@ struct augmentation {
     uint8_t pointer_encoding;
 };
 
-static void read_augmentation(struct reader *reader, const char *letters, struct cfi_entry *entry,
-                              struct augmentation *ret)
+static void read_augmentation(const struct cfi_table *table, struct reader *reader, const char *letters,
+                              struct cfi_entry *entry, struct augmentation *ret)
 {
     *ret = (struct augmentation){.has_data = letters[0] == 'z', .pointer_encoding = DW_EH_PE_absptr};
     entry->signal_frame = false;
@@ -100,7 +111,7 @@ static void read_augmentation(struct reader *reader, const char *letters, struct
         if (*letter == 'R')
             ret->pointer_encoding = reader_u8(&data);
         else if (*letter == 'P')
-            read_pointer(&data, reader_u8(&data), 0);
+            read_pointer(&data, sized(reader_u8(&data), &table->frames), 0);
         else if (*letter == 'L')
             reader_u8(&data);
         else if (*letter == 'S')
@@ -135,7 +146,7 @@ static bool read_common(const struct cfi_table *table, uint64_t offset, struct c
     entry->code_alignment = reader_varint(reader);
     entry->data_alignment = reader_signed_varint(reader);
     entry->return_register = version == 1 ? reader_u8(reader) : reader_varint(reader);
-    read_augmentation(reader, letters, entry, augmentation);
+    read_augmentation(table, reader, letters, entry, augmentation);
     entry->initial_instructions = *reader;
     return !reader->failed;
 }
@@ -146,8 +157,10 @@ static bool read_entry(const struct cfi_table *table, struct item item, struct c
 
     if (item.is_common || !read_common(table, item.common_offset, ret, &augmentation))
         return false;
-    ret->start = read_pointer(&item.body, augmentation.pointer_encoding, table->frames.address);
-    ret->size = read_pointer(&item.body, augmentation.pointer_encoding & 0x0f, 0);
+    ret->section_address = table->frames.address;
+    ret->pointer_encoding = sized(augmentation.pointer_encoding, &table->frames);
+    ret->start = cfi_entry_read_address(ret, &item.body);
+    ret->size = read_pointer(&item.body, ret->pointer_encoding & 0x0f, 0);
     if (augmentation.has_data)
         reader_bytes(&item.body, reader_varint(&item.body));
     ret->instructions = item.body;
@@ -214,11 +227,11 @@ struct cfi_table *cfi_table_of_eh_frame(struct section_bytes frames, struct sect
     return table;
 }
 
-struct cfi_table *cfi_table_of_debug_frame(struct reader frames)
+struct cfi_table *cfi_table_of_debug_frame(struct section_bytes frames)
 {
     struct cfi_table *table = NEW(struct cfi_table);
 
-    table->frames.bytes = frames;
+    table->frames = frames;
     table->is_debug_frame = true;
     build_index(table);
     return table;
@@ -245,6 +258,28 @@ static struct indexed_entry entry_at(const struct cfi_table *table, size_t posit
     return (struct indexed_entry){start, entry - table->frames.address};
 }
 
+/* Its CIE begins by putting the return address at the very address that some register holds. */
+static bool is_from_ghc(const struct cfi_entry *entry)
+{
+    struct reader code = entry->initial_instructions;
+
+    return reader_u8(&code) == DW_CFA_def_cfa && reader_bytes(&code, 1) && reader_u8(&code) == 0 &&
+           reader_u8(&code) == (DW_CFA_offset | entry->return_register) && reader_u8(&code) == 0 &&
+           !code.failed;
+}
+
+/* GHC 9.0 gives a function the size of its first block. It reaches the next function of its module. */
+static void mend_size(const struct cfi_table *table, size_t next, const struct item *item,
+                      struct cfi_entry *entry)
+{
+    struct item other;
+
+    if (next < table->index.count && is_from_ghc(entry) &&
+        read_item(table, table->index.items[next].offset, &other) &&
+        other.common_offset == item->common_offset)
+        entry->size = table->index.items[next].start - entry->start;
+}
+
 int cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_entry *ret)
 {
     size_t low = 0, high = table->pairs.size > 0 ? table->pairs.size / 8 : table->index.count;
@@ -264,6 +299,7 @@ int cfi_table_find(const struct cfi_table *table, uint64_t address, struct cfi_e
     struct indexed_entry found = entry_at(table, low - 1);
     if (!read_item(table, found.offset, &item) || !read_entry(table, item, ret) || ret->start != found.start)
         return -EBADMSG;
+    mend_size(table, low, &item, ret);
     return address - ret->start < ret->size ? 0 : -ENOENT;
 }
 

@@ -8,6 +8,7 @@
 struct section_bytes {
     struct reader bytes;
     uint64_t address;
+    bool is_32_bit; /* the file's addresses are */
 };
 
 /* An FDE, with what it takes from its CIE. */
@@ -18,14 +19,21 @@ struct cfi_entry {
     uint64_t return_register;
     bool signal_frame; /* its caller was interrupted rather than making a call */
     struct reader initial_instructions, instructions;
+
+    /* For addresses in the instructions. */
+    uint64_t section_address;
+    uint8_t pointer_encoding;
 };
+
+/* instructions is a copy of one of the entry's. */
+uint64_t cfi_entry_read_address(const struct cfi_entry *entry, struct reader *instructions);
 
 /* Never changes once made, so any thread may search it. */
 struct cfi_table;
 
 /* These borrow the bytes. header is .eh_frame_hdr, and may be empty. */
 struct cfi_table *cfi_table_of_eh_frame(struct section_bytes frames, struct section_bytes header);
-struct cfi_table *cfi_table_of_debug_frame(struct reader frames);
+struct cfi_table *cfi_table_of_debug_frame(struct section_bytes frames);
 void cfi_table_destroy(struct cfi_table *table);
 
 /* The address of .eh_frame according to .eh_frame_hdr, or 0. */

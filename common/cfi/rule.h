@@ -7,7 +7,7 @@ enum rule_kind {
     RULE_SIMPLE,          /* the fields say it all */
     RULE_GENERAL,         /* the tables must be run again each time */
     RULE_ENTRY,           /* the thread began here */
-    RULE_CONTEXT_ENTRY,   /* a coroutine did: its first function returns to the start of another */
+    RULE_CONTEXT_ENTRY,   /* a coroutine did, and the return address is the first byte of this code */
     RULE_INJECTED_CALL,   /* simple, but the caller was interrupted and made no call */
     RULE_GO_STACK_SWITCH, /* its callees run on the thread's own stack, and it on the goroutine's */
     RULE_GO_MORE_STACK,   /* likewise, but it may have left the goroutine for good */
@@ -16,6 +16,7 @@ enum rule_kind {
     /* Each architecture has its own way with the rest. */
     RULE_FRAME_POINTER, /* nothing is known, so the frame pointer is trusted */
     RULE_INFERRED,      /* simple, but read from the instructions, so its result is checked */
+    RULE_UNALIGNED, /* likewise, but the code seems to call with an unaligned stack, so it is checked more */
     RULE_SIGNAL_RETURN, /* a trampoline without tables: the kernel's saved context is at SP */
     RULE_AFTER_CLONE,   /* the entry of the new thread, and a frameless call in the old one */
     RULE_GO_VDSO_CALL,  /* a switch of stacks from which only the frame pointer leads back */

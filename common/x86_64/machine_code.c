@@ -5,6 +5,8 @@
 #define MOVE_SP_TO_BP "\x48\x89\xe5"
 #define RETURN "\xc3"
 #define JUMP_THROUGH_GOT "\xff\x25"
+#define HALT "\xf4"
+#define UNDEFINED "\x0f\x0b"
 #define SYSCALL "\x0f\x05"
 #define TEST_AX "\x48\x85\xc0"
 #define LOAD_SIGRETURN_NUMBER "\x48\xc7\xc0\x0f\0\0\0"
@@ -89,6 +91,22 @@ bool machine_code_follows_call(struct reader code, int32_t *distance)
             return true;
     }
     return false;
+}
+
+bool machine_code_follows_register_call(struct reader code)
+{
+    reader_seek(&code, code.position - 2);
+    return reader_u8(&code) == 0xff && reader_u8(&code) >> 3 == 0xd0 >> 3;
+}
+
+bool machine_code_is_halt(struct reader code)
+{
+    return MATCHES(code, 0, HALT);
+}
+
+bool machine_code_is_trap(struct reader code)
+{
+    return MATCHES(code, 0, HALT) || MATCHES(code, 0, UNDEFINED);
 }
 
 bool machine_code_sets_up_frame(struct reader code)

@@ -22,6 +22,11 @@ bool machine_code_is_entry(struct reader code, size_t distance);
 
 /* Whether the position follows a call. *distance is how far from there a direct call went, else 0. */
 bool machine_code_follows_call(struct reader code, int32_t *distance);
+bool machine_code_follows_register_call(struct reader code);
+
+/* hlt, which no compiler emits; and that or ud2. */
+bool machine_code_is_halt(struct reader code);
+bool machine_code_is_trap(struct reader code);
 
 /* Whether the function that starts at the position pushes BP first. */
 bool machine_code_sets_up_frame(struct reader code);

@@ -5,16 +5,18 @@
 #define MAX_INSTRUCTIONS 1024
 #define MAX_BRANCHES 64
 #define MAX_PROLOGUE_DISTANCE 256
+#define MAX_TRAP_DISTANCE 8 /* instructions */
 #define LARGEST_FRAME (8 << 20)
 
 /* The registers of struct rule's saved, as instructions number them. */
 static const uint8_t preserved[] = {3, ENCODED_BP, 12, 13, 14, 15};
 
-/* One way through the code. Places on the stack count from the stack pointer at its beginning. */
+/* One way through the code. Places on the stack count from the stack pointer at its beginning. It is small
+ * because the heap library explores on the stack of a program. */
 struct path {
-    size_t position;
-    int64_t sp;
-    int64_t saved[ARRAY_SIZE(preserved)];
+    uint32_t position;
+    int32_t sp;
+    int32_t saved[ARRAY_SIZE(preserved)];
     uint8_t has_saved; /* a bit each */
     uint8_t overwrote; /* likewise: it was pushed on the way, so what is popped is no news */
     uint16_t call_sps; /* a bit for each remainder by 16 that the stack pointer had at a call */
@@ -23,7 +25,7 @@ struct path {
 struct exploration {
     struct path waiting[MAX_BRANCHES];
     size_t waiting_count;
-    size_t targets[MAX_BRANCHES];
+    uint32_t targets[MAX_BRANCHES];
     size_t target_count;
 };
 
@@ -93,12 +95,17 @@ static bool apply(struct path *path, const struct instruction *instruction)
     } else if (is_call(instruction)) {
         path->call_sps |= 1U << (path->sp & 15);
     } else if (writes(instruction, ENCODED_SP)) {
+        int64_t sp = path->sp;
+
         if (opcode == 0x8d && instruction->base == ENCODED_SP)
-            path->sp += instruction->displacement;
+            sp += instruction->displacement;
         else if ((opcode == 0x81 || opcode == 0x83) && (operation == 0 || operation == 5))
-            path->sp += operation == 0 ? instruction->immediate : -instruction->immediate;
+            sp += operation == 0 ? instruction->immediate : -instruction->immediate;
         else
             return false;
+        if (sp < -LARGEST_FRAME || sp > LARGEST_FRAME)
+            return false;
+        path->sp = (int32_t)sp;
     }
     return true;
 }
@@ -120,7 +127,7 @@ static bool make_rule(const struct path *path, int64_t cfa, int64_t sp, struct r
 
 static void branch(struct exploration *exploration, struct path path, int64_t distance)
 {
-    path.position += (size_t)distance;
+    path.position += (uint32_t)distance;
     for (size_t i = 0; i < exploration->target_count; i++)
         if (exploration->targets[i] == path.position)
             return;
@@ -135,16 +142,16 @@ static bool step(struct reader code, struct path *path, struct instruction *ret)
     reader_seek(&code, path->position);
     if (!instruction_decode(&code, ret))
         return false;
-    path->position = code.position;
+    path->position = (uint32_t)code.position;
     return apply(path, ret);
 }
 
-static bool follow_to_return(struct reader code, bool interrupted, struct rule *ret)
+static bool follow_to_return(struct reader code, bool interrupted, bool must_align, struct rule *ret)
 {
     struct exploration exploration = {.waiting_count = 1};
     int budget = MAX_INSTRUCTIONS;
 
-    exploration.waiting[0] = (struct path){code.position, .call_sps = !interrupted};
+    exploration.waiting[0] = (struct path){(uint32_t)code.position, .call_sps = !interrupted};
     while (exploration.waiting_count > 0) {
         struct path path = exploration.waiting[--exploration.waiting_count];
         struct instruction instruction;
@@ -152,6 +159,8 @@ static bool follow_to_return(struct reader code, bool interrupted, struct rule *
         while (budget-- > 0 && step(code, &path, &instruction) && !is_indirect_jump(&instruction)) {
             for (size_t i = 0; i < ARRAY_SIZE(preserved); i++)
                 path.overwrote |= (is_push(&instruction) && preserved[i] == instruction.embedded) << i;
+            if (!must_align)
+                path.call_sps = 0;
             if (is_return(&instruction) && make_rule(&path, path.sp + 8, 0, ret))
                 return true;
             if (is_branch(&instruction) || is_jump(&instruction))
@@ -166,7 +175,7 @@ static bool follow_to_return(struct reader code, bool interrupted, struct rule *
 /* Takes start to be a function's, whose code leads straight to the position. */
 static bool follow_from_start(struct reader code, size_t start, struct rule *ret)
 {
-    struct path path = {.position = start};
+    struct path path = {.position = (uint32_t)start};
     struct instruction instruction = {0};
 
     while (path.position < code.position) {
@@ -179,13 +188,37 @@ static bool follow_from_start(struct reader code, size_t start, struct rule *ret
     return path.position == code.position && is_call(&instruction) && make_rule(&path, 8, path.sp, ret);
 }
 
+static bool ends_in_trap(struct reader code)
+{
+    struct instruction instruction;
+
+    for (int count = 0; count < MAX_TRAP_DISTANCE; count++) {
+        if (machine_code_is_trap(code))
+            return true;
+        if (!instruction_decode(&code, &instruction) || is_return(&instruction) || is_jump(&instruction) ||
+            is_branch(&instruction) || is_indirect_jump(&instruction))
+            break;
+    }
+    return false;
+}
+
+/* The first function of a fiber returns to code that stops the program. Either its return address was put on
+ * the new stack by hand, or a trampoline called it through a register. */
+bool stack_effect_is_entry(struct reader code)
+{
+    int32_t distance;
+
+    return ends_in_trap(code) && (!machine_code_follows_call(code, &distance) ||
+                                  machine_code_follows_register_call(code) || machine_code_is_halt(code));
+}
+
 bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret)
 {
     static const uint8_t last_bytes[] = {0xc3, 0xcc, 0x90, 0x00, 0xff}; /* of returns, padding and jumps */
 
     if (code.failed || !code.data)
         return false;
-    if (follow_to_return(code, interrupted, ret))
+    if (follow_to_return(code, interrupted, true, ret))
         return true;
 
     /* A function that never returns, like the one that calls main, has only its beginning to go by. */
@@ -193,7 +226,17 @@ bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret)
         if (memchr(last_bytes, code.data[code.position - back - 1], sizeof(last_bytes)) &&
             follow_from_start(code, code.position - back, ret))
             return true;
-    return false;
+
+    if (!interrupted && stack_effect_is_entry(code)) {
+        *ret = (struct rule){.kind = RULE_ENTRY};
+        return true;
+    }
+
+    /* Assembly need not align the stack for its own helpers. */
+    if (!follow_to_return(code, interrupted, false, ret))
+        return false;
+    ret->kind = RULE_UNALIGNED;
+    return true;
 }
 
 static bool moves_sp_to_bp(const struct instruction *instruction)
@@ -214,14 +257,14 @@ static int64_t raise_of_bp(struct reader code, size_t position)
                : 0;
 }
 
-bool stack_effect_edge_rule(struct reader code, struct rule *ret)
+bool stack_effect_edge_rule(struct reader code, bool bp_is_sp, struct rule *ret)
 {
-    struct path path = {.position = code.position};
+    struct path path = {.position = (uint32_t)code.position};
     struct instruction instruction;
     int64_t raise = raise_of_bp(code, code.position);
 
-    if (raise > 0) {
-        path.sp = raise;
+    if (bp_is_sp && raise > 0 && raise < LARGEST_FRAME) {
+        path.sp = (int32_t)raise;
         note_saved(&path, ENCODED_BP);
         return make_rule(&path, raise + 16, 0, ret);
     }

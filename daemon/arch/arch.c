@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-static const struct arch *const known[] = {&arch_x86_64};
+static const struct arch *const known[] = {&arch_x86_64, &arch_i386};
 
 const struct arch *arch_native(void)
 {
@@ -36,4 +36,22 @@ const struct arch *arch_of_perf_registers(uint64_t mask)
         if ((uint32_t)known[i]->perf_tool_registers == (uint32_t)mask)
             return known[i];
     return NULL;
+}
+
+bool arch_narrow_copy(struct stack_copy *copy)
+{
+    const struct arch *wide = copy->arch, *narrow = wide->narrow;
+    struct registers registers = {0};
+
+    if (!narrow)
+        return wide->word_size == sizeof(uint32_t);
+    for (uint64_t mask = narrow->perf_registers; mask; mask &= mask - 1) {
+        unsigned bit = (unsigned)__builtin_ctzll(mask);
+
+        registers.value[narrow->register_from_perf(bit)] =
+            (uint32_t)copy->registers.value[wide->register_from_perf(bit)];
+    }
+    copy->arch = narrow;
+    copy->registers = registers;
+    return true;
 }

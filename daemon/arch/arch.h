@@ -4,6 +4,7 @@
 
 #include "base/reader.h"
 #include "cfi/rule.h"
+#include "model/record.h"
 
 /* Where a stub of the PLT finds its target. */
 struct plt_stub {
@@ -24,6 +25,7 @@ struct arch {
     const char *name; /* as uname gives it */
     uint16_t elf_machine;
     uint8_t word_size;
+    const struct arch *narrow; /* that of the 32-bit programs that its kernel runs, or NULL */
 
     /* Places in struct registers. */
     uint8_t ip, sp, fp;
@@ -34,11 +36,11 @@ struct arch {
     uint64_t perf_registers, perf_tool_registers;
     int (*register_from_perf)(unsigned bit); /* or -1 */
 
-    const char *execve_function; /* the kernel's, for the system call */
-    const struct plt_format *plt;
+    const char *execve_function;  /* the kernel's, for the system call */
+    const struct plt_format *plt; /* NULL if stubs get no names */
 };
 
-extern const struct arch arch_x86_64;
+extern const struct arch arch_x86_64, arch_i386;
 
 /* That of this machine. */
 const struct arch *arch_native(void);
@@ -49,6 +51,10 @@ const struct arch *arch_of_elf(uint16_t machine);
 
 /* For a recording that does not name its architecture. */
 const struct arch *arch_of_perf_registers(uint64_t mask);
+
+/* A 64-bit kernel gives the registers of a 32-bit program as its own. This makes the copy one of that
+ * program. False if its architecture is not known. */
+bool arch_narrow_copy(struct stack_copy *copy);
 
 /* Every 64-bit kernel keeps itself at the very top of the address space. */
 static inline bool arch_is_kernel_address(uint64_t address)

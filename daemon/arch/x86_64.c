@@ -63,6 +63,7 @@ const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
     .word_size = 8,
+    .narrow = &arch_i386,
     .ip = X86_64_IP,
     .sp = X86_64_SP,
     .fp = X86_64_BP,

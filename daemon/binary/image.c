@@ -35,7 +35,8 @@ static struct section_bytes loaded_section(const struct image *image, uint64_t a
 {
     struct reader bytes = address ? image_bytes_at(image, address) : (struct reader){0};
 
-    return (struct section_bytes){reader_slice(&bytes, MIN(size, reader_left(&bytes))), address};
+    return (struct section_bytes){reader_slice(&bytes, MIN(size, reader_left(&bytes))), address,
+                                  gelf_getclass(image->elf) == ELFCLASS32};
 }
 
 /* Returns the address of .eh_frame_hdr, or 0. */
@@ -80,7 +81,7 @@ static void read_sections(struct image *image, struct section_bytes *eh_frame, E
     }
 }
 
-static struct cfi_table *load_debug_frame(Elf_Scn *section)
+static struct cfi_table *load_debug_frame(const struct image *image, Elf_Scn *section)
 {
     GElf_Chdr compression;
 
@@ -89,7 +90,10 @@ static struct cfi_table *load_debug_frame(Elf_Scn *section)
         return NULL;
 
     const Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf ? cfi_table_of_debug_frame(reader_of(data->d_buf, data->d_size)) : NULL;
+    if (!data || !data->d_buf)
+        return NULL;
+    return cfi_table_of_debug_frame((struct section_bytes){reader_of(data->d_buf, data->d_size), 0,
+                                                           gelf_getclass(image->elf) == ELFCLASS32});
 }
 
 static uint64_t hash_contents(struct reader file)
@@ -144,7 +148,7 @@ struct image *image_open(int fd)
         frames = loaded_section(image, cfi_header_frames_address(frame_header), UINT64_MAX);
     image->eh_frame = cfi_table_of_eh_frame(frames, frame_header);
     image->go = go_table_open(image->elf);
-    image->debug_frame = debug_frame && !image->go ? load_debug_frame(debug_frame) : NULL;
+    image->debug_frame = debug_frame && !image->go ? load_debug_frame(image, debug_frame) : NULL;
     return image;
 }
 

@@ -36,14 +36,18 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                                "none; this happens to processes that end as sampling begins"},
     [PROBLEM_NO_USER_STACK] = {"no-user-stack", PROBLEM_KIND_TRUNCATED,
                                "the sample has no user stack that can be unwound",
-                               "none; only stacks of 64-bit x86 programs are unwound from copies"},
+                               "none; only stacks of x86 programs are unwound from copies"},
+    [PROBLEM_CALLER_UNKNOWN] =
+        {"caller-unknown", PROBLEM_KIND_TRUNCATED,
+         "generated code may have been entering or leaving its frame, which hides its caller",
+         "sample with the bpf backend, which copies the code"},
 
     [PROBLEM_WAIT_NOT_CAPTURED] =
         {"wait-not-captured", PROBLEM_KIND_TRUNCATED,
          "threads blocked in more new places a second than are captured",
          "narrow the scope with --pid or --cgroup; the time is counted all the same"},
     [PROBLEM_NO_FRAME_POINTER] = {"no-frame-pointer", PROBLEM_KIND_TRUNCATED,
-                                  "the recorded chain ends in code that keeps no frame pointer",
+                                  "the recorded chain meets code that keeps no frame pointer",
                                   "use perfconvctl record, or perf record --call-graph dwarf"},
     [PROBLEM_PERF_DEPTH_LIMIT] = {"perf-depth-limit", PROBLEM_KIND_TRUNCATED,
                                   "the recorded chain is as long as perf allows",

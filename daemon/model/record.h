@@ -26,6 +26,8 @@ struct call_chain {
     size_t depth;
 };
 
+struct arch;
+
 struct memory_copy {
     uint64_t address;
     const uint8_t *bytes;
@@ -34,6 +36,7 @@ struct memory_copy {
 
 /* A thread's user state, to be unwound. */
 struct stack_copy {
+    const struct arch *arch;
     struct registers registers;
     struct memory_copy stack; /* from the stack pointer, or somewhat below it */
 
@@ -70,8 +73,9 @@ struct sample_record {
     bool user_cut; /* the chain is known to stop short */
 
     /* For recordings. */
-    bool has_chain;                  /* call chains were asked for */
-    bool at_depth_limit;             /* this one is as long as they get */
+    bool has_chain;      /* call chains were asked for */
+    bool at_depth_limit; /* this one is as long as they get */
+    bool from_branches;  /* the user chain is the processor's record of calls, not a walk of frame pointers */
     const struct named_frame *named; /* leaf first, in place of all the above */
     size_t named_count;
 };

@@ -26,17 +26,36 @@ static struct rule compact(const struct arch *arch, const struct cfi_entry *entr
         return (struct rule){.kind = RULE_ENTRY};
     if (entry->signal_frame || row->cfa.kind != CFI_IN_REGISTER ||
         (!rule.from_fp && row->cfa.register_number != arch->sp) || rule.return_depth == 0 ||
-        row->registers[arch->sp].kind != CFI_SAME)
+        row->registers[arch->sp].kind != CFI_UNSPECIFIED)
         return (struct rule){.kind = RULE_GENERAL};
 
     for (size_t i = 0; i < arch->preserved_count; i++) {
         const struct cfi_rule *saved = &row->registers[arch->preserved[i]];
 
         rule.saved[i] = depth_of(saved, arch->word_size);
-        if (rule.saved[i] == 0 && saved->kind != CFI_SAME && saved->kind != CFI_UNDEFINED)
+        if (rule.saved[i] == 0 && !cfi_rule_is_idle(saved))
             return (struct rule){.kind = RULE_GENERAL};
     }
     return rule;
+}
+
+/* As makecontext() arranges it. */
+static bool returns_to_a_start(const struct stepper *stepper, const struct image *image,
+                               uint64_t return_address)
+{
+    struct cfi_entry entry;
+
+    return stepper->follows_call && !stepper->follows_call(image_bytes_at(image, return_address)) &&
+           image_find_cfi(image, return_address, &entry) == 0 && entry.start == return_address &&
+           !entry.signal_frame;
+}
+
+/* A trampoline that calls a fiber's first function may have tables that fail to say so. */
+static bool is_trampoline(const struct stepper *stepper, const struct image *image, uint64_t return_address,
+                          struct rule rule)
+{
+    return rule.kind == RULE_SIMPLE && !rule.from_fp && rule.cfa_offset <= image->arch->word_size &&
+           stepper->is_fiber_entry && stepper->is_fiber_entry(image_bytes_at(image, return_address));
 }
 
 struct rule image_rule_find(const struct image *image, uint64_t address, bool interrupted)
@@ -46,13 +65,21 @@ struct rule image_rule_find(const struct image *image, uint64_t address, bool in
     struct cfi_row row;
     struct rule rule;
 
-    if (image->go && stepper->find_go_rule(image, address, interrupted, &rule))
+    if (image->go && stepper->find_go_rule && stepper->find_go_rule(image, address, interrupted, &rule))
         return rule;
 
     int r = image_find_cfi(image, address, &entry);
+    bool is_at_end = r == -ENOENT || (r == 0 && address + 1 == entry.start + entry.size);
     if (r == -ENOENT)
-        return stepper->find_rule_without_tables(image, address, interrupted);
-    if (r < 0 || !cfi_row_at(&entry, address, &row))
+        rule = stepper->find_rule_without_tables(image, address, interrupted);
+    else if (r == 0 && cfi_row_at(&entry, address, &row))
+        rule = compact(image->arch, &entry, &row);
+    else
         return (struct rule){.kind = RULE_MALFORMED};
-    return compact(image->arch, &entry, &row);
+
+    if (interrupted || rule.kind == RULE_SIGNAL_RETURN)
+        return rule;
+    if (is_at_end && returns_to_a_start(stepper, image, address + 1))
+        return (struct rule){.kind = RULE_CONTEXT_ENTRY};
+    return is_trampoline(stepper, image, address + 1, rule) ? (struct rule){.kind = RULE_ENTRY} : rule;
 }

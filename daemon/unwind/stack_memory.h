@@ -3,24 +3,28 @@
 
 #include <string.h>
 
+#include "arch/arch.h"
 #include "model/record.h"
 
 static inline bool memory_holds(const struct memory_copy *memory, uint64_t address)
 {
-    uint64_t offset = address - memory->address;
-
-    return offset < memory->size && memory->size - offset >= sizeof(uint64_t);
+    return address - memory->address < memory->size;
 }
 
+/* Reads a word of the copy's architecture. */
 static inline bool stack_read(const struct stack_copy *copy, uint64_t address, uint64_t *ret)
 {
-    const struct memory_copy *memory = &copy->stack;
+    const size_t size = copy->arch->word_size;
+    const struct memory_copy *memory = memory_holds(&copy->stack, address) ? &copy->stack : &copy->other;
+    uint32_t narrow;
 
-    if (!memory_holds(memory, address)) {
-        memory = &copy->other;
-        if (!memory_holds(memory, address))
-            return false;
+    if (!memory_holds(memory, address) || !memory_holds(memory, address + size - 1))
+        return false;
+    if (size == sizeof(*ret)) {
+        memcpy(ret, memory->bytes + (address - memory->address), sizeof(*ret));
+    } else {
+        memcpy(&narrow, memory->bytes + (address - memory->address), sizeof(narrow));
+        *ret = narrow;
     }
-    memcpy(ret, memory->bytes + (address - memory->address), sizeof(*ret));
     return true;
 }

@@ -8,14 +8,20 @@
 struct stepper {
     const struct arch *arch;
 
-    /* These find rules as image_rule_find() does. False if the address is not in Go code. */
+    /* These find rules as image_rule_find() does. The first, which only architectures of Go's have, returns
+     * false if the address is not in Go code. */
     bool (*find_go_rule)(const struct image *image, uint64_t address, bool interrupted, struct rule *ret);
     struct rule (*find_rule_without_tables)(const struct image *image, uint64_t address, bool interrupted);
+
+    /* Whether the position follows a call, and whether it is where the first function of a fiber returns to.
+     * If these are NULL, only tables show where a stack begins. */
+    bool (*follows_call)(struct reader code);
+    bool (*is_fiber_entry)(struct reader code);
 
     /* Takes the step for the kinds of rule that cfi/rule.h leaves to the architecture. */
     enum problem (*step)(struct walk *walk, struct rule rule, struct frame *frame);
 };
 
-extern const struct stepper stepper_x86_64;
+extern const struct stepper stepper_x86_64, stepper_i386;
 
 const struct stepper *stepper_of(const struct arch *arch);

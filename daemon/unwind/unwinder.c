@@ -8,6 +8,9 @@
 /* 3 MiB. A compiler, the worst case known, calls from about 20,000 addresses. */
 #define CACHED_RULES (1U << 17)
 
+#define STACK_ALIGNMENT 16
+#define COPIED_PAGE (4 * KIB)
+
 struct cached_rule {
     uint64_t address;
     uint32_t binary_serial;
@@ -28,11 +31,11 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
-static struct rule rule_for(struct unwinder *unwinder, const struct walk *walk, const struct frame *frame)
+struct rule unwinder_rule(struct unwinder *unwinder, const struct frame *frame, bool interrupted)
 {
     const struct binary *binary = frame->binary;
 
-    if (!binary->image || binary->image->arch != walk->arch)
+    if (!binary->image || !binary->image->arch)
         return (struct rule){.kind = RULE_FRAME_POINTER};
 
     struct cached_rule *slot =
@@ -40,7 +43,7 @@ static struct rule rule_for(struct unwinder *unwinder, const struct walk *walk, 
     if (slot->address != frame->address || slot->binary_serial != binary->serial) {
         watchdog_parsing(WATCHDOG_UNWINDER, binary->file_identity);
         *slot = (struct cached_rule){frame->address, binary->serial,
-                                     image_rule_find(binary->image, frame->address, walk->interrupted)};
+                                     image_rule_find(binary->image, frame->address, interrupted)};
         watchdog_parsing(WATCHDOG_UNWINDER, 0);
     }
     return slot->rule;
@@ -82,11 +85,39 @@ static enum problem step_injected_call(struct walk *walk, struct rule rule)
     return problem;
 }
 
+/* Many libraries give a fiber's first function a return address of 0. Wrong tables can lead to a 0 as well,
+ * but then the real return address is a little further up; and so can a page that could not be copied. */
+static bool is_at_top_of_fiber(const struct walk *walk)
+{
+    const struct stepper *stepper = stepper_of(walk->arch);
+    const uint64_t top = walk_sp(walk), size = walk->arch->word_size;
+    uint64_t word, below = 0;
+
+    if (top % STACK_ALIGNMENT != 0 || !stepper->follows_call)
+        return false;
+    for (uint64_t offset = 0; offset < COPIED_PAGE && stack_read(walk->copy, top + offset, &word);
+         offset += size)
+        if (stepper->follows_call(walk_code_at(walk, word)))
+            return false;
+    for (uint64_t address = top - size; !below && address % COPIED_PAGE != 0; address -= size)
+        if (!stack_read(walk->copy, address - size, &below))
+            break;
+    return below != 0;
+}
+
+static enum problem step_by_tables(struct walk *walk, struct rule rule)
+{
+    enum problem problem = walk_step_simple(walk, rule);
+
+    walk->finished = !problem && walk_ip(walk) == 0 && is_at_top_of_fiber(walk);
+    return problem;
+}
+
 static enum problem step(struct walk *walk, struct rule rule, struct frame *frame)
 {
     switch (rule.kind) {
     case RULE_SIMPLE:
-        return walk_step_simple(walk, rule);
+        return step_by_tables(walk, rule);
     case RULE_GENERAL:
         return walk_step_general(walk, frame);
     case RULE_INJECTED_CALL:
@@ -102,14 +133,18 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
     case RULE_MALFORMED:
         return PROBLEM_BAD_UNWIND_RULES;
     default:
-        return stepper_of(walk->arch)->step(walk, rule, frame);
+        return walk->needs_tables ? PROBLEM_NO_UNWIND_RULES : stepper_of(walk->arch)->step(walk, rule, frame);
     }
 }
 
 enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
                            const struct stack_copy *copy, struct binary *unknown, frame_vector *frames)
 {
-    struct walk walk = {arch_native(), space, copy, copy->registers, .interrupted = true};
+    struct stack_copy native = *copy;
+
+    native.arch = arch_native();
+
+    struct walk walk = {native.arch, space, &native, copy->registers, .interrupted = true};
     const struct mapping *mapping = NULL;
     size_t leaf = frames->count;
 
@@ -128,7 +163,10 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
 
         frame.stack_pointer = walk_sp(&walk);
 
-        enum problem problem = step(&walk, rule_for(unwinder, &walk, &frame), &frame);
+        bool is_foreign = frame.binary->image && frame.binary->image->arch != walk.arch;
+        enum problem problem = is_foreign
+                                   ? PROBLEM_NO_UNWIND_RULES
+                                   : step(&walk, unwinder_rule(unwinder, &frame, walk.interrupted), &frame);
         vector_push(frames, frame);
         walk.callee = frame.binary;
         if (problem || walk.finished)

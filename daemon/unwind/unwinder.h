@@ -3,6 +3,7 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "cfi/rule.h"
 #include "model/record.h"
 #include "model/trace.h"
 #include "process/address_space.h"
@@ -11,6 +12,9 @@ struct unwinder;
 
 struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
+
+/* As image_rule_find(), from a cache. Code that cannot be read gets RULE_FRAME_POINTER. */
+struct rule unwinder_rule(struct unwinder *unwinder, const struct frame *frame, bool interrupted);
 
 /* Appends at least one frame, leaf first, and stops at TRACE_MAX_DEPTH. unknown stands in for the binary of
  * a leaf that is in no mapping. Returns PROBLEM_NONE if it reached the thread's entry. */

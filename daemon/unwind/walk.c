@@ -2,8 +2,7 @@
 
 #include <errno.h>
 
-#include "cfi/cfi_row.h"
-#include "unwind/expression.h"
+#include "cfi/cfi_step.h"
 
 /* A frame pointer further than this from the stack pointer is just a number. */
 #define LARGEST_FRAME (8 * MIB)
@@ -25,7 +24,9 @@ enum problem walk_step_simple(struct walk *walk, struct rule rule)
     const uint64_t cfa = (rule.from_fp ? walk_fp(walk) : walk_sp(walk)) + (uint64_t)(int64_t)rule.cfa_offset;
     uint64_t *value = walk->registers.value;
 
-    if (cfa <= walk_sp(walk))
+    /* A stack that was left for this one may lie below it. */
+    if (cfa <= walk_sp(walk) &&
+        (!memory_holds(&walk->copy->other, cfa - word) || memory_holds(&walk->copy->other, walk_sp(walk))))
         return PROBLEM_BAD_UNWIND_RULES;
     if (!stack_read(walk->copy, cfa - word * rule.return_depth, &value[arch->ip]))
         return PROBLEM_STACK_COPY_SHORT;
@@ -35,64 +36,47 @@ enum problem walk_step_simple(struct walk *walk, struct rule rule)
         if (rule.saved[i])
             stack_read(walk->copy, cfa - word * rule.saved[i], &value[arch->preserved[i]]);
     value[arch->sp] = cfa;
-    walk->interrupted = false;
+    walk->interrupted = walk->needs_tables = false;
     return PROBLEM_NONE;
 }
 
-/* cfa is NULL while the CFA itself is being worked out. Returns as expression_evaluate() does. */
-static int apply_rule(const struct walk *walk, const struct cfi_rule *rule, const uint64_t *cfa,
-                      uint64_t *ret)
+static bool read_word(const void *copy, uint64_t address, uint64_t *ret)
 {
-    uint64_t value = (cfa ? *cfa : 0) + (uint64_t)(int64_t)rule->offset;
-
-    if (rule->kind == CFI_SAME || rule->kind == CFI_UNDEFINED)
-        return 0;
-    if (rule->kind == CFI_IN_REGISTER) {
-        if (rule->register_number >= REGISTER_COUNT)
-            return -EBADMSG;
-        value = walk->registers.value[rule->register_number] + (uint64_t)(int64_t)rule->offset;
-    } else if (rule->kind == CFI_AT_EXPRESSION || rule->kind == CFI_IS_EXPRESSION) {
-        int r = expression_evaluate(reader_of(rule->expression, rule->expression_size), &walk->registers,
-                                    walk->copy, cfa, &value);
-        if (r < 0)
-            return r;
-    }
-    if (rule->kind == CFI_AT_OFFSET || rule->kind == CFI_AT_EXPRESSION)
-        return stack_read(walk->copy, value, ret) ? 0 : -EFAULT;
-    *ret = value;
-    return 0;
+    return stack_read(copy, address, ret);
 }
 
 enum problem walk_step_general(struct walk *walk, struct frame *frame)
 {
-    const struct arch *arch = walk->arch;
-    struct registers caller = walk->registers;
+    struct cfi_frame state = {walk->registers, walk->arch->ip, walk->arch->sp, {read_word, walk->copy}};
     struct cfi_entry entry;
     struct cfi_row row;
-    uint64_t cfa = 0;
 
     if (image_find_cfi(frame->binary->image, frame->address, &entry) < 0 ||
-        !cfi_row_at(&entry, frame->address, &row) ||
-        (entry.return_register == arch->ip && row.registers[arch->ip].kind == CFI_SAME))
+        !cfi_row_at(&entry, frame->address, &row))
         return PROBLEM_BAD_UNWIND_RULES;
 
-    uint64_t *return_address = &caller.value[entry.return_register];
-    int r = apply_rule(walk, &row.cfa, NULL, &cfa);
-    if (r == 0)
-        r = apply_rule(walk, &row.registers[entry.return_register], &cfa, return_address);
+    int r = cfi_step(&entry, &row, &state);
     if (r < 0)
         return r == -EFAULT ? PROBLEM_STACK_COPY_SHORT : PROBLEM_BAD_UNWIND_RULES;
-    caller.value[arch->sp] = cfa;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        if (number != entry.return_register)
-            (void)apply_rule(walk, &row.registers[number], &cfa, &caller.value[number]);
-    caller.value[arch->ip] = *return_address;
 
     /* No call led to a signal's trampoline, so the byte before it is not its own. */
     frame->address += entry.signal_frame && !walk->interrupted;
-    walk->registers = caller;
-    walk->interrupted = entry.signal_frame;
+    walk->registers = state.registers;
+    walk->needs_tables = cfi_row_keeps_sp(&row, walk->arch->sp);
+
+    /* Code with a stack of its own jumps instead of calling, and so returns to the start of something. */
+    walk->interrupted = entry.signal_frame || walk->needs_tables;
     return PROBLEM_NONE;
+}
+
+bool walk_may_lack_frame(const struct walk *walk, size_t words)
+{
+    uint64_t address = walk_sp(walk), word;
+
+    for (; words > 0 && address != walk_fp(walk); words--, address += walk->arch->word_size)
+        if (stack_read(walk->copy, address, &word) && address_space_find(walk->space, word - 1))
+            return true;
+    return false;
 }
 
 enum problem walk_step_frame_pointer(struct walk *walk, struct rule rule)

@@ -12,7 +12,8 @@ struct walk {
     const struct address_space *space;
     const struct stack_copy *copy;
     struct registers registers;
-    bool interrupted; /* IP is the next instruction to run, rather than a return address */
+    bool interrupted;  /* IP is the next instruction to run, rather than a return address */
+    bool needs_tables; /* the frame is on a second stack, of which the stack pointer tells nothing */
     bool finished;
     const struct binary *callee; /* that of the frame before, or NULL */
 };
@@ -40,6 +41,11 @@ enum problem walk_step_simple(struct walk *walk, struct rule rule);
 
 /* By running the frame's unwind tables. */
 enum problem walk_step_general(struct walk *walk, struct frame *frame);
+
+/* For interrupted code whose instructions are not at hand. Before a function has set up its frame and after
+ * it has left it, the frame pointer is its caller's, and following it would leave the caller out. This tells
+ * whether one of the top words of the stack could be the return address that shows that. */
+bool walk_may_lack_frame(const struct walk *walk, size_t words);
 
 /* By a rule that counts from the frame pointer, if that holds a likely address and leads to code. */
 enum problem walk_step_frame_pointer(struct walk *walk, struct rule rule);

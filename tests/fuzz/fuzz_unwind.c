@@ -39,7 +39,7 @@ static void walk(const struct address_space *space, const struct stack_copy *cop
 void fuzz_one(struct reader input)
 {
     uint64_t words[STACK_WORDS];
-    struct stack_copy copy = {.stack = {STACK_ADDRESS, (const uint8_t *)words, sizeof(words)}};
+    struct stack_copy copy = {&arch_x86_64, .stack = {STACK_ADDRESS, (const uint8_t *)words, sizeof(words)}};
     struct address_space space = {0};
     uint8_t stride = reader_u8(&input);
 
@@ -58,7 +58,7 @@ void fuzz_one(struct reader input)
     generated->generated = true;
     address_space_map(&space, (struct mapping){CODE_ADDRESS, CODE_ADDRESS + MIB, 0, binary});
     address_space_map(&space, (struct mapping){GENERATED_ADDRESS, GENERATED_ADDRESS + MIB, 0, generated});
-    for (int i = 0; i < LEAVES; i++, copy.registers.value[REGISTER_IP] += stride)
+    for (int i = 0; i < LEAVES; i++, copy.registers.value[copy.arch->ip] += stride)
         walk(&space, &copy, generated);
     address_space_clear(&space);
     binary_release(generated);

@@ -3,6 +3,9 @@
 BACKENDS = ["perf", "bpf"]
 FREQUENCY = 999
 
+# The kinds of programs/odd_stacks.c that begin a fiber.
+FIBER_STARTS = ["start_with_zero", "start_with_finisher", "start_with_call", "start_with_empty_tables"]
+
 
 class Profiler:
     def __init__(self, backend, record, start_daemon):

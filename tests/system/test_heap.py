@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import perfconvctl, require, run, unavailable
+from harness import PROGRAMS, perfconvctl, require, run, unavailable
 from harness.heap import HEAP, LEAKED_BYTES, LIBRARY, assert_shows_the_leak, heaptrack_costs, preloaded
+from harness.profiler import FIBER_STARTS
 from harness.readers import Eventlog
 
 EXACT = ["--heap-interval", "1"]
@@ -110,6 +111,26 @@ def test_threads_forks_and_closed_descriptors_change_nothing(compile_program, re
     # Allocations may be dropped, but the half of the ring that is kept for frees holds those of every live block.
     assert live.through("work").total() == 0
     assert "false leak" not in store.ctl("export", "--format", "folded", *HEAP).stderr
+
+
+@pytest.mark.parametrize("kind", ["based_on_rbx", "on_new_stack", *FIBER_STARTS])
+def test_stacks_are_whole_through_unusual_frames(compile_program, record, kind):
+    live = record(compile_program("odd_stacks.c", PROGRAMS / "odd_stacks.S"), 0, kind, options=EXACT).folded(*HEAP)
+    chain = ["fiber"] if kind == "start_with_zero" else [kind, "fiber"] if kind in FIBER_STARTS else ["main", kind]
+    assert live.whole().through(*chain, "work").total() == 1000, live
+
+
+@pytest.mark.parametrize("flags", [("-fno-asynchronous-unwind-tables",), ("-Wl,--no-eh-frame-hdr",)], ids=str)
+def test_stacks_are_whole_without_loaded_tables(compile_program, record, flags):
+    live = record(compile_program("heap/lookalikes.c", *flags), options=EXACT).folded(*HEAP).whole()
+    assert [live.through("main", f"caller_{size}").total() for size in (1, 2, 3, 4)] == [100, 200, 300, 400]
+
+
+def test_what_go_allocates_through_c_has_the_goroutines_stack(record, folder):
+    run(require("go"), "build", "-o", folder / "program", PROGRAMS / "heap/through_c.go")
+    live = record(folder / "program", options=EXACT).folded(*HEAP).whole()
+    assert live.through("runtime.goexit", "runtime.main", "main.main", "main.hold", "main._Cfunc_hold_in_c",
+                        "runtime.cgocall", "runtime.asmcgocall").total() == 1000, live
 
 
 def test_stacks_that_begin_alike_are_told_apart(compile_program, record):

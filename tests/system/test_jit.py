@@ -72,8 +72,8 @@ def phases(verb, count, milliseconds):
 def test_a_containers_perf_map_names_its_code(run_jit, backend):
     daemon = run_jit("map:0:first one", "text:0x200000100 0x00000b second", "run:0:100",
                      "run:1:100")
-    # Only BPF copies the code, without which the odd sample in a prologue has no caller.
-    stacks = daemon.folded() if backend == "bpf" else daemon.folded().through("run")
+    # Only BPF copies the code, without which the odd sample in a prologue is cut.
+    stacks = daemon.folded() if backend == "bpf" else daemon.folded().whole()
     assert_chain(stacks, "main", "run", "first one")
     assert_chain(stacks, "main", "run", "second")
     assert not problems(daemon, "no-jit-map")
@@ -187,7 +187,6 @@ def test_node_in_a_container_has_whole_named_stacks(profiler, contained, flag):
     assert inside.total() >= 100 and called.total() >= 0.9 * inside.total(), inside.most_common(5)
 
 
-@pytest.mark.parametrize("backend", ["bpf"], indirect=True)
 def test_tiny_generated_functions_keep_their_callers(profiler, contained):
     """Half of their samples are in a prologue or an epilogue."""
     script = """function tinyLeaf(x) { return x * 3 + 1 | 0 }
@@ -196,4 +195,5 @@ def test_tiny_generated_functions_keep_their_callers(profiler, contained):
     store = profiler.record(*contained(require("node"), "--perf-basic-prof", "--no-turbo-inlining", "-e", script))
     inside = store.folded().where(lambda stack: "tinyLeaf" in stack[-1])
     called = inside.where(lambda stack: "tinyCaller" in stack[-2]).whole()
-    assert inside.total() >= 50 and called.total() >= 0.9 * inside.total(), inside.most_common(5)
+    assert inside.total() >= 50 and inside.whole() == called, (inside.whole() - called).most_common(5)
+    assert profiler.backend == "perf" or called.total() >= 0.9 * inside.total(), inside.most_common(5)

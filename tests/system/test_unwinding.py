@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, require, require_root, run
-from harness.profiler import assert_chain, problems
+from harness.profiler import FIBER_STARTS, assert_chain, problems
 from harness.symbols import sections, symbol_addresses
 
 RUNTIMES = PROGRAMS / "runtimes"
@@ -100,6 +100,46 @@ def test_an_untouched_local_of_128_kib_is_crossed_or_marked(odd_frames, backend)
     else:
         stacks = store.folded().through("[truncated]", "fat", "burn")
         assert sum(problems(store, "stack-copy-short").values()) >= stacks.total() >= 50
+
+
+@pytest.fixture
+def odd_stacks(profiler, compile_program):
+    return lambda kind: profiler.record(compile_program("odd_stacks.c", PROGRAMS / "odd_stacks.S"), 100, kind).folded()
+
+
+def test_assembly_without_tables_may_call_with_an_unaligned_stack(odd_stacks):
+    assert_chain(odd_stacks("codec"), "main", "repeat", "codec", "codec_row", "codec_block")
+
+
+@pytest.mark.parametrize("kind", FIBER_STARTS)
+def test_a_fiber_is_whole_at_its_entry(odd_stacks, kind):
+    assert_chain(odd_stacks(kind), *([] if kind == "start_with_zero" else [kind]), "fiber", "work")
+
+
+def test_a_zero_that_wrong_tables_lead_to_is_no_fibers_entry(odd_stacks):
+    stacks = odd_stacks("with_wrong_tables").through("with_wrong_tables")
+    assert stacks.total() >= 50 and stacks.whole() == stacks.through("main", "repeat")
+
+
+def without_section_headers(path):
+    with path.open("r+b") as file:
+        for offset, size in ((0x28, 8), (0x3c, 4)):
+            file.seek(offset)
+            file.write(bytes(size))
+    return path
+
+
+@pytest.mark.parametrize("style", ["gnu", "sysv"])
+def test_a_file_without_section_headers_has_its_dynamic_symbols(profiler, compile_program, folder, style):
+    original = compile_program("spinner.c", "-Dstatic=", "-fgnu89-inline", "-rdynamic", f"-Wl,--hash-style={style}")
+    program = without_section_headers(Path(shutil.copy(original, folder)))
+    assert_chain(profiler.record(program, 100).folded(), "main", "a", "b")
+
+
+def test_go_without_section_headers_has_its_names(record, folder):
+    run(require("go"), "build", "-o", folder / "program", RUNTIMES / "spinner.go")
+    stacks = record(without_section_headers(folder / "program")).folded()
+    assert stacks.whole().share("runtime.main", "main.main", "main.a", "main.b") > 0.5
 
 
 def test_two_thousand_frames_are_whole(profiler, compile_program):

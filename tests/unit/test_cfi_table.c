@@ -29,7 +29,8 @@ static int find_with_letters(size_t count)
     buffer_add_little_endian(&frames, 16, 8);
     buffer_add_byte(&frames, 0);
 
-    struct cfi_table *table = cfi_table_of_debug_frame(reader_of(frames.data, frames.size));
+    struct cfi_table *table =
+        cfi_table_of_debug_frame((struct section_bytes){.bytes = reader_of(frames.data, frames.size)});
     int r = cfi_table_find(table, START, &entry);
     cfi_table_destroy(table);
     return r;

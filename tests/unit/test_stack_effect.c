@@ -32,7 +32,7 @@ static void compare_after_calls(const struct image *image, uint64_t address, uin
         if (!is_call || written.kind != RULE_SIMPLE || written.from_fp)
             continue;
         tally->calls++;
-        if (stack_effect_rule(code, false, &inferred)) {
+        if (stack_effect_rule(code, false, &inferred) && inferred.kind == RULE_INFERRED) {
             tally->inferred++;
             tally->right += inferred.cfa_offset == written.cfa_offset;
         }
@@ -63,7 +63,7 @@ static int32_t edge_frame_size(const char *bytes, size_t size)
 {
     struct rule rule;
 
-    return stack_effect_edge_rule(reader_of(bytes, size), &rule) ? rule.cfa_offset : 0;
+    return stack_effect_edge_rule(reader_of(bytes, size), true, &rule) ? rule.cfa_offset : 0;
 }
 
 #define EDGE(bytes) edge_frame_size(bytes, sizeof(bytes) - 1)
@@ -94,6 +94,9 @@ static void test_the_body_of_a_generated_frame_is_no_edge(void **state)
     assert_int_equal(EDGE(BP_TO_SP POP_BP RETURN), 0);
     assert_int_equal(EDGE("\x48\x8b\x2c\x24" RETURN), 0); /* mov (%rsp),%rbp */
     assert_int_equal(EDGE(PUSH_BP "\x48\x8b"), 0);
+
+    /* Code without frame pointers uses BP for any number. */
+    assert_false(stack_effect_edge_rule(reader_of(RAISE_BP_BY_16, 4), false, &(struct rule){0}));
 
     /* After a call, a jump or a trap, the next function may begin. */
     assert_int_equal(EDGE("\xff\xd0" PUSH_BP SP_TO_BP), 0);

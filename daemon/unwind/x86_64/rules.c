@@ -21,14 +21,11 @@ static bool find_go_rule(const struct image *image, uint64_t address, bool inter
     return true;
 }
 
-/* As makecontext() arranges it. */
-static bool returns_to_a_start(const struct image *image, uint64_t return_address)
+static bool follows_call(struct reader code)
 {
-    struct cfi_entry entry;
     int32_t distance;
 
-    return image_find_cfi(image, return_address, &entry) == 0 && entry.start == return_address &&
-           !machine_code_follows_call(image_bytes_at(image, return_address), &distance);
+    return machine_code_follows_call(code, &distance);
 }
 
 static struct rule find_rule_without_tables(const struct image *image, uint64_t address, bool interrupted)
@@ -39,12 +36,11 @@ static struct rule find_rule_without_tables(const struct image *image, uint64_t 
 
     struct reader code = image_bytes_at(image, address);
     struct rule rule = machine_code_rule(code, interrupted);
-    if (rule.kind == RULE_FRAME_POINTER && !interrupted && returns_to_a_start(image, address + 1))
-        return (struct rule){.kind = RULE_CONTEXT_ENTRY};
     reader_bytes(&code, interrupted ? 0 : 1);
     if (rule.kind == RULE_FRAME_POINTER)
         stack_effect_rule(code, interrupted, &rule);
     return rule;
 }
 
-const struct stepper stepper_x86_64 = {&arch_x86_64, find_go_rule, find_rule_without_tables, x86_64_step};
+const struct stepper stepper_x86_64 = {&arch_x86_64, find_go_rule,          find_rule_without_tables,
+                                       follows_call, stack_effect_is_entry, x86_64_step};

@@ -5,6 +5,7 @@
 #include "x86_64/stack_effect.h"
 
 #define LARGEST_FRAMELESS_FUNCTION (16 * KIB)
+#define HOTSPOT_SMALL_FRAME_WORDS 16
 
 static enum problem step_signal_context(struct walk *walk, struct frame *frame)
 {
@@ -21,20 +22,17 @@ static enum problem step_signal_context(struct walk *walk, struct frame *frame)
     return PROBLEM_NONE;
 }
 
-/* Compilers leave out the frame of a function that calls nothing, even when told to keep frame pointers. It
- * shows as a word on top of the stack that returns from a call to this very function. */
-static bool is_in_frameless_function(const struct walk *walk)
+bool x86_is_in_frameless_function(const struct walk *walk)
 {
-    const uint64_t *value = walk->registers.value;
     uint64_t top;
     int32_t distance;
 
-    if (!walk->interrupted || !stack_read(walk->copy, value[X86_64_SP], &top) ||
+    if (!walk->interrupted || !stack_read(walk->copy, walk_sp(walk), &top) ||
         !machine_code_follows_call(walk_code_at(walk, top), &distance) || distance == 0)
         return false;
 
     uint64_t start = top + (uint64_t)(int64_t)distance;
-    return value[X86_64_IP] - start < LARGEST_FRAMELESS_FUNCTION &&
+    return walk_ip(walk) - start < LARGEST_FRAMELESS_FUNCTION &&
            !machine_code_sets_up_frame(walk_code_at(walk, start));
 }
 
@@ -60,8 +58,8 @@ static enum problem step_frame_pointer(struct walk *walk)
 {
     const struct rule rule = {.cfa_offset = 16, .from_fp = true, .return_depth = 1, .saved[SAVED_BP] = 2};
 
-    return is_in_frameless_function(walk) ? walk_step_simple(walk, rule_frameless(0))
-                                          : walk_step_frame_pointer(walk, rule);
+    return x86_is_in_frameless_function(walk) ? walk_step_simple(walk, rule_frameless(0))
+                                              : walk_step_frame_pointer(walk, rule);
 }
 
 /* A return address follows a call, or is a signal's trampoline; generated code cannot be looked at. */
@@ -88,14 +86,48 @@ static enum problem step_inferred(struct walk *walk, struct rule rule)
     return PROBLEM_NONE;
 }
 
+/* The rule may come of reading past a call that never returns, into the next function. Then it would have the
+ * caller's stack unaligned, which is believed only of a caller that went straight to this code. */
+static enum problem step_unaligned(struct walk *walk, struct rule rule)
+{
+    uint64_t cfa = walk_sp(walk) + (uint64_t)rule.cfa_offset, caller;
+    int32_t distance;
+
+    if (cfa % 16 == 0 ||
+        (stack_read(walk->copy, cfa - 8, &caller) &&
+         machine_code_follows_call(walk_code_at(walk, caller), &distance) && distance != 0 &&
+         walk_ip(walk) - (caller + (uint64_t)(int64_t)distance) < LARGEST_FRAMELESS_FUNCTION))
+        return step_inferred(walk, rule);
+    return step_frame_pointer(walk);
+}
+
+/* Most prologues push BP and then set it. HotSpot's may make room for a small frame first. */
+static bool may_lack_frame(const struct walk *walk)
+{
+    if (walk_may_lack_frame(walk, 2))
+        return true;
+    if (walk_fp(walk) != walk_sp(walk) && !walk_may_lack_frame(walk, HOTSPOT_SMALL_FRAME_WORDS))
+        return false;
+    VECTOR_FOREACH(mapping, &walk->space->mappings)
+        if (text_ends_with(mapping->binary->path, "/libjvm.so"))
+            return true;
+    return false;
+}
+
 static enum problem step_without_rule(struct walk *walk, const struct frame *frame)
 {
     const struct memory_copy *code = &walk->copy->code;
     struct rule rule;
 
-    if (frame->binary->generated && !walk->callee &&
-        stack_effect_edge_rule(reader_of(code->bytes, code->size), &rule))
-        return step_inferred(walk, rule);
+    if (walk->interrupted && !frame->binary->image) {
+        bool has_code = !walk->callee && code->size >= 2 && (code->bytes[0] || code->bytes[1]);
+
+        if (!has_code && may_lack_frame(walk))
+            return PROBLEM_CALLER_UNKNOWN;
+        if (has_code &&
+            stack_effect_edge_rule(reader_of(code->bytes, code->size), walk_fp(walk) == walk_sp(walk), &rule))
+            return step_inferred(walk, rule);
+    }
     return is_in_python_stub(walk, frame) ? walk_step_simple(walk, rule_frameless(8))
                                           : step_frame_pointer(walk);
 }
@@ -107,6 +139,8 @@ enum problem x86_64_step(struct walk *walk, struct rule rule, struct frame *fram
     switch (rule.kind) {
     case RULE_INFERRED:
         return step_inferred(walk, rule);
+    case RULE_UNALIGNED:
+        return step_unaligned(walk, rule);
     case RULE_SIGNAL_RETURN:
         return step_signal_context(walk, frame);
     case RULE_AFTER_CLONE:

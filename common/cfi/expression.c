@@ -1,9 +1,7 @@
-#include "unwind/expression.h"
+#include "cfi/expression.h"
 
 #include <dwarf.h>
 #include <errno.h>
-
-#include "unwind/stack_memory.h"
 
 #define MAX_DEPTH 32
 #define MAX_STEPS 256
@@ -11,7 +9,7 @@
 struct evaluation {
     struct reader code;
     const struct registers *registers;
-    const struct stack_copy *copy;
+    const struct cfi_memory *memory;
     uint64_t stack[MAX_DEPTH];
     size_t depth;
     bool faulted;
@@ -93,7 +91,7 @@ static uint64_t dereference(struct evaluation *evaluation)
 {
     uint64_t value = 0;
 
-    if (!stack_read(evaluation->copy, pop(evaluation), &value)) {
+    if (!evaluation->memory->read_word(evaluation->memory->context, pop(evaluation), &value)) {
         evaluation->faulted = !evaluation->code.failed;
         reader_fail(&evaluation->code);
     }
@@ -156,10 +154,10 @@ static void execute(struct evaluation *evaluation, uint8_t operation)
     }
 }
 
-int expression_evaluate(struct reader code, const struct registers *registers, const struct stack_copy *copy,
-                        const uint64_t *first, uint64_t *ret)
+int expression_evaluate(struct reader code, const struct registers *registers,
+                        const struct cfi_memory *memory, const uint64_t *first, uint64_t *ret)
 {
-    struct evaluation evaluation = {.code = code, .registers = registers, .copy = copy};
+    struct evaluation evaluation = {.code = code, .registers = registers, .memory = memory};
 
     if (first)
         push(&evaluation, *first);
