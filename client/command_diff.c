@@ -24,7 +24,7 @@
 static const struct option_spec options[] = {
     {"base", "'SELECTION'", .help = "what to compare with, such as '--run 1'"},
     {"per", "WHAT",
-     "second  scale the base by the durations (default for times)\n"
+     "second  scale the base by the time sampled (default for times)\n"
      "work    scale it by what most functions changed by (default\n"
      "        for runs)\n"
      "run     compare plain totals (default for heap)",
@@ -91,7 +91,7 @@ static void add_heading(const json_t *reply, const struct screen *screen, struct
         buffer_add_text(&text, "Compared per run: the base is not scaled.");
     else
         buffer_printf(&text, "Compared per %s: the base is scaled by %.3g, %s.", per, scale,
-                      text_equal(per, "work") ? "as most functions are" : "for its duration");
+                      text_equal(per, "work") ? "as most functions are" : "for the time sampled");
     if (text_equal(per, "work") && fabs(log(scale)) > log(REMARKABLE_SCALE))
         buffer_add_text(&text, " If both did the same work, --per run --drift 0 counts that as a change.");
     screen_add_text(screen, STYLE_PLAIN, buffer_text(&text), out);

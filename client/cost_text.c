@@ -68,10 +68,17 @@ struct short_text cost_text(const json_t *reply, double cost)
     return result;
 }
 
+static struct short_text seconds_text(double seconds)
+{
+    return format_duration((int64_t)(fmin(seconds, 9e9) * SECOND));
+}
+
 void cost_describe(const json_t *reply, struct buffer *out)
 {
     const char *kind = json_text_of(reply, "kind");
     double cost = json_number_of(reply, "cost"), duration = json_number_of(reply, "duration");
+    double covered =
+        json_is_number(json_object_get(reply, "covered")) ? json_number_of(reply, "covered") : duration;
 
     buffer_printf(out, "%s ", cost_text(reply, cost).text);
     if (text_equal(kind, "heap")) {
@@ -81,8 +88,11 @@ void cost_describe(const json_t *reply, struct buffer *out)
     buffer_add_text(out, text_equal(kind, "cpu")       ? "of CPU"
                          : text_equal(kind, "off-cpu") ? "blocked"
                                                        : json_text_of(reply, "event"));
-    if (duration > 0)
-        buffer_printf(out, " in %s", format_duration((int64_t)(fmin(duration, 9e9) * SECOND)).text);
-    if (duration > 0 && text_equal(kind, "cpu"))
-        buffer_printf(out, " (%.2f cores)", cost / duration);
+    if (covered <= 0)
+        return;
+    buffer_printf(out, " in %s", seconds_text(covered).text);
+    if (covered < 0.99 * duration)
+        buffer_printf(out, " sampled of %s", seconds_text(duration).text);
+    if (text_equal(kind, "cpu"))
+        buffer_printf(out, " (%.2f cores)", cost / covered);
 }

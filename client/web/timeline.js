@@ -175,8 +175,9 @@ export class Timeline {
         const chart = this.#chart;
         if (!chart) return;
         /** @type {(values: number[]) => number} */
-        const mean = values => values.slice(Math.max(first, 0), end).reduce((a, b) => a + b, 0) / (end - first);
-        const span = formatSpan(chart.timeAt(first), chart.timeAt(end)), sum = chart.format(mean(chart.sums));
+        const mean = values => chart.mean(values, first, end);
+        const span = formatSpan(chart.timeAt(first), chart.timeAt(end));
+        const sum = Number.isNaN(mean(chart.sums)) ? "not sampling" : chart.format(mean(chart.sums));
         const rows = chart.series.filter(({ values }) => mean(values) > 0)
             .sort((a, b) => mean(b.values) - mean(a.values))
             .map(({ name, color, values }) => [element("span", {}, swatch(color), name), chart.format(mean(values))]);

@@ -9,6 +9,9 @@ import { formatCost, localTime, parseTime } from "./units.js";
  * @property {string} kind
  * @property {string} unit
  * @property {boolean} has_wall_clock
+ * @property {string | null} since
+ * @property {string | null} until
+ * @property {{since: string, until: string}[] | null} gaps
  * @property {string} start
  * @property {number} bucket_seconds
  * @property {number} buckets
@@ -18,6 +21,11 @@ import { formatCost, localTime, parseTime } from "./units.js";
 export const MARGIN = { left: 64, right: 14, top: 8, bottom: 24 };
 const COLORS = ["#4c8df6", "#f28e3c", "#3fb58b", "#e5606a", "#9b7df0", "#3db7d4", "#e3b93d", "#e07bbd"];
 const OTHER_COLOR = "#98a2b3";
+/** A bucket with less than this part covered holds too few samples for a rate of its own. */
+const SLIVER = 0.2;
+/** Times are doubles, which are off by up to a quarter of this. */
+const ROUNDING_SECONDS = 1e-6;
+const HATCH_PIXELS = 7;
 const TICK_SECONDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
     1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000];
 
@@ -47,14 +55,59 @@ export class Chart {
         this.data = data;
         this.start = parseTime(data.start);
         this.end = this.start + data.buckets * data.bucket_seconds;
-        /** Bytes on the heap are a level. All else is shown as a rate, which does not depend on the bucket. */
-        const divisor = data.kind === "heap" ? 1 : data.bucket_seconds;
+        this.gaps = (data.gaps ?? []).map(({ since, until }) => [parseTime(since), parseTime(until)]);
+        this.covered = this.#measureCoverage();
         this.series = pickSeries(data).map(({ name, other, values }, index) => ({
             name, other, color: other ? OTHER_COLOR : COLORS[index % COLORS.length],
-            values: values.map(value => Math.max(value, 0) / divisor),
+            values: values.map((_, bucket) => this.#heightOf(values, bucket)),
         }));
         this.sums = Array.from({ length: data.buckets },
             (_, bucket) => this.series.reduce((sum, { values }) => sum + values[bucket], 0));
+    }
+
+    /** @returns {number[]} the seconds of each bucket in which there was sampling */
+    #measureCoverage() {
+        const { since, until, buckets, bucket_seconds: width } = this.data;
+        const from = since ? parseTime(since) : this.start, to = until ? parseTime(until) : this.end;
+        /** @type {(bucket: number, first: number, last: number) => number} */
+        const overlap = (bucket, first, last) => Math.max(
+            Math.min(last, to, this.timeAt(bucket + 1)) - Math.max(first, from, this.timeAt(bucket)), 0);
+        const covered = Array.from({ length: buckets }, (_, bucket) => overlap(bucket, from, to));
+
+        for (const [first, last] of this.gaps)
+            for (let bucket = Math.max(Math.floor((first - this.start) / width), 0);
+                bucket < buckets && this.timeAt(bucket) < last; bucket++)
+                covered[bucket] -= overlap(bucket, first, last);
+        return covered.map(seconds => (seconds > ROUNDING_SECONDS ? seconds : 0));
+    }
+
+    /**
+     * Bytes on the heap are a level. All else is shown as a rate, for the covered part of the bucket.
+     * @param {number[]} costs by bucket
+     * @param {number} bucket
+     */
+    #heightOf(costs, bucket) {
+        const { covered } = this;
+        if (this.data.kind === "heap") return Math.max(costs[bucket], 0);
+        if (covered[bucket] === 0) return 0;
+        if (covered[bucket] >= SLIVER * this.data.bucket_seconds) return costs[bucket] / covered[bucket];
+        const neighbour = (covered[bucket - 1] ?? 0) > (covered[bucket + 1] ?? 0) ? bucket - 1 : bucket + 1;
+        return (costs[bucket] + (costs[neighbour] ?? 0)) / (covered[bucket] + (covered[neighbour] ?? 0));
+    }
+
+    /**
+     * @param {number[]} heights by bucket
+     * @param {number} first
+     * @param {number} end
+     * @returns {number} their mean over the covered time of those buckets; NaN if there is none
+     */
+    mean(heights, first, end) {
+        let sum = 0, seconds = 0;
+        for (let bucket = Math.max(first, 0); bucket < Math.min(end, heights.length); bucket++) {
+            sum += heights[bucket] * this.covered[bucket];
+            seconds += this.covered[bucket];
+        }
+        return sum / seconds;
     }
 
     get quantity() {
@@ -96,6 +149,7 @@ export class Chart {
             context.fillText(this.format(value), -8, -value * scale);
         }
         this.#paintBars(context, width, scale);
+        this.#paintGaps(context, width, height);
         this.#paintTimes(context, width);
     }
 
@@ -115,6 +169,38 @@ export class Chart {
                 context.fillStyle = color;
                 context.fillRect(left, -bottom, right - left - gap, bottom - Math.ceil(below * scale));
             }
+        }
+    }
+
+    /**
+     * Hatches the gaps that are wide enough to see, over the bars that reach into them.
+     * @param {CanvasRenderingContext2D} context
+     * @param {number} width
+     * @param {number} height
+     */
+    #paintGaps(context, width, height) {
+        const scale = width / (this.end - this.start), label = "not sampling";
+        context.textAlign = "center";
+        context.strokeStyle = themeValue("line");
+        for (const gap of this.gaps) {
+            const [left, right] = gap.map(time => Math.min(Math.max((time - this.start) * scale, 0), width));
+            if (right - left < 1) continue;
+            context.save();
+            context.beginPath();
+            context.rect(Math.round(left), -height, Math.round(right) - Math.round(left), height);
+            context.clip();
+            context.fillStyle = themeValue("sunken");
+            context.fill();
+            context.beginPath();
+            for (let x = left - height; x < right; x += HATCH_PIXELS) {
+                context.moveTo(x, 0);
+                context.lineTo(x + height, -height);
+            }
+            context.stroke();
+            context.fillStyle = themeValue("muted");
+            if (context.measureText(label).width + 8 < right - left)
+                context.fillText(label, (left + right) / 2, -height / 2);
+            context.restore();
         }
     }
 

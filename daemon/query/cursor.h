@@ -39,6 +39,15 @@ struct survey {
     bool has_wall_clock; /* false if some input's times count from boot rather than from 1970 */
 };
 
+/* What a rate divides by: the time covered, or where that is unknown the duration. 0 if there is neither. */
+static inline int64_t survey_rate_time(const struct survey *survey)
+{
+    return survey->coverage.known ? survey->coverage.covered : survey->duration;
+}
+
+/* The time from one sample to another, without the gaps. */
+int64_t survey_time_between(const struct survey *survey, int64_t first, int64_t last);
+
 struct cursor_limits {
     size_t memory;                /* for the calling thread's containers, and its pool's; 0 for no cap */
     const atomic_bool *cancelled; /* once true, calls fail with -ECANCELED; may be NULL */

@@ -336,6 +336,16 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
     return 0;
 }
 
+int64_t survey_time_between(const struct survey *survey, int64_t first, int64_t last)
+{
+    struct span sampled = {first, last};
+    int64_t time = span_length(sampled);
+
+    VECTOR_FOREACH(gap, &survey->coverage.gaps)
+        time -= span_length(span_intersect(*gap, sampled));
+    return time;
+}
+
 const struct survey *cursor_survey(const struct cursor *cursor)
 {
     return &cursor->survey;

@@ -22,13 +22,15 @@ json_t *json_survey(const struct survey *survey)
                                         [EVENT_OFF_CPU] = "off-cpu",
                                         [EVENT_HEAP] = "heap"};
     const struct stored_event *event = survey->events[0];
+    const struct coverage *coverage = &survey->coverage;
 
-    return json_pack("{s:o, s:s, s:s, s:o, s:o, s:b, s:o, s:o}", "event", json_text(event->name), "kind",
-                     event_is_cpu_time(event) ? "cpu" : kinds[event->kind], "unit", units[event->unit],
-                     "since", json_time(survey->since), "until", json_time(survey->until), "has_wall_clock",
-                     survey->has_wall_clock, "duration",
-                     survey->duration > 0 ? json_real((double)survey->duration / SECOND) : json_null(),
-                     "samples", json_count(survey->samples));
+    return json_pack(
+        "{s:o, s:s, s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o}", "event", json_text(event->name), "kind",
+        event_is_cpu_time(event) ? "cpu" : kinds[event->kind], "unit", units[event->unit], "since",
+        json_time(survey->since), "until", json_time(survey->until), "has_wall_clock", survey->has_wall_clock,
+        "duration", survey->duration > 0 ? json_real((double)survey->duration / SECOND) : json_null(),
+        "covered", coverage->known ? json_real((double)coverage->covered / SECOND) : json_null(), "samples",
+        json_count(survey->samples), "lost", coverage->known ? json_count(coverage->lost) : json_null());
 }
 
 int json_write_with_items(json_t *head, const char *key, size_t count,

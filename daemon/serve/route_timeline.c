@@ -32,6 +32,16 @@ static json_t *make_series(const void *context, size_t index)
                      values);
 }
 
+static json_t *describe_gaps(const struct coverage *coverage)
+{
+    json_t *gaps = coverage->known ? json_array() : json_null();
+
+    VECTOR_FOREACH(gap, &coverage->gaps)
+        json_array_append_new(gaps, json_pack("{s:s, s:s}", "since", format_time_rfc3339(gap->since).text,
+                                              "until", format_time_rfc3339(gap->until).text));
+    return gaps;
+}
+
 static int answer(struct query *query, struct error *error)
 {
     CLEANUP(chart_free) struct chart chart = {0};
@@ -59,6 +69,7 @@ static int answer(struct query *query, struct error *error)
     json_object_set_new(head, "start", json_string(format_time_rfc3339(chart.timeline.start).text));
     json_object_set_new(head, "bucket_seconds", json_real((double)chart.timeline.width / SECOND));
     json_object_set_new(head, "buckets", json_count(chart.timeline.buckets));
+    json_object_set_new(head, "gaps", describe_gaps(&survey->coverage));
     return json_write_with_items(head, "series", chart.timeline.series.count, make_series, &chart,
                                  &query->output, error);
 }

@@ -47,8 +47,8 @@ static void rank(struct ranking *ranking)
 
 static void set_cores(json_t *object, const char *key, const struct survey *survey, const struct cost *cost)
 {
-    if (event_is_cpu_time(survey->events[0]) && survey->duration > 0)
-        json_object_set_new(object, key, json_real(cost->weight / (double)survey->duration));
+    if (event_is_cpu_time(survey->events[0]) && survey_rate_time(survey) > 0)
+        json_object_set_new(object, key, json_real(cost->weight / (double)survey_rate_time(survey)));
 }
 
 static void describe_subject(json_t *object, const struct subject *subject)

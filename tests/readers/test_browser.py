@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from itertools import groupby
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -9,6 +10,7 @@ import pytest
 
 from harness import BUILD, Stacks, Store, marked_line, public_folder, require_root, run, wait_until
 from harness.browser import Browser, Keys
+from harness.replay import replay
 from harness.ui import MARKUP_FUNCTION, MARKUP_THREAD, FlameGraph, Ui
 
 MIDNIGHT = 1798070400
@@ -142,6 +144,31 @@ def test_zooming_the_timeline_and_choosing_its_span(browser, day):
 
     browser.choose("#window", "last=3600")
     assert re.search(r"2026-12-24 2[23]:\d\d:\d\d – 23:59", browser.text(".summary"))
+
+
+def test_a_gap_is_drawn_as_one_and_no_bar_is_a_false_dip(browser, folder):
+    for start, duration in ("00:00:05", "10m"), ("00:50:01", "10m"):
+        store = replay(folder / "store", "--start", f"2026-01-01T{start}Z", "--duration", duration, "--cpus", 2,
+                       "--tick", "1m", "--stacks", 50)
+    with Ui(store, "--all") as ui:
+        browser.open(ui.url)
+        browser.type("t", Keys.RIGHT, Keys.HOME)
+        spoken = browser.run("""
+            const timeline = document.getElementById("timeline"), said = new Set();
+            for (let bar = 0; bar < 480; bar++) {
+                said.add(timeline.querySelector("[aria-live]").textContent);
+                timeline.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+            }
+            return [...said].map(text => text.split(": ")[1]);""")
+        shades = browser.run("""
+            const canvas = document.querySelector("#timeline canvas");
+            const { data } = canvas.getContext("2d").getImageData(canvas.width / 3, canvas.height / 3, 30, 1);
+            return new Set(new Uint32Array(data.buffer)).size;""")
+
+    assert [key for key, _ in groupby(text == "not sampling" for text in spoken)] == [False, True, False]
+    assert spoken.count("not sampling") / len(spoken) == pytest.approx(2 / 3, abs=0.01)
+    assert all(float(text) == pytest.approx(2, abs=0.02) for text in spoken if text != "not sampling")
+    assert shades > 1, "the gap is not hatched"
 
 
 def test_parameters_that_the_page_does_not_know_reach_the_daemon(browser, day):

@@ -17,10 +17,11 @@ void cost_centres_free(struct cost_centres *centres)
     vector_free(&centres->functions);
 }
 
-static uint64_t tick_interval(const struct stored_event *event)
+static uint64_t tick_interval(const struct survey *survey, const struct stored_event *event)
 {
-    uint64_t total =
-        event->unit == UNIT_NANOSECONDS ? event->weight : (uint64_t)(event->last_time - event->first_time);
+    uint64_t total = event->unit == UNIT_NANOSECONDS
+                         ? event->weight
+                         : (uint64_t)survey_time_between(survey, event->first_time, event->last_time);
 
     return MAX(total / MAX(event->samples, 1), 1);
 }
@@ -87,7 +88,7 @@ int cost_centres_define(struct cost_centres *centres, const struct stored_event 
         cursor_note(cursor, "an eventlog holds %d frames of a stack; deeper ones lost their outer frames",
                     DEPTH_MAX);
 
-    GHC_ADD(&output->buffer, GHC_PROFILE_BEGIN, 0, {tick_interval(centres->event), 8});
+    GHC_ADD(&output->buffer, GHC_PROFILE_BEGIN, 0, {tick_interval(cursor_survey(cursor), centres->event), 8});
     for (size_t id = centres->functions.count + FILLERS; id > 0 && r >= 0; id--) {
         write_definition(&output->buffer, id,
                          id <= centres->functions.count ? centres->functions.items[id - 1] : NULL);

@@ -263,7 +263,8 @@ static int pprof_write(const struct export_request *request, struct error *error
         .cursor = request->cursor,
         .event = survey->events[0],
         .start = survey->has_times && survey->has_wall_clock ? survey->first_time : 0,
-        .duration = survey->has_times ? survey->last_time - survey->first_time : 0,
+        .duration =
+            survey->has_times ? survey_time_between(survey, survey->first_time, survey->last_time) : 0,
     };
 
     return pprof_write_window(&window, request->output, error);

@@ -234,7 +234,8 @@ static enum normalization default_normalization(const struct survey *base, const
         return PER_WORK;
     if (current->events[0]->kind == EVENT_HEAP)
         return PER_RUN;
-    return (base->whole_runs && current->whole_runs) || base->duration == 0 || current->duration == 0
+    return (base->whole_runs && current->whole_runs) || survey_rate_time(base) == 0 ||
+                   survey_rate_time(current) == 0
                ? PER_WORK
                : PER_SECOND;
 }
@@ -274,10 +275,10 @@ static int choose_scale(const struct survey *base, const struct survey *current,
     *ret = (struct diff){.per = per == PER_DEFAULT ? default_normalization(base, current) : per, .scale = 1};
     if (ret->per != PER_SECOND)
         return 0;
-    if (base->duration == 0 || current->duration == 0)
+    if (survey_rate_time(base) == 0 || survey_rate_time(current) == 0)
         return error_set(error, -EINVAL, "cannot compare per second: the %s has no duration; try --per work",
-                         base->duration == 0 ? "base" : "selection");
-    ret->scale = (double)current->duration / (double)base->duration;
+                         survey_rate_time(base) == 0 ? "base" : "selection");
+    ret->scale = (double)survey_rate_time(current) / (double)survey_rate_time(base);
     return 0;
 }
 

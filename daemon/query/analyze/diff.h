@@ -10,7 +10,7 @@
 
 enum normalization {
     PER_DEFAULT, /* PER_RUN for heap, else PER_WORK for whole runs or a fleet, else PER_SECOND */
-    PER_SECOND,  /* the base is scaled by the ratio of the durations */
+    PER_SECOND,  /* the base is scaled by the ratio of the times covered */
     PER_RUN,     /* it is left as it is */
     PER_WORK,    /* it is scaled by the factor that most functions changed by */
 };

@@ -1,0 +1,69 @@
+"""Rates and comparisons of times in which the daemon was down, or lost samples."""
+
+import json
+
+import pytest
+
+from harness import Daemon, public_folder, run
+from harness.pprof import Profile
+from harness.replay import replay
+
+
+def add(folder, start, duration, cpus=2):
+    return replay(folder / "store", "--start", f"2026-01-01T{start}:00Z", "--duration", duration, "--cpus", cpus,
+                  "--frequency", 10, "--tick", "1m", "--stacks", 50)
+
+
+def span(since, until):
+    return ["--since", f"2026-01-01T{since}:00Z", "--until", f"2026-01-01T{until}:00Z"]
+
+
+BROKEN, WHOLE = span("00:00", "01:00"), span("01:00", "02:00")
+
+
+@pytest.fixture(scope="module")
+def host():
+    """Two busy cores for two hours. The daemon was down from 00:10 to 00:50."""
+    with public_folder() as folder:
+        add(folder, "00:00", "10m")
+        yield add(folder, "00:50", "70m")
+
+
+def verdicts(reply):
+    return {row[cost]["verdict"] for row in reply["rows"] for cost in ("self", "total")}
+
+
+def test_cores_are_of_the_time_covered(host):
+    result = host.ctl("top", "--json", "--by", "host", *BROKEN)
+    reply = json.loads(result.stdout)
+
+    assert (reply["duration"], reply["covered"], reply["lost"]) == pytest.approx((3600, 1200, 0), abs=0.1)
+    assert (reply["cores"], reply["rows"][0]["self_cores"]) == pytest.approx((2, 2), abs=0.005)
+    assert "not sampling for 40 min" in result.stderr
+    assert "of CPU in 20 min sampled of 60 min (2.00 cores)" in host.ctl("top", *BROKEN).stdout
+    assert "of CPU in 60 min (2.00 cores)" in host.ctl("top", *WHOLE).stdout
+
+
+@pytest.mark.parametrize("base, current, scale", [(BROKEN, WHOLE, 3), (WHOLE, BROKEN, 1 / 3)])
+def test_an_hour_with_a_gap_equals_one_without(host, base, current, scale):
+    reply = json.loads(host.ctl("diff", "--json", "--limit", 0, "--fail-above", 0, "--base", " ".join(base),
+                                *current).stdout)
+
+    assert (reply["per"], reply["scale"]) == ("second", pytest.approx(scale, rel=0.001))
+    assert reply["covered"] / reply["base"]["covered"] == pytest.approx(scale, rel=0.001)
+    assert verdicts(reply) == {"noise"}
+
+
+def test_the_timeline_lists_the_gap(host, folder):
+    with Daemon(folder, "--no-collect", "--store", host.path) as daemon:
+        result = run("curl", "-sS", "--unix-socket", daemon.socket, "http://perfconvd/v1/timeline?all")
+    reply = json.loads(result.stdout)
+
+    assert [(gap["since"][11:19], gap["until"][11:19]) for gap in reply["gaps"]] == [("00:10:00", "00:50:00")]
+    assert reply["covered"] == pytest.approx(80 * 60, abs=0.1)
+
+
+def test_pprof_states_two_cores_too(host):
+    profile = Profile(host.export("pprof", *BROKEN))
+
+    assert profile.stacks("cpu/nanoseconds").total() / 1e9 / profile.duration == pytest.approx(2, abs=0.005)
