@@ -106,6 +106,7 @@ int cursor_open(struct catalog *catalog, const struct selection *selection, stru
 
     if (r < 0)
         return r;
+    cursor->catalog = catalog;
     cursor->memory_at_start = memory_thread_balance();
     span_settle(&cursor->segments, catalog_is_live(catalog), &cursor->selection);
     r = cursor_take_survey(cursor, catalog_name(catalog), error);
@@ -135,6 +136,33 @@ int cursor_open_segments(const char *name, segment_list *segments, const struct 
     return 0;
 }
 
+int cursor_open_unfiltered(const struct cursor *cursor, struct cursor **ret, struct error *error)
+{
+    const struct selection *narrow = &cursor->selection;
+    struct selection wide = {.since = narrow->since,
+                             .until = narrow->until,
+                             .run = narrow->run,
+                             .all = narrow->all,
+                             .without_runs = narrow->without_runs,
+                             .event = cursor->only_event->name,
+                             .labels = narrow->labels};
+
+    *ret = NULL;
+    if (!cursor->catalog || !selection_has_filters(narrow))
+        return 0;
+
+    int r = cursor_open(cursor->catalog, &wide, cursor->needs, &cursor->limits, ret, error);
+    if (r < 0)
+        return r;
+
+    /* The name cycles also selects cycles:u. */
+    const struct stored_event *event = (*ret)->events.items[0];
+    VECTOR_FOREACH(other, &(*ret)->events)
+        event = text_equal((*other)->name, wide.event) ? *other : event;
+    cursor_keep_event(*ret, event);
+    return 0;
+}
+
 void cursor_close(struct cursor *cursor)
 {
     if (!cursor)
@@ -160,6 +188,11 @@ void cursor_close(struct cursor *cursor)
     objects_destroy(cursor->objects);
     segment_list_free(&cursor->segments);
     free(cursor);
+}
+
+const struct selection *cursor_selection(const struct cursor *cursor)
+{
+    return &cursor->selection;
 }
 
 void cursor_flatten_heap(struct cursor *cursor)

@@ -62,9 +62,15 @@ int cursor_open(struct catalog *catalog, const struct selection *selection, stru
  * note. Takes over the list, and gives the selection no default span. name is the store's, for the notes. */
 int cursor_open_segments(const char *name, segment_list *segments, const struct selection *selection,
                          const struct cursor_limits *limits, struct cursor **ret, struct error *error);
+
+/* Opens the same time, event and labels as a cursor that is narrowed to one event, but of all processes and
+ * stacks. *ret is NULL if that cursor has no other filter, or is not of a catalog. */
+int cursor_open_unfiltered(const struct cursor *cursor, struct cursor **ret, struct error *error);
 void cursor_close(struct cursor *cursor);
 DEFINE_CLEANUP(struct cursor *, cursor_close)
 
+/* With its span settled. */
+const struct selection *cursor_selection(const struct cursor *cursor);
 const struct survey *cursor_survey(const struct cursor *cursor);
 
 /* Narrows the cursor and its survey to one event. Call it before reading. */

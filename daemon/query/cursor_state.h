@@ -18,6 +18,7 @@ struct source {
 };
 
 struct cursor {
+    struct catalog *catalog;    /* NULL if it was given its segments */
     struct selection selection; /* a shallow copy, with the span settled */
     struct needs needs;
     struct cursor_limits limits;

@@ -104,6 +104,30 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
     return 0;
 }
 
+bool selection_has_filters(const struct selection *selection)
+{
+    return selection->pids.count > 0 || selection->tids.count > 0 || selection->comm || selection->binary ||
+           selection->unit || selection->cgroup;
+}
+
+static bool ids_equal(const u32_vector *a, const u32_vector *b)
+{
+    return a->count == b->count &&
+           (a->count == 0 || memcmp(a->items, b->items, a->count * sizeof(*a->items)) == 0);
+}
+
+static bool globs_equal(const char *a, const char *b)
+{
+    return text_equal(a ?: "", b ?: "");
+}
+
+bool selection_filters_equal(const struct selection *a, const struct selection *b)
+{
+    return ids_equal(&a->pids, &b->pids) && ids_equal(&a->tids, &b->tids) && globs_equal(a->comm, b->comm) &&
+           globs_equal(a->binary, b->binary) && globs_equal(a->unit, b->unit) &&
+           globs_equal(a->cgroup, b->cgroup);
+}
+
 void selection_free(struct selection *selection)
 {
     vector_free(&selection->pids);

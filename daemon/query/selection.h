@@ -26,4 +26,8 @@ struct selection {
 /* Reads the parameters that belong to a selection, and ignores others. Fails with -EINVAL. */
 int selection_parse(const param_list *params, int64_t now, struct selection *ret, struct error *error);
 bool selection_has_param(const char *name);
+
+/* Whether it takes only some processes, threads or stacks, other than by their labels. */
+bool selection_has_filters(const struct selection *selection);
+bool selection_filters_equal(const struct selection *a, const struct selection *b);
 void selection_free(struct selection *selection);

@@ -81,8 +81,7 @@ bool span_includes(const struct selection *selection, const struct segment_entry
 bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment)
 {
     return selection->since <= segment->info.first_time + segment->info.wall_offset &&
-           selection->until > wall_end(segment) && selection->pids.count == 0 && selection->tids.count == 0 &&
-           !selection->comm && !selection->binary && !selection->unit && !selection->cgroup &&
+           selection->until > wall_end(segment) && !selection_has_filters(selection) &&
            selection->labels.count == 0;
 }
 

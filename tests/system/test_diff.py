@@ -111,6 +111,28 @@ def test_a_gate_that_passes_warns_if_everything_rose(folder):
     assert store.ctl(*gate, "--per", "run", "--drift", 0, check=False).returncode == 1
 
 
+@pytest.mark.parametrize("before, after", [(50, 107), (2000, 2600)])
+def test_a_filter_does_not_turn_a_change_into_drift(folder, before, after):
+    def samples(comm, function, count):
+        return [f"{comm} {len(comm)} {100 + 10 * i / count:.6f}: 1000000 cpu-clock:\n\t1000 {function} (/{comm})\n\n"
+                for i in range(count)]
+
+    def add_run(changed, others):
+        text = samples("web", "render", changed) + samples("database", "query", others)
+        store.ctl("import", "-", input="".join(sorted(text, key=lambda sample: float(sample.split()[2][:-1]))))
+
+    def verdict(run, *only):
+        reply = diff(store, " ".join(["--run 1", *only]), "--run", run, "--per", "second", *only)
+        return next(row["self"]["verdict"] for row in reply["rows"] if row["name"] == "render")
+
+    store = Store(folder / "store")
+    add_run(before, 8000)
+    add_run(after, 8000)
+    add_run(after, 8000 * after // before)
+    assert verdict(2) == verdict(2, "--comm", "web") == "higher"
+    assert verdict(3) == verdict(3, "--comm", "web") == "drift", "everything rose alike"
+
+
 def test_a_label_lasts_only_as_long_as_the_daemon_had_it(folder):
     for host, start, minutes in ("old", "00:00", 20), ("new", "00:20", 2):
         store = replay(folder / "store", "--host", host, "--start", f"2026-01-01T{start}:00Z", "--duration",

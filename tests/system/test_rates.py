@@ -6,7 +6,7 @@ import pytest
 
 from harness import Daemon, public_folder, run
 from harness.pprof import Profile
-from harness.replay import replay
+from harness.replay import replay, sealed, sql
 
 
 def add(folder, start, duration, cpus=2):
@@ -67,3 +67,22 @@ def test_pprof_states_two_cores_too(host):
     profile = Profile(host.export("pprof", *BROKEN))
 
     assert profile.stacks("cpu/nanoseconds").total() / 1e9 / profile.duration == pytest.approx(2, abs=0.005)
+
+
+@pytest.mark.parametrize("only", [[], ["--comm", "service-1"]])
+def test_what_lost_samples_explain_is_drift(folder, only):
+    def compare():
+        return store.ctl("diff", "--json", "--limit", 0, "--drift", 10, "--fail-above", 10, "--base",
+                         " ".join(span("00:00", "00:10") + only), *span("00:10", "00:20"), *only, check=False)
+
+    add(folder, "00:00", "10m", cpus=2)
+    store = add(folder, "00:10", "10m", cpus=4)
+    assert compare().returncode == 1
+
+    base = sealed(store.path)[0]
+    sql(base, "INSERT INTO losses SELECT 0, 'ring-full', '', first_time, last_time, 12000 FROM segment")
+    sql(base, "UPDATE segment SET lost = 12000")
+    result = compare()
+    reply = json.loads(result.stdout)
+    assert (result.returncode, reply["base"]["lost"], reply["lost"]) == (0, 12000, 0)
+    assert verdicts(reply) <= {"noise", "drift"} and "up to 120% is taken for drift" in result.stderr

@@ -30,6 +30,11 @@
 
 typedef VECTOR(struct cost_pair) pair_vector;
 
+static void pair_vector_free(pair_vector *pairs)
+{
+    vector_free(pairs);
+}
+
 /* From PER_SECOND on. */
 static const char *const normalizations[] = {"second", "run", "work", NULL};
 
@@ -118,10 +123,30 @@ static double common_factor(const struct diff *diff, const struct cost_pair *pai
     return base > 0 && current > 0 ? current / base : factor;
 }
 
+/* What a function's change is seen against. */
+struct background {
+    struct cost wholes[SIDE_COUNT];
+    double common_factor;
+};
+
 struct judge {
     const struct diff *diff;
     double drift, threshold;
+    struct background backgrounds[2]; /* the selections' own, and perhaps that of all processes */
+    size_t background_count;
 };
+
+static bool stands_out(const struct judge *judge, const struct background *background, struct cost_pair pair,
+                       double sign)
+{
+    double uneven = pow(1 + judge->drift * UNEVEN_PART_OF_DRIFT, sign);
+
+    pair.base_whole = background->wholes[SIDE_BASE];
+    pair.current_whole = background->wholes[SIDE_CURRENT];
+    return sign * significance_of_share(&pair) >= judge->threshold &&
+           sign * significance_of_ratio(&pair, background->common_factor) >= judge->threshold &&
+           sign * (pair.current.weight - pair.base.weight * background->common_factor * uneven) > 0;
+}
 
 static enum verdict find_verdict(const struct judge *judge, const struct cost_pair *pair, bool with_kernel)
 {
@@ -134,15 +159,13 @@ static enum verdict find_verdict(const struct judge *judge, const struct cost_pa
                            judge->drift * KERNEL_PART_OF_DRIFT * pair->current_whole.weight)
         return VERDICT_DRIFT;
 
-    double uneven = pow(1 + judge->drift * UNEVEN_PART_OF_DRIFT, sign);
-    bool stands_out = sign * significance_of_share(pair) >= judge->threshold &&
-                      sign * significance_of_ratio(pair, diff->common_factor) >= judge->threshold &&
-                      sign * (pair->current.weight - pair->base.weight * diff->common_factor * uneven) > 0;
-    bool beyond_drift =
+    bool is_significant =
         diff->per != PER_WORK &&
         sign * significance_of_ratio(pair, diff->scale * pow(1 + judge->drift, sign)) >= judge->threshold;
 
-    if (!stands_out && !beyond_drift)
+    for (size_t i = 0; i < judge->background_count; i++)
+        is_significant |= stands_out(judge, &judge->backgrounds[i], *pair, sign);
+    if (!is_significant)
         return VERDICT_DRIFT;
     return sign > 0 ? VERDICT_HIGHER : VERDICT_LOWER;
 }
@@ -240,32 +263,99 @@ static enum normalization default_normalization(const struct survey *base, const
                : PER_SECOND;
 }
 
-static void compare_trees(struct diff *diff, const struct cost_tree trees[static SIDE_COUNT], double drift)
+/* Fills in the wholes and the matching of diff, whose scale is what the common factor is expected to be. */
+static int read_sides(struct cursor *const cursors[static SIDE_COUNT], struct diff *diff, pair_vector *pairs,
+                      struct background *ret, struct error *error)
 {
-    pair_vector pairs = {0};
+    struct cost_tree trees[SIDE_COUNT] = {COST_TREE(BY_FUNCTION), COST_TREE(BY_FUNCTION)};
+    int r = 0;
 
+    for (enum side side = 0; side < SIDE_COUNT && r >= 0; side++) {
+        r = cost_tree_read(&trees[side], cursors[side], error);
+        ret->wholes[side] = diff->wholes[side] = trees[side].whole;
+    }
+    if (r >= 0) {
+        matching_build(trees, &diff->matching);
+        pair_costs(diff, trees, pairs);
+        ret->common_factor = common_factor(diff, pairs->items, diff->matching.matches.count, diff->scale);
+    }
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        diff->wholes[side] = trees[side].whole;
-    matching_build(trees, &diff->matching);
-    pair_costs(diff, trees, &pairs);
+        cost_tree_free(&trees[side]);
+    return r;
+}
 
+/* Makes the rows anew. Returns whether any change is put down to drift. */
+static bool judge_rows(const struct judge *judge, const struct cost_pair *pairs, struct diff *diff)
+{
     size_t count = diff->matching.matches.count;
-    diff->common_factor = common_factor(diff, pairs.items, count, diff->scale);
-    if (diff->per == PER_WORK)
-        diff->scale = diff->common_factor;
+    bool has_drift = false;
 
-    struct judge judge = {diff, drift, significance_threshold(count_tests(pairs.items, count))};
+    diff->rows.count = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct cost_pair *self = &pairs.items[i], *total = &pairs.items[count + i];
+        const struct cost_pair *self = &pairs[i], *total = &pairs[count + i];
         struct match match = diff->matching.matches.items[i];
+        struct diff_row row = {i, match, judge_change(judge, self, match.function->binary->kernel),
+                               judge_change(judge, total, true)};
 
+        has_drift |= row.self.verdict == VERDICT_DRIFT || row.total.verdict == VERDICT_DRIFT;
         if (total->base.weight > 0 || total->current.weight > 0)
-            vector_push(&diff->rows, (struct diff_row){
-                                         i, match, judge_change(&judge, self, match.function->binary->kernel),
-                                         judge_change(&judge, total, true)});
+            vector_push(&diff->rows, row);
     }
     vector_sort(&diff->rows, compare_rows);
-    vector_free(&pairs);
+    return has_drift;
+}
+
+/* A filter hides the other processes, which are what shows that the machine did not slow down. Sides with
+ * different filters may be of the same processes without them, which would show nothing. */
+static int add_wide_background(struct judge *judge, struct cursor *const cursors[static SIDE_COUNT],
+                               struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *base = NULL, *current = NULL;
+    CLEANUP(diff_free) struct diff wide = {.scale = judge->diff->scale};
+    CLEANUP(pair_vector_free) pair_vector pairs = {0};
+
+    if (!selection_filters_equal(cursor_selection(cursors[SIDE_BASE]),
+                                 cursor_selection(cursors[SIDE_CURRENT])))
+        return 0;
+
+    int r = cursor_open_unfiltered(cursors[SIDE_BASE], &base, error);
+    if (r >= 0 && base)
+        r = cursor_open_unfiltered(cursors[SIDE_CURRENT], &current, error);
+    if (r < 0 || !current)
+        return r;
+    r = read_sides((struct cursor *[]){[SIDE_BASE] = base, [SIDE_CURRENT] = current}, &wide, &pairs,
+                   &judge->backgrounds[1], error);
+    judge->background_count += r >= 0;
+    return r;
+}
+
+/* Raises *most to how many samples were due for each one that was stored. Losses are known only for all
+ * processes together. */
+static int measure_loss(const struct cursor *cursor, double *most, struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *unfiltered = NULL;
+    uint64_t lost = cursor_survey(cursor)->coverage.lost;
+    int r = lost > 0 ? cursor_open_unfiltered(cursor, &unfiltered, error) : 0;
+
+    *most = fmax(*most, 1 + (double)lost / (double)MAX(cursor_survey(unfiltered ?: cursor)->samples, 1));
+    return r;
+}
+
+static int choose_drift(struct cursor *const cursors[static SIDE_COUNT], double asked, double *ret,
+                        struct error *error)
+{
+    /* The machine's speed changes time, but not how much memory is in use. */
+    double drift = cursor_survey(cursors[SIDE_CURRENT])->events[0]->kind == EVENT_HEAP ? 0 : asked, loss = 1;
+    int r = 0;
+
+    for (enum side side = 0; side < SIDE_COUNT && r >= 0; side++)
+        r = measure_loss(cursors[side], &loss, error);
+    *ret = (1 + drift) * loss - 1;
+    if (*ret >= drift + 0.01)
+        cursor_note(cursors[SIDE_CURRENT],
+                    "as samples were lost, a change of up to %.0f%% is taken for drift, rather than %.0f%%",
+                    100 * *ret, 100 * drift);
+    return r;
 }
 
 /* Leaves the scale at 1 for PER_WORK, which takes the samples to settle. */
@@ -285,22 +375,31 @@ static int choose_scale(const struct survey *base, const struct survey *current,
 int diff_compute(struct cursor *base, struct cursor *current, const struct diff_options *options,
                  struct diff *ret, struct error *error)
 {
-    const struct survey *after = cursor_survey(current);
-    struct cost_tree trees[SIDE_COUNT] = {COST_TREE(BY_FUNCTION), COST_TREE(BY_FUNCTION)};
-
-    /* The machine's speed changes time, but not how much memory is in use. */
-    double drift = after->events[0]->kind == EVENT_HEAP ? 0 : options->drift;
-    int r = choose_scale(cursor_survey(base), after, options->per, ret, error);
+    struct cursor *const cursors[] = {[SIDE_BASE] = base, [SIDE_CURRENT] = current};
+    CLEANUP(pair_vector_free) pair_vector pairs = {0};
+    struct judge judge = {.diff = ret, .background_count = 1};
+    int r = choose_scale(cursor_survey(base), cursor_survey(current), options->per, ret, error);
 
     if (r >= 0)
-        r = cost_tree_read(&trees[SIDE_BASE], base, error);
+        r = choose_drift(cursors, options->drift, &judge.drift, error);
     if (r >= 0)
-        r = cost_tree_read(&trees[SIDE_CURRENT], current, error);
-    if (r >= 0)
-        compare_trees(ret, trees, drift);
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        cost_tree_free(&trees[side]);
-    return r;
+        r = read_sides(cursors, ret, &pairs, &judge.backgrounds[0], error);
+    if (r < 0)
+        return r;
+    if (ret->per == PER_WORK)
+        ret->scale = judge.backgrounds[0].common_factor;
+    judge.threshold = significance_threshold(count_tests(pairs.items, ret->matching.matches.count));
+    if (!judge_rows(&judge, pairs.items, ret) || ret->per == PER_WORK)
+        return 0;
+
+    r = add_wide_background(&judge, cursors, error);
+    if (judge.background_count > 1)
+        judge_rows(&judge, pairs.items, ret);
+    if (r != -E2BIG)
+        return r;
+    cursor_note(current, "the other processes are too much to read, so a change that is taken for drift here "
+                         "may be significant without the filter");
+    return 0;
 }
 
 void diff_free(struct diff *diff)

@@ -3,7 +3,9 @@
  * The base is first scaled to the selection, so that the two can be subtracted. Then each change gets a
  * verdict. Sampling is one source of noise; the other is that the same code costs more when the machine is
  * busy, which moves all functions together. So a change is significant only if chance does not explain it,
- * and it either sets the function apart from the others or is larger than the machine's drift. */
+ * and it either sets the function apart from the others or is larger than the machine's drift. The others
+ * are those of the selection, or else of all processes, so that a filter does not turn a change into drift.
+ */
 #pragma once
 
 #include "query/analyze/matching.h"
@@ -46,7 +48,6 @@ struct diff_row {
 struct diff {
     enum normalization per;         /* the one that was used */
     double scale;                   /* what the base was multiplied by */
-    double common_factor;           /* what most functions changed by, before scaling */
     struct cost wholes[SIDE_COUNT]; /* not scaled */
     VECTOR(struct diff_row) rows;   /* those with a higher self cost first, then other significant ones */
     struct matching matching;
