@@ -23,6 +23,7 @@ struct cursor {
     struct needs needs;
     struct cursor_limits limits;
     int64_t memory_at_start;
+    const char *store; /* its name, for the notes */
     segment_list segments;
     VECTOR(struct overlap *) overlaps; /* by position in segments; mostly NULL */
     uint64_t duplicates;               /* samples that those hide */

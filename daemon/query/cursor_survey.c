@@ -279,20 +279,22 @@ static int explain_nothing(struct cursor *cursor, const char *store, struct erro
     return r;
 }
 
-static void note_span(struct cursor *cursor, const char *store)
+/* This is the first note. It is rewritten when events are left out, as it must count what the answer does. */
+static void note_span(struct cursor *cursor)
 {
     const struct survey *survey = &cursor->survey;
     CLEANUP(buffer_free) struct buffer note = {0};
 
     if (cursor->selection.run > 0)
         buffer_printf(&note, "run %" PRIu32 " of ", cursor->selection.run);
-    buffer_printf(&note, "%s: %" PRIu64 " samples", store, survey->samples);
+    buffer_printf(&note, "%s: %" PRIu64 " samples", cursor->store, survey->samples);
     if (survey->has_wall_clock)
         buffer_printf(&note, " from %s to %s", format_time(survey->first_time).text,
                       format_time(survey->last_time).text);
     else if (survey->has_times)
         buffer_printf(&note, " over %s", format_duration(survey->last_time - survey->first_time).text);
-    cursor_note(cursor, "%s", buffer_text(&note));
+    text_make_printable(buffer_text(&note));
+    replace_string(vector_at(&cursor->notes, 0), buffer_text(&note));
 }
 
 int cursor_take_survey(struct cursor *cursor, const char *store, struct error *error)
@@ -317,7 +319,8 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
 
     sum_up_events(cursor);
     measure_span(cursor);
-    note_span(cursor, store);
+    cursor->store = objects_text(cursor->objects, store);
+    note_span(cursor);
     measure_coverage(cursor);
     if (cursor->duplicates > 0)
         cursor_note(
@@ -361,6 +364,7 @@ void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
     cursor->events.items[0] = (struct stored_event *)event;
     cursor->events.count = 1;
     sum_up_events(cursor);
+    note_span(cursor);
     measure_coverage(cursor);
 }
 
@@ -372,6 +376,8 @@ bool cursor_drop_heap(struct cursor *cursor)
             sum_up_events(cursor);
             cursor->without_heap = true;
         }
+    if (cursor->events.count > 0)
+        note_span(cursor);
     return cursor->without_heap;
 }
 

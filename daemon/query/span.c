@@ -6,6 +6,7 @@
 #include "segment/folder.h"
 
 #define MAX_NAMES_LISTED 6
+#define MAX_SEGMENTS_DESCRIBED 200
 
 /* Two programs that measure one clock's offset agree far better than this. */
 #define SAME_CLOCK_TOLERANCE (10 * MILLISECOND)
@@ -153,27 +154,49 @@ static void add_name(string_vector *names, const char *name)
         vector_push(names, xstrdup(name));
 }
 
-static void add_list(struct buffer *message, const char *heading, const string_vector *names)
+/* Takes names from the lists in turn, so that one segment's do not crowd out those of all others. */
+static void add_list(struct buffer *message, const char *heading, const string_vector *lists, size_t count,
+                     bool is_whole)
 {
-    for (size_t i = 0; i < names->count; i++)
-        buffer_printf(message, "%s%.40s", i == 0 ? heading : ", ",
-                      i == MAX_NAMES_LISTED ? "..." : names->items[i]);
+    CLEANUP(string_vector_free) string_vector names = {0};
+
+    for (size_t place = 0; place <= MAX_NAMES_LISTED; place++)
+        for (const string_vector *list = lists; list < lists + count; list++)
+            if (place < list->count)
+                add_name(&names, list->items[place]);
+    for (size_t i = 0; i < MIN(names.count, MAX_NAMES_LISTED); i++)
+        buffer_printf(message, "%s%.40s", i == 0 ? heading : ", ", names.items[i]);
+    if (names.count > MAX_NAMES_LISTED || (names.count > 0 && !is_whole))
+        buffer_add_text(message, ", ...");
 }
 
-/* The last segment of the span, or else of the store, serves as an example. */
-static void describe_contents(const struct segment_entry *example, struct buffer *message)
+/* Of the segments in the selection's run and times, the latest first. */
+static void describe_contents(const segment_list *segments, const struct selection *selection,
+                              struct buffer *message)
 {
-    CLEANUP(string_vector_free) string_vector events = {0}, processes = {0};
-    CLEANUP(segment_free) struct segment segment = {0};
-    struct error ignored;
+    string_vector events[MAX_SEGMENTS_DESCRIBED] = {0}, processes[MAX_SEGMENTS_DESCRIBED] = {0};
+    size_t count = 0, unread = segments->count;
 
-    (void)segment_load(example->stem, &(struct segment_query){.tables = true}, &segment, &ignored);
-    VECTOR_FOREACH(event, &segment.events)
-        add_name(&events, event->name);
-    VECTOR_FOREACH(process, &segment.processes)
-        add_name(&processes, process->name);
-    add_list(message, "; events: ", &events);
-    add_list(message, "; processes: ", &processes);
+    while (unread > 0 && count < MAX_SEGMENTS_DESCRIBED) {
+        CLEANUP(segment_free) struct segment segment = {0};
+        const struct segment_entry *entry = &segments->items[--unread];
+        struct error ignored;
+
+        if (!span_includes(selection, entry))
+            continue;
+        (void)segment_load(entry->stem, &(struct segment_query){.tables = true}, &segment, &ignored);
+        VECTOR_FOREACH(event, &segment.events)
+            add_name(&events[count], event->name);
+        VECTOR_FOREACH(process, &segment.processes)
+            add_name(&processes[count], process->name);
+        count++;
+    }
+    add_list(message, "; events: ", events, count, unread == 0);
+    add_list(message, "; processes: ", processes, count, unread == 0);
+    for (size_t i = 0; i < count; i++) {
+        string_vector_free(&events[i]);
+        string_vector_free(&processes[i]);
+    }
 }
 
 int span_explain_nothing(const char *store, const segment_list *segments, const struct selection *selection,
@@ -215,7 +238,7 @@ int span_explain_nothing(const char *store, const segment_list *segments, const 
         buffer_printf(&message, ", in %" PRId64 " run%s", runs, runs > 1 ? "s" : "");
     if (!example->info.has_wall_clock && (selection->since != INT64_MIN || selection->until != INT64_MAX))
         buffer_add_text(&message, "; its times count from boot, as perf ran without -k monotonic");
-    describe_contents(example, &message);
+    describe_contents(segments, span_includes(selection, example) ? selection : &SELECTION_DEFAULT, &message);
     if (trouble)
         buffer_printf(&message, "; %s", trouble);
     text_make_printable(buffer_text(&message));

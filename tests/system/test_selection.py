@@ -1,11 +1,12 @@
 """Each option of SELECTION, on samples whose origin is known."""
 
 import os
+import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import Stacks
+from harness import Stacks, Store
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +104,32 @@ def test_unlike_events_are_kept_apart(record, compile_program):
     assert "page-faults" in store.ctl("export", "--format", "folded").stderr
     assert {row["event"]: row["samples"] for row in store.list("hosts")} == counts
     assert "cpu-clock" in store.ctl("export", "--format", "folded", "--event", "cycles", check=False).stderr
+
+
+def import_samples(store, *samples):
+    """Adds a run with a sample for each (process, event)."""
+    store.ctl("import", "-", input="".join(f"{comm} {i + 1} {100 + i}.000000: 1 {event}:\n\t1000 main (/app)\n\n"
+                                           for i, (comm, event) in enumerate(samples)))
+
+
+@pytest.mark.parametrize("command", [["top"], ["diff", "--base", "--run 1"], ["export", "--format", "folded"]])
+def test_the_count_of_samples_is_of_the_event_that_is_shown(folder, command):
+    store = Store(folder / "store")
+    import_samples(store, *[("app", "cpu-clock")] * 3, *[("app", "page-faults")] * 40)
+
+    assert set(re.findall(r": (\d+) samples", store.ctl(*command).stderr)) == {"3"}
+
+
+def test_a_selection_that_matches_nothing_is_told_what_all_its_runs_hold(folder):
+    def refusal(*selection):
+        return store.ctl("top", "--comm", "absent", *selection, check=False).stderr
+
+    store = Store(folder / "store")
+    import_samples(store, ("first", "cycles"))
+    import_samples(store, *[(f"last-{i}", "cpu-clock") for i in range(10)])
+
+    assert "events: cpu-clock, cycles; processes: last-0, first, last-1" in refusal("--all")
+    assert "events: cycles; processes: first\n" in refusal("--run", 1)
 
 
 def test_units_cgroups_and_labels_select_from_a_daemon(cgroup, compile_program, spawn, start_daemon):
