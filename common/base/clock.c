@@ -20,6 +20,16 @@ int64_t clock_wall(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_of_process(uint32_t pid)
+{
+    struct timespec used;
+    clockid_t id;
+
+    if (clock_getcpuclockid((pid_t)pid, &id) != 0 || clock_gettime(id, &used) < 0)
+        return -1;
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
 int64_t clock_time_asleep(void)
 {
     return read_clock(CLOCK_BOOTTIME) - clock_monotonic();

@@ -35,7 +35,7 @@ struct binary {
     struct image *image;       /* NULL until loaded, and if that failed */
     struct name_table *names;  /* the kernel's own symbols */
     _Atomic uint32_t last_pid; /* a process that maps it, in whose root to look for debug files */
-    atomic_uint mappings;      /* how many there are of it */
+    atomic_uint mappings;      /* of it; those that a fork shares count once */
     atomic_bool retired;       /* no more frames will refer to it */
 };
 

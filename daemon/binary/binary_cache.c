@@ -33,6 +33,7 @@ struct cached_file {
     int original; /* if the binary has a copy; else -1 */
     size_t copy_size;
     int64_t last_used;
+    int64_t checked; /* when it was opened or last compared with the disk */
 };
 
 struct binary_cache {
@@ -151,6 +152,7 @@ static struct cached_file *open_file(struct binary_cache *cache, const struct re
     const struct mmap_record *mmap = &record->mmap;
     struct cached_file *file = NEW(struct cached_file);
     struct stat status = {0};
+    int64_t now = clock_monotonic();
     int fd = host_open_mapping(&(struct mapped_file){record->pid, mmap->start, mmap->start + mmap->size,
                                                      mmap->device, mmap->inode, path});
 
@@ -162,6 +164,7 @@ static struct cached_file *open_file(struct binary_cache *cache, const struct re
     file->binary = binary_of_file(path, fd);
     file->identity = file->binary->file_identity;
     file->original = -1;
+    file->checked = now;
     if (fd == -ENOEXEC)
         file->binary->problem = PROBLEM_FILE_MALFORMED;
     else if (fd == -EKEYREJECTED)
@@ -191,9 +194,15 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
 
     uint64_t key = hash_bytes(path, strlen(path), hash_u64(mmap->device) ^ mmap->inode);
     struct cached_file *file = hash_map_pointer(&cache->files, key);
-    if (file && !is_current(file)) {
-        forget(cache, key);
-        file = NULL;
+
+    /* One look at the disk serves for all the records that were waiting by then. */
+    if (file &&
+        (record->time > file->checked || (file->binary->fd < 0 && file->binary->last_pid != record->pid))) {
+        file->checked = clock_monotonic();
+        if (!is_current(file)) {
+            forget(cache, key);
+            file = NULL;
+        }
     }
     if (!file) {
         if (cache->files.count > cache->count_after_sweep + MAX_UNUSED)

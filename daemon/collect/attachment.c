@@ -54,11 +54,12 @@ static int open_event(struct perf_event_attr attributes, const char *name, const
 static int attach_target(const struct attachment_plan *plan, const struct event_target *target,
                          fd_vector *fds, struct error *error)
 {
-    int fd = open_event(*plan->process_attributes, plan->events[0].name, target, fds, error);
+    int fd =
+        open_event(*process_rings_attributes(plan->process_rings), plan->events[0].name, target, fds, error);
     if (fd < 0)
         return fd;
 
-    struct perf_ring *ring = plan->process_rings[target->cpu];
+    struct perf_ring *ring = process_rings_of_cpu(plan->process_rings, target->cpu);
     int r = perf_ring_attach(ring, fd);
     for (size_t i = 0; r == 0 && i < plan->event_count; i++) {
         struct perf_event_attr attributes = plan->event_attributes[i];
@@ -208,8 +209,10 @@ static bool events_are_alive(struct cpu_events *events)
     return true;
 }
 
-void attachment_follow_cpus(struct attachment *attachment)
+bool attachment_follow_cpus(struct attachment *attachment)
 {
+    bool opened = false;
+
     for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
         struct cpu_events *events = &attachment->cpus[cpu];
         struct error error;
@@ -219,13 +222,13 @@ void attachment_follow_cpus(struct attachment *attachment)
         detach_cpu(events);
         if (attach_cpu(attachment, cpu, &error) < 0)
             log_warning("CPU %d: %s", cpu, error.message);
-        enable_all(&events->fds);
+        opened |= events->fds.count > 0;
     }
+    return opened;
 }
 
-void attachment_renew(struct attachment *attachment)
+void attachment_close_cpus(struct attachment *attachment)
 {
     for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++)
         detach_cpu(&attachment->cpus[cpu]);
-    attachment_follow_cpus(attachment);
 }

@@ -11,8 +11,7 @@ struct attachment_plan {
     struct backend *const *backends;                /* one for each event */
     const struct perf_event_attr *event_attributes; /* likewise */
     size_t event_count;
-    const struct perf_event_attr *process_attributes;
-    struct perf_ring *const *process_rings; /* by CPU */
+    struct process_rings *process_rings;
 };
 
 struct attachment;
@@ -22,8 +21,9 @@ int attachment_create(const struct attachment_plan *plan, struct attachment **re
 void attachment_enable(struct attachment *attachment);
 void attachment_destroy(struct attachment *attachment);
 
-/* Events of a cgroup or the host die when their CPU goes offline. This opens them where they are missing. */
-void attachment_follow_cpus(struct attachment *attachment);
+/* Events of a cgroup or the host die when their CPU goes offline. This opens them where they are missing, and
+ * returns whether it opened any. They then wait for attachment_enable(). */
+bool attachment_follow_cpus(struct attachment *attachment);
 
-/* Opens them afresh, for when the scope's cgroups have changed. */
-void attachment_renew(struct attachment *attachment);
+/* Closes them all, for when the scope's cgroups have changed. */
+void attachment_close_cpus(struct attachment *attachment);

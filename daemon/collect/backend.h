@@ -5,11 +5,8 @@
 #include <linux/perf_event.h>
 
 #include "base/error.h"
-#include "collect/perf_ring.h"
+#include "collect/process_rings.h"
 #include "collect/scope.h"
-
-/* What every record in a ring of process records ends with. */
-#define PROCESS_RECORD_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 struct backend_options {
     const struct event_type *events; /* off-cpu, if it is there, is the last */

@@ -10,13 +10,9 @@
 #include "collect/event_plan.h"
 #include "collect/procfs.h"
 
-/* Holds the records of a few hundred process starts. */
-#define PROCESS_RING_SIZE (256 * KIB)
-
 /* Slewing moves both clocks alike, so a larger change of their difference is a step. */
 #define CLOCK_STEP MILLISECOND
 
-#define RESCAN_INTERVAL (5 * SECOND)
 #define CPU_CHECK_INTERVAL (5 * SECOND)
 
 struct collector {
@@ -26,8 +22,7 @@ struct collector {
     struct buffer note;
 
     struct stream_set streams;
-    struct ring_reader process_reader;
-    VECTOR(struct perf_ring *) process_rings;
+    struct process_rings *process_rings;
     struct backend *bpf, *perf;        /* either may be NULL */
     VECTOR(struct backend *) backends; /* by event */
     struct attachment *attachment;
@@ -35,59 +30,12 @@ struct collector {
     struct record_sink sink;
     uint32_t waiting_command;
     int64_t wall_offset;
-    bool records_lost;
-    int64_t next_rescan, next_cpu_check;
+    int64_t next_cpu_check;
 };
 
 static void add_note(struct collector *collector, const char *text)
 {
     buffer_printf(&collector->note, "%s%s", collector->note.size > 0 ? "; " : "", text);
-}
-
-static bool accept_process_record(void *context, struct perf_record *parsed)
-{
-    struct collector *collector = context;
-
-    if (parsed->record.type == RECORD_LOST) {
-        parsed->record.lost.what = LOSS_PROCESS_RECORDS;
-        collector->records_lost = true;
-    }
-    return true;
-}
-
-/* These rings wake the daemon for every record, so that a binary is opened before it can be deleted. */
-static int create_process_rings(struct collector *collector, struct error *error)
-{
-    collector->process_reader.accept = accept_process_record;
-    collector->process_reader.context = collector;
-    collector->process_reader.layout = (struct perf_event_attr){
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PROCESS_RECORD_FIELDS,
-        .sample_id_all = 1,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .ksymbol = collector->plan.sees_kernel,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-    };
-    for (int cpu = 0; cpu < collector->cpu_count; cpu++) {
-        struct perf_ring *ring;
-        int r = perf_ring_create(cpu, PROCESS_RING_SIZE, 1, &collector->process_reader, &ring);
-
-        if (r < 0)
-            return error_set(error, -ENOMEM,
-                             "cannot map a ring for CPU %d: %s; raise `ulimit -l`, or run as root", cpu,
-                             strerror(-r));
-        vector_push(&collector->process_rings, ring);
-        vector_push(&collector->streams.streams, perf_ring_stream(ring));
-    }
-    return 0;
 }
 
 /* The kernel runs BPF on a tracepoint for the whole host, whatever the scope; and for a precise event it
@@ -153,8 +101,7 @@ static int attach(struct collector *collector, struct error *error)
         .backends = collector->backends.items,
         .event_attributes = collector->plan.attributes.items,
         .event_count = collector->plan.types.count,
-        .process_attributes = &collector->process_reader.layout,
-        .process_rings = collector->process_rings.items,
+        .process_rings = collector->process_rings,
     };
 
     return attachment_create(&plan, &collector->attachment, error);
@@ -173,7 +120,8 @@ int collector_create(const struct collector_options *options, struct collector *
     if (r == 0)
         r = scope_open(options->pids, options->cgroups, options->await_cgroups, &collector->scope, error);
     if (r == 0)
-        r = create_process_rings(collector, error);
+        r = process_rings_create(collector->cpu_count, collector->plan.sees_kernel, &collector->streams,
+                                 &collector->sink, &collector->process_rings, error);
     if (r == 0)
         r = create_backends(collector, options, error);
     if (r == 0)
@@ -211,9 +159,7 @@ void collector_destroy(struct collector *collector)
     if (collector->perf)
         collector->perf->destroy(collector->perf);
     vector_free(&collector->backends);
-    VECTOR_FOREACH(ring, &collector->process_rings)
-        perf_ring_destroy(*ring);
-    vector_free(&collector->process_rings);
+    process_rings_destroy(collector->process_rings);
     stream_set_free(&collector->streams);
     scope_close(&collector->scope);
     event_plan_free(&collector->plan);
@@ -238,8 +184,6 @@ static void scan_processes(struct collector *collector, int64_t now)
     scope_list_processes(&collector->scope, &pids);
     VECTOR_FOREACH(pid, &pids)
         procfs_describe(*pid, now, &collector->sink);
-    collector->records_lost = false;
-    collector->next_rescan = now + RESCAN_INTERVAL;
 }
 
 void collector_start(struct collector *collector, const struct record_sink *sink)
@@ -276,8 +220,6 @@ int64_t collector_drain(struct collector *collector)
 
     check_clock(collector, now);
     stream_set_drain(&collector->streams, now, &(struct record_sink){filter_record, collector});
-    if (collector->records_lost && now >= collector->next_rescan)
-        scan_processes(collector, now);
     return now;
 }
 
@@ -285,13 +227,28 @@ void collector_maintain(struct collector *collector, int64_t now)
 {
     if (!collector->attachment)
         return;
-    if (scope_follow_cgroups(&collector->scope)) {
-        attachment_renew(collector->attachment);
-        scan_processes(collector, now);
-    } else if (now >= collector->next_cpu_check) {
-        attachment_follow_cpus(collector->attachment);
-        collector->next_cpu_check = now + CPU_CHECK_INTERVAL;
-    }
+
+    bool renews = scope_follow_cgroups(&collector->scope);
+    if (!renews && now < collector->next_cpu_check)
+        return;
+    collector->next_cpu_check = now + CPU_CHECK_INTERVAL;
+    if (renews)
+        attachment_close_cpus(collector->attachment);
+    if (!attachment_follow_cpus(collector->attachment))
+        return;
+
+    /* While those events were not open, processes went unwatched. */
+    int64_t opened = clock_monotonic();
+    record_deliver(&collector->sink, &(struct record){RECORD_GAP, now, .gap = {opened}});
+    if (renews)
+        scan_processes(collector, opened);
+    attachment_enable(collector->attachment);
+}
+
+struct pending_changes collector_pending_changes(struct collector *collector, uint32_t pid)
+{
+    return collector->process_rings ? process_rings_pending_changes(collector->process_rings, pid)
+                                    : (struct pending_changes){0};
 }
 
 const struct stream_set *collector_streams(const struct collector *collector)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "collect/process_rings.h"
 #include "collect/stream.h"
 
 struct collector_options {
@@ -42,6 +43,9 @@ int64_t collector_drain(struct collector *collector);
 
 /* Follows CPUs and cgroups that come and go. Call it twice a second, with the time of the last drain. */
 void collector_maintain(struct collector *collector, int64_t now);
+
+/* What a process has done since the last record that was delivered. A sink may ask this too. */
+struct pending_changes collector_pending_changes(struct collector *collector, uint32_t pid);
 
 const struct stream_set *collector_streams(const struct collector *collector);
 const struct event_type *collector_events(const struct collector *collector, size_t *count);

@@ -5,9 +5,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "host/host.h"
+
+/* After a loss, a record has to fit together with the one that counts the loss. */
+#define LOSS_RECORD_ROOM 128
 
 struct perf_ring {
     struct stream stream;
@@ -16,27 +20,39 @@ struct perf_ring {
     const uint8_t *data;
     size_t size, mapped_size;
     uint64_t tail;
+    uint64_t head_when_full; /* where the head was when the ring was last seen full */
 };
 
-/* The first size bytes at the tail, in one piece. */
-static struct reader bytes_at_tail(struct perf_ring *ring, size_t size)
+/* Bytes in one piece. Those that wrap around the ring's end are joined in room. */
+static struct reader bytes_at(const struct perf_ring *ring, uint64_t position, size_t size, uint8_t *room)
 {
-    size_t offset = ring->tail & (ring->size - 1), before_end = ring->size - offset;
+    size_t offset = position & (ring->size - 1), before_end = ring->size - offset;
 
     if (size <= before_end)
         return reader_of(ring->data + offset, size);
-    memcpy(ring->reader->joined, ring->data + offset, before_end);
-    memcpy(ring->reader->joined + before_end, ring->data, size - before_end);
-    return reader_of(ring->reader->joined, size);
+    memcpy(room, ring->data + offset, before_end);
+    memcpy(room + before_end, ring->data, size - before_end);
+    return reader_of(room, size);
 }
 
-static struct perf_event_header header_at_tail(struct perf_ring *ring)
+/* Records are aligned, so a header never wraps. */
+static struct perf_event_header header_at(const struct perf_ring *ring, uint64_t position)
 {
     struct perf_event_header header;
-    struct reader bytes = bytes_at_tail(ring, sizeof(header));
 
-    reader_copy(&bytes, &header, sizeof(header));
+    memcpy(&header, ring->data + (position & (ring->size - 1)), sizeof(header));
     return header;
+}
+
+/* The kernel writes a record before it moves the head past it. */
+static uint64_t read_head(const struct perf_ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_SEQ_CST);
+}
+
+static bool is_full(const struct perf_ring *ring, uint64_t tail, uint64_t head)
+{
+    return head - tail + ring->reader->largest_record + LOSS_RECORD_ROOM > ring->size;
 }
 
 static bool peek(struct stream *stream, int64_t *time)
@@ -44,29 +60,62 @@ static bool peek(struct stream *stream, int64_t *time)
     const size_t sample_time_end = sizeof(struct perf_event_header) + 4 * sizeof(uint64_t);
     struct perf_ring *ring = (struct perf_ring *)stream;
 
-    /* Acquire: the kernel writes a record before it moves the head past it. */
-    if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == ring->tail)
+    if (read_head(ring) == ring->tail)
         return false;
 
-    struct perf_event_header header = header_at_tail(ring);
+    struct perf_event_header header = header_at(ring, ring->tail);
     size_t needed = header.type == PERF_RECORD_SAMPLE ? MIN(header.size, sample_time_end) : header.size;
-    *time = perf_record_time(&ring->reader->layout, bytes_at_tail(ring, needed));
+    *time = perf_record_time(&ring->reader->layout, bytes_at(ring, ring->tail, needed, ring->reader->joined));
     return true;
+}
+
+/* Reports a loss where it begins, right after the last record that had room. */
+static void look_for_overflow(struct perf_ring *ring, uint64_t old_tail, int64_t time)
+{
+    struct ring_reader *reader = ring->reader;
+    uint64_t head = read_head(ring);
+    int64_t until;
+
+    if (is_full(ring, old_tail, head))
+        ring->head_when_full = head;
+    if (ring->tail == head && head == ring->head_when_full)
+        reader->overflow(reader->context, time, clock_monotonic(), false);
+    else if (ring->tail != head && header_at(ring, ring->tail).type == PERF_RECORD_LOST &&
+             peek(&ring->stream, &until))
+        reader->overflow(reader->context, time, until, true);
 }
 
 static void pop(struct stream *stream, const struct record_sink *sink)
 {
     struct perf_ring *ring = (struct perf_ring *)stream;
     struct ring_reader *reader = ring->reader;
-    size_t size = header_at_tail(ring).size;
+    size_t size = header_at(ring, ring->tail).size;
+    struct reader bytes = bytes_at(ring, ring->tail, size, reader->joined);
 
-    if (perf_record_parse(&reader->layout, bytes_at_tail(ring, size), &reader->parsed) > 0 &&
+    if (perf_record_parse(&reader->layout, bytes, &reader->parsed) > 0 &&
         reader->accept(reader->context, &reader->parsed))
         record_deliver(sink, &reader->parsed.record);
 
-    /* Release: the record is read in place, and the kernel overwrites it once the tail has moved. */
+    /* The record is read in place, and the kernel overwrites it once the tail has moved. The head must be
+     * read after this store, or the ring could fill unseen in between. */
     ring->tail += size;
-    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
+    if (reader->overflow)
+        look_for_overflow(ring, ring->tail - size, reader->parsed.record.time);
+}
+
+bool perf_ring_preview(struct perf_ring *ring, ring_visitor visit, void *context)
+{
+    uint8_t room[PERF_RECORD_MAX_SIZE];
+    uint64_t head = read_head(ring);
+
+    for (uint64_t position = ring->tail; position != head;) {
+        size_t size = header_at(ring, position).size;
+
+        visit(context, bytes_at(ring, position, size, room));
+        position += size;
+    }
+    return head != ring->tail && (is_full(ring, ring->tail, head) || head == ring->head_when_full);
 }
 
 static void *map_ring(int fd, size_t size)

@@ -11,6 +11,11 @@ struct ring_reader {
 
     /* May complete or change a record. Returns whether to deliver it. */
     bool (*accept)(void *context, struct perf_record *parsed);
+
+    /* The ring was full, so records are missing from since to until. The kernel counts them only in front of
+     * the next record, which may never come; is_counted says whether it has. May be NULL. */
+    void (*overflow)(void *context, int64_t since, int64_t until, bool is_counted);
+    size_t largest_record;
     void *context;
 
     struct perf_record parsed;
@@ -27,5 +32,10 @@ void perf_ring_destroy(struct perf_ring *ring);
 
 /* Sends an event's records here. It must be on the same CPU. */
 int perf_ring_attach(struct perf_ring *ring, int event_fd);
+
+/* Shows the records that are waiting, oldest first, and leaves them there. Returns whether the ring is so
+ * full that newer ones may be missing. */
+typedef void (*ring_visitor)(void *context, struct reader record);
+bool perf_ring_preview(struct perf_ring *ring, ring_visitor visit, void *context);
 
 struct stream *perf_ring_stream(struct perf_ring *ring);

@@ -148,6 +148,26 @@ static size_t describe_mappings(struct record record, const struct record_sink *
     return count;
 }
 
+/* Once the first thread has ended, only the others show the process's memory. 0 if there are none. */
+static uint32_t find_other_thread(uint32_t pid)
+{
+    CLEANUP(u32_vector_free) u32_vector tids = {0};
+
+    procfs_list_threads(pid, &tids);
+    return tids.count > 1 ? tids.items[1] : 0;
+}
+
+void procfs_describe_mappings(uint32_t pid, int64_t time, const struct record_sink *sink)
+{
+    struct record record = {RECORD_MMAP, time, pid, .tid = pid};
+
+    if (describe_mappings(record, sink) > 0)
+        return;
+    record.tid = find_other_thread(pid);
+    if (record.tid)
+        describe_mappings(record, sink);
+}
+
 bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink)
 {
     CLEANUP(u32_vector_free) u32_vector tids = {0};
@@ -165,8 +185,6 @@ bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink)
         if (*tid != pid)
             describe_thread((struct record){RECORD_COMM, time, pid, .tid = *tid}, sink);
 
-    /* Once the first thread has ended, only the others show the mappings. */
-    if (describe_mappings((struct record){RECORD_MMAP, time, pid, .tid = pid}, sink) == 0 && tids.count > 1)
-        describe_mappings((struct record){RECORD_MMAP, time, pid, .tid = tids.items[tids.count - 1]}, sink);
+    procfs_describe_mappings(pid, time, sink);
     return true;
 }

@@ -30,3 +30,6 @@ bool procfs_is_running(uint32_t pid);
 
 /* Delivers a process as the records that would have described it: found, comm and mmap. */
 bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink);
+
+/* Only the last of those. */
+void procfs_describe_mappings(uint32_t pid, int64_t time, const struct record_sink *sink);

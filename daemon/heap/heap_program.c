@@ -62,7 +62,7 @@ bool heap_program_admit_mapping(struct heap_program *program, const struct mmap_
         hash_bytes(mapping->path, strlen(mapping->path), hash_u64(mapping->device) ^ mapping->inode);
 
     /* One mapping can split another in two. */
-    if ((program->process->space.mappings.count + 2) * MAPPING_COST > program->mapping_cost) {
+    if ((program->process->space.count + 2) * MAPPING_COST > program->mapping_cost) {
         if (!heap_account_take(program->account, 2 * MAPPING_COST))
             return false;
         program->mapping_cost += 2 * MAPPING_COST;

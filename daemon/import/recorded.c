@@ -21,13 +21,16 @@ struct judged_code {
     enum chain_end end;
 };
 
-static bool apply(struct machine *machine, const struct record *record)
+static bool apply(struct machine *machine, struct process_table *table, const struct record *record,
+                  const struct record_sink *sink)
 {
     struct recorded *recorded = (struct recorded *)machine;
     bool is_build_id = record->type == RECORD_BUILD_ID;
     bool is_kernels = record->type == RECORD_KERNEL_CODE ||
                       ((is_build_id || record->type == RECORD_MMAP) && record->mmap.kernel);
 
+    (void)table;
+    (void)sink;
     if (is_build_id)
         recorded_files_identify(&recorded->files, &record->mmap);
     if (is_kernels)

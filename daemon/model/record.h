@@ -17,6 +17,7 @@ enum record_type {
     RECORD_HEAP,        /* see heap_record.h */
     RECORD_BUILD_ID,    /* a recording tells the build ID of the file at some path, as in an mmap record */
     RECORD_LOST,
+    RECORD_GAP, /* from now on, records of any process's mappings, forks and execs may be missing */
     RECORD_CLOCK,
 };
 
@@ -124,6 +125,9 @@ struct record {
             enum loss what;
             uint64_t count;
         } lost;
+        struct {
+            int64_t until;
+        } gap;
         struct {
             int64_t wall_offset; /* from now on */
         } clock;

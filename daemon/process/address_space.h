@@ -1,5 +1,5 @@
-/* The executable mappings of one process. The kernel reports no unmapping, so a mapping stays until another
- * covers it. A zeroed space is empty. */
+/* The executable mappings of one process. A copy shares its memory with the original, but for the parts that
+ * either of them changes. A zeroed space is empty. */
 #pragma once
 
 #include "binary/binary.h"
@@ -12,16 +12,23 @@ struct mapping {
 };
 
 struct address_space {
-    VECTOR(struct mapping) mappings; /* in order, without overlaps */
+    VECTOR(struct mapping_chunk *) chunks; /* in order, without overlaps */
+    size_t count;                          /* of mappings */
 };
 
 /* Holds the binary for as long as any part of the mapping is left. */
 void address_space_map(struct address_space *space, struct mapping mapping);
+void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end);
 void address_space_copy(struct address_space *space, const struct address_space *original);
 void address_space_clear(struct address_space *space);
 
-/* Valid until the space changes; or NULL. */
+/* The mapping at an address, and the first at or after it. Valid until the space changes; or NULL. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+const struct mapping *address_space_next(const struct address_space *space, uint64_t address);
+
+#define ADDRESS_SPACE_FOREACH(item, space)                                \
+    for (const struct mapping *item = address_space_next(space, 0); item; \
+         item = address_space_next(space, (item)->end))
 
 /* Converts a run-time address, and loads the binary on first use. False if the file has nothing there. */
 static inline bool mapping_frame(const struct mapping *mapping, uint64_t address, struct frame *ret)

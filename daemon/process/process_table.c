@@ -41,6 +41,7 @@ static void remove_process(struct process_table *table, struct process *process)
     free(process->facts.name);
     label_set_release(process->labels);
     free(process->facts.host);
+    vector_free(&process->check.present);
     free(process);
 }
 
@@ -198,8 +199,7 @@ static void apply_found(struct process_table *table, const struct record *record
     struct process *process = hash_map_pointer(&table->processes, record->pid);
 
     if (!process || !is_same_process(process, record))
-        process = start_process(table, record->pid, record->found.parent_pid, record->found.start_time);
-    process->last_scan = record->time;
+        start_process(table, record->pid, record->found.parent_pid, record->found.start_time);
 }
 
 static void apply_exit(struct process_table *table, const struct record *record)

@@ -8,6 +8,25 @@
 #include "process/places.h"
 #include "process/program_state.h"
 
+/* Which of a process's mappings are known to have been there at the time of a sample. */
+enum mapping_trust {
+    TRUST_ALL,
+    TRUST_PROGRAM, /* those that last as long as the program does */
+    TRUST_NONE,
+};
+
+struct address_range {
+    uint64_t start, end;
+};
+
+/* The last comparison of a process's mappings with /proc; see unmapping.h. */
+struct mapping_check {
+    int64_t time, cpu_time;
+    size_t count;                         /* of the mappings that it found */
+    VECTOR(struct address_range) present; /* those and any since, until the others have been forgotten */
+    int64_t last_mapping;                 /* when the process last mapped code */
+};
+
 struct process {
     struct process_facts facts;
     struct address_space space;
@@ -17,7 +36,13 @@ struct process {
     struct label_set *labels; /* the newest of any of its threads, with which a new thread begins */
     bool described;           /* facts has what only /proc can tell */
     bool in_exec;             /* the new program may not have begun to run */
-    int64_t last_scan;        /* when it was last read from /proc */
+
+    /* For a live machine; see rescan.h. */
+    int64_t mapped_since;           /* space is right from then until the next gap; 0 if it never was */
+    bool kept_program;              /* the last scan found the program that was known before it */
+    enum mapping_trust trust;       /* for the sample at hand */
+    int64_t next_scan, next_search; /* the earliest, for a doubt and for an address in no mapping */
+    struct mapping_check check;
 };
 
 struct thread {

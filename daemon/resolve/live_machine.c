@@ -2,16 +2,20 @@
 
 #include "base/clock.h"
 #include "binary/binary_cache.h"
-#include "collect/procfs.h"
 #include "process/live_processes.h"
+#include "process/rescan.h"
+#include "process/unmapping.h"
 #include "symbols/kernel.h"
 
-#define RESCAN_INTERVAL SECOND
 #define SWEEP_INTERVAL (5 * SECOND)
 #define CENSUS_INTERVAL MINUTE
+#define CENSUS_DELAY SECOND /* after a gap, in which exits may have been missed */
 
 struct live_machine {
     struct machine machine;
+    struct collector *collector; /* or NULL */
+    int64_t gap_end;
+    struct unmapping unmapping;
     struct binary_cache *binaries;
     struct kernel *kernel;
     struct cgroup_names cgroups;
@@ -20,17 +24,25 @@ struct live_machine {
     int64_t next_sweep, next_census;
 };
 
-static bool apply(struct machine *machine, const struct record *record)
+static bool apply(struct machine *machine, struct process_table *table, const struct record *record,
+                  const struct record_sink *sink)
 {
     struct live_machine *live = (struct live_machine *)machine;
 
-    if (record->type == RECORD_KERNEL_CODE)
+    if (live->collector &&
+        rescan_apply(&(struct rescanner){live->collector, table, sink, live->gap_end}, record))
+        return true;
+    if (record->type == RECORD_MMAP) {
+        unmapping_note(process_table_process(table, record->pid), record);
+    } else if (record->type == RECORD_KERNEL_CODE) {
         kernel_apply(live->kernel, record);
-    else if (record->type == RECORD_CLOCK)
+    } else if (record->type == RECORD_CLOCK) {
         live->wall_offset = record->clock.wall_offset;
-    else if (record->type == RECORD_LOST && record->lost.what == LOSS_PROCESS_RECORDS)
-        live->next_census = MIN(live->next_census, record->time + RESCAN_INTERVAL);
-    return record->type == RECORD_KERNEL_CODE;
+    } else if (record->type == RECORD_GAP) {
+        live->gap_end = MAX(live->gap_end, record->gap.until);
+        live->next_census = MIN(live->next_census, record->gap.until + CENSUS_DELAY);
+    }
+    return false;
 }
 
 static struct binary *find_binary(struct machine *machine, const struct record *record)
@@ -40,28 +52,13 @@ static struct binary *find_binary(struct machine *machine, const struct record *
     return binary_cache_find(live->binaries, record, record->time + live->wall_offset);
 }
 
-/* A process can come into the scope unannounced, by moving to a cgroup; and records can be lost. */
-static void scan_if_unknown(struct process_table *table, const struct record *record,
-                            const struct record_sink *sink)
-{
-    struct process *process = process_table_process(table, record->pid);
-    const struct stack_copy *copy = record->sample.copy;
-
-    if (process->facts.name && (!copy || process->in_exec ||
-                                address_space_find(&process->space, copy->registers.value[REGISTER_IP])))
-        return;
-    if (process->last_scan && record->time - process->last_scan < RESCAN_INTERVAL)
-        return;
-    process->last_scan = record->time;
-    procfs_describe(record->pid, record->time, sink);
-}
-
 static struct thread *find_thread(struct machine *machine, struct process_table *table,
                                   const struct record *record, uint32_t tid, const struct record_sink *sink)
 {
     struct live_machine *live = (struct live_machine *)machine;
 
-    scan_if_unknown(table, record, sink);
+    if (live->collector)
+        rescan_for_sample(&(struct rescanner){live->collector, table, sink, live->gap_end}, record);
 
     struct thread *thread = process_table_thread(table, record->pid, tid);
     live_processes_describe(table, &live->cgroups, thread, record);
@@ -88,6 +85,24 @@ static enum problem add_chain(const struct live_machine *live, const struct proc
     return sample->user_cut ? PROBLEM_NO_USER_STACK : PROBLEM_NONE;
 }
 
+/* Cuts the stack at the first frame, from leaf on, that may have been in other code than it seems. */
+static enum problem drop_doubtful_frames(const struct live_machine *live, const struct process *process,
+                                         size_t leaf, frame_vector *frames, enum problem cut)
+{
+    size_t end = leaf;
+
+    if (process->trust == TRUST_ALL || frames->count == leaf)
+        return cut;
+    while (end < frames->count && rescan_trusts(process, frames->items[end].binary))
+        end++;
+    if (end == frames->count && !cut)
+        return PROBLEM_NONE;
+    frames->count = end;
+    if (end == leaf)
+        vector_push(frames, (struct frame){.binary = live->unknown});
+    return PROBLEM_MAPPINGS_IN_DOUBT;
+}
+
 static enum problem add_frames(struct machine *machine, struct unwinder *unwinder, struct process *process,
                                const struct record *record, frame_vector *frames)
 {
@@ -95,11 +110,14 @@ static enum problem add_frames(struct machine *machine, struct unwinder *unwinde
     const struct sample_record *sample = &record->sample;
 
     kernel_add_frames(live->kernel, &sample->kernel, record->time, frames);
-    if (!sample->copy)
-        return add_chain(live, process, sample, frames);
 
     size_t kernel_depth = frames->count;
-    enum problem cut = unwinder_walk(unwinder, &process->space, sample->copy, live->unknown, frames);
+    enum problem cut = sample->copy
+                           ? unwinder_walk(unwinder, &process->space, sample->copy, live->unknown, frames)
+                           : add_chain(live, process, sample, frames);
+    cut = drop_doubtful_frames(live, process, kernel_depth, frames, cut);
+    if (!sample->copy)
+        return cut;
 
     /* Between one program and the next, or after the last, the registers are those of memory that is gone.
      * The kernel's frames are then the whole stack. */
@@ -125,18 +143,22 @@ static void take_census(struct machine *machine, struct process_table *table, in
 {
     struct live_machine *live = (struct live_machine *)machine;
 
+    if (live->collector)
+        unmapping_tick(&live->unmapping, table, live->collector, now);
     if (now >= live->next_census) {
         live_processes_take_census(table, now);
         live->next_census = now + CENSUS_INTERVAL;
     }
 }
 
-struct machine *live_machine_create(void)
+struct machine *live_machine_create(struct collector *collector)
 {
     struct live_machine *live = NEW(struct live_machine);
 
     live->machine =
         (struct machine){apply, find_binary, find_thread, add_frames, sweep, .take_census = take_census};
+    live->collector = collector;
+    live->gap_end = 1;
     live->binaries = binary_cache_create();
     live->kernel = kernel_create();
     live->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
@@ -149,6 +171,7 @@ void live_machine_destroy(struct machine *machine)
 
     if (!live)
         return;
+    unmapping_free(&live->unmapping);
     binary_cache_destroy(live->binaries);
     kernel_destroy(live->kernel);
     cgroup_names_free(&live->cgroups);

@@ -1,9 +1,11 @@
 /* This machine, as its /proc, its files and its running kernel describe it. */
 #pragma once
 
+#include "collect/collector.h"
 #include "resolve/machine.h"
 
-struct machine *live_machine_create(void);
+/* Keeps the collector that its records come from. If that is NULL, the records are taken to be complete. */
+struct machine *live_machine_create(struct collector *collector);
 void live_machine_destroy(struct machine *machine);
 
 /* Reads the kernel's symbols now, because during a later pause a short process could come and go. */

@@ -8,8 +8,10 @@
 
 /* The first member of whatever implements it. */
 struct machine {
-    /* Sees every record first. Returns true for one that is of no process, and so needs nothing more. */
-    bool (*apply)(struct machine *machine, const struct record *record);
+    /* Sees every record first, and returns true for one that needs nothing more. Records that the source has
+     * missed may be delivered to sink. */
+    bool (*apply)(struct machine *machine, struct process_table *table, const struct record *record,
+                  const struct record_sink *sink);
 
     /* The binary of an mmap record that names a file. It lasts at least until the next call. */
     struct binary *(*find_binary)(struct machine *machine, const struct record *record);
@@ -22,7 +24,7 @@ struct machine {
     enum problem (*add_frames)(struct machine *machine, struct unwinder *unwinder, struct process *process,
                                const struct record *record, frame_vector *frames);
 
-    /* Both may be NULL. One lets go of unused files, and the other of processes that ended unreported. */
+    /* Both may be NULL. One lets go of unused files, and the other of what has gone unreported. */
     void (*sweep)(struct machine *machine, int64_t now);
     void (*take_census)(struct machine *machine, struct process_table *table, int64_t now);
 

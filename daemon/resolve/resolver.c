@@ -161,8 +161,9 @@ static void handle_record(void *context, const struct record *record)
         [LOSS_HEAP_SENDERS] = PROBLEM_HEAP_REFUSED,
     };
     struct resolver *resolver = context;
+    struct record_sink self = resolver_sink(resolver);
 
-    if (resolver->machine->apply(resolver->machine, record))
+    if (resolver->machine->apply(resolver->machine, &resolver->table, record, &self))
         return;
     switch (record->type) {
     case RECORD_SAMPLE:
@@ -186,6 +187,7 @@ static void handle_record(void *context, const struct record *record)
         break;
     case RECORD_KERNEL_CODE:
     case RECORD_BUILD_ID:
+    case RECORD_GAP:
         break;
     case RECORD_LOST:
         resolver->sink.problem(resolver->sink.context, losses[record->lost.what], "", record->lost.count);

@@ -108,7 +108,7 @@ static bool may_lack_frame(const struct walk *walk)
         return true;
     if (walk_fp(walk) != walk_sp(walk) && !walk_may_lack_frame(walk, HOTSPOT_SMALL_FRAME_WORDS))
         return false;
-    VECTOR_FOREACH(mapping, &walk->space->mappings)
+    ADDRESS_SPACE_FOREACH(mapping, walk->space)
         if (text_ends_with(mapping->binary->path, "/libjvm.so"))
             return true;
     return false;
