@@ -6,10 +6,11 @@
 
 #include "base/file.h"
 #include "host/channel.h"
+#include "host/opener.h"
 #include "host/sandbox.h"
 #include "manager.h"
 
-int child_prepare(const struct config *config, struct error *error)
+static int make_store(const struct config *config, struct error *error)
 {
     int r = file_make_folder(config->store, 0700);
 
@@ -38,8 +39,14 @@ int child_run(const struct config *config, int channel, struct error *error)
     close_range((unsigned)channel + 1, ~0U, 0);
     channel_use(channel);
 
+    int r = make_store(config, error);
+    if (r == 0 && !config->no_collect)
+        r = opener_start(error);
+    if (r < 0)
+        return r;
+
     bool found = stat(config->store, &store) == 0;
-    int r = sandbox_enter(store.st_uid, store.st_gid, error);
+    r = sandbox_enter(store.st_uid, store.st_gid, error);
     if (r < 0)
         return r;
     if (found && access(config->store, F_OK) < 0)

@@ -3,8 +3,5 @@
 
 #include "config.h"
 
-/* In the parent: makes the store's folder, whose owner the child will be. */
-int child_prepare(const struct config *config, struct error *error);
-
-/* In the child. Returns when it has stopped. */
+/* In the child. Makes the store's folder, and becomes its owner. Returns when it has stopped. */
 int child_run(const struct config *config, int channel, struct error *error);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/mapped_file.h"
+#include "host/opener.h"
 #include "manager.h"
 #include "supervisor.h"
 
@@ -38,7 +39,9 @@ static int run(int argc, char **argv, struct config *config, struct error *error
     if (!config->is_private)
         return supervisor_run(argc, argv, config, error);
     log_setup("perfconvd", LOG_LEVEL_WARNING);
-    return manager_run(config, error);
+
+    int r = config->import || config->no_collect ? 0 : opener_start(error);
+    return r < 0 ? r : manager_run(config, error);
 }
 
 int main(int argc, char **argv)

@@ -14,6 +14,7 @@
 #include "child.h"
 #include "collect/procfs.h"
 #include "host/channel.h"
+#include "host/opener.h"
 #include "host/watchdog.h"
 #include "listeners.h"
 #include "reload.h"
@@ -65,7 +66,7 @@ static int perform(void *context, const struct host_request *request)
     struct error error;
 
     if (request->operation != HOST_LISTEN)
-        return host_perform(request);
+        return opener_takes(request->operation) ? -EOPNOTSUPP : host_perform(request);
 
     int fd = listeners_open(&supervisor->listeners, &supervisor->config, request->part, &error);
     if (fd < 0)
@@ -120,8 +121,6 @@ static void reload(struct supervisor *supervisor)
     if (supervisor->stopping || !supervisor->has_served)
         return;
     int r = reload_read(supervisor->argc, supervisor->argv, &supervisor->config, &config, &error);
-    if (r == 0 && (r = child_prepare(&config, &error)) < 0)
-        config_free(&config);
     if (r < 0) {
         log_error("%s; keeping the old settings", error.message);
         return;
@@ -197,7 +196,7 @@ static int bury_child(struct supervisor *supervisor, int status)
 static int take_signal(struct supervisor *supervisor)
 {
     struct signalfd_siginfo info;
-    int status;
+    int status, result = -1;
 
     if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info))
         return -1;
@@ -208,14 +207,17 @@ static int take_signal(struct supervisor *supervisor)
         supervisor->stopping = true;
         dismiss_child(supervisor);
         return supervisor->child ? -1 : EXIT_SUCCESS;
-    } else if (supervisor->child && waitpid(supervisor->child, &status, WNOHANG) > 0) {
-        return bury_child(supervisor, status);
     }
-    return -1;
+
+    /* Others are children that were given up, and openers if this is a container's first process. */
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (ended == supervisor->child)
+            result = bury_child(supervisor, status);
+    return result;
 }
 
-/* systemd watches this process, and this one the child. */
-static void check_child(struct supervisor *supervisor)
+/* systemd watches this process, and this one the child. Returns as bury_child() does. */
+static int check_child(struct supervisor *supervisor)
 {
     struct watchdog_reading now = watchdog_read(), *last = &supervisor->last_reading;
     bool namer_stalled =
@@ -228,13 +230,16 @@ static void check_child(struct supervisor *supervisor)
     supervisor->loop_stalls = loop_stalled ? supervisor->loop_stalls + 1 : 0;
     supervisor->namer_stalls = namer_stalled ? supervisor->namer_stalls + 1 : 0;
     *last = now;
-    if (supervisor->child &&
-        (supervisor->loop_stalls >= patience || supervisor->namer_stalls >= STALLED_NAMER_CHECKS)) {
-        log_error("the child process is stuck");
-        kill(supervisor->child, SIGKILL);
-    }
     sd_notify(0, "WATCHDOG=1");
     supervisor->next_check = clock_monotonic() + CHECK_INTERVAL;
+    if (!supervisor->child ||
+        (supervisor->loop_stalls < patience && supervisor->namer_stalls < STALLED_NAMER_CHECKS))
+        return -1;
+    log_error("the child process is stuck");
+    kill(supervisor->child, SIGKILL);
+
+    /* It is not waited for: a thread that waits for a file system may outlast the signal. */
+    return bury_child(supervisor, W_EXITCODE(0, SIGKILL));
 }
 
 static void serve_child(struct supervisor *supervisor)
@@ -260,8 +265,8 @@ static int supervise(struct supervisor *supervisor, struct error *error)
             if (r != 0)
                 return r < 0 ? r : status;
         }
-        if (now >= supervisor->next_check)
-            check_child(supervisor);
+        if (now >= supervisor->next_check && (status = check_child(supervisor)) >= 0)
+            return status;
 
         struct pollfd inputs[] = {{supervisor->signals, POLLIN, 0}, {supervisor->channel, POLLIN, 0}};
         int64_t wake =
@@ -304,8 +309,6 @@ int supervisor_run(int argc, char **argv, struct config *config, struct error *e
 
     /* Before anything else, so that a second daemon touches nothing. */
     int r = server_check_address(supervisor.config.socket, error);
-    if (r == 0)
-        r = child_prepare(&supervisor.config, error);
     if (r == 0)
         r = supervise(&supervisor, error);
 

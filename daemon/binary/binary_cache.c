@@ -32,6 +32,7 @@ struct cached_file {
     uint64_t identity;
     int original; /* if the binary has a copy; else -1 */
     size_t copy_size;
+    bool is_remote;
     int64_t last_used;
     int64_t checked; /* when it was opened or last compared with the disk */
 };
@@ -116,11 +117,18 @@ static int64_t nanoseconds_of(struct timespec time)
     return MIN(MAX(time.tv_sec, 0), INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
 }
 
-/* A file can be rewritten in place, keeping its inode. One that could not be opened is tried again. */
-static bool is_current(const struct cached_file *file)
+static bool is_unchanged(const struct cached_file *file, int fd)
 {
-    return file->binary->fd >= 0 &&
-           watchdog_file_identity(file->original >= 0 ? file->original : file->binary->fd) == file->identity;
+    return watchdog_file_identity(fd) == file->identity;
+}
+
+/* A file can be rewritten in place, keeping its inode. One that could not be opened is tried again. */
+static bool is_current(const struct cached_file *file, const struct mapped_file *mapped)
+{
+    AUTO_CLOSE int latest = file->is_remote ? host_open_mapping(mapped) : -1;
+    int fd = file->is_remote ? latest : file->original >= 0 ? file->original : file->binary->fd;
+
+    return file->binary->fd >= 0 && is_unchanged(file, fd);
 }
 
 static void use_copy(struct binary_cache *cache, struct cached_file *file, size_t size)
@@ -138,7 +146,7 @@ static void use_copy(struct binary_cache *cache, struct cached_file *file, size_
             file_write_all(copy, piece, wanted) < 0)
             return;
     }
-    if (!is_current(file))
+    if (!is_unchanged(file, binary->fd))
         return;
     file->original = binary->fd;
     binary->fd = take_fd(&copy);
@@ -146,32 +154,35 @@ static void use_copy(struct binary_cache *cache, struct cached_file *file, size_
     cache->copied_bytes += file->copy_size = size;
 }
 
-static struct cached_file *open_file(struct binary_cache *cache, const struct record *record,
-                                     const char *path, int64_t wall_time)
+static struct cached_file *open_file(struct binary_cache *cache, const struct mapped_file *mapped,
+                                     int64_t wall_time)
 {
-    const struct mmap_record *mmap = &record->mmap;
     struct cached_file *file = NEW(struct cached_file);
     struct stat status = {0};
     int64_t now = clock_monotonic();
-    int fd = host_open_mapping(&(struct mapped_file){record->pid, mmap->start, mmap->start + mmap->size,
-                                                     mmap->device, mmap->inode, path});
+    int fd = host_open_mapping(mapped);
 
     /* Written since it was mapped: this is a later file that was given the same inode. */
     int64_t modified = fd >= 0 && fstat(fd, &status) == 0 ? nanoseconds_of(status.st_mtim) : 0;
     if (modified > wall_time + MILLISECOND && modified <= clock_wall())
         closep(&fd);
 
-    file->binary = binary_of_file(path, fd);
+    file->binary = binary_of_file(mapped->path, fd);
     file->identity = file->binary->file_identity;
     file->original = -1;
     file->checked = now;
+    file->is_remote = fd >= 0 && host_gave_copy(fd, mapped);
     if (fd == -ENOEXEC)
         file->binary->problem = PROBLEM_FILE_MALFORMED;
     else if (fd == -EKEYREJECTED)
         file->binary->problem = PROBLEM_FILE_SET_ASIDE;
+    else if (fd == -ETIMEDOUT)
+        file->binary->problem = PROBLEM_FILE_NOT_ANSWERING;
+    else if (fd == -EMFILE || fd == -ENFILE)
+        file->binary->problem = PROBLEM_OUT_OF_DESCRIPTORS;
 
     size_t size = (size_t)status.st_size;
-    if (fd >= 0 && nanoseconds_of(status.st_ctim) > wall_time - FRESH_AGE && size > 0 &&
+    if (fd >= 0 && !file->is_remote && nanoseconds_of(status.st_ctim) > wall_time - FRESH_AGE && size > 0 &&
         size <= MIN(LARGEST_COPY, ALL_COPIES - cache->copied_bytes))
         use_copy(cache, file, size);
     return file;
@@ -192,6 +203,8 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
     if (text_ends_with(path, " (deleted)"))
         path[strlen(path) - strlen(" (deleted)")] = '\0';
 
+    struct mapped_file mapped = {record->pid,  mmap->start, mmap->start + mmap->size,
+                                 mmap->device, mmap->inode, path};
     uint64_t key = hash_bytes(path, strlen(path), hash_u64(mmap->device) ^ mmap->inode);
     struct cached_file *file = hash_map_pointer(&cache->files, key);
 
@@ -199,7 +212,7 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
     if (file &&
         (record->time > file->checked || (file->binary->fd < 0 && file->binary->last_pid != record->pid))) {
         file->checked = clock_monotonic();
-        if (!is_current(file)) {
+        if (!is_current(file, &mapped)) {
             forget(cache, key);
             file = NULL;
         }
@@ -207,7 +220,7 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
     if (!file) {
         if (cache->files.count > cache->count_after_sweep + MAX_UNUSED)
             forget_unused(cache, record->time, 0);
-        file = open_file(cache, record, path, wall_time);
+        file = open_file(cache, &mapped, wall_time);
         hash_map_put(&cache->files, key)->pointer = file;
     }
     file->last_used = record->time;

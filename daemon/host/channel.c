@@ -1,11 +1,16 @@
 #include "host/channel.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "host/opener.h"
+
+#define WAIT_STEP (100 * MILLISECOND)
 
 static int parent = -1;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -15,7 +20,7 @@ union control {
     char room[CMSG_SPACE(sizeof(int))];
 };
 
-static int send_message(int socket, const void *data, size_t size, int fd, int flags)
+int channel_send(int socket, const void *data, size_t size, int fd, int flags)
 {
     union control control = {.header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
     struct msghdr message = {.msg_iov = &(struct iovec){(void *)data, size}, .msg_iovlen = 1};
@@ -28,8 +33,7 @@ static int send_message(int socket, const void *data, size_t size, int fd, int f
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0 ? -EPIPE : 0;
 }
 
-/* *fd is -1 if none came, or if there was no room for it. */
-static int receive_message(int socket, void *data, size_t size, int *fd)
+int channel_receive(int socket, void *data, size_t size, int *fd)
 {
     union control control = {0};
     struct msghdr message = {
@@ -47,6 +51,25 @@ static int receive_message(int socket, void *data, size_t size, int *fd)
     return got <= 0 ? -EPIPE : (size_t)got == size ? 0 : -EBADMSG;
 }
 
+/* In steps, so that the time for which both ends were paused does not count. */
+bool channel_await(int socket, int64_t patience)
+{
+    for (int64_t left = patience; left > 0; left -= WAIT_STEP)
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){socket, POLLIN, 0}, 1, WAIT_STEP / MILLISECOND)) > 0)
+            return true;
+    return false;
+}
+
+int channel_take_result(int socket, const struct host_request *request)
+{
+    int result = 0, fd = -1;
+    int r = channel_receive(socket, &result, sizeof(result), &fd);
+
+    if (r < 0 || result < 0 || !host_operation_opens(request->operation))
+        return r < 0 ? r : result;
+    return fd < 0 ? -EMFILE : fd;
+}
+
 void channel_use(int socket)
 {
     parent = socket;
@@ -54,20 +77,17 @@ void channel_use(int socket)
 
 int channel_submit(const struct host_request *request)
 {
-    int result = 0, fd = -1;
-
+    if (opener_is_started() && opener_takes(request->operation))
+        return opener_submit(request);
     if (parent < 0)
         return host_perform(request);
 
     pthread_mutex_lock(&turn);
-    int r = send_message(parent, request, sizeof(*request), request->fd, 0);
+    int r = channel_send(parent, request, sizeof(*request), request->fd, 0);
     if (r == 0)
-        r = receive_message(parent, &result, sizeof(result), &fd);
+        r = channel_take_result(parent, request);
     pthread_mutex_unlock(&turn);
-
-    if (r < 0 || result < 0 || !host_operation_opens(request->operation))
-        return r < 0 ? r : result;
-    return fd < 0 ? -EMFILE : fd;
+    return r;
 }
 
 int channel_serve(int socket, int (*perform)(void *context, const struct host_request *request),
@@ -75,7 +95,7 @@ int channel_serve(int socket, int (*perform)(void *context, const struct host_re
 {
     struct host_request request;
     AUTO_CLOSE int argument = -1;
-    int r = receive_message(socket, &request, sizeof(request), &argument);
+    int r = channel_receive(socket, &request, sizeof(request), &argument);
 
     if (r < 0)
         return r;
@@ -88,5 +108,5 @@ int channel_serve(int socket, int (*perform)(void *context, const struct host_re
 
     int result = complete ? perform(context, &request) : -EMFILE;
     AUTO_CLOSE int opened = host_operation_opens(request.operation) ? result : -1;
-    return send_message(socket, &result, sizeof(result), opened, MSG_DONTWAIT);
+    return channel_send(socket, &result, sizeof(result), opened, MSG_DONTWAIT);
 }

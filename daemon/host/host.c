@@ -1,6 +1,8 @@
 #include "host/host.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "host/channel.h"
@@ -63,6 +65,14 @@ int host_open_mapping(const struct mapped_file *file)
                                    .end = file->end,  .device = file->device, .inode = file->inode};
 
     return submit(&request, file->path, -1);
+}
+
+bool host_gave_copy(int fd, const struct mapped_file *file)
+{
+    struct stat status;
+
+    /* Only files in memory have seals. */
+    return fcntl(fd, F_GET_SEALS) > 0 && fstat(fd, &status) == 0 && status.st_dev != file->device;
 }
 
 int host_open_debug_file(uint32_t pid, const char *path)

@@ -1,6 +1,7 @@
 /* Everything that needs privilege. The rest of the daemon gets descriptors from here, and reads them with
- * none. In the service these calls go to the parent process. Any thread may call. Functions return a
- * descriptor or a negative errno value. */
+ * none. In the service these calls go to the parent process or to the opener. Any thread may call.
+ * Functions return a descriptor or a negative errno value, which is -ETIMEDOUT if a file system is slow to
+ * answer: ask again later. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -53,8 +54,9 @@ struct mapped_file {
 
 /* Opens that very file, even if it was deleted or is in a container; after the process has gone, whatever
  * file at that path has that inode. Only ELF files are opened, and -EKEYREJECTED says that the file has
- * crashed the daemon before. */
+ * crashed the daemon before. A remote file comes as a copy, which does not follow changes. */
 int host_open_mapping(const struct mapped_file *file);
+bool host_gave_copy(int fd, const struct mapped_file *file);
 
 /* An ELF file by its absolute path, under the process's root if it is there, else under the host's. */
 int host_open_debug_file(uint32_t pid, const char *path);
@@ -65,7 +67,7 @@ int host_watch_runtime(uint32_t pid);
 void host_unwatch_runtime(int ticket);
 
 /* Its /tmp/perf-PID.map, and the jitdump file that it has mapped. -EPERM unless that is a regular file of the
- * process's user, with such a name and no other link. */
+ * process's user, with such a name and no other link. A remote file comes as a relay: see relay.h. */
 int host_open_perf_map(int ticket);
 int host_open_jitdump(int ticket, const struct mapped_file *file);
 

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "host/bpf_loader.h"
 #include "host/process_files.h"
+#include "host/relay.h"
+#include "host/remote_files.h"
 #include "host/request.h"
 #include "host/runtime_files.h"
 #include "host/tracefs.h"
@@ -68,20 +70,20 @@ int host_perform(const struct host_request *request)
     case HOST_OPEN_MAPS:
         return process_open(request->pid, "maps", O_RDONLY);
     case HOST_OPEN_MAPPING:
-        return watchdog_screen(process_open_mapping(&(struct mapped_file){
-            request->pid, request->start, request->end, request->device, request->inode, request->text}));
+        return watchdog_screen(remote_file_copy(process_open_mapping(&(struct mapped_file){
+            request->pid, request->start, request->end, request->device, request->inode, request->text})));
     case HOST_OPEN_DEBUG_FILE:
-        return process_open_debug_file(request->pid, request->text);
+        return remote_file_copy(process_open_debug_file(request->pid, request->text));
     case HOST_WATCH_RUNTIME:
         return runtime_watch(request->pid);
     case HOST_UNWATCH_RUNTIME:
         return runtime_unwatch(request->ticket);
     case HOST_OPEN_PERF_MAP:
-        return runtime_open_perf_map(request->ticket);
+        return relay_if_remote(runtime_open_perf_map(request->ticket));
     case HOST_OPEN_JITDUMP:
-        return runtime_open_jitdump(request->ticket,
-                                    &(struct mapped_file){0, request->start, request->end, request->device,
-                                                          request->inode, request->text});
+        return relay_if_remote(runtime_open_jitdump(
+            request->ticket, &(struct mapped_file){0, request->start, request->end, request->device,
+                                                   request->inode, request->text}));
     case HOST_LISTEN: /* the supervisor's, which knows the addresses */
         break;
     }
@@ -98,6 +100,4 @@ bool host_operation_opens(enum host_operation operation)
 void host_reset(void)
 {
     lend_ring(-1, 0);
-    bpf_loader_release();
-    runtime_unwatch_all();
 }

@@ -42,5 +42,5 @@ int host_perform(const struct host_request *request);
 /* Whether a result that is not negative is a descriptor. */
 bool host_operation_opens(enum host_operation operation);
 
-/* Lets go of all that was held for a child, once it has ended. */
+/* Lets go of what the parent held for a child, once that has ended. The rest ends with its opener. */
 void host_reset(void);

@@ -17,8 +17,9 @@
 
 #define MAX_WATCHED 2048
 
+/* The lock is not held while a file system is asked. Instead the thread that marks an entry busy owns it. */
 struct runtime {
-    bool watched;
+    bool watched, busy;
     uint32_t pid;
     int process_fd; /* its folder in /proc, which never comes to mean another process */
     int tmp_fd;     /* keeps a container's /tmp after its last process */
@@ -66,35 +67,29 @@ static bool refresh(struct runtime *runtime)
     return true;
 }
 
-static int forget(struct runtime *runtime, const struct mapped_file *unused)
+static void forget(struct runtime *runtime)
 {
-    (void)unused;
     closep(&runtime->process_fd);
     closep(&runtime->tmp_fd);
-    runtime->watched = false;
-    return 0;
-}
-
-static int watch(struct runtime *runtime, uint32_t pid)
-{
-    *runtime = (struct runtime){true, pid, process_open(pid, ".", O_PATH | O_DIRECTORY), .tmp_fd = -1};
-    if (runtime->process_fd < 0 || !refresh(runtime)) {
-        forget(runtime, NULL);
-        return -ESRCH;
-    }
-    runtime->first_user = runtime->user;
-    return (int)(runtime - runtimes);
 }
 
 int runtime_watch(uint32_t pid)
 {
-    int r = -EMFILE;
+    struct runtime runtime = {.watched = true, .pid = pid, .tmp_fd = -1};
+    int r = -ESRCH;
+
+    runtime.process_fd = process_open(pid, ".", O_PATH | O_DIRECTORY);
+    if (runtime.process_fd >= 0 && refresh(&runtime))
+        r = -EMFILE;
+    runtime.first_user = runtime.user;
 
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < MAX_WATCHED && r == -EMFILE; i++)
-        if (!runtimes[i].watched)
-            r = watch(&runtimes[i], pid);
+    for (int i = 0; i < MAX_WATCHED && r == -EMFILE; i++)
+        if (!runtimes[i].watched && !runtimes[i].busy)
+            runtimes[r = i] = runtime;
     pthread_mutex_unlock(&lock);
+    if (r < 0)
+        forget(&runtime);
     return r;
 }
 
@@ -143,27 +138,42 @@ static int open_jitdump(struct runtime *runtime, const struct mapped_file *file)
     return held >= 0 && !is_named_as_jitdump(held) ? -EPERM : open_if_own(runtime, take_fd(&held));
 }
 
+static bool is_watched(int ticket)
+{
+    return ticket >= 0 && ticket < MAX_WATCHED && runtimes[ticket].watched;
+}
+
 static int with_runtime(int ticket, int (*action)(struct runtime *, const struct mapped_file *),
                         const struct mapped_file *file)
 {
-    int r = -EBADF;
+    pthread_mutex_lock(&lock);
+    int r = !is_watched(ticket) ? -EBADF : runtimes[ticket].busy ? -ETIMEDOUT : 0;
+    if (r == 0)
+        runtimes[ticket].busy = true;
+    pthread_mutex_unlock(&lock);
+    if (r < 0)
+        return r;
+
+    r = action(&runtimes[ticket], file);
 
     pthread_mutex_lock(&lock);
-    if (ticket >= 0 && ticket < MAX_WATCHED && runtimes[ticket].watched)
-        r = action(&runtimes[ticket], file);
+    runtimes[ticket].busy = false;
+    if (!runtimes[ticket].watched)
+        forget(&runtimes[ticket]);
     pthread_mutex_unlock(&lock);
     return r;
 }
 
 int runtime_unwatch(int ticket)
 {
-    return with_runtime(ticket, forget, NULL);
-}
-
-void runtime_unwatch_all(void)
-{
-    for (int ticket = 0; ticket < MAX_WATCHED; ticket++)
-        runtime_unwatch(ticket);
+    pthread_mutex_lock(&lock);
+    int r = is_watched(ticket) ? 0 : -EBADF;
+    if (r == 0)
+        runtimes[ticket].watched = false;
+    if (r == 0 && !runtimes[ticket].busy)
+        forget(&runtimes[ticket]);
+    pthread_mutex_unlock(&lock);
+    return r;
 }
 
 int runtime_open_perf_map(int ticket)

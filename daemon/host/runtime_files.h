@@ -5,6 +5,5 @@
 
 int runtime_watch(uint32_t pid);
 int runtime_unwatch(int ticket);
-void runtime_unwatch_all(void);
 int runtime_open_perf_map(int ticket);
 int runtime_open_jitdump(int ticket, const struct mapped_file *file);

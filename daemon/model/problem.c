@@ -61,6 +61,12 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_FILE_UNAVAILABLE] = {"file-unavailable", PROBLEM_KIND_UNNAMED,
                                   "the file was gone, changed or out of reach",
                                   "run the daemon with privilege; for a recording, pass --symfs"},
+    [PROBLEM_FILE_NOT_ANSWERING] = {"file-not-answering", PROBLEM_KIND_UNNAMED,
+                                    "the file's file system did not answer in time",
+                                    "check its server; the file is tried again while it is in use"},
+    [PROBLEM_OUT_OF_DESCRIPTORS] = {"out-of-descriptors", PROBLEM_KIND_UNNAMED,
+                                    "the daemon had no file descriptor left for the file",
+                                    "raise `ulimit -Hn`, or LimitNOFILE in the daemon's unit"},
     [PROBLEM_FILE_MALFORMED] = {"file-malformed", PROBLEM_KIND_UNNAMED, "the file is not a valid ELF file",
                                 "rebuild or reinstall it"},
     [PROBLEM_FILE_SET_ASIDE] =

@@ -42,6 +42,7 @@ struct process {
     bool kept_program;              /* the last scan found the program that was known before it */
     enum mapping_trust trust;       /* for the sample at hand */
     int64_t next_scan, next_search; /* the earliest, for a doubt and for an address in no mapping */
+    bool awaits_file;               /* a sample was in a file that did not answer */
     struct mapping_check check;
 };
 

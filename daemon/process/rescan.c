@@ -115,15 +115,16 @@ static struct process *scan_if_in_doubt(const struct rescanner *rescanner, struc
     return is_due ? scan(rescanner, process, time) : process;
 }
 
-/* The kernel does not report code that is moved with mremap(). */
+/* The kernel does not report code that is moved with mremap(), nor that a file system answers again. */
 static struct process *scan_if_unmapped(const struct rescanner *rescanner, struct process *process,
                                         const struct record *record)
 {
     const struct stack_copy *copy = record->sample.copy;
 
     if (!copy || process->in_exec || record->time < process->next_search ||
-        address_space_find(&process->space, copy->registers.value[REGISTER_IP]))
+        (!process->awaits_file && address_space_find(&process->space, copy->registers.value[REGISTER_IP])))
         return process;
+    process->awaits_file = false;
     process->next_search = record->time + RETRY_INTERVAL;
     if (collector_pending_changes(rescanner->collector, record->pid).until > 0)
         return process;

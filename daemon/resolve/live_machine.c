@@ -126,6 +126,8 @@ static enum problem add_frames(struct machine *machine, struct unwinder *unwinde
         return PROBLEM_NONE;
     }
     process->in_exec = false;
+    VECTOR_FOREACH(frame, frames)
+        process->awaits_file |= frame->binary->problem == PROBLEM_FILE_NOT_ANSWERING;
     return cut;
 }
 

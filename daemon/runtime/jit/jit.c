@@ -88,6 +88,9 @@ static void attach(struct jit_code *code, struct jit_file *file, int fd)
 {
     if (fd >= 0) {
         jit_file_attach(file, fd);
+    } else if (fd == -ETIMEDOUT && !code->was_late) {
+        code->was_late = true;
+        count(code, PROBLEM_FILE_NOT_ANSWERING, file, 1);
     } else if ((fd == -EPERM || fd == -EACCES) && !code->refused) {
         code->refused = true;
         count(code, PROBLEM_JIT_MAP_REFUSED, file, 1);
@@ -279,12 +282,14 @@ void jit_code_catch_up(struct jit_code *code, int64_t time)
         code->map.looked = code->next_poll = INT64_MAX;
     } else if (!code->active) {
         enlist(code);
-        if (!code->ended) /* else its pid means another program, and nobody would return the ticket */
-            code->ticket = host_watch_runtime(code->pid);
+        code->ticket = -ETIMEDOUT;
         code->last_change = clock_monotonic();
         if (code->map.born == 0)
             code->map.born = code->dump.born = start_time_of(code->pid);
     }
+    /* Once it has ended its pid means another program, and nobody would return the ticket. */
+    if (code->ticket == -ETIMEDOUT && !code->ended)
+        code->ticket = host_watch_runtime(code->pid);
     if (MIN(code->map.looked, code->dump.looked) <= time && !code->ended && !is_behind(code))
         poll_code(code, clock_monotonic() + POLL_PATIENCE);
 }

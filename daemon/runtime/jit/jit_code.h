@@ -24,7 +24,7 @@ struct jit_code {
     unsigned generation;
 
     bool active; /* it is in the list of those that are polled */
-    bool ended, refused;
+    bool ended, refused, was_late;
     int ticket; /* the host's, or negative */
     struct jit_file map, dump;
     int64_t last_change, last_sample, next_poll;

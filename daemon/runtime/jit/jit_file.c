@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "host/relay.h"
 #include "model/symbol.h"
 #include "runtime/jit/perf_map.h"
 
@@ -39,6 +40,7 @@ void jit_file_attach(struct jit_file *file, int fd)
 {
     closep(&file->fd);
     file->fd = fd;
+    file->is_relayed = is_relay(fd);
     file->is_new = true;
     file->unlinked = file->abandoned = false;
     file->size = file->position;
@@ -47,7 +49,8 @@ void jit_file_attach(struct jit_file *file, int fd)
 /* The file is never mapped, because its owner could truncate it. */
 static struct reader read_at(const struct jit_file *file, uint64_t offset, size_t size, struct buffer *buffer)
 {
-    ssize_t count = pread(file->fd, buffer_reserve(buffer, size + 1), size, (off_t)offset);
+    ssize_t count = (file->is_relayed ? relay_read : pread)(file->fd, buffer_reserve(buffer, size + 1), size,
+                                                            (off_t)offset);
 
     return reader_of(buffer->data, (size_t)MAX(count, 0));
 }
@@ -131,7 +134,10 @@ void jit_file_look(struct jit_file *file)
 
     if (jit_file_is_behind(file))
         return;
-    if (file->fd >= 0 && fstat(file->fd, &status) == 0) {
+    if (file->fd >= 0) {
+        if ((file->is_relayed ? relay_stat : fstat)(file->fd, &status) < 0)
+            return;
+
         int64_t modified =
             MIN(MAX(status.st_mtim.tv_sec, 0), INT64_MAX / SECOND / 2) * SECOND + status.st_mtim.tv_nsec;
 
@@ -258,6 +264,11 @@ bool jit_file_read(struct jit_file *file)
             file->mark = mark_of(file);
     } else if (bytes.size == CHUNK_SIZE && file->format != JIT_DUMP) {
         abandon(file);
+    } else if (bytes.size == 0 && file->is_relayed) {
+        /* There was no answer, so the last look is taken back. */
+        file->size = file->position;
+        file->looked = file->earliest;
+        return false;
     } else {
         file->size = file->position; /* the rest is half written */
     }

@@ -16,7 +16,8 @@ enum jit_format {
 
 struct jit_file {
     enum jit_format format;
-    int fd; /* or -1 */
+    int fd;          /* or -1 */
+    bool is_relayed; /* see host/relay.h */
     struct code_index index;
     int64_t born, ended; /* what was written outside these times is another program's */
     int64_t complete;    /* all that happened until then is in the index */
