@@ -10,7 +10,7 @@ $(BUILD)/releases/%/build/perfconvd: tests/releases/%/commit
 	@rm -rf $(BUILD)/releases/$*
 	@mkdir -p $(BUILD)/releases/$*
 	@git archive $$(cat $<) | tar -x -C $(BUILD)/releases/$*
-	@$(MAKE) --no-print-directory --silent -C $(BUILD)/releases/$* all BUILD=build CFLAGS=-O1 CI=
+	@$(MAKE) --no-print-directory --silent -C $(BUILD)/releases/$* all build/tests/tools/replay BUILD=build CFLAGS=-O1 CI=
 
 test-releases:
 	@$(INSTALL_PACKAGES) build test fleet
