@@ -184,6 +184,10 @@ static void add_samples(struct host *host, const struct replay *replay)
         .last_time = (count - 1) * step,
         .sample_rows = count,
         .samples = count,
+        .has_coverage = 1,
+        .covered_until = (int64_t)replay->windows * WINDOW,
+        .covered_events = "",
+        .covered_scope = SCOPE_WHOLE_HOST,
     };
 }
 

@@ -39,16 +39,14 @@ class Hosts:
     def failure(self, daemon):
         return wait_until(lambda: self.shipping(daemon)["last_error"], "shipping to fail")
 
-    def ship(self, name, url, store, *options, **settings):
-        """Ships all of a copy of a sealed store, with its coverage, and stops."""
-        daemon = self.serve(name, url, store, *options, **settings)
-        self.wait_until_shipped(daemon)
-        daemon.stop()
-        return daemon
-
     def wait_until_shipped(self, daemon):
         """For a daemon that began with nothing shipped, and takes no more samples."""
         stored = daemon.status()["samples"]["stored"]
         assert stored > 0
         wait_until(lambda: self.shipping(daemon)["samples"] >= stored and not self.shipping(daemon)["lag_seconds"],
                    "the samples to be shipped")
+
+    @staticmethod
+    def wait_until_reported(daemon):
+        """For the first coverage to arrive. That of all sealed segments goes at once."""
+        wait_until(lambda: list(daemon.store.glob("*.coverage")), "coverage to be shipped")
