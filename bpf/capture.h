@@ -1,16 +1,12 @@
 /* Writes the current thread's registers and stacks to the ring. */
 #pragma once
 
+#include "bpf/interpreters/calls.h"
 #include "bpf/stack_bounds.h"
 
 #define USER_CODE_32 0x23
 
-const volatile struct sampler_settings settings SEC(".rodata");
 struct sampler_counters counters;
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
 
 /* What is to be copied. */
 struct plan {
@@ -18,9 +14,17 @@ struct plan {
     struct pt_regs registers;
     struct stack_bounds bounds;
     __u64 stack_address, other_address;
-    __u32 stack_pages, other_pages;
+    __u32 section_pages, stack_pages, other_pages;
     __u32 user;
 };
+
+/* One plan for each CPU is enough: the kernel runs no perf event's program inside another's. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct plan);
+} plans SEC(".maps");
 
 static __noinline __u32 id_in_namespace(struct pid *pid)
 {
@@ -51,13 +55,6 @@ static __always_inline void describe_current(struct task_struct *task, struct sa
     head->cpu = bpf_get_smp_processor_id();
 }
 
-/* A wakeup costs more than a sample, so the daemon is left to its timer until the ring has some weight. */
-static __always_inline __u64 wake_flags(void)
-{
-    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.wake_size ? BPF_RB_FORCE_WAKEUP
-                                                                            : BPF_RB_NO_WAKEUP;
-}
-
 static __always_inline __u32 pages_between(__u64 bottom_page, __u64 top, __u32 most)
 {
     __u64 pages = (top - bottom_page + SAMPLER_PAGE - 1) / SAMPLER_PAGE;
@@ -68,16 +65,13 @@ static __always_inline __u32 pages_between(__u64 bottom_page, __u64 top, __u32 m
 /* When the daemon falls behind, stacks are cut before samples are lost. */
 static __always_inline __u32 affordable_pages(void)
 {
-    __u64 room = settings.ring_size - bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    __u64 room = ring_room();
 
     return room > settings.ring_size / 4 ? SAMPLER_STACK_PAGES : room > settings.ring_size / 16 ? 8 : 2;
 }
 
-static __always_inline void plan_user_stacks(struct task_struct *task, struct plan *plan)
+static __always_inline void plan_registers(struct task_struct *task, struct plan *plan)
 {
-    struct stack_bounds *bounds = &plan->bounds;
-    __u32 affordable = affordable_pages();
-
     /* The kernel's workers for io_uring share a process's memory, but never had registers in it. */
     if (!task->mm || task->flags & PF_KTHREAD ||
         bpf_probe_read_kernel(&plan->registers, sizeof(plan->registers), (void *)bpf_task_pt_regs(task)) <
@@ -85,16 +79,29 @@ static __always_inline void plan_user_stacks(struct task_struct *task, struct pl
         plan->registers.rip == 0)
         return;
     plan->user = (__u16)plan->registers.cs == USER_CODE_32 ? SAMPLER_USER_32 : SAMPLER_USER_64;
-    if (plan->user == SAMPLER_USER_32)
-        return;
+}
 
+/* Takes a range that need not be copied, which may be empty. A function of its own, so that its variables are
+ * not on the stack while an interpreter's calls are read. */
+__noinline int plan_user_stacks(__u64 unwanted_start, __u64 unwanted_end)
+{
+    struct plan *plan = bpf_map_lookup_elem(&plans, &(__u32){0});
+
+    if (!plan)
+        return 0;
+
+    struct stack_bounds *bounds = &plan->bounds;
+    __u32 affordable = affordable_pages();
     __u64 sp = plan->registers.rsp;
-    find_stack_bounds(task, sp, bounds);
+
+    find_stack_bounds(bpf_get_current_task_btf(), sp, bounds);
+    leave_out_of_stack(sp, unwanted_start, unwanted_end, bounds);
     plan->stack_address = sp & -SAMPLER_PAGE;
     plan->stack_pages = pages_between(plan->stack_address, bounds->top ?: sp + GUESSED_SIZE, affordable);
     plan->other_address = bounds->other_bottom & -SAMPLER_PAGE;
     if (affordable == SAMPLER_STACK_PAGES)
         plan->other_pages = pages_between(plan->other_address, bounds->other_top, SAMPLER_OTHER_PAGES);
+    return 0;
 }
 
 static __always_inline void write_registers(const struct pt_regs *from, __u64 *to)
@@ -114,6 +121,22 @@ static __always_inline void write_registers(const struct pt_regs *from, __u64 *t
     to[16] = from->rip;
 }
 
+static __always_inline __u32 planned_pages(const struct plan *plan)
+{
+    return plan->section_pages + plan->stack_pages + plan->other_pages;
+}
+
+static __always_inline void copy_sections(struct sampler_stack *record, const __u32 capacity)
+{
+    const struct sections *sections = current_sections();
+    __u64 size = sections ? sections->size : 0;
+
+    PIN(size);
+    record->sections_size = size;
+    if (sections && size > 0 && size <= (__u64)capacity * SAMPLER_PAGE)
+        bpf_probe_read_kernel(record + 1, size, sections->bytes);
+}
+
 /* Page by page, because one read of the whole fails on any page that was never touched. Such a page is left
  * as zeroes, unless the stack's top is unknown, in which case it is taken for the end. */
 static __always_inline void copy_pages(const struct plan *plan, struct sampler_stack *record,
@@ -121,12 +144,14 @@ static __always_inline void copy_pages(const struct plan *plan, struct sampler_s
 {
     char *pages = (char *)(record + 1);
 
-    for (__u32 page = 0; page < capacity && page < plan->stack_pages + plan->other_pages; page++) {
+    for (__u32 place = 0; place < capacity && place < planned_pages(plan); place++) {
+        __u32 page = place - plan->section_pages;
         __u64 address = page < plan->stack_pages
                             ? plan->stack_address + (__u64)page * SAMPLER_PAGE
                             : plan->other_address + (__u64)(page - plan->stack_pages) * SAMPLER_PAGE;
 
-        if (!read_user(pages + (__u64)page * SAMPLER_PAGE, SAMPLER_PAGE, address) && page > 0 &&
+        if (place >= plan->section_pages &&
+            !read_user(pages + (__u64)place * SAMPLER_PAGE, SAMPLER_PAGE, address) && page > 0 &&
             !plan->bounds.top && !plan->other_pages) {
             record->stack_pages = page;
             break;
@@ -156,18 +181,11 @@ static __always_inline bool write_record(void *context, const struct plan *plan,
     record->resume_ip = plan->bounds.resume_ip;
     record->resume_sp = plan->bounds.resume_sp;
     read_user(record->code, sizeof(record->code), plan->registers.rip);
+    copy_sections(record, capacity);
     copy_pages(plan, record, capacity);
     bpf_ringbuf_submit(record, wake_flags());
     return true;
 }
-
-/* One plan for each CPU is enough: the kernel runs no perf event's program inside another's. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct plan);
-} plans SEC(".maps");
 
 /* A global function, so that the verifier checks it once, and not for each way that leads to it. */
 __noinline int write_planned(struct bpf_perf_event_data *context)
@@ -177,7 +195,7 @@ __noinline int write_planned(struct bpf_perf_event_data *context)
     if (!plan)
         return false;
 
-    __u32 pages = plan->stack_pages + plan->other_pages;
+    __u32 pages = planned_pages(plan);
     bool in_kernel = plan->head.type == SAMPLER_BLOCKED || (context->regs.cs & 3) == 0;
 
     if (pages <= 2)
@@ -192,18 +210,27 @@ __noinline int write_planned(struct bpf_perf_event_data *context)
         return write_record(context, plan, in_kernel, 48);
     if (pages <= 96)
         return write_record(context, plan, in_kernel, 96);
-    return write_record(context, plan, in_kernel, SAMPLER_STACK_PAGES + SAMPLER_OTHER_PAGES);
+    return write_record(context, plan, in_kernel, SAMPLER_MAX_PAGES);
 }
 
 /* Returns whether the ring had room. */
 static __always_inline bool capture(struct bpf_perf_event_data *context, const struct sampler_head *head)
 {
     struct plan *plan = bpf_map_lookup_elem(&plans, &(__u32){0});
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct sections *sections = current_sections();
 
-    if (!plan)
+    if (!plan || !sections)
         return false;
     __builtin_memset(plan, 0, sizeof(*plan));
     plan->head = *head;
-    plan_user_stacks(bpf_get_current_task_btf(), plan);
+    sections->size = 0;
+    plan_registers(task, plan);
+    if (plan->user == SAMPLER_USER_64) {
+        const struct chain *chain = add_interpreter_calls(task, head, MAX_FRAMES);
+
+        plan_user_stacks(chain ? chain->stack_start : 0, chain ? chain->stack_end : 0);
+    }
+    plan->section_pages = (sections->size + SAMPLER_PAGE - 1) / SAMPLER_PAGE;
     return write_planned(context);
 }

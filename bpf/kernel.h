@@ -47,7 +47,8 @@ struct task_struct {
     unsigned __state;
     unsigned flags;
     int pid, tgid;
-    struct task_struct *group_leader;
+    struct task_struct *group_leader, *real_parent;
+    __u64 start_time, self_exec_id;
     struct pid *thread_pid;
     struct mm_struct *mm;
     unsigned long sas_ss_sp, sas_ss_size;

@@ -22,6 +22,9 @@
 #define SIGNATURE_PIECES 4
 #define SIGNATURE_WORDS 64
 
+/* An interpreter's native stack is the same for many places, so its innermost frames count too. */
+#define SIGNATURE_FRAMES 8
+
 /* Libraries and most generated code are mapped within this distance of each other. */
 #define NEAR_CODE (1ULL << 36)
 #define NEAR_STACK (1ULL << 16)
@@ -92,8 +95,9 @@ __noinline __u64 hash_return_addresses(__u64 ip, __u64 sp)
 }
 
 /* The instruction, the depth of the stack, and the return addresses near its top. */
-static __always_inline __u64 signature_of(struct task_struct *task)
+static __always_inline __u64 signature_of(struct task_struct *task, const struct sampler_head *head)
 {
+    struct sections *sections = current_sections();
     const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
     __u64 ip = 0, sp = 0;
 
@@ -103,7 +107,11 @@ static __always_inline __u64 signature_of(struct task_struct *task)
     __u64 signature = ip * 31 + sp;
     for (__u64 piece = 0; piece < SIGNATURE_PIECES; piece++)
         signature = signature * 33 + hash_return_addresses(ip, sp + piece * SIGNATURE_WORDS * sizeof(__u64));
-    return signature * 2 + 1;
+    if (sections)
+        sections->size = 0;
+
+    const struct chain *chain = add_interpreter_calls(task, head, SIGNATURE_FRAMES);
+    return (signature + (chain ? chain->digest : 0)) * 2 + 1;
 }
 
 static __always_inline void report_wait(struct waits *waits, __u32 place, __u64 now)
@@ -151,7 +159,8 @@ int leave_cpu(struct bpf_perf_event_data *context)
         return 0; /* the second, if two of the scope's events cover this thread */
 
     describe_current(task, &waits->head);
-    __u64 now = waits->head.time, signature = signature_of(task), place = find_place(waits, signature);
+    __u64 now = waits->head.time, signature = signature_of(task, &waits->head),
+          place = find_place(waits, signature);
 
     asm volatile("" : "+r"(place));
     if (place >= SAMPLER_PLACES)

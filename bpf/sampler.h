@@ -10,6 +10,11 @@
 #define SAMPLER_PAGE 4096
 #define SAMPLER_STACK_PAGES 129 /* 512 KiB, wherever in a page the stack pointer is */
 #define SAMPLER_OTHER_PAGES 17
+#define SAMPLER_SECTION_PAGES 8
+#define SAMPLER_SECTIONS_SIZE                                                     \
+    (SAMPLER_SECTION_PAGES * SAMPLER_PAGE - 16) /* as much as a per-CPU map holds \
+                                                 */
+#define SAMPLER_MAX_PAGES (SAMPLER_SECTION_PAGES + SAMPLER_STACK_PAGES + SAMPLER_OTHER_PAGES)
 #define SAMPLER_KERNEL_DEPTH 127
 #define SAMPLER_CODE_SIZE 64
 
@@ -30,9 +35,21 @@ struct sampler_counters {
 };
 
 enum sampler_type {
-    SAMPLER_SAMPLE,  /* a struct sampler_stack; source is the slot */
-    SAMPLER_BLOCKED, /* likewise; source is a place, whose stack this is from now on */
-    SAMPLER_WAITED,  /* only a head; weight is the time that was spent at the place in source */
+    SAMPLER_SAMPLE,   /* a struct sampler_stack; source is the slot */
+    SAMPLER_BLOCKED,  /* likewise; source is a place, whose stack this is from now on */
+    SAMPLER_WAITED,   /* only a head; weight is the time that was spent at the place in source */
+    SAMPLER_SECTIONS, /* a head, and sections that later samples of the process rely on */
+};
+
+/* What a runtime needs beyond registers and stacks travels in sections, which no other code looks into. */
+enum sampler_section_tag {
+    SECTION_CALLS = 1, /* these two are in interpreter.h */
+    SECTION_CODE,
+};
+
+struct sampler_section {
+    __u32 tag;
+    __u32 size; /* of what follows */
 };
 
 struct sampler_head {
@@ -54,8 +71,9 @@ struct sampler_stack {
     struct sampler_head head;
     __u64 registers[17]; /* numbered as in DWARF */
 
-    /* The stack in use, and the one that it was switched to from, if any. Their pages follow, in this order.
-     */
+    /* Three things follow, each from the start of a page: the sections, the stack in use, and the one that it
+     * was switched to from, if any. */
+    __u64 sections_size;
     __u64 stack_address, other_address;
     __u16 stack_pages, other_pages;
     __u16 kernel_depth;

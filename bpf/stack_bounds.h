@@ -10,6 +10,8 @@
 /* Of a stack whose top is not known, such as a coroutine's, this much is copied if it can be read. */
 #define GUESSED_SIZE (64 * 1024)
 
+#define LARGEST_FIBER_STACK (1UL << 20)
+
 struct stack_bounds {
     __u64 top; /* 0 if unknown */
     __u64 other_bottom, other_top;
@@ -100,4 +102,18 @@ static __always_inline void find_stack_bounds(struct task_struct *task, __u64 sp
         bounds->top = main_top;
     }
     find_go_stacks(around[0], sp, bounds);
+}
+
+/* Ruby keeps a thread's own stack, of a megabyte, near the top of the native one, and a fiber's just above
+ * it. What lies beyond that is copied as the other stack. */
+static __always_inline void leave_out_of_stack(__u64 sp, __u64 start, __u64 end, struct stack_bounds *bounds)
+{
+    if (start - sp >= LARGEST_STACK || bounds->other_top || (bounds->top && bounds->top < end))
+        return;
+    if (bounds->top - end < GUESSED_SIZE) {
+        bounds->other_bottom = end;
+        bounds->other_top = bounds->top;
+    }
+    if (bounds->other_top || start - sp < LARGEST_FIBER_STACK)
+        bounds->top = start;
 }

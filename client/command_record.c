@@ -18,6 +18,7 @@ static const struct option_spec options[] = {
      .letter = 'e', .repeats = true},
     {"backend", "auto|bpf|perf", "how to sample (default: auto)", .kind = OPTION_SENT},
     {"off-cpu", NULL, "also record time spent blocked, as the event off-cpu", .kind = OPTION_SENT},
+    {"runtimes", "LIST", "read the functions of python, ruby and php programs, or none", .kind = OPTION_SENT},
     {"heap", .help = "also sample the command's allocations, as the event heap"},
     {"heap-interval", "BYTES", .help = "mean bytes between heap samples (default: 512K); 1 for all"},
     {"pid", "PID", .help = "sample this process, until it ends or Ctrl-C"},
@@ -203,7 +204,7 @@ static int run(const struct arguments *arguments, struct error *error)
 const struct command command_record = {
     .name = "record",
     .synopsis = "[-F HZ] [-e EVENT]... [--backend NAME] [--off-cpu]\n"
-                "                          [--heap] [--heap-interval BYTES]\n"
+                "                          [--runtimes LIST] [--heap] [--heap-interval BYTES]\n"
                 "                          (-- COMMAND [ARG]... | --pid PID [--duration DURATION])",
     .summary = "Sample a command or a process, with its children, into a new run",
     .details = "It needs no running daemon. The run goes into --store, by default " DEFAULT_STORE ".\n"

@@ -41,6 +41,10 @@ static void print_collection(const json_t *status)
     print_key(" (", status, "backend_note", ")");
     print_key("\nSampling:  ", status, "events", "");
     print_key(" at ", status, "frequency", " Hz");
+    print_key("\nRuntimes:  ", status, "runtimes",
+              text_equal(json_string_value(json_object_get(status, "backend")), "bpf")
+                  ? ""
+                  : " (not read: their frames need BPF)");
     print_key("\nScope:     ", status, "scope", "");
     puts(json_is_false(json_object_get(status, "targets_alive")) ? " (all have exited)" : "");
 }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "host/channel.h"
+#include "host/interpreter/attach.h"
 #include "host/opener.h"
 #include "host/sandbox.h"
 #include "manager.h"
@@ -38,6 +39,8 @@ int child_run(const struct config *config, int channel, struct error *error)
         close_range(STDERR_FILENO + 1, (unsigned)channel - 1, 0);
     close_range((unsigned)channel + 1, ~0U, 0);
     channel_use(channel);
+
+    interpreter_allow(config->runtimes);
 
     int r = make_store(config, error);
     if (r == 0 && !config->no_collect)

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/time_text.h"
+#include "model/frame.h"
 #include "protocol/heap_protocol.h"
 #include "protocol/protocol.h"
 
@@ -19,6 +20,7 @@
 #define MAX_FREQUENCY 100000
 #define MAX_LABELS 24
 #define MAX_LABEL_SIZE 256
+#define ALL_RUNTIMES (1U << CODE_PYTHON | 1U << CODE_RUBY | 1U << CODE_PHP)
 
 /* Each stores a value in a field of struct config, or says what was expected instead. */
 typedef const char *(*value_parser)(const char *value, void *field);
@@ -98,6 +100,31 @@ static const char *add_events(const char *value, void *field)
     return NULL;
 }
 
+static unsigned runtimes_named(const char *name)
+{
+    for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
+        if (text_equal(name, code_kind_name(kind)))
+            return ALL_RUNTIMES & 1U << kind;
+    return text_equal(name, "all") ? ALL_RUNTIMES : 0;
+}
+
+static const char *parse_runtimes(const char *value, void *field)
+{
+    const char *expected = "all, none, or a list of python, ruby and php";
+    AUTO_FREE char *copy = xstrdup(value);
+    unsigned *kinds = field;
+
+    *kinds = 0;
+    if (text_equal(value, "none"))
+        return NULL;
+    for (char *rest = copy, *name; (name = strsep(&rest, ", \t"));) {
+        if (*name && !runtimes_named(name))
+            return expected;
+        *kinds |= runtimes_named(name);
+    }
+    return *kinds ? NULL : expected;
+}
+
 static const char *add_label(const char *value, void *field)
 {
     size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
@@ -148,6 +175,8 @@ static const struct setting {
     {"frequency", "HZ", parse_frequency, FIELD(frequency), "samples a second on each busy CPU (49)"},
     {"event", "NAME", add_events, FIELD(events), "what to sample, as perf names it; repeatable (cpu-clock)"},
     {"off-cpu", NULL, parse_flag, FIELD(off_cpu), "also record time spent blocked, as the event off-cpu"},
+    {"runtimes", "LIST", parse_runtimes, FIELD(runtimes),
+     "read the functions of python, ruby and php programs, or none (all)"},
     {"pid", "PID", add_pid, FIELD(pids), "sample this process and its later children; repeatable"},
     {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup v2 folder and those below; repeatable"},
     {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},
@@ -371,6 +400,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
         .socket = xstrdup(DEFAULT_SOCKET_PATH),
         .backend = xstrdup("auto"),
         .frequency = 49,
+        .runtimes = ALL_RUNTIMES,
         .heap_rate = 1000,
         .limits = {STORE_DEFAULT_SIZE, STORE_DEFAULT_AGE},
         .ship_window = 10 * SECOND,

@@ -14,6 +14,7 @@ struct config {
     uint64_t frequency;
     string_vector events;
     bool off_cpu;
+    unsigned runtimes; /* the bit 1 << kind for each enum code_kind */
     u32_vector pids;
     string_vector cgroups;
     bool await_cgroups; /* not a setting: after the first start, one that is missing may come back */

@@ -234,6 +234,8 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
 
     struct trace_sink traces = recorder_sink(sampling->recorder);
     sampling->machine = live_machine_create(sampling->collector);
+    sampling->machine->runtimes = (struct runtime_options){
+        config->runtimes, .sent_codes = collector_state(sampling->collector).sent_codes};
     sampling->resolver = resolver_create(&traces, sampling->machine);
 
     struct record_sink records = resolver_sink(sampling->resolver);

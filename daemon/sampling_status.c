@@ -29,6 +29,16 @@ static json_t *describe_scope(const struct config *config)
     return json_of_texts(&parts);
 }
 
+static json_t *describe_runtimes(const struct config *config)
+{
+    json_t *names = json_array();
+
+    for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
+        if (config->runtimes & 1U << kind)
+            json_array_append_new(names, json_string(code_kind_name(kind)));
+    return names;
+}
+
 static json_t *describe_store(struct recorder *recorder)
 {
     struct store_limits limits = recorder_limits(recorder);
@@ -69,6 +79,7 @@ void sampling_status_describe(const struct config *config, const struct collecto
                           state.note, "frequency", (json_int_t)config->frequency, "events", events, "scope",
                           describe_scope(config), "run", run > 0 ? json_integer(run) : json_null(),
                           "targets_alive", collector_has_targets(collector)));
+    json_object_set_new(status, "runtimes", describe_runtimes(config));
     json_object_set_new(status, "store", describe_store(recorder));
     json_object_set_new(status, "since_start", describe_totals(recorder));
     json_object_set_new(status, "tracked_processes",

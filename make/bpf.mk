@@ -4,7 +4,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 BPF_FLAGS := -target bpf -std=gnu17 -D__x86_64__ -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/bpf/sampler.skel.h
 
-$(BUILD)/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_FLAGS) -Wall -Wextra $(filter -Werror,$(WARNINGS)) -O2 -g -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full

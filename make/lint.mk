@@ -43,7 +43,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy
 	@touch $@
 
 # BPF programs turn numbers into pointers by their nature, and the kernel's names are not ours to choose.
-$(BUILD)/tidy/bpf/%.ok: bpf/%.c $(wildcard bpf/*.h) .clang-tidy
+$(BUILD)/tidy/bpf/%.ok: bpf/%.c $(wildcard bpf/*.h bpf/*/*.h) .clang-tidy
 	@mkdir -p $(@D)
 	@clang-tidy --quiet --checks=-performance-no-int-to-ptr,-bugprone-reserved-identifier $< -- $(BPF_FLAGS)
 	@touch $@

@@ -11,7 +11,7 @@ INSTALL_PACKAGES := make/install-packages
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: deps demo test-programs test test-sanitize test-threads test-readers test-runtimes test-vm
+.PHONY: deps demo test-programs test test-sanitize test-threads test-readers test-runtimes test-runtimes-quick test-vm
 
 deps:
 	@$(INSTALL_PACKAGES)
@@ -63,16 +63,26 @@ test-readers:
 		$(BUILD)/perfetto/trace_processor.wasm
 	@$(PYTEST) tests/readers
 
-# Debian 12 has no Python 3.12. It comes from conda-forge if micromamba is there; else its test is skipped, or
-# fails under CI=true.
-PYTHON312 ?= $(abspath $(BUILD))/python312/bin/python3.12
+# Interpreters beyond Debian's, and the profilers that judge ours, come from conda-forge. Without micromamba, their
+# tests are skipped. A t is a free-threaded Python. conda-forge has no PHP 8.2 to 8.4.
+CONDA_INTERPRETERS ?= $(addprefix python-,3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t) \
+	$(addprefix ruby-,3.1 3.2 3.3 3.4 4.0) php-8.1 php-8.5
+CONDA ?= $(abspath $(BUILD))/conda
+conda_packages = $(if $(filter profilers,$(1)),py-spy rbspy austin,$(subst -,=,$(1:t=)) $(if $(filter %t,$(1)),python-freethreading))
+
+$(CONDA)/%:
+	@! command -v micromamba >/dev/null || micromamba create -q -y -p $@ -c conda-forge $(call conda_packages,$*) >/dev/null || \
+		{ rm -rf $@; exit 1; }
 
 test-runtimes:
 	@$(INSTALL_PACKAGES) build test runtimes
-	@[ -x $(PYTHON312) ] || ! command -v micromamba >/dev/null || \
-		micromamba create -q -y -p $(abspath $(BUILD))/python312 -c conda-forge python=3.12
+	@$(MAKE) --no-print-directory --silent -j1 $(addprefix $(CONDA)/,profilers $(CONDA_INTERPRETERS))
 	@$(MAKE) $(PARALLEL) all
-	@PERFCONV_PYTHON312=$(PYTHON312) $(PYTEST) tests/runtimes
+	@PERFCONV_PROFILERS=$(CONDA)/profilers/bin PERFCONV_INTERPRETERS='$(addprefix $(CONDA)/,$(CONDA_INTERPRETERS))' \
+		$(PYTEST) tests/runtimes tests/system/test_interpreters.py
+
+test-runtimes-quick:
+	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12
 
 test-vm:
 	@[ "$$(id -u)" = 0 ] || { echo "test-vm: needs root, because debootstrap builds the guest's tree" \

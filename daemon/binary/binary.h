@@ -32,11 +32,12 @@ struct binary {
     bool is_copy;                 /* fd is a private copy, which cannot change */
     struct binary_finder *finder; /* or NULL */
     bool loaded;
-    struct image *image;       /* NULL until loaded, and if that failed */
-    struct name_table *names;  /* the kernel's own symbols */
-    _Atomic uint32_t last_pid; /* a process that maps it, in whose root to look for debug files */
-    atomic_uint mappings;      /* of it; those that a fork shares count once */
-    atomic_bool retired;       /* no more frames will refer to it */
+    struct image *image;        /* NULL until loaded, and if that failed */
+    struct name_table *names;   /* the kernel's own symbols */
+    _Atomic uint32_t last_pid;  /* a process that maps it, in whose root to look for debug files */
+    atomic_uint mappings;       /* of it; those that a fork shares count once */
+    atomic_bool is_interpreter; /* whose programs' functions are read from memory */
+    atomic_bool retired;        /* no more frames will refer to it */
 };
 
 /* A binary without a file, and one reference to it. */

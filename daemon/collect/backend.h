@@ -34,6 +34,8 @@ struct backend {
     int (*connect)(struct backend *backend, const struct opened_event *event);
 
     void (*destroy)(struct backend *backend);
+
+    uint64_t *sent_codes; /* see SENT_CODE_SLOTS; NULL if it cannot read runtimes */
 };
 
 /* Each adds its streams to the set, and keeps the pointers in options. */

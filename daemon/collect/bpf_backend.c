@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "bpf/interpreter.h"
 #include "collect/backend.h"
 #include "collect/bpf_ring.h"
 #include "host/host.h"
@@ -12,8 +13,8 @@
 #define SMALLEST_RING (4 * MIB)
 #define LARGEST_RING (64 * MIB)
 #define TYPICAL_RECORD (16 * KIB)
-#define LARGEST_RECORD \
-    (sizeof(struct sampler_stack) + (size_t)(SAMPLER_STACK_PAGES + SAMPLER_OTHER_PAGES) * SAMPLER_PAGE)
+#define LARGEST_RECORD (sizeof(struct sampler_stack) + (size_t)SAMPLER_MAX_PAGES * SAMPLER_PAGE)
+#define SENT_CODES_SIZE (SENT_CODE_SLOTS * sizeof(uint64_t))
 
 _Static_assert(sizeof(((struct sampler_stack *)NULL)->registers) == sizeof(struct registers),
                "same registers");
@@ -82,6 +83,8 @@ static void deliver_stack(struct record *record, struct reader bytes, const stru
     record->sample.kernel = (struct call_chain){kernel, MIN(fixed.kernel_depth, SAMPLER_KERNEL_DEPTH)};
     reader_copy(&bytes, kernel, record->sample.kernel.depth * sizeof(uint64_t));
     reader_seek(&bytes, sizeof(fixed));
+    record->sample.sections = reader_slice(&bytes, fixed.sections_size);
+    reader_bytes(&bytes, -fixed.sections_size % SAMPLER_PAGE);
 
     memcpy(&copy.registers, fixed.registers, sizeof(copy.registers));
     copy.stack = read_pages(&bytes, fixed.stack_address, fixed.stack_pages);
@@ -105,6 +108,11 @@ static void deliver(struct bpf_backend *bpf, struct reader bytes, const struct r
     struct sampler_head head;
 
     reader_copy(&bytes, &head, sizeof(head));
+    if (head.type == SAMPLER_SECTIONS) {
+        record_deliver(sink, &(struct record){RECORD_SECTIONS, (int64_t)head.time, head.pid, head.tid,
+                                              .sections = reader_slice(&bytes, reader_left(&bytes))});
+        return;
+    }
     reader_seek(&bytes, 0);
 
     struct record record = {
@@ -152,6 +160,8 @@ static void destroy(struct backend *backend)
     bpf_ring_unmap(&bpf->ring);
     if (bpf->counters)
         munmap((void *)bpf->counters, sizeof(*bpf->counters));
+    if (backend->sent_codes)
+        munmap(backend->sent_codes, SENT_CODES_SIZE);
     for (size_t i = 0; i < SAMPLER_PART_COUNT; i++)
         closep(&bpf->parts[i]);
     free(bpf);
@@ -198,6 +208,12 @@ static int map_parts(struct bpf_backend *bpf, size_t ring_size)
     if (counters == MAP_FAILED)
         return negative_errno();
     bpf->counters = counters;
+
+    void *sent_codes = mmap(NULL, SENT_CODES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                            bpf->parts[SAMPLER_PART_SENT_CODES], 0);
+    if (sent_codes == MAP_FAILED)
+        return negative_errno();
+    bpf->backend.sent_codes = sent_codes;
     return bpf_ring_map(bpf->parts[SAMPLER_PART_RING], ring_size, LARGEST_RECORD, &bpf->ring);
 }
 
@@ -213,7 +229,7 @@ int bpf_backend_create(const struct backend_options *options, struct stream_set 
         return explain_refusal(r, error);
 
     struct bpf_backend *bpf = NEW(struct bpf_backend);
-    bpf->backend = (struct backend){prepare, connect_event, destroy};
+    bpf->backend = (struct backend){prepare, connect_event, .destroy = destroy};
     bpf->options = *options;
     for (unsigned part = 0; part < SAMPLER_PART_COUNT; part++)
         bpf->parts[part] = host_open_sampler_part(part);

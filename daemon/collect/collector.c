@@ -266,7 +266,8 @@ struct collector_state collector_state(const struct collector *collector)
 {
     const char *backend = collector->bpf ? "bpf" : collector->perf ? "perf" : NULL;
 
-    return (struct collector_state){backend, (const char *)collector->note.data, collector->plan.sees_kernel};
+    return (struct collector_state){backend, (const char *)collector->note.data, collector->plan.sees_kernel,
+                                    collector->bpf ? collector->bpf->sent_codes : NULL};
 }
 
 bool collector_has_targets(const struct collector *collector)

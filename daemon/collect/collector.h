@@ -21,6 +21,7 @@ struct collector_state {
     const char *backend;
     const char *note; /* why it is this backend, and what it cannot see; or "" */
     bool sees_kernel;
+    uint64_t *sent_codes; /* that of the BPF backend, or NULL */
 };
 
 struct collector;

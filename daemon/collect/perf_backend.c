@@ -109,7 +109,7 @@ int perf_backend_create(const struct backend_options *options, struct stream_set
     size_t size = wanted_ring_size(options);
     int r;
 
-    perf->backend = (struct backend){prepare, connect_event, destroy};
+    perf->backend = (struct backend){prepare, connect_event, .destroy = destroy};
     perf->options = *options;
     perf->reader.accept = accept_record;
     perf->reader.context = perf;

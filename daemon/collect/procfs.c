@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -11,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "host/host.h"
+#include "host/process_files.h"
 
 int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *contents)
 {
@@ -108,26 +107,6 @@ static void describe_thread(struct record record, const struct record_sink *sink
     record_deliver(sink, &record);
 }
 
-/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
-static bool parse_executable_mapping(char *line, struct mmap_record *ret)
-{
-    char *next;
-
-    ret->start = strtoull(line, &next, 16);
-    ret->size = strtoull(next + 1, &next, 16) - ret->start;
-    if (strnlen(next, 6) < 6 || next[3] != 'x')
-        return false;
-    ret->offset = strtoull(next + 6, &next, 16);
-
-    unsigned major = (unsigned)strtoul(next, &next, 16), minor = (unsigned)strtoul(next + 1, &next, 16);
-    ret->device = makedev(major, minor);
-    ret->inode = strtoull(next, &next, 10);
-    next[strcspn(next, "\n")] = '\0';
-    next += strspn(next, " ");
-    ret->path = *next ? next : "//anon";
-    return true;
-}
-
 /* Returns how many there were. */
 static size_t describe_mappings(struct record record, const struct record_sink *sink)
 {
@@ -140,7 +119,7 @@ static size_t describe_mappings(struct record record, const struct record_sink *
         return 0;
     take_fd(&fd);
     while (getline(&line, &capacity, maps) > 0)
-        if (parse_executable_mapping(line, &record.mmap)) {
+        if (process_parse_mapping(line, &record.mmap)) {
             record_deliver(sink, &record);
             count++;
         }

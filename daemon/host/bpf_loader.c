@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "bpf/sampler.skel.h"
+#include "host/interpreter/attach.h"
 
 static struct sampler *loaded;
 
@@ -44,6 +45,8 @@ int bpf_loader_load(const struct sampler_settings *settings)
         r = sampler__attach(loaded);
     if (r < 0)
         bpf_loader_release();
+    else
+        interpreter_use_map(bpf_map__fd(loaded->maps.interpreters));
     return r;
 }
 
@@ -54,6 +57,8 @@ static int part_fd(unsigned part)
         return bpf_map__fd(loaded->maps.ring);
     case SAMPLER_PART_COUNTERS:
         return bpf_map__fd(loaded->maps.bss);
+    case SAMPLER_PART_SENT_CODES:
+        return bpf_map__fd(loaded->maps.sent_codes);
     case SAMPLER_PART_LEAVE_CPU:
         return bpf_program__fd(loaded->progs.leave_cpu);
     case SAMPLER_PART_SWITCH_LINK:

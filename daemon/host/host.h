@@ -29,6 +29,7 @@ int host_find_tracepoint(const char *name);
 enum {
     SAMPLER_PART_RING = SAMPLER_SLOTS,
     SAMPLER_PART_COUNTERS,
+    SAMPLER_PART_SENT_CODES,
     SAMPLER_PART_LEAVE_CPU,
     SAMPLER_PART_SWITCH_LINK,
     SAMPLER_PART_COUNT
@@ -38,6 +39,10 @@ enum {
 int host_load_sampler(const struct sampler_settings *settings);
 int host_open_sampler_part(unsigned part);
 void host_release_sampler(void);
+
+/* Has the sampler read the calls of the interpreter whose code a process has mapped at an address, until its
+ * next exec. Returns 0, or -EPERM unless that is an interpreter which is known and allowed. */
+int host_attach_interpreter(uint32_t pid, uint64_t address);
 
 int host_open_kallsyms(void);
 

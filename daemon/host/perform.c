@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "host/bpf_loader.h"
+#include "host/interpreter/attach.h"
 #include "host/process_files.h"
 #include "host/relay.h"
 #include "host/remote_files.h"
@@ -65,6 +66,8 @@ int host_perform(const struct host_request *request)
     case HOST_RELEASE_SAMPLER:
         bpf_loader_release();
         return 0;
+    case HOST_ATTACH_INTERPRETER:
+        return interpreter_attach(request->pid, request->start);
     case HOST_OPEN_KALLSYMS:
         return open_kallsyms();
     case HOST_OPEN_MAPS:
@@ -94,7 +97,8 @@ bool host_operation_opens(enum host_operation operation)
 {
     return operation != HOST_LEND_RING && operation != HOST_FIND_TRACEPOINT &&
            operation != HOST_LOAD_SAMPLER && operation != HOST_RELEASE_SAMPLER &&
-           operation != HOST_WATCH_RUNTIME && operation != HOST_UNWATCH_RUNTIME;
+           operation != HOST_ATTACH_INTERPRETER && operation != HOST_WATCH_RUNTIME &&
+           operation != HOST_UNWATCH_RUNTIME;
 }
 
 void host_reset(void)

@@ -6,8 +6,10 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -21,6 +23,26 @@ int process_open(uint32_t pid, const char *name, int flags)
     snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
     int fd = open(path, flags | O_CLOEXEC);
     return fd < 0 ? negative_errno() : fd;
+}
+
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+bool process_parse_mapping(char *line, struct mmap_record *ret)
+{
+    char *next;
+
+    ret->start = strtoull(line, &next, 16);
+    ret->size = strtoull(next + 1, &next, 16) - ret->start;
+    if (strnlen(next, 6) < 6 || next[3] != 'x')
+        return false;
+    ret->offset = strtoull(next + 6, &next, 16);
+
+    unsigned major = (unsigned)strtoul(next, &next, 16), minor = (unsigned)strtoul(next + 1, &next, 16);
+    ret->device = makedev(major, minor);
+    ret->inode = strtoull(next, &next, 10);
+    next[strcspn(next, "\n")] = '\0';
+    next += strspn(next, " ");
+    ret->path = *next ? next : "//anon";
+    return true;
 }
 
 int path_hold_in_root(int root, const char *path)

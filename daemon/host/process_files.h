@@ -3,9 +3,13 @@
 #pragma once
 
 #include "host/host.h"
+#include "model/record.h"
 
 /* /proc/PID/NAME */
 int process_open(uint32_t pid, const char *name, int flags);
+
+/* Takes a line of /proc/PID/maps, which ret then points into. False unless the mapping is executable. */
+bool process_parse_mapping(char *line, struct mmap_record *ret);
 
 /* These give O_PATH descriptors, or a negative number. Symbolic links cannot lead out of root. */
 int path_hold_in_root(int root, const char *path);

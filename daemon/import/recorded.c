@@ -162,9 +162,9 @@ static enum problem add_frames(struct machine *machine, struct unwinder *unwinde
     recorded_kernel_add_frames(recorded->kernel, &sample->kernel, frames);
 
     size_t kernel_depth = frames->count;
-    enum problem cut = sample->copy
-                           ? unwinder_walk(unwinder, &process->space, sample->copy, recorded->unknown, frames)
-                           : add_user_chain(recorded, process, sample, frames);
+    enum problem cut =
+        sample->copy ? unwinder_walk(unwinder, &process->space, sample->copy, NULL, recorded->unknown, frames)
+                     : add_user_chain(recorded, process, sample, frames);
 
     /* Until exec returns, the registers are those of a program that is gone. */
     if (process->in_exec && kernel_depth > 0 && frames->count > kernel_depth &&

@@ -55,6 +55,10 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_PERF_DEPTH_LIMIT] = {"perf-depth-limit", PROBLEM_KIND_TRUNCATED,
                                   "the recorded chain is as long as perf allows",
                                   "use perfconvctl record, or raise kernel.perf_event_max_stack"},
+    [PROBLEM_RUNTIME_CHAIN_BROKEN] =
+        {"runtime-chain-broken", PROBLEM_KIND_TRUNCATED,
+         "an interpreter's chain of calls was being changed, was swapped out, or was damaged",
+         "none, if it is a small share of the program's samples"},
 
     [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
                            "install its debug package (NAME-dbgsym on Debian), or set debuginfod"},
@@ -73,7 +77,7 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"file-set-aside", PROBLEM_KIND_UNNAMED, "the daemon crashed or hung while reading the file",
          "please report it, with the file; it is tried again when it changes or the daemon is restarted"},
     [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
-                            "node --perf-basic-prof; python -X perf; "
+                            "node --perf-basic-prof; "
                             "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
     [PROBLEM_JIT_NAME_AMBIGUOUS] = {"jit-name-ambiguous", PROBLEM_KIND_UNNAMED,
                                     "generated code was replaced at about the time of the sample",
@@ -88,6 +92,13 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
          "import it where it was recorded, or unpack its `perf archive` in ~/.debug"},
     [PROBLEM_UNNAMED_BY_PERF] = {"unnamed-by-perf", PROBLEM_KIND_UNNAMED, "the text gives no name",
                                  "give perf script -F the sym field, or import perf.data itself"},
+    [PROBLEM_INTERPRETER_STRIPPED] =
+        {"interpreter-stripped", PROBLEM_KIND_UNNAMED, "the interpreter's own C functions have no symbols",
+         "none is needed for the functions of the program that it runs, which are read from its memory"},
+    [PROBLEM_RUNTIME_NAME_UNREAD] =
+        {"runtime-name-unread", PROBLEM_KIND_UNNAMED,
+         "the name of an interpreted function was not in memory, or there was no room to send it",
+         "none; it is tried again with each sample"},
 
     [PROBLEM_THROTTLED] = {"throttled", PROBLEM_KIND_OTHER, "the kernel paused an event that fired too often",
                            "lower the frequency, or raise kernel.perf_event_max_sample_rate"},
@@ -110,6 +121,18 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"heap-refused", PROBLEM_KIND_OTHER,
          "a process was turned away from the heap socket, or sent what was not understood",
          "preload the library of this version, into at most 256 processes of a user"},
+    [PROBLEM_RUNTIME_UNKNOWN] =
+        {"runtime-unknown", PROBLEM_KIND_OTHER,
+         "samples have only native frames, since this version or build of the interpreter is not known",
+         "run a release that this version of perfconv lists in runtimes.md, or upgrade perfconv"},
+    [PROBLEM_RUNTIME_NEEDS_BPF] = {"runtime-needs-bpf", PROBLEM_KIND_OTHER,
+                                   "samples have only native frames, since an interpreter's frames need BPF",
+                                   "run as root, with --backend bpf"},
+    [PROBLEM_RUNTIME_NOT_READ] =
+        {"runtime-not-read", PROBLEM_KIND_OTHER,
+         "samples have only native frames, since they came before the interpreter was found, or not through "
+         "BPF",
+         "none for a program's first moments, tracepoints and precise events; else grant CAP_SYS_PTRACE"},
 };
 
 const struct problem_description *problem_describe(enum problem problem)

@@ -1,6 +1,7 @@
 /* What every source yields, in time order. A record and all it points to last only until it is delivered. */
 #pragma once
 
+#include "base/reader.h"
 #include "cfi/registers.h"
 #include "model/event.h"
 
@@ -8,6 +9,7 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_BLOCKED,     /* a sample's stack without a weight: where the thread's place is, from now on */
     RECORD_WAITED,      /* a sample's weight without a stack: time that the thread spent at that place */
+    RECORD_SECTIONS,    /* what BPF copied for a runtime, and later samples of the process rely on */
     RECORD_MMAP,        /* executable memory was mapped, over whatever was there */
     RECORD_COMM,        /* a thread has a name, perhaps through exec */
     RECORD_FORK,        /* a thread began, or a process if tid is pid */
@@ -73,6 +75,8 @@ struct sample_record {
     struct call_chain user;
     bool user_cut; /* the chain is known to stop short */
 
+    struct reader sections; /* what BPF copied for runtimes; see collect/sections.h */
+
     /* For recordings. */
     bool has_chain;      /* call chains were asked for */
     bool at_depth_limit; /* this one is as long as they get */
@@ -103,6 +107,7 @@ struct record {
     uint32_t pid, tid;
     union {
         struct sample_record sample;
+        struct reader sections;
         struct mmap_record mmap;
         const struct heap_record *heap;
         struct {

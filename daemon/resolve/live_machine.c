@@ -5,6 +5,7 @@
 #include "process/live_processes.h"
 #include "process/rescan.h"
 #include "process/unmapping.h"
+#include "runtime/runtime_set.h"
 #include "symbols/kernel.h"
 
 #define SWEEP_INTERVAL (5 * SECOND)
@@ -112,9 +113,10 @@ static enum problem add_frames(struct machine *machine, struct unwinder *unwinde
     kernel_add_frames(live->kernel, &sample->kernel, record->time, frames);
 
     size_t kernel_depth = frames->count;
-    enum problem cut = sample->copy
-                           ? unwinder_walk(unwinder, &process->space, sample->copy, live->unknown, frames)
-                           : add_chain(live, process, sample, frames);
+    struct runtime_guide runtimes = runtime_guide_of(process, record);
+    enum problem cut = sample->copy ? unwinder_walk(unwinder, &process->space, sample->copy, &runtimes.guide,
+                                                    live->unknown, frames)
+                                    : add_chain(live, process, sample, frames);
     cut = drop_doubtful_frames(live, process, kernel_depth, frames, cut);
     if (!sample->copy)
         return cut;

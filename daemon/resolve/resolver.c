@@ -173,6 +173,9 @@ static void handle_record(void *context, const struct record *record)
     case RECORD_WAITED:
         handle_wait(resolver, record);
         break;
+    case RECORD_SECTIONS:
+        runtime_set_describe(resolver->runtimes, record->pid, record->sections);
+        break;
     case RECORD_MMAP:
         handle_mmap(resolver, process_table_process(&resolver->table, record->pid), record);
         break;

@@ -4,9 +4,13 @@
 #pragma once
 
 #include "process/process_table.h"
+#include "unwind/walk.h"
 
 /* What a machine offers to the runtimes. */
 struct runtime_options {
+    unsigned kinds;       /* the bit 1 << kind for each enum code_kind that is to be read from memory */
+    uint64_t *sent_codes; /* see SENT_CODE_SLOTS; NULL without BPF */
+
     /* Only for a recording: the perf map that came with one of its processes, or a negative number. */
     int (*open_recorded_map)(const void *recording, uint32_t pid);
     const void *recording;
@@ -29,6 +33,14 @@ struct runtime {
     void (*detect)(void *context, const struct process *process, const struct record *record,
                    struct binary **binary, struct program_state **state);
 
+    /* Takes the sections that BPF sent ahead of a process's samples, to describe its code. May be NULL. */
+    void (*describe)(void *context, uint32_t pid, struct reader sections);
+
+    /* Takes part in unwinding: is offered each frame in generated code of such a process, before the unwinder
+     * guesses at it. See struct walk_guide. May be NULL. */
+    bool (*step)(struct program_state *state, const struct record *record, struct walk *walk,
+                 const struct frame *callee, struct frame *frame);
+
     /* Names, adds or removes frames of a sample of such a process. Their labels must last until its next
      * call. cut says why the stack stops short, and so does the result. */
     enum problem (*merge)(struct program_state *state, const struct record *record, frame_vector *frames,
@@ -40,4 +52,4 @@ struct runtime {
     int64_t (*next_poll)(const void *context);
 };
 
-extern const struct runtime jit_runtime;
+extern const struct runtime interpreter_runtime, jit_runtime;

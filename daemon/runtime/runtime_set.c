@@ -1,7 +1,7 @@
 #include "runtime/runtime_set.h"
 
 /* They are called in this order. Perf maps come last, for the generated code that no other has named. */
-static const struct runtime *const runtimes[] = {&jit_runtime};
+static const struct runtime *const runtimes[] = {&interpreter_runtime, &jit_runtime};
 
 struct runtime_set {
     void *contexts[ARRAY_SIZE(runtimes)];
@@ -33,6 +33,31 @@ void runtime_set_detect(struct runtime_set *set, struct process *process, const 
         if (state)
             *vector_at(&process->states, i) = state;
     }
+}
+
+void runtime_set_describe(struct runtime_set *set, uint32_t pid, struct reader sections)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+        if (runtimes[i]->describe)
+            runtimes[i]->describe(set->contexts[i], pid, sections);
+}
+
+static bool step(const struct walk_guide *base, struct walk *walk, const struct frame *callee,
+                 struct frame *frame)
+{
+    const struct runtime_guide *guide = (const struct runtime_guide *)base;
+    const program_states *states = &guide->process->states;
+
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes) && i < states->count; i++)
+        if (states->items[i] && runtimes[i]->step &&
+            runtimes[i]->step(states->items[i], guide->record, walk, callee, frame))
+            return true;
+    return false;
+}
+
+struct runtime_guide runtime_guide_of(const struct process *process, const struct record *record)
+{
+    return (struct runtime_guide){{step}, process, record};
 }
 
 enum problem runtime_set_merge(const struct process *process, const struct record *record,

@@ -208,6 +208,8 @@ bool symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
         watchdog_parsing(WATCHDOG_NAMER, binary->file_identity);
         is_final = find_in_file(symbolizer, binary, frame->address, ret);
         watchdog_parsing(WATCHDOG_NAMER, 0);
+        if (ret->problem == PROBLEM_NO_SYMBOL && binary->is_interpreter)
+            ret->problem = PROBLEM_INTERPRETER_STRIPPED;
     }
     return is_final;
 }

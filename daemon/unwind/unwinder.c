@@ -138,7 +138,8 @@ static enum problem step(struct walk *walk, struct rule rule, struct frame *fram
 }
 
 enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
-                           const struct stack_copy *copy, struct binary *unknown, frame_vector *frames)
+                           const struct stack_copy *copy, const struct walk_guide *guide,
+                           struct binary *unknown, frame_vector *frames)
 {
     struct stack_copy native = *copy;
 
@@ -162,6 +163,12 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
         }
 
         frame.stack_pointer = walk_sp(&walk);
+        if (guide && frame.binary->generated &&
+            guide->step(guide, &walk, walk.callee ? &frames->items[frames->count - 1] : NULL, &frame)) {
+            vector_push(frames, frame);
+            walk.callee = frame.binary;
+            continue;
+        }
 
         bool is_foreign = frame.binary->image && frame.binary->image->arch != walk.arch;
         enum problem problem = is_foreign

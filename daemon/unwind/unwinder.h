@@ -9,6 +9,15 @@
 #include "process/address_space.h"
 
 struct unwinder;
+struct walk;
+
+/* Knows the frames of some generated code. The first member of whatever implements it. */
+struct walk_guide {
+    /* Returns whether it has made the walk's registers those of the frame's caller. callee is NULL at the
+     * leaf. */
+    bool (*step)(const struct walk_guide *guide, struct walk *walk, const struct frame *callee,
+                 struct frame *frame);
+};
 
 struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
@@ -17,6 +26,7 @@ void unwinder_destroy(struct unwinder *unwinder);
 struct rule unwinder_rule(struct unwinder *unwinder, const struct frame *frame, bool interrupted);
 
 /* Appends at least one frame, leaf first, and stops at TRACE_MAX_DEPTH. unknown stands in for the binary of
- * a leaf that is in no mapping. Returns PROBLEM_NONE if it reached the thread's entry. */
+ * a leaf that is in no mapping. guide may be NULL. Returns PROBLEM_NONE if it reached the thread's entry. */
 enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
-                           const struct stack_copy *copy, struct binary *unknown, frame_vector *frames);
+                           const struct stack_copy *copy, const struct walk_guide *guide,
+                           struct binary *unknown, frame_vector *frames);

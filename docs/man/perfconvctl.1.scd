@@ -68,6 +68,10 @@ only user space is sampled.
 *--off-cpu*
 	Also record time spent blocked, as the event *off-cpu*.
 
+*--runtimes* _LIST_
+	Read the functions of *python*, *ruby* and *php* programs, or *none*. The
+	default is *all*.
+
 *--heap*
 	Also sample the command's allocations, as the event *heap*.
 

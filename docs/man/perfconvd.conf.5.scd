@@ -35,6 +35,10 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 	Also record where threads block and for how long, as the event *off-cpu*.
 	This needs *bpf*. The default is *false*.
 
+*runtimes* = _LIST_
+	The interpreters whose programs' functions are read: *all*, which is the
+	default, *none*, or a list of *python*, *ruby* and *php*. This needs *bpf*.
+
 *pid* = _PID_
 	Sample this process, with its threads and later children, rather than the
 	whole host; repeatable. Children that live less than one period are missed.

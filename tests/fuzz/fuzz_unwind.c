@@ -29,7 +29,7 @@ static void walk(const struct address_space *space, const struct stack_copy *cop
 
     if (!unwinder)
         unwinder = unwinder_create();
-    unwinder_walk(unwinder, space, copy, unknown, &frames);
+    unwinder_walk(unwinder, space, copy, NULL, unknown, &frames);
     assert(frames.count >= 1 && frames.count <= TRACE_MAX_DEPTH);
     if (frames.items[0].binary->image)
         image_function_start(frames.items[0].binary->image, frames.items[0].address, &size);

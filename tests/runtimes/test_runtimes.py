@@ -1,14 +1,16 @@
-"""The real JVM and Python 3.12, which are too slow to install and start for `make test`."""
+"""The perf maps of the real JVM and of newer Pythons, which are too slow to install and start for `make test`."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, require, run, unavailable
+from harness import PROGRAMS, require, run
+from harness.interpreters import OPTIONS, interpreters, samples_of
+from harness.shop import assert_scene
 
 RUNTIMES = PROGRAMS / "runtimes"
+PYTHONS_WITH_MAPS = [python for python in interpreters("python") if python.release >= (3, 12)]
 
 
 def remove_maps(source, cleanup):
@@ -47,13 +49,20 @@ def test_jcmd_names_a_running_jvm_and_may_be_repeated(profiler, java, cgroup, sp
     assert_called_from(daemon.folded(), "Spinner.outerLoop", "Spinner.innerLoop", at_least=1500)
 
 
-def test_python_names_its_functions_in_parent_and_child(profiler, cleanup):
-    python = os.environ.get("PERFCONV_PYTHON312", "")
-    if not os.path.exists(python):
-        unavailable("needs Python 3.12, which Debian 12 lacks: install micromamba, or set PYTHON312")
-    store = profiler.record(python, "-X", "perf", RUNTIMES / "spinner.py")
+@pytest.mark.parametrize("python", PYTHONS_WITH_MAPS, ids=str)
+def test_without_bpf_pythons_map_names_its_functions_in_parent_and_child(python, record, cleanup):
+    store = record(require(str(python.path)), "-X", "perf", RUNTIMES / "spinner.py",
+                   options=["--backend", "perf", "--frequency", "999"])
     remove_maps(store, cleanup)
     processes = [row["pid"] for row in store.list("processes") if row["samples"] > 200]
     assert len(processes) == 2
     for pid in processes:
         assert_called_from(store.folded("--pid", pid), "py::outer_loop", "py::inner_loop", at_least=200)
+
+
+@pytest.mark.parametrize("python", PYTHONS_WITH_MAPS, ids=str)
+def test_with_bpf_and_pythons_map_each_call_shows_once(python, record, cleanup):
+    store = record(*python.command("shop", "plain", 400, flags=["-X", "perf"]), options=OPTIONS)
+    remove_maps(store, cleanup)
+    # With its stubs, Python goes through C for every call.
+    assert_scene(python, samples_of(store), "plain", exact_gaps=False)

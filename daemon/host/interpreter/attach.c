@@ -1,0 +1,106 @@
+/* The caller only points at a mapping. What is mapped there, and so what will be read, is found out here. */
+#include "host/interpreter/attach.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "host/interpreter/identify.h"
+#include "host/process_files.h"
+#include "host/watchdog.h"
+
+static atomic_int map_fd = -1;
+static unsigned allowed_kinds = ~0U;
+
+/* The number stays the same, since another thread may be using it. */
+void interpreter_use_map(int fd)
+{
+    if (map_fd < 0)
+        map_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    else
+        dup3(fd, map_fd, O_CLOEXEC);
+}
+
+void interpreter_allow(unsigned kinds)
+{
+    allowed_kinds = kinds;
+}
+
+/* False while an exec is under way. */
+static bool read_program_bounds(uint32_t pid, struct interpreter *ret)
+{
+    enum {
+        STATE = 3,
+        END_CODE = 27
+    }; /* as numbered in proc(5); the start of the stack is next */
+    AUTO_CLOSE int fd = process_open(pid, "stat", O_RDONLY);
+    CLEANUP(buffer_free) struct buffer stat = {0};
+    char *next = fd >= 0 && file_read_all(fd, 4 * KIB, &stat) == 0 ? strrchr(buffer_text(&stat), ')') : NULL;
+
+    for (int field = STATE; next && field <= END_CODE; field++)
+        next = strchr(next + 1, ' ');
+    if (!next)
+        return false;
+    ret->end_code = strtoull(next, &next, 10);
+    ret->start_stack = strtoull(next, &next, 10);
+    return ret->end_code && ret->start_stack;
+}
+
+static int describe_mapping(uint32_t pid, const struct mmap_record *mapping, struct interpreter *ret)
+{
+    AUTO_CLOSE int fd = watchdog_screen(
+        process_open_mapping(&(struct mapped_file){pid, mapping->start, mapping->start + mapping->size,
+                                                   mapping->device, mapping->inode, mapping->path}));
+
+    if (fd < 0)
+        return fd;
+
+    struct interpreter_file file = interpreter_identify(fd, watchdog_file_identity(fd));
+    if (!file.layout || !(allowed_kinds & 1U << file.kind))
+        return -EPERM;
+    ret->layout = *file.layout;
+    ret->globals = mapping->start - mapping->offset - file.code_shift + file.globals;
+    return 0;
+}
+
+static int describe_address(uint32_t pid, uint64_t address, struct interpreter *ret)
+{
+    AUTO_CLOSE int fd = process_open(pid, "maps", O_RDONLY);
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_FREE char *line = NULL;
+    struct mmap_record mapping = {0};
+    size_t capacity = 0;
+    bool found = false;
+
+    if (!maps)
+        return -ESRCH;
+    take_fd(&fd);
+    while (!found && mapping.start <= address && getline(&line, &capacity, maps) > 0)
+        found = process_parse_mapping(line, &mapping) && address - mapping.start < mapping.size;
+    fclose(maps);
+    return found ? describe_mapping(pid, &mapping, ret) : -ENOENT;
+}
+
+int interpreter_attach(uint32_t pid, uint64_t address)
+{
+    AUTO_CLOSE int process = pidfd_open((pid_t)pid, 0);
+    struct interpreter before = {0}, found = {0};
+
+    if (process < 0 || !read_program_bounds(pid, &before))
+        return -ESRCH;
+
+    int r = describe_address(pid, address, &found);
+    if (r < 0)
+        return r;
+
+    /* The mapping must be that of the very program whose bounds these are. */
+    if (!read_program_bounds(pid, &found) || found.start_stack != before.start_stack ||
+        found.end_code != before.end_code)
+        return -ESRCH;
+    return bpf_map_update_elem(map_fd, &process, &found, BPF_ANY) < 0 ? negative_errno() : 0;
+}
