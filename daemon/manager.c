@@ -45,11 +45,11 @@ static void flush_samples(void *context)
         sampling_flush_samples(manager->sampling);
 }
 
-static bool settle(void *context)
+static bool settle(void *context, int64_t until, int64_t patience)
 {
     const struct manager *manager = context;
 
-    return !manager->sampling || sampling_settle(manager->sampling);
+    return !manager->sampling || sampling_settle(manager->sampling, until, patience);
 }
 
 static void describe(void *context, json_t *status)

@@ -18,9 +18,6 @@
 #define HEAP_WATCH_INTERVAL MINUTE
 #define SYMBOL_MEMORY (64 * MIB)
 
-/* How long a query waits for the names of the newest samples. */
-#define NAMING_PATIENCE (20 * SECOND)
-
 struct sampling {
     const struct config *config;
     char *debuginfod_cache;
@@ -291,9 +288,9 @@ void sampling_flush(struct sampling *sampling)
     recorder_flush(sampling->recorder);
 }
 
-bool sampling_settle(struct sampling *sampling)
+bool sampling_settle(struct sampling *sampling, int64_t until, int64_t patience)
 {
-    return recorder_settle(sampling->recorder, NAMING_PATIENCE);
+    return recorder_settle_until(sampling->recorder, until, patience);
 }
 
 void sampling_describe(const struct sampling *sampling, json_t *status)

@@ -20,6 +20,6 @@ void sampling_flush_samples(struct sampling *sampling);
 
 /* These are the calls of struct service. */
 void sampling_flush(struct sampling *sampling);
-bool sampling_settle(struct sampling *sampling);
+bool sampling_settle(struct sampling *sampling, int64_t until, int64_t patience);
 void sampling_describe(const struct sampling *sampling, json_t *status);
 uint64_t sampling_unstored_losses(const struct sampling *sampling);

@@ -10,6 +10,8 @@
 #include "fleet/marks.h"
 #include "query/overlap.h"
 
+#define NAMING_PATIENCE (20 * SECOND)
+
 /* A batch ends at the first of these, but has at least one window. */
 #define BATCH_DURATION HOUR
 #define BATCH_SAMPLES 100000
@@ -287,7 +289,8 @@ static int ship_store(struct outbox *outbox, struct error *error)
     pthread_mutex_lock(&outbox->lock);
     int64_t horizon = outbox->horizon;
     pthread_mutex_unlock(&outbox->lock);
-    if (horizon > outbox->named_horizon && outbox->source.settle(outbox->source.context))
+    if (horizon > outbox->named_horizon &&
+        outbox->source.settle(outbox->source.context, INT64_MAX, NAMING_PATIENCE))
         outbox->named_horizon = horizon;
 
     int r = catalog_list(outbox->source.catalog, &segments, error);

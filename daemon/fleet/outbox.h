@@ -39,7 +39,7 @@ struct outbox_source {
     struct catalog *catalog;
     int64_t window;
     void *context;
-    bool (*settle)(void *context); /* as in struct service */
+    bool (*settle)(void *context, int64_t until, int64_t patience); /* as in struct service */
 };
 
 struct outbox_state {

@@ -22,6 +22,10 @@ struct naming {
     atomic_bool has_open_symbols;
     _Atomic size_t waiting_bytes;
 
+    pthread_mutex_t lock;       /* for the next two */
+    VECTOR(int64_t) jobs_since; /* the oldest sample of each job that names some, in order */
+    int64_t provisional_since;
+
     struct downloads *downloads;              /* or NULL */
     VECTOR(struct naming_task *) provisional; /* the worker's: those whose names await downloads */
     atomic_bool has_provisional;
@@ -31,19 +35,42 @@ struct naming_task {
     struct naming *naming;
     struct open_segment *file; /* the writer's; it is only passed on */
     struct namer *namer;
-    bool has_ended; /* the worker's */
+    bool has_ended; /* the worker's, as is the next */
+    int64_t provisional_since;
     atomic_bool is_full;
 };
 
 struct batch {
     struct naming_task *task;
     struct naming_requests requests;
+    int64_t since;
 };
 
 static struct symbolizer *symbolizer_of(const struct naming *naming)
 {
     assert(worker_is_current(naming->worker));
     return naming->symbolizer;
+}
+
+static void submit_naming(struct naming *naming, void (*run)(void *argument), void *argument, int64_t since)
+{
+    pthread_mutex_lock(&naming->lock);
+    vector_push(&naming->jobs_since, since);
+    pthread_mutex_unlock(&naming->lock);
+    worker_submit(naming->worker, run, argument);
+}
+
+/* Once the writer has the names: of so many of those jobs, and any that replace provisional ones. */
+static void note_named(struct naming *naming, size_t jobs)
+{
+    pthread_mutex_lock(&naming->lock);
+    naming->jobs_since.count -= jobs;
+    for (size_t i = 0; i < naming->jobs_since.count; i++)
+        naming->jobs_since.items[i] = naming->jobs_since.items[i + jobs];
+    naming->provisional_since = INT64_MAX;
+    VECTOR_FOREACH(task, &naming->provisional)
+        naming->provisional_since = MIN(naming->provisional_since, (*task)->provisional_since);
+    pthread_mutex_unlock(&naming->lock);
 }
 
 static void revise_names(void *argument);
@@ -65,6 +92,8 @@ struct naming *naming_create(const struct naming_options *options, struct writer
     naming->worker = worker_create("perfconv-namer");
     naming->writer = writer;
     naming->keeper = keeper;
+    naming->provisional_since = INT64_MAX;
+    pthread_mutex_init(&naming->lock, NULL);
     if (options->debuginfod_urls) {
         naming->downloads =
             downloads_create(options->debuginfod_urls, options->debuginfod_cache, download_ended, naming);
@@ -86,22 +115,24 @@ void naming_destroy(struct naming *naming)
     worker_destroy(naming->worker);
     downloads_destroy(naming->downloads);
     vector_free(&naming->provisional);
+    vector_free(&naming->jobs_since);
     symbolizer_destroy(naming->symbolizer);
     free(naming);
 }
 
 static void recover(void *argument)
 {
-    const struct naming *naming = argument;
+    struct naming *naming = argument;
 
     recovery_name_folder(naming->folder, symbolizer_of(naming));
+    note_named(naming, 1);
     keeper_wake(naming->keeper, 0);
 }
 
 void naming_recover(struct naming *naming, const char *folder)
 {
     naming->folder = folder;
-    worker_submit(naming->worker, recover, naming);
+    submit_naming(naming, recover, naming, INT64_MIN);
 }
 
 static void trim_symbols(void *argument)
@@ -148,20 +179,22 @@ static void name_batch(void *argument)
         vector_push(&naming->provisional, task);
         naming->has_provisional = true;
     }
+    task->provisional_since = was_provisional ? MIN(task->provisional_since, batch->since) : batch->since;
     naming_requests_free(&batch->requests);
     naming->waiting_bytes -= size;
     task->is_full = namer_memory(task->namer) >= NAMER_MEMORY;
     writer_commit(naming->writer, task->file, &rows);
+    note_named(naming, 1);
     trim_symbols(naming);
 }
 
-void naming_request(struct naming_task *task, struct naming_requests *requests)
+void naming_request(struct naming_task *task, struct naming_requests *requests, int64_t since)
 {
-    struct batch batch = {task, *requests};
+    struct batch batch = {task, *requests, since};
 
     *requests = (struct naming_requests){0};
     task->naming->waiting_bytes += requests_size(&batch.requests);
-    worker_submit(task->naming->worker, name_batch, xmemdup(&batch, sizeof(batch)));
+    submit_naming(task->naming, name_batch, xmemdup(&batch, sizeof(batch)), since);
 }
 
 bool naming_is_full(const struct naming_task *task)
@@ -200,6 +233,7 @@ static void revise_names(void *argument)
     }
     naming->provisional.count = kept;
     naming->has_provisional = kept > 0;
+    note_named(naming, 0);
     trim_symbols(naming);
 }
 
@@ -216,6 +250,16 @@ size_t naming_backlog(struct naming *naming)
 bool naming_is_behind(const struct naming *naming)
 {
     return naming->waiting_bytes >= MAX_WAITING_BYTES;
+}
+
+int64_t naming_awaited_since(struct naming *naming)
+{
+    pthread_mutex_lock(&naming->lock);
+    int64_t oldest = naming->provisional_since;
+    VECTOR_FOREACH(since, &naming->jobs_since)
+        oldest = MIN(oldest, *since);
+    pthread_mutex_unlock(&naming->lock);
+    return oldest;
 }
 
 bool naming_wait(struct naming *naming, int64_t timeout)

@@ -29,8 +29,8 @@ void naming_recover(struct naming *naming, const char *folder);
 
 struct naming_task *naming_begin(struct naming *naming, struct open_segment *file);
 
-/* Takes over requests. */
-void naming_request(struct naming_task *task, struct naming_requests *requests);
+/* Takes over requests. since is the wall time of the oldest sample that they are for. */
+void naming_request(struct naming_task *task, struct naming_requests *requests, int64_t since);
 
 /* Whether the segment has so many names that it should end. */
 bool naming_is_full(const struct naming_task *task);
@@ -46,6 +46,9 @@ size_t naming_backlog(struct naming *naming);
 
 /* Whether so many locations wait that new ones should stay unnamed. */
 bool naming_is_behind(const struct naming *naming);
+
+/* The wall time of the oldest sample whose names are not with the writer yet, or INT64_MAX. */
+int64_t naming_awaited_since(struct naming *naming);
 
 /* Until all that was requested is with the writer. False if the timeout passes first, or a download
  * that some names wait for is slow. */

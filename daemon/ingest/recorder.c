@@ -38,6 +38,8 @@ struct recorder {
     struct open_segment *file; /* the writer's, but for what any thread may ask of it */
     struct naming_task *names;
     int64_t now, segment_start, last_commit;
+    int64_t oldest_uncommitted; /* of the samples that the next commit's names are for, or INT64_MAX */
+    int64_t oldest_in_segment;
     int64_t time_asleep;
     bool overloaded;
 
@@ -97,7 +99,8 @@ static void commit_rows(struct recorder *recorder)
     }
     writer_commit(recorder->writer, recorder->file, &rows);
     if (requests.list.count > 0)
-        naming_request(recorder->names, &requests);
+        naming_request(recorder->names, &requests, recorder->oldest_uncommitted + recorder->info.wall_offset);
+    recorder->oldest_uncommitted = INT64_MAX;
 }
 
 static void begin_segment(struct recorder *recorder, int64_t time)
@@ -105,6 +108,7 @@ static void begin_segment(struct recorder *recorder, int64_t time)
     recorder->info.sequence++;
     recorder->interner = interner_create(&recorder->info);
     recorder->has_carried = false;
+    recorder->oldest_uncommitted = recorder->oldest_in_segment = INT64_MAX;
     recorder->segment_start = time;
     recorder->file = open_segment_create(recorder->options.folder, recorder->options.labels, &recorder->info,
                                          time + recorder->info.wall_offset, !recorder->options.scratch);
@@ -250,6 +254,8 @@ static void record_trace(void *context, const struct trace *trace)
     recorder->last_trace = trace->time;
     rounded.time -= trace->time % recorder->options.time_unit;
     interner_add_trace(current_interner(recorder), &rounded);
+    recorder->oldest_uncommitted = MIN(recorder->oldest_uncommitted, rounded.time);
+    recorder->oldest_in_segment = MIN(recorder->oldest_in_segment, rounded.time);
 
     struct interner_load load = interner_load(recorder->interner);
     if (load.sample_rows == 1)
@@ -279,8 +285,10 @@ static void record_relabel(void *context, const struct frame *frame)
 {
     struct recorder *recorder = owned(context);
 
-    if (recorder->interner)
-        interner_relabel(recorder->interner, frame);
+    if (!recorder->interner)
+        return;
+    interner_relabel(recorder->interner, frame);
+    recorder->oldest_uncommitted = recorder->oldest_in_segment;
 }
 
 struct trace_sink recorder_sink(struct recorder *recorder)
@@ -326,6 +334,14 @@ bool recorder_settle(struct recorder *recorder, int64_t timeout)
 
     writer_wait(recorder->writer);
     return named;
+}
+
+bool recorder_settle_until(struct recorder *recorder, int64_t until, int64_t timeout)
+{
+    if (until > naming_awaited_since(recorder->naming))
+        return recorder_settle(recorder, timeout);
+    writer_wait(recorder->writer);
+    return true;
 }
 
 static int begin_first_segment(struct recorder *recorder, struct error *error)

@@ -69,6 +69,9 @@ bool recorder_can_write(struct recorder *recorder, struct error *error);
  * timeout, or wait for a slow download, returns false once the samples are. */
 bool recorder_settle(struct recorder *recorder, int64_t timeout);
 
+/* The same, but waits for no names if the samples before a wall time have theirs. */
+bool recorder_settle_until(struct recorder *recorder, int64_t until, int64_t timeout);
+
 uint32_t recorder_run(const struct recorder *recorder);
 
 /* Losses that the store does not know of, because it cannot be written. */

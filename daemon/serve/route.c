@@ -123,10 +123,30 @@ static char *describe_outage(const struct query *query)
                                  (uintmax_t)lost);
 }
 
+void query_await_names(struct query *query, int64_t until, int64_t patience)
+{
+    if (!query->service->settle(query->service->context, until, patience))
+        query_note(query, "the newest samples are still being named; ask again for their names");
+}
+
+/* Until when a selection may take samples that this daemon names. The runs in its store are others' work. */
+static int64_t own_samples_until(const struct query *query, const struct selection *selection)
+{
+    bool is_of_others = selection->fleet || (selection->run > 0 && catalog_is_live(query->service->catalog));
+
+    return is_of_others ? INT64_MIN : selection->until;
+}
+
 int query_open_cursor(struct query *query, struct needs needs, struct error *error)
 {
     query->needs = needs;
     query->needs.rates |= query->base_params.count > 0;
+
+    int64_t until = own_samples_until(query, &query->selection);
+    if (query->base_params.count > 0)
+        until = MAX(until, own_samples_until(query, &query->base_selection));
+    if (needs.detail & DETAIL_STACKS && until > INT64_MIN)
+        query_await_names(query, until, NAMING_PATIENCE);
 
     int r = open_cursor(query, &query->selection, &query->cursor, error);
     AUTO_FREE char *outage = describe_outage(query);
@@ -186,9 +206,8 @@ void query_run(struct query *query)
     query->reply->content_type = JSON_CONTENT_TYPE;
     query->reply->notes = &query->notes;
     query->output = (struct output){.deliver = reply_deliver, .context = query->reply};
-    if (!query->selection.fleet && !query->route->takes_store_as_is &&
-        !query->service->settle(query->service->context))
-        query_note(query, "the newest samples are still being named; ask again for their names");
+    if (!query->selection.fleet && !query->route->takes_store_as_is)
+        query->service->settle(query->service->context, INT64_MIN, 0);
 
     int r = query->route->answer(query, &error);
     if (r >= 0)

@@ -76,5 +76,12 @@ int query_open_cursor(struct query *query, struct needs needs, struct error *err
 int query_open_base(struct query *query, struct error *error);
 struct cursor_limits query_limits(const struct query *query);
 
+/* How long a query waits for the names of the newest samples. */
+#define NAMING_PATIENCE (20 * SECOND)
+
+/* For routes that read names without query_open_cursor(): waits for those of the samples before a wall time,
+ * or leaves a note. */
+void query_await_names(struct query *query, int64_t until, int64_t patience);
+
 /* For routes without a cursor: a sentence for the user, beside the result. */
 void query_note(struct query *query, const char *note);

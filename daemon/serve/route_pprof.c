@@ -24,6 +24,7 @@ static int write_window(struct query *query, const struct stored_event *event, i
     struct pprof_window window = {.event = event, .start = since, .duration = until - since};
     struct cursor_limits limits = query_limits(query);
 
+    query_await_names(query, until, NAMING_PATIENCE);
     query->selection = (struct selection){.since = since, .until = until, .event = event->name};
     int r =
         cursor_open(query->service->catalog, &query->selection,

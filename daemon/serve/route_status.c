@@ -1,10 +1,14 @@
 /* /v1/status: what the daemon is doing, what its store holds, and what went wrong. */
+#include "base/clock.h"
 #include "query/store_summary.h"
 #include "serve/json.h"
 #include "serve/route.h"
 
 /* Carries a number from prepare() to answer(), which removes it. */
 #define UNSTORED_KEY "unstored"
+
+/* It counts the addresses that stay unnamed, but must answer when the namer is what is wrong. */
+#define STATUS_PATIENCE (5 * SECOND)
 
 static const char *const kind_names[] = {
     [PROBLEM_KIND_LOST] = "lost",
@@ -99,6 +103,8 @@ static int answer(struct query *query, struct error *error)
     CLEANUP(store_summary_free) struct store_summary summary = {0};
     struct catalog *catalog = query->service->catalog;
     json_t *status = query->snapshot;
+
+    query_await_names(query, INT64_MAX, STATUS_PATIENCE);
     int r = store_summarize(catalog, &summary, error);
 
     if (r < 0)

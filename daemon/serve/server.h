@@ -18,9 +18,9 @@ struct service {
     /* On the loop thread, before a query: sends every sample taken so far towards the store. */
     void (*flush)(void *context);
 
-    /* On the query's thread: waits until they are there, with their names. Returns false if it gave up
-     * waiting for names. */
-    bool (*settle)(void *context);
+    /* On the query's thread: waits until they are there, and those from before a wall time have their names.
+     * Returns false if it gave up waiting for names. */
+    bool (*settle)(void *context, int64_t until, int64_t patience);
 
     /* On the loop thread: adds the state of collection and of shipping to a status object. docs/api.md
      * lists the keys. */

@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
-from harness import Daemon, PROGRAMS, require, run, unavailable, wait_until
+from harness import Daemon, PROGRAMS, Store, require, run, unavailable, wait_until
 from harness.faults import kill_group
 from harness.profiler import problems
-from harness.replay import sql
+from harness.replay import replay, sql
 from harness.symbols import at_mark, build_id, chain, look_up, marked_frame, names, sections
 from harness.web_server import web_server
 
@@ -208,3 +208,32 @@ def test_a_debug_file_alone_names_a_program_that_is_gone(compile_program, folder
         share = daemon.folded("--comm", "program").share("main", "heavy", "inlined")
         daemon.stop()
     assert share > 0.5 if same_build else share == 0
+
+
+def test_only_queries_that_need_the_awaited_names_wait_for_them(compile_program, folder, cgroup, spawn, cleanup,
+                                                                monkeypatch):
+    replay(folder / "store", "--start", "2h", "--duration", "1m", "--samples", 100)
+    Store(folder / "store").record(compile_program("spinner.c"), 100)
+    released = threading.Event()
+
+    def answer(request):
+        released.wait()
+        request.reply(404)
+
+    server = cleanup.enter_context(web_server(answer))
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "100")
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    daemon = cleanup.enter_context(Daemon(folder, "--cgroup", cgroup, "--frequency", 499, "--debuginfod", server.url))
+    cleanup.callback(released.set)
+    spawn(separate(compile_program("three_to_one.c"), folder, folder / "program.debug"), 200, cgroup=cgroup).finish()
+
+    def waits(*query):
+        return "still being named" in daemon.ctl(*query).stderr
+
+    assert waits("top")
+    assert waits("top", "--since", "3h")
+    assert not waits("top", "--since", "3h", "--until", "1h")
+    assert not waits("top", "--run", 1)
+    assert not waits("list", "processes")
+    assert not waits("top", "--by", "process")
