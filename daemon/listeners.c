@@ -1,10 +1,15 @@
 #include "listeners.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "http/reply.h"
 #include "serve/server.h"
+
+#define REQUEST_MILLISECONDS 100
 
 void listeners_init(struct listeners *listeners)
 {
@@ -49,6 +54,21 @@ int listeners_open(struct listeners *listeners, const struct config *config, enu
 
     int copy = fcntl(listeners->fds[which], F_DUPFD_CLOEXEC, 0);
     return copy >= 0 ? copy : error_set(error, negative_errno(), "cannot pass on a socket: %m");
+}
+
+void listeners_turn_away(const struct listeners *listeners)
+{
+    static const char body[] =
+        "{\"error\": \"perfconvd cannot start sampling, and keeps trying; its log says why\"}\n";
+    AUTO_CLOSE int client =
+        accept4(listeners->fds[HOST_SOCKET_QUERIES], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    AUTO_FREE char *reply = xasprintf("HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n"
+                                      "Content-Type: %s\r\nContent-Length: %zu\r\n\r\n%s",
+                                      JSON_CONTENT_TYPE, strlen(body), body);
+
+    /* A client that could not send its request would not read the reply. */
+    if (poll(&(struct pollfd){client, POLLIN, 0}, 1, REQUEST_MILLISECONDS) > 0)
+        (void)file_write_all(client, reply, strlen(reply));
 }
 
 void listeners_close(struct listeners *listeners)

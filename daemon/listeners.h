@@ -16,6 +16,9 @@ void listeners_init(struct listeners *listeners);
 int listeners_open(struct listeners *listeners, const struct config *config, enum host_socket which,
                    struct error *error);
 
+/* While no child can start: tells a waiting client so, without looking at its request. */
+void listeners_turn_away(const struct listeners *listeners);
+
 /* Also removes their files. */
 void listeners_close(struct listeners *listeners);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "host/descriptors.h"
 #include "host/host.h"
 #include "host/watchdog.h"
 #include "importing.h"
@@ -115,6 +116,10 @@ static void watch_for_stop(struct manager *manager)
 static int start_sampling(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
+    int r = descriptors_check(error);
+
+    if (r < 0)
+        return r;
 
     /* The service goes on without heap profiles if it must; a recording was made for their sake. */
     if (config->heap_socket)

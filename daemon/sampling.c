@@ -8,6 +8,7 @@
 #include "collect/collector.h"
 #include "heap/heap_source.h"
 #include "heap/heap_tracker.h"
+#include "host/descriptors.h"
 #include "ingest/recorder.h"
 #include "resolve/live_machine.h"
 #include "resolve/resolver.h"
@@ -200,6 +201,7 @@ static int create_recorder(struct sampling *sampling, struct error *error)
         .has_times = true,
         .events = list_events(sampling),
         .scope = scope_of(config),
+        .is_proven = config->store_is_proven,
         .time_unit = MICROSECOND,
         .carry = carry_blocks,
         .carry_context = sampling,
@@ -222,6 +224,8 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
         debug_server_configure(config->debuginfod, sampling->debuginfod_cache);
 
     int r = create_sources(sampling, heap_listener, error);
+    if (r == 0) /* again, now that the events have taken theirs */
+        r = descriptors_check(error);
     if (r == 0)
         r = create_recorder(sampling, error);
     if (r < 0) {

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "child.h"
 #include "collect/procfs.h"
 #include "host/channel.h"
@@ -36,12 +37,15 @@ struct supervisor {
     int64_t config_time;    /* when it was read, after boot */
     struct config fallback; /* what worked last, while a reload is on trial */
     bool on_trial, stopping, has_served;
+    char *proven_store; /* the last that a child sampled into, or NULL */
     struct listeners listeners;
     int signals;
 
     pid_t child; /* or 0 */
     int channel;
     bool dismissed; /* it was asked to make way */
+    bool is_serving;
+    bool cannot_start; /* the last one failed before it served, with no other settings left to try */
 
     int64_t started, next_start, delay;
 
@@ -55,7 +59,9 @@ static void announce_serving(struct supervisor *supervisor)
     if (supervisor->on_trial)
         log_info("the new settings are in effect");
     supervisor->on_trial = false;
-    supervisor->has_served = true;
+    supervisor->has_served = supervisor->is_serving = true;
+    if (!supervisor->config.no_collect)
+        replace_string(&supervisor->proven_store, supervisor->config.store);
     config_free(&supervisor->fallback);
     sd_notify(0, "READY=1");
 }
@@ -86,6 +92,7 @@ static int start_child(struct supervisor *supervisor, int *result, struct error 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(error, -EMFILE, "cannot start the child process: %m");
     watchdog_begin();
+    supervisor->config.store_is_proven = text_equal(supervisor->config.store, supervisor->proven_store ?: "");
 
     pid_t child = fork();
     if (child == 0) {
@@ -101,7 +108,7 @@ static int start_child(struct supervisor *supervisor, int *result, struct error 
     supervisor->child = child;
     supervisor->channel = ends[0];
     supervisor->started = clock_monotonic();
-    supervisor->dismissed = false;
+    supervisor->dismissed = supervisor->is_serving = supervisor->cannot_start = false;
     supervisor->loop_stalls = supervisor->namer_stalls = 0;
     return 0;
 }
@@ -188,6 +195,7 @@ static int bury_child(struct supervisor *supervisor, int status)
         report_crash(WTERMSIG(status));
     else if (exit_status == EXIT_SUCCESS)
         log_warning("the child process was told to stop by someone else, and will be replaced");
+    supervisor->cannot_start = !supervisor->is_serving;
     plan_restart(supervisor);
     return -1;
 }
@@ -268,12 +276,17 @@ static int supervise(struct supervisor *supervisor, struct error *error)
         if (now >= supervisor->next_check && (status = check_child(supervisor)) >= 0)
             return status;
 
-        struct pollfd inputs[] = {{supervisor->signals, POLLIN, 0}, {supervisor->channel, POLLIN, 0}};
+        struct pollfd inputs[] = {
+            {supervisor->signals, POLLIN, 0},
+            {supervisor->channel, POLLIN, 0},
+            {supervisor->cannot_start ? supervisor->listeners.fds[HOST_SOCKET_QUERIES] : -1, POLLIN, 0}};
         int64_t wake =
             supervisor->child ? supervisor->next_check : MIN(supervisor->next_check, supervisor->next_start);
 
         if (poll(inputs, ARRAY_SIZE(inputs), (int)(MAX(wake - now, 0) / MILLISECOND + 1)) <= 0)
             continue;
+        if (inputs[2].revents)
+            listeners_turn_away(&supervisor->listeners);
         if (inputs[1].revents)
             serve_child(supervisor);
         if (inputs[0].revents && (status = take_signal(supervisor)) >= 0)
@@ -315,5 +328,6 @@ int supervisor_run(int argc, char **argv, struct config *config, struct error *e
     listeners_close(&supervisor.listeners);
     config_free(&supervisor.config);
     config_free(&supervisor.fallback);
+    free(supervisor.proven_store);
     return r;
 }

@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "host/descriptors.h"
 #include "host/host.h"
 #include "host/watchdog.h"
 
@@ -65,7 +66,8 @@ static void forget(struct binary_cache *cache, uint64_t key)
     hash_map_remove(&cache->files, key);
 }
 
-static void forget_unused(struct binary_cache *cache, int64_t now, int64_t lifetime)
+/* Returns whether there were any. */
+static bool forget_unused(struct binary_cache *cache, int64_t now, int64_t lifetime)
 {
     CLEANUP(u64_vector_free) u64_vector unused = {0};
 
@@ -80,6 +82,7 @@ static void forget_unused(struct binary_cache *cache, int64_t now, int64_t lifet
     VECTOR_FOREACH(key, &unused)
         forget(cache, *key);
     cache->count_after_sweep = cache->files.count;
+    return unused.count > 0;
 }
 
 void binary_cache_sweep(struct binary_cache *cache, int64_t now)
@@ -138,7 +141,7 @@ static void use_copy(struct binary_cache *cache, struct cached_file *file, size_
     char name[200]; /* for whoever looks at the daemon in /proc */
 
     text_copy(name, sizeof(name), binary->path);
-    AUTO_CLOSE int copy = memfd_create(name, MFD_CLOEXEC);
+    AUTO_CLOSE int copy = descriptors_ration(memfd_create(name, MFD_CLOEXEC));
     for (size_t done = 0; done < size; done += sizeof(piece)) {
         size_t wanted = MIN(size - done, sizeof(piece));
 
@@ -221,6 +224,10 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
         if (cache->files.count > cache->count_after_sweep + MAX_UNUSED)
             forget_unused(cache, record->time, 0);
         file = open_file(cache, &mapped, wall_time);
+        if (file->binary->problem == PROBLEM_OUT_OF_DESCRIPTORS && forget_unused(cache, record->time, 0)) {
+            close_file(cache, file);
+            file = open_file(cache, &mapped, wall_time);
+        }
         hash_map_put(&cache->files, key)->pointer = file;
     }
     file->last_used = record->time;

@@ -62,7 +62,7 @@ int refusal_explain(int code, const char *event, const struct perf_event_attr *a
     if (code == -EMFILE)
         return error_set(error, code,
                          "cannot sample %s: out of file descriptors, as a pid takes one for each thread, CPU "
-                         "and event; use --cgroup, or raise `ulimit -n`",
+                         "and event; use --cgroup, or raise `ulimit -Hn` (LimitNOFILE in the unit)",
                          event);
     return error_set(error, code == -EINVAL ? -EOPNOTSUPP : code, "cannot sample %s: perf_event_open: %s",
                      event, strerror(-code));

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "host/channel.h"
+#include "host/descriptors.h"
 
 static int submit(struct host_request *request, const char *text, int fd)
 {
@@ -69,7 +70,7 @@ int host_open_mapping(const struct mapped_file *file)
     struct host_request request = {HOST_OPEN_MAPPING, .pid = file->pid,       .start = file->start,
                                    .end = file->end,  .device = file->device, .inode = file->inode};
 
-    return submit(&request, file->path, -1);
+    return descriptors_ration(submit(&request, file->path, -1));
 }
 
 bool host_gave_copy(int fd, const struct mapped_file *file)
@@ -97,7 +98,7 @@ void host_unwatch_runtime(int ticket)
 
 int host_open_perf_map(int ticket)
 {
-    return submit(&(struct host_request){HOST_OPEN_PERF_MAP, .ticket = ticket}, "", -1);
+    return descriptors_ration(submit(&(struct host_request){HOST_OPEN_PERF_MAP, .ticket = ticket}, "", -1));
 }
 
 int host_open_jitdump(int ticket, const struct mapped_file *file)
@@ -105,7 +106,7 @@ int host_open_jitdump(int ticket, const struct mapped_file *file)
     struct host_request request = {HOST_OPEN_JITDUMP, .ticket = ticket,       .start = file->start,
                                    .end = file->end,  .device = file->device, .inode = file->inode};
 
-    return submit(&request, file->path, -1);
+    return descriptors_ration(submit(&request, file->path, -1));
 }
 
 int host_listen(enum host_socket which)

@@ -89,6 +89,9 @@ static int open_held_elf(int held)
 {
     struct stat status;
 
+    if (held == -EMFILE || held == -ENFILE)
+        return held;
+
     /* More of the kernel's own files have a size of 0. */
     AUTO_CLOSE int fd =
         held >= 0 && fstat(held, &status) == 0 && status.st_size == 0 ? -ENOEXEC : path_open_held(held);
@@ -137,7 +140,7 @@ int process_hold_mapping(const struct mapped_file *file)
     for (int way = 0; way < 5; way++) {
         AUTO_CLOSE int held = hold_mapping(file, way);
 
-        if (is_mapped_file(held, file))
+        if (held == -EMFILE || held == -ENFILE || is_mapped_file(held, file))
             return take_fd(&held);
     }
     return -ENOENT;

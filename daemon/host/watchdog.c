@@ -13,9 +13,9 @@
 #define STRIKES_TO_SET_ASIDE 2
 #define MAX_SUSPECTS 4096
 
-/* Each field has one writer. Relaxed order is enough: the parent acts only on what stays unchanged. */
+/* Each counter has one writer. Relaxed order is enough: the parent acts only on what stays unchanged. */
 static struct watchdog_page {
-    _Atomic uint64_t beats;
+    _Atomic uint64_t beats, losses;
     struct {
         _Alignas(64) _Atomic uint64_t file, changes;
     } posts[WATCHDOG_POSTS];
@@ -53,13 +53,27 @@ void watchdog_parsing(enum watchdog_post post, uint64_t identity)
     count(&page->posts[post].changes);
 }
 
+void watchdog_note_losses(uint64_t count)
+{
+    if (page)
+        page->losses = count;
+}
+
+uint64_t watchdog_losses(void)
+{
+    return page ? page->losses : 0;
+}
+
 void watchdog_begin(void)
 {
+    uint64_t losses = watchdog_losses();
+
     if (page)
         munmap(page, sizeof(*page));
     page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         page = NULL;
+    watchdog_note_losses(losses);
 }
 
 struct watchdog_reading watchdog_read(void)

@@ -18,6 +18,10 @@ uint64_t watchdog_file_identity(int fd);
 void watchdog_beat(void);
 void watchdog_parsing(enum watchdog_post post, uint64_t identity);
 
+/* Samples that were lost while the store could not be written. The count passes from child to child. */
+void watchdog_note_losses(uint64_t count);
+uint64_t watchdog_losses(void);
+
 /* For the parent. Begin before each fork. */
 void watchdog_begin(void);
 

@@ -3,12 +3,14 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "model/problem.h"
 #include "segment/folder.h"
 
 #define LOCK_ATTEMPTS 100
 
 struct open_segment {
+    const char *folder;
     char *stem;
     struct segment head; /* what the file starts with */
     int lock;
@@ -26,6 +28,7 @@ struct open_segment *open_segment_create(const char *folder, const param_list *l
     struct segment *head = &segment->head;
 
     segment->stem = segment_new_stem(folder, info->sequence, wall_time);
+    segment->folder = folder;
     segment->lock = -1;
     segment->durable = durable;
     head->info = *info;
@@ -50,6 +53,11 @@ static int create_file(struct open_segment *segment, struct error *error)
 {
     AUTO_FREE char *path = segment_path(segment->stem, SUFFIX_OPEN);
 
+    /* Someone may have deleted it, to start afresh. */
+    int r = file_make_folder(segment->folder, 0700);
+    if (r < 0)
+        return error_set(error, r, "cannot create the store %s: %s", segment->folder, strerror(-r));
+
     /* A keeper that comes upon the new lock file may hold it for a moment. */
     for (int attempt = 0; segment->lock < 0 && attempt < LOCK_ATTEMPTS; attempt++) {
         segment->lock = segment_lock(segment->stem);
@@ -60,7 +68,7 @@ static int create_file(struct open_segment *segment, struct error *error)
     if (segment->lock < 0)
         return error_set(error, segment->lock, "cannot create %s: %s", path, strerror(-segment->lock));
 
-    int r = segment_save(segment->stem, SUFFIX_OPEN, &segment->head, error);
+    r = segment_save(segment->stem, SUFFIX_OPEN, &segment->head, error);
     if (r == 0)
         r = segment_appender_open(path, segment->durable, &segment->appender, error);
     if (r < 0)

@@ -6,7 +6,7 @@
 
 struct open_segment;
 
-/* Borrows the text of info. */
+/* Borrows folder and the text of info. */
 struct open_segment *open_segment_create(const char *folder, const param_list *labels,
                                          const struct segment_info *info, int64_t wall_time, bool durable);
 

@@ -376,8 +376,9 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
     if (r == 0)
         keeper_expect(recorder->keeper, open_segment_size(recorder->file));
 
-    /* A daemon outlasts a full disk, but a store that it may not write is a mistake to report. */
-    if (r < 0 && !recorder->options.title && (r == -ENOSPC || r == -EDQUOT || r == -EIO)) {
+    /* A daemon outlasts a full disk, but a new store that it may not write is a mistake to report. */
+    if (r < 0 && !recorder->options.title &&
+        (recorder->options.is_proven || r == -ENOSPC || r == -EDQUOT || r == -EIO)) {
         writer_commit(recorder->writer, recorder->file, &(struct segment){0});
         return 0;
     }

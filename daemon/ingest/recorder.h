@@ -29,6 +29,7 @@ struct recorder_options {
     bool has_wall_clock, has_times;
     const char *events; /* this and the next are as covered_events and covered_scope in schema/segment.sql */
     int64_t scope;
+    bool is_proven;    /* the folder has worked before, so any failure to write it is outlasted */
     bool patient;      /* the source can wait, so nothing is shed when the store falls behind */
     bool scratch;      /* the folder will not outlast the process, so nothing is synced or sealed */
     int64_t time_unit; /* times are rounded down to this, which makes them smaller to store */

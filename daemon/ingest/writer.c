@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/worker.h"
+#include "host/watchdog.h"
 
 /* Attempts come as often as commits. A full disk gets any number, since another file would do no better. */
 #define MAX_ATTEMPTS 60
@@ -43,6 +44,13 @@ static void note_outcome(struct writer *writer, const struct error *failure)
     pthread_mutex_unlock(&writer->lock);
 }
 
+static void change_unstored_losses(struct writer *writer, int64_t change)
+{
+    pthread_mutex_lock(&writer->lock);
+    watchdog_note_losses(writer->unstored_losses += (uint64_t)change);
+    pthread_mutex_unlock(&writer->lock);
+}
+
 static void add_to_totals(struct writer *writer, const struct segment *rows, uint64_t samples)
 {
     pthread_mutex_lock(&writer->lock);
@@ -66,7 +74,7 @@ static int write_rows(struct writer *writer, struct commit *commit)
     int r = open_segment_commit(commit->file, &commit->rows, &error);
     commit->rows.problems.count = problem_count;
     if (r == 0) {
-        writer->unstored_losses -= losses;
+        change_unstored_losses(writer, -(int64_t)losses);
         add_to_totals(writer, &commit->rows, open_segment_samples(commit->file) - samples);
     }
     keeper_expect(writer->keeper, open_segment_size(commit->file) - size);
@@ -132,6 +140,7 @@ struct writer *writer_create(struct keeper *keeper)
 
     writer->worker = worker_create("perfconv-writer");
     writer->keeper = keeper;
+    writer->unstored_losses = watchdog_losses();
     pthread_mutex_init(&writer->lock, NULL);
     return writer;
 }
@@ -197,7 +206,7 @@ bool writer_is_working(struct writer *writer, struct error *error)
 
 void writer_count_losses(struct writer *writer, uint64_t count)
 {
-    writer->unstored_losses += count;
+    change_unstored_losses(writer, (int64_t)count);
     pthread_mutex_lock(&writer->lock);
     writer->totals.problems[PROBLEM_STORE_FAILED] += count;
     pthread_mutex_unlock(&writer->lock);

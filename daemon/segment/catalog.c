@@ -150,8 +150,11 @@ static int list_files(const struct catalog *catalog, struct folder_listing *ret,
 {
     struct stat status;
 
-    if (!catalog->is_file)
-        return folder_list(catalog->path, ret, error);
+    if (!catalog->is_file) {
+        int r = folder_list(catalog->path, ret, error);
+
+        return r == -ENOENT && catalog->is_live ? 0 : r; /* its next segment makes it again */
+    }
     if (stat(catalog->path, &status) < 0 || !S_ISREG(status.st_mode))
         return error_set(error, -ENOENT, "cannot read %s: it is neither a store's folder nor a segment",
                          catalog->path);

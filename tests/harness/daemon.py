@@ -63,6 +63,12 @@ class Daemon(Source):
         self.log_file.seek(0)
         return self.log_file.read().decode(errors="replace")
 
+    def reload(self, timeout=TIMEOUT_SECONDS):
+        """Returns once the new child is sampling."""
+        done = self.log().count("new settings are in effect")
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.log().count("new settings are in effect") > done, "the reload", timeout)
+
     def stop(self, signal_number=signal.SIGTERM):
         self.process.send_signal(signal_number)
         try:

@@ -88,9 +88,9 @@ static void attach(struct jit_code *code, struct jit_file *file, int fd)
 {
     if (fd >= 0) {
         jit_file_attach(file, fd);
-    } else if (fd == -ETIMEDOUT && !code->was_late) {
+    } else if ((fd == -ETIMEDOUT || fd == -EMFILE) && !code->was_late) {
         code->was_late = true;
-        count(code, PROBLEM_FILE_NOT_ANSWERING, file, 1);
+        count(code, fd == -EMFILE ? PROBLEM_OUT_OF_DESCRIPTORS : PROBLEM_FILE_NOT_ANSWERING, file, 1);
     } else if ((fd == -EPERM || fd == -EACCES) && !code->refused) {
         code->refused = true;
         count(code, PROBLEM_JIT_MAP_REFUSED, file, 1);
