@@ -163,7 +163,8 @@ static const char *same_files(const char *const *paths)
     for (size_t i = 0; i < count; i++) {
         size_t first = 0;
 
-        while (moved_files_identify(&moved, paths[first] + 1) != moved_files_identify(&moved, paths[i] + 1))
+        while (first < i &&
+               moved_files_identify(&moved, paths[first] + 1) != moved_files_identify(&moved, paths[i] + 1))
             first++;
         letters[i] = (char)('a' + first);
     }

@@ -70,7 +70,7 @@ void flame_boxes_prune(struct flame_boxes *boxes, size_t most_nodes, uint32_t om
 
         if (ranks.items[old] > threshold)
             node = trie_child(&kept.nodes, node, link.label);
-        else if (node == 0 || trie_node(&kept.nodes, node).label != omitted)
+        else if (link.parent == 0 || ranks.items[link.parent] > threshold)
             node = trie_child(&kept.nodes, node, omitted);
         vector_push(&renumbered, node);
         for (enum side side = 0; side < SIDE_COUNT; side++)
