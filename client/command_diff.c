@@ -137,14 +137,19 @@ static bool fails_gate(const json_t *reply, const json_t *change, double percent
            rise > percent / 100 * json_number_of(change, "base");
 }
 
-static void find_failures(const json_t *reply, const char *cost, double percent, string_vector *ret)
+static void find_failures(const json_t *reply, bool with_callers, double percent, string_vector *ret)
 {
     const json_t *rows = json_object_get(reply, "rows");
     CLEANUP(string_vector_free) string_vector functions = {0};
 
     function_names_choose(rows, &functions);
     for (size_t i = 0; i < functions.count && ret->count < MOST_FAILURES_NAMED; i++) {
-        const json_t *change = json_object_get(json_array_get(rows, i), cost);
+        const json_t *row = json_array_get(rows, i);
+        const char *cost = with_callers || (json_number_of(row, "own_rise") > 0 &&
+                                            !fails_gate(reply, json_object_get(row, "self"), percent))
+                               ? "total"
+                               : "self";
+        const json_t *change = json_object_get(row, cost);
 
         if (fails_gate(reply, change, percent))
             vector_push(ret,
@@ -221,9 +226,9 @@ static int compare(struct source *source, struct request *request, const struct 
     if (r < 0)
         return r;
     if (settings->gate >= 0)
-        find_failures(reply, "self", settings->gate, &failures);
+        find_failures(reply, false, settings->gate, &failures);
     if (settings->gate >= 0 && failures.count == 0) /* or every caller would be named as well */
-        find_failures(reply, "total", settings->gate, &failures);
+        find_failures(reply, true, settings->gate, &failures);
 
     json_t *rows = json_object_get(reply, "rows");
     while (settings->rows > 0 && json_array_size(rows) > settings->rows)

@@ -35,11 +35,12 @@ static json_t *make_row(const void *context, size_t index)
     const struct diff_row *row = &comparison->diff.rows.items[index];
     const struct function *function = row->match.function;
 
-    return json_pack("{s:o, s:o, s:s, s:o, s:o, s:o, s:o}", "name", json_text(row->match.name), "full_name",
-                     json_text(row->match.full_name), "kind", code_kind_name(function->kind), "binary",
-                     json_text(function->binary->name), "file", json_text(function->file), "self",
+    return json_pack("{s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o}", "name", json_text(row->match.name),
+                     "full_name", json_text(row->match.full_name), "kind", code_kind_name(function->kind),
+                     "binary", json_text(function->binary->name), "file", json_text(function->file), "self",
                      describe_change(comparison->event, &row->self), "total",
-                     describe_change(comparison->event, &row->total));
+                     describe_change(comparison->event, &row->total), "own_rise",
+                     json_weight(comparison->event, row->own_rise));
 }
 
 static json_t *describe_side(const struct cursor *cursor, const struct cost *whole)

@@ -189,6 +189,31 @@ void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject,
     }
 }
 
+void cost_tree_sum_own(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *rows)
+{
+    CLEANUP(u32_vector_free) u32_vector owners = {0}; /* by node: the innermost subject of a runtime, or 0 */
+    bool has_runtimes = false;
+
+    VECTOR_FOREACH(subject, &tree->subjects)
+        has_runtimes |= code_kind_is_of_runtime(subject->function->kind);
+    if (!has_runtimes) {
+        VECTOR_FOREACH(row, rows)
+            row->own = row->self;
+        return;
+    }
+
+    vector_push(&owners, 0);
+    for (uint32_t node = 1; node <= call_tree_count(&tree->calls); node++) {
+        uint32_t subject = call_tree_label(&tree->calls, node);
+        uint32_t owner = code_kind_is_of_runtime(tree->subjects.items[subject - 1].function->kind)
+                             ? subject
+                             : owners.items[call_tree_parent(&tree->calls, node)];
+
+        vector_push(&owners, owner);
+        cost_add(&vector_at(rows, row_of_subject[(owner ?: subject) - 1])->own, &tree->self.items[node]);
+    }
+}
+
 void cost_tree_free(struct cost_tree *tree)
 {
     vector_free(&tree->subjects);

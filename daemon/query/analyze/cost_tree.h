@@ -52,6 +52,10 @@ struct cost_tree {
 
 struct cost_row {
     struct cost self, total;
+
+    /* As self, but native code that a runtime's function calls counts as that function. An interpreter does
+     * most of its work in native functions that all scripts share, whose costs say little about any one. */
+    struct cost own;
 };
 
 typedef VECTOR(struct cost_row) cost_rows;
@@ -61,6 +65,9 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
 
 /* row_of_subject, indexed like subjects, lets several share a row; with NULL each has that of its index. */
 void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret);
+
+/* After that, for a tree by function: fills in own. */
+void cost_tree_sum_own(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *rows);
 
 void cost_tree_free(struct cost_tree *tree);
 void cost_rows_free(cost_rows *rows);

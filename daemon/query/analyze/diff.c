@@ -28,6 +28,10 @@
 #define USUAL_SPREAD 0.28
 #define MOST_SURPRISE 2.5
 
+/* A native function comes before a runtime's function that may have called it only if it rose this many times
+ * as much, as it does when it is what got slower for many callers. */
+#define PREFERENCE_FOR_RUNTIMES 2
+
 typedef VECTOR(struct cost_pair) pair_vector;
 
 static void pair_vector_free(pair_vector *pairs)
@@ -61,7 +65,7 @@ static int compare_evidence(const void *a, const void *b)
     return COMPARE(significance_evidence(b), significance_evidence(a));
 }
 
-/* The self costs that tell of the common factor, strongest first. The kernel's vary with the load, and count
+/* The own costs that tell of the common factor, strongest first. The kernel's vary with the load, and count
  * only if there are no others. */
 static void find_voters(const struct diff *diff, const struct cost_pair *pairs, pair_vector *ret)
 {
@@ -179,7 +183,7 @@ static struct change judge_change(const struct judge *judge, const struct cost_p
 /* Lower comes first. */
 static int rank(const struct diff_row *row)
 {
-    if (row->self.verdict == VERDICT_HIGHER)
+    if (row->self.verdict == VERDICT_HIGHER || row->own_rise > 0)
         return 0;
     if (row->self.verdict == VERDICT_LOWER)
         return 2;
@@ -192,7 +196,7 @@ static double size_of_change(const struct diff_row *row, bool total)
 {
     const struct change *change = total ? &row->total : &row->self;
 
-    return fabs(change->current - change->base);
+    return fmax(fabs(change->current - change->base), row->own_rise * PREFERENCE_FOR_RUNTIMES);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -214,24 +218,31 @@ static int compare_rows(const void *left, const void *right)
     return strcmp(a->match.full_name, b->match.full_name);
 }
 
-/* The self cost of each match, and then the total cost of each. */
+/* The self cost of each match, then the total cost of each, and then the own cost of each. */
 static void pair_costs(struct diff *diff, const struct cost_tree trees[static SIDE_COUNT], pair_vector *ret)
 {
-    CLEANUP(cost_rows_free) cost_rows base = {0}, current = {0};
+    cost_rows rows[SIDE_COUNT] = {0};
     size_t count = diff->matching.matches.count;
+    const struct cost *wholes = diff->wholes;
 
-    cost_tree_sum(&trees[SIDE_BASE], diff->matching.match_of_subject[SIDE_BASE].items, &base);
-    cost_tree_sum(&trees[SIDE_CURRENT], diff->matching.match_of_subject[SIDE_CURRENT].items, &current);
-    vector_at(ret, 2 * count);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        cost_tree_sum(&trees[side], diff->matching.match_of_subject[side].items, &rows[side]);
+        cost_tree_sum_own(&trees[side], diff->matching.match_of_subject[side].items, &rows[side]);
+    }
+    vector_at(ret, 3 * count);
     for (size_t i = 0; i < count; i++) {
-        const struct cost_row *before = vector_at(&base, i), *after = vector_at(&current, i);
+        const struct cost_row *before = vector_at(&rows[SIDE_BASE], i),
+                              *after = vector_at(&rows[SIDE_CURRENT], i);
 
         ret->items[i] =
-            (struct cost_pair){before->self, after->self, trees[SIDE_BASE].whole, trees[SIDE_CURRENT].whole};
-        ret->items[count + i] = ret->items[i];
-        ret->items[count + i].base = before->total;
-        ret->items[count + i].current = after->total;
+            (struct cost_pair){before->self, after->self, wholes[SIDE_BASE], wholes[SIDE_CURRENT]};
+        ret->items[count + i] =
+            (struct cost_pair){before->total, after->total, wholes[SIDE_BASE], wholes[SIDE_CURRENT]};
+        ret->items[2 * count + i] =
+            (struct cost_pair){before->own, after->own, wholes[SIDE_BASE], wholes[SIDE_CURRENT]};
     }
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        cost_rows_free(&rows[side]);
 }
 
 /* A total is no test of its own if it is the self cost over again, or is all there is. */
@@ -277,11 +288,22 @@ static int read_sides(struct cursor *const cursors[static SIDE_COUNT], struct di
     if (r >= 0) {
         matching_build(trees, &diff->matching);
         pair_costs(diff, trees, pairs);
-        ret->common_factor = common_factor(diff, pairs->items, diff->matching.matches.count, diff->scale);
+
+        size_t count = diff->matching.matches.count;
+        ret->common_factor = common_factor(diff, pairs->items + 2 * count, count, diff->scale);
     }
     for (enum side side = 0; side < SIDE_COUNT; side++)
         cost_tree_free(&trees[side]);
     return r;
+}
+
+static double find_own_rise(const struct diff_row *row, const struct cost_pair *own, double scale)
+{
+    double rise = own->current.weight - own->base.weight * scale;
+
+    if (!code_kind_is_of_runtime(row->match.function->kind) || row->total.verdict != VERDICT_HIGHER)
+        return 0;
+    return rise >= (row->total.current - row->total.base) / 2 ? rise : 0;
 }
 
 /* Makes the rows anew. Returns whether any change is put down to drift. */
@@ -295,8 +317,9 @@ static bool judge_rows(const struct judge *judge, const struct cost_pair *pairs,
         const struct cost_pair *self = &pairs[i], *total = &pairs[count + i];
         struct match match = diff->matching.matches.items[i];
         struct diff_row row = {i, match, judge_change(judge, self, match.function->binary->kernel),
-                               judge_change(judge, total, true)};
+                               judge_change(judge, total, true), 0};
 
+        row.own_rise = find_own_rise(&row, &pairs[2 * count + i], diff->scale);
         has_drift |= row.self.verdict == VERDICT_DRIFT || row.total.verdict == VERDICT_DRIFT;
         if (total->base.weight > 0 || total->current.weight > 0)
             vector_push(&diff->rows, row);

@@ -42,6 +42,10 @@ struct diff_row {
     size_t index; /* in matching.matches */
     struct match match;
     struct change self, total;
+
+    /* For a runtime's function whose total rose significantly: the rise of its own cost (see struct
+     * cost_row), if that is most of it. Otherwise 0. */
+    double own_rise;
 };
 
 /* It points into both cursors. */
@@ -49,7 +53,8 @@ struct diff {
     enum normalization per;         /* the one that was used */
     double scale;                   /* what the base was multiplied by */
     struct cost wholes[SIDE_COUNT]; /* not scaled */
-    VECTOR(struct diff_row) rows;   /* those with a higher self cost first, then other significant ones */
+    VECTOR(struct diff_row)
+    rows; /* those with a higher self cost or an own rise first, then other significant ones */
     struct matching matching;
 };
 
