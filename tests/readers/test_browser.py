@@ -1,5 +1,6 @@
 """The page of `perfconvctl ui` and the flamegraph format's, in Chromium."""
 
+import colorsys
 import gzip
 import re
 from itertools import groupby
@@ -10,6 +11,7 @@ import pytest
 
 from harness import BUILD, Stacks, Store, marked_line, public_folder, require_root, run, wait_until
 from harness.browser import Browser, Keys
+from harness.deployment import deploy
 from harness.replay import replay
 from harness.ui import MARKUP_FUNCTION, MARKUP_THREAD, FlameGraph, Ui
 
@@ -169,6 +171,20 @@ def test_a_gap_is_drawn_as_one_and_no_bar_is_a_false_dip(browser, folder):
     assert spoken.count("not sampling") / len(spoken) == pytest.approx(2 / 3, abs=0.01)
     assert all(float(text) == pytest.approx(2, abs=0.02) for text in spoken if text != "not sampling")
     assert shades > 1, "the gap is not hatched"
+
+
+def test_each_kind_of_code_has_the_colour_that_the_legend_gives(browser, record, folder):
+    browser.open(record(*deploy(folder / "app")).export_to(folder / "page.html", "flamegraph").as_uri())
+    assert browser.texts(".kinds > span") == ["Python", "native", "kernel"]
+
+    def hue(swatch):
+        colour = browser.find(swatch).value_of_css_property("background-color")
+        return 360 * colorsys.rgb_to_hls(*map(int, re.findall(r"\d+", colour)[:3]))[0]
+
+    python, native = (hue(f".kinds > :nth-child({place}) .swatch") for place in (1, 2))
+    assert abs(python - native) > 60
+    assert hue('td[title^="run (jobs.py)"] .swatch') == pytest.approx(python, abs=14)
+    assert hue('td[title^="Py_BytesMain"] .swatch') == pytest.approx(native, abs=14)
 
 
 def test_parameters_that_the_page_does_not_know_reach_the_daemon(browser, day):

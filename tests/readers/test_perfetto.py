@@ -4,6 +4,7 @@ import json
 import re
 
 from harness import BUILD, PROGRAMS, ROOT, Stacks, marked_line, require, run, unavailable
+from harness.deployment import deploy
 
 TRACE_PROCESSOR = BUILD / "perfetto"
 COMPLAINTS = "SELECT name FROM stats WHERE value > 0 AND (severity = 'error' OR name LIKE '%skipped%')"
@@ -80,3 +81,11 @@ def test_the_trace_processor_sees_hostile_thread_names_as_text(compile_program, 
                     "SELECT 'name ' || coalesce(name, '') FROM perf_sample JOIN thread USING (utid)")
     assert len(names) == store.folded().total()
     assert {"name semi;colon", "name two_lines 7", "name bad??", "name żółw 🐢"} <= set(names)
+
+
+def test_the_functions_of_scripts_are_named_with_their_files(record, folder):
+    store = record(*deploy(folder / "app"))
+    [rows] = query(store.export_to(folder / "cpu.pftrace", "perfetto"), STACKS)
+
+    assert sum(";run (jobs.py)" in row for row in rows) > 300
+    assert without_comm(Stacks.parse("\n".join(rows))) == without_comm(folded_without_kernel_marks(store))

@@ -3,6 +3,7 @@
 import re
 
 from harness import PROGRAMS, Stacks, marked_line, require, run
+from harness.deployment import deploy
 
 
 def pprof(path, *options):
@@ -24,6 +25,14 @@ def test_pprof_sees_the_stacks_of_the_folded_export(three_to_one, folder):
     expected = Stacks.parse(three_to_one.export("folded").decode().replace("_[k]", ""))
     assert expected.share("main", "heavy", "inlined") > 0.6
     assert traces(three_to_one.export_to(folder / "cpu.pprof", "pprof")) == expected
+
+
+def test_pprof_leaves_the_names_of_scripts_alone_and_can_tell_their_files(record, folder):
+    profile = record(*deploy(folder / "app")).export_to(folder / "cpu.pprof", "pprof")
+    report = run(require("go"), "tool", "pprof", "-top", "-filefunctions", "-nodefraction=0", profile).stdout
+
+    assert set(re.findall(rf"  (\S+) {folder}/app/(\S+)$", report, re.MULTILINE)) >= {
+        ("<module>", "main.py"), ("run", "cart/jobs.py"), ("run", "mail/jobs.py")}
 
 
 def test_pprof_sees_lines_inlines_and_the_program(three_to_one, folder, compile_program):
