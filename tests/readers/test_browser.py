@@ -92,7 +92,7 @@ def test_the_keyboard_alone_finds_it_too(browser, day):
     browser.type("g", Keys.DOWN, Keys.DOWN)
     assert browser.text("#tooltip strong") == "main"
     browser.type(Keys.UP, Keys.ENTER)
-    assert browser.point(1, across=0.98)[0] == "spiker"
+    wait_until(lambda: browser.point(1, across=0.98)[0] == "spiker", "the zoom, which is animated")
 
 
 def test_the_address_holds_the_state_but_not_the_token(browser, day):
