@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/time_text.h"
 #include "client/arguments.h"
 #include "client/hint.h"
@@ -32,9 +33,14 @@ struct recording {
     uint64_t pid; /* 0 for a command */
     int64_t duration;
     json_int_t run;
-    json_int_t lost_before;  /* by earlier runs */
+    json_t *status_before;   /* which has the losses of earlier runs */
     const char *heap_socket; /* or NULL */
 };
+
+static void recording_free(struct recording *recording)
+{
+    json_decref(recording->status_before);
+}
 
 static int read_options(const struct arguments *arguments, struct recording *ret, struct error *error)
 {
@@ -96,9 +102,37 @@ static int get_status(struct source *source, json_t **ret, struct error *error)
     return source_get_json(source, &(struct request){.path = "/v1/status"}, false, ret, error);
 }
 
-static json_int_t lost_samples(const json_t *status)
+/* The sum over the rows of a cause, from the given one on. */
+static json_int_t count_cause(const json_t *problems, size_t first, const char *cause)
 {
-    return json_integer_value(json_object_get(json_object_get(status, "samples"), "lost"));
+    json_int_t count = 0;
+
+    for (size_t i = first; i < json_array_size(problems); i++) {
+        const json_t *problem = json_array_get(problems, i);
+
+        if (text_equal(json_string_value(json_object_get(problem, "cause")) ?: "", cause))
+            count += json_integer_value(json_object_get(problem, "count"));
+    }
+    return count;
+}
+
+static void warn_of_losses(const json_t *status_before, const json_t *status)
+{
+    const json_t *before = json_object_get(status_before, "problems"),
+                 *problems = json_object_get(status, "problems");
+
+    for (size_t i = 0; i < json_array_size(problems); i++) {
+        const char *kind, *cause, *explanation, *remedy;
+
+        if (json_unpack(json_array_get(problems, i), "{s:s, s:s, s:s, s:s}", "kind", &kind, "cause", &cause,
+                        "explanation", &explanation, "remedy", &remedy) < 0 ||
+            !text_equal(kind, "lost") || count_cause(problems, i + 1, cause) > 0)
+            continue;
+
+        json_int_t count = count_cause(problems, 0, cause) - count_cause(before, 0, cause);
+        if (count > 0)
+            log_warning("%lld samples were lost (%s): %s; %s", count, cause, explanation, remedy);
+    }
 }
 
 /* Returns once sampling has begun. */
@@ -111,7 +145,7 @@ static int start_sampling(struct recording *recording, const struct target *targ
     if (r >= 0)
         r = get_status(source, &status, error);
     recording->run = json_integer_value(json_object_get(status, "run"));
-    recording->lost_before = lost_samples(status);
+    recording->status_before = json_incref(status);
     return r;
 }
 
@@ -160,9 +194,7 @@ static int report_run(const struct recording *recording, struct error *error)
         r = source_get_json(&source, &request, false, &runs, error);
     if (r < 0 && r != -ENODATA)
         return r;
-    if (lost_samples(status) > recording->lost_before)
-        log_warning("%lld samples were lost; `perfconvctl status` on this store says why",
-                    lost_samples(status) - recording->lost_before);
+    warn_of_losses(recording->status_before, status);
     print_hint(recording, json_integer_value(json_object_get(json_array_get(runs, 0), "samples")),
                has_heap_samples(recording, &source, run));
     return 0;
@@ -174,7 +206,7 @@ static int run(const struct arguments *arguments, struct error *error)
     CLEANUP(source_close) struct source source = SOURCE_EMPTY;
     CLEANUP(preload_free) struct preload preload = {0};
     char *const *argv = arguments->operands.items;
-    struct recording recording;
+    CLEANUP(recording_free) struct recording recording = {0};
     int status = 0, r = read_options(arguments, &recording, error);
 
     if (r == 0)

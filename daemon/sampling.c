@@ -34,17 +34,17 @@ struct sampling {
     int64_t poll_timer_due;
 };
 
-static int64_t drain(struct sampling *sampling)
+static int64_t drain(struct sampling *sampling, bool for_reading)
 {
     if (sampling->heap)
         heap_source_poll(sampling->heap, sampling->drained);
-    return sampling->drained = collector_drain(sampling->collector);
+    return sampling->drained = collector_drain(sampling->collector, for_reading);
 }
 
 /* Also stores that sampling, and the heap's live blocks, have lasted until now. */
 static void drain_for_reading(struct sampling *sampling)
 {
-    int64_t now = drain(sampling);
+    int64_t now = drain(sampling, true);
 
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
     recorder_cover(sampling->recorder, now);
@@ -86,14 +86,14 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
     (void)fd;
     (void)what;
-    drain(sampling);
+    drain(sampling, false);
     schedule_poll(sampling);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
-    int64_t now = drain(sampling);
+    int64_t now = drain(sampling, false);
 
     (void)fd;
     (void)what;

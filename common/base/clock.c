@@ -30,6 +30,11 @@ int64_t clock_of_process(uint32_t pid)
     return used.tv_sec * SECOND + used.tv_nsec;
 }
 
+int64_t clock_of_thread(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 int64_t clock_time_asleep(void)
 {
     return read_clock(CLOCK_BOOTTIME) - clock_monotonic();

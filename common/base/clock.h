@@ -16,6 +16,9 @@ int64_t clock_wall(void);
 /* The CPU time of a process with all its threads, past and present; -1 if there is no such process. */
 int64_t clock_of_process(uint32_t pid);
 
+/* That of the calling thread. */
+int64_t clock_of_thread(void);
+
 /* How long the machine has slept since it started, which monotonic time leaves out. */
 int64_t clock_time_asleep(void);
 

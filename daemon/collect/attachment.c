@@ -11,7 +11,21 @@
 /* How often to start over when a process makes threads while its threads are being attached to. */
 #define ATTACH_ATTEMPTS 5
 
-typedef VECTOR(int) fd_vector;
+/* Stands for an index into the plan's events. */
+#define NOT_SAMPLING SIZE_MAX
+
+struct event_fd {
+    int fd;
+    size_t event;
+};
+
+typedef VECTOR(struct event_fd) fd_vector;
+
+/* What read() gives. */
+struct event_reading {
+    uint64_t count;
+    uint64_t lost; /* only with PERF_FORMAT_LOST */
+};
 
 struct cpu_events {
     fd_vector fds;
@@ -23,29 +37,50 @@ struct attachment {
     struct attachment_plan plan;
     fd_vector thread_fds;
     struct cpu_events *cpus;
+    uint64_t lost_by_closed; /* samples of events that are no longer open */
 };
 
 static void close_from(fd_vector *fds, size_t first)
 {
     while (fds->count > first)
-        close(fds->items[--fds->count]);
+        close(fds->items[--fds->count].fd);
 }
 
 static void enable_all(const fd_vector *fds)
 {
-    VECTOR_FOREACH(fd, fds)
-        (void)ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+    VECTOR_FOREACH(opened, fds)
+        (void)ioctl(opened->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* It includes the threads that inherited the event, living or not. */
+static struct event_reading read_event(int fd)
+{
+    struct event_reading reading = {0};
+
+    return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct event_reading){0};
+}
+
+static uint64_t count_lost(const fd_vector *fds)
+{
+    uint64_t lost = 0;
+
+    VECTOR_FOREACH(opened, fds)
+        if (opened->event != NOT_SAMPLING)
+            lost += read_event(opened->fd).lost;
+    return lost;
 }
 
 /* -ESRCH if the thread has ended, and -ENODEV if the CPU is offline; neither has a message. */
-static int open_event(struct perf_event_attr attributes, const char *name, const struct event_target *target,
-                      fd_vector *fds, struct error *error)
+static int open_event(const struct attachment_plan *plan, size_t event, struct perf_event_attr attributes,
+                      const struct event_target *target, fd_vector *fds, struct error *error)
 {
+    const char *name = plan->events[event == NOT_SAMPLING ? 0 : event].name;
+
     attributes.inherit = target->tid > 0;
 
     int fd = host_open_event(&attributes, target);
     if (fd >= 0)
-        vector_push(fds, fd);
+        vector_push(fds, (struct event_fd){fd, event});
     if (fd >= 0 || fd == -ESRCH || (fd == -ENODEV && attributes.type == PERF_TYPE_SOFTWARE))
         return fd;
     return refusal_explain(fd, name, &attributes, target, error);
@@ -55,7 +90,7 @@ static int attach_target(const struct attachment_plan *plan, const struct event_
                          fd_vector *fds, struct error *error)
 {
     int fd =
-        open_event(*process_rings_attributes(plan->process_rings), plan->events[0].name, target, fds, error);
+        open_event(plan, NOT_SAMPLING, *process_rings_attributes(plan->process_rings), target, fds, error);
     if (fd < 0)
         return fd;
 
@@ -67,7 +102,7 @@ static int attach_target(const struct attachment_plan *plan, const struct event_
 
         attributes.disabled = 1;
         backend->prepare(backend, &attributes);
-        fd = open_event(attributes, plan->events[i].name, target, fds, error);
+        fd = open_event(plan, i, attributes, target, fds, error);
         if (fd < 0)
             return fd;
         r = backend->connect(backend, &(struct opened_event){fd, target->cpu, i, target->tid > 0, ring});
@@ -123,8 +158,11 @@ static int attach_process(struct attachment *attachment, uint32_t pid, struct er
     }
 }
 
-static void detach_cpu(struct cpu_events *events)
+static void detach_cpu(struct attachment *attachment, int cpu)
 {
+    struct cpu_events *events = &attachment->cpus[cpu];
+
+    attachment->lost_by_closed += count_lost(&events->fds);
     close_from(&events->fds, 0);
     closep(&events->witness);
     events->witness_time = 0;
@@ -141,7 +179,7 @@ static int attach_cpu(struct attachment *attachment, int cpu, struct error *erro
         if (r == 0 && cgroup->fd >= 0)
             r = attach_target(plan, &(struct event_target){cpu, -1, cgroup->fd}, &events->fds, error);
     if (r < 0) {
-        detach_cpu(events);
+        detach_cpu(attachment, cpu);
         return r == -ENODEV ? 0 : r;
     }
 
@@ -189,11 +227,30 @@ void attachment_destroy(struct attachment *attachment)
     close_from(&attachment->thread_fds, 0);
     vector_free(&attachment->thread_fds);
     for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
-        detach_cpu(&attachment->cpus[cpu]);
+        detach_cpu(attachment, cpu);
         vector_free(&attachment->cpus[cpu].fds);
     }
     free(attachment->cpus);
     free(attachment);
+}
+
+uint64_t attachment_count(const struct attachment *attachment, size_t event)
+{
+    uint64_t count = 0;
+
+    VECTOR_FOREACH(opened, &attachment->thread_fds)
+        if (opened->event == event)
+            count += read_event(opened->fd).count;
+    return count;
+}
+
+uint64_t attachment_count_lost(const struct attachment *attachment)
+{
+    uint64_t lost = attachment->lost_by_closed + count_lost(&attachment->thread_fds);
+
+    for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++)
+        lost += count_lost(&attachment->cpus[cpu].fds);
+    return lost;
 }
 
 static bool events_are_alive(struct cpu_events *events)
@@ -219,7 +276,7 @@ bool attachment_follow_cpus(struct attachment *attachment)
 
         if (events_are_alive(events))
             continue;
-        detach_cpu(events);
+        detach_cpu(attachment, cpu);
         if (attach_cpu(attachment, cpu, &error) < 0)
             log_warning("CPU %d: %s", cpu, error.message);
         opened |= events->fds.count > 0;
@@ -230,5 +287,5 @@ bool attachment_follow_cpus(struct attachment *attachment)
 void attachment_close_cpus(struct attachment *attachment)
 {
     for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++)
-        detach_cpu(&attachment->cpus[cpu]);
+        detach_cpu(attachment, cpu);
 }

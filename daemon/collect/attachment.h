@@ -21,6 +21,12 @@ int attachment_create(const struct attachment_plan *plan, struct attachment **re
 void attachment_enable(struct attachment *attachment);
 void attachment_destroy(struct attachment *attachment);
 
+/* What one of the plan's events has counted in the scope's pids and their later children. */
+uint64_t attachment_count(const struct attachment *attachment, size_t event);
+
+/* The samples that have not fitted into perf's rings; 0 before Linux 6.0. */
+uint64_t attachment_count_lost(const struct attachment *attachment);
+
 /* Events of a cgroup or the host die when their CPU goes offline. This opens them where they are missing, and
  * returns whether it opened any. They then wait for attachment_enable(). */
 bool attachment_follow_cpus(struct attachment *attachment);

@@ -14,6 +14,11 @@ struct backend_options {
     unsigned samples_per_second; /* expected of one busy CPU, all events together */
     int cpu_count;               /* those that could ever be online */
     struct scope *scope;
+
+    /* For losses that no record tells of. count_lost() takes the sink's context; see attachment_count_lost().
+     */
+    struct record_sink losses;
+    uint64_t (*count_lost)(void *context);
 };
 
 /* An event that has been opened, but not enabled. */

@@ -9,6 +9,8 @@
 #include "collect/attachment.h"
 #include "collect/event_plan.h"
 #include "collect/procfs.h"
+#include "collect/shortfall.h"
+#include "collect/thread_pins.h"
 
 /* Slewing moves both clocks alike, so a larger change of their difference is a step. */
 #define CLOCK_STEP MILLISECOND
@@ -26,6 +28,8 @@ struct collector {
     struct backend *bpf, *perf;        /* either may be NULL */
     VECTOR(struct backend *) backends; /* by event */
     struct attachment *attachment;
+    struct thread_pins pins;
+    struct shortfall *shortfall; /* or NULL */
 
     struct record_sink sink;
     uint32_t waiting_command;
@@ -36,6 +40,32 @@ struct collector {
 static void add_note(struct collector *collector, const char *text)
 {
     buffer_printf(&collector->note, "%s%s", collector->note.size > 0 ? "; " : "", text);
+}
+
+static void filter_record(void *context, const struct record *record)
+{
+    struct collector *collector = context;
+
+    /* Pid 0 is the idle task, or a process outside the daemon's PID namespace. */
+    if (record->pid == 0 && record->type != RECORD_LOST && record->type != RECORD_GAP &&
+        record->type != RECORD_KERNEL_CODE)
+        return;
+    if (record->pid == collector->waiting_command) {
+        if (record->type == RECORD_SAMPLE || record->type == RECORD_BLOCKED || record->type == RECORD_WAITED)
+            return;
+        if (record->type == RECORD_COMM && record->comm.exec)
+            collector->waiting_command = 0;
+    }
+    record_deliver(&collector->sink, record);
+    if (collector->scope.pids.count > 0)
+        thread_pins_apply(&collector->pins, record);
+    if (collector->shortfall)
+        shortfall_apply(collector->shortfall, record);
+}
+
+static uint64_t count_lost(void *context)
+{
+    return attachment_count_lost(((const struct collector *)context)->attachment);
 }
 
 /* The kernel runs BPF on a tracepoint for the whole host, whatever the scope; and for a precise event it
@@ -53,6 +83,8 @@ static int create_backend(struct collector *collector, bool bpf, struct error *e
         .samples_per_second = collector->plan.samples_per_second,
         .cpu_count = collector->cpu_count,
         .scope = &collector->scope,
+        .losses = {filter_record, collector},
+        .count_lost = count_lost,
     };
 
     return bpf ? bpf_backend_create(&options, &collector->streams, &collector->bpf, error)
@@ -121,7 +153,8 @@ int collector_create(const struct collector_options *options, struct collector *
         r = scope_open(options->pids, options->cgroups, options->await_cgroups, &collector->scope, error);
     if (r == 0)
         r = process_rings_create(collector->cpu_count, collector->plan.sees_kernel, &collector->streams,
-                                 &collector->sink, &collector->process_rings, error);
+                                 &(struct record_sink){filter_record, collector}, &collector->process_rings,
+                                 error);
     if (r == 0)
         r = create_backends(collector, options, error);
     if (r == 0)
@@ -153,6 +186,8 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
+    shortfall_destroy(collector->shortfall);
+    thread_pins_free(&collector->pins);
     attachment_destroy(collector->attachment);
     if (collector->bpf)
         collector->bpf->destroy(collector->bpf);
@@ -195,31 +230,24 @@ void collector_start(struct collector *collector, const struct record_sink *sink
     if (!collector->attachment)
         return;
     scan_processes(collector, now);
+    collector->shortfall =
+        shortfall_create(&collector->scope, &collector->plan, collector->cpu_count, collector->attachment);
     attachment_enable(collector->attachment);
 }
 
-static void filter_record(void *context, const struct record *record)
+int64_t collector_drain(struct collector *collector, bool for_reading)
 {
-    struct collector *collector = context;
+    if (collector->shortfall)
+        shortfall_read(collector->shortfall, for_reading);
 
-    /* Pid 0 is the idle task, or a process outside the daemon's PID namespace. */
-    if (record->pid == 0 && record->type != RECORD_LOST && record->type != RECORD_KERNEL_CODE)
-        return;
-    if (record->pid == collector->waiting_command) {
-        if (record->type == RECORD_SAMPLE || record->type == RECORD_BLOCKED || record->type == RECORD_WAITED)
-            return;
-        if (record->type == RECORD_COMM && record->comm.exec)
-            collector->waiting_command = 0;
-    }
-    record_deliver(&collector->sink, record);
-}
-
-int64_t collector_drain(struct collector *collector)
-{
     int64_t now = clock_monotonic();
-
     check_clock(collector, now);
     stream_set_drain(&collector->streams, now, &(struct record_sink){filter_record, collector});
+
+    uint64_t missing = collector->shortfall ? shortfall_take(collector->shortfall) : 0;
+    if (missing > 0)
+        record_deliver(&collector->sink,
+                       &(struct record){RECORD_LOST, now, .lost = {LOSS_SHORT_THREADS, missing}});
     return now;
 }
 

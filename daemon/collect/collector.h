@@ -39,8 +39,9 @@ void collector_add_stream(struct collector *collector, struct stream *stream);
 /* Delivers the clock and the running processes, and begins to sample. Copies sink. */
 void collector_start(struct collector *collector, const struct record_sink *sink);
 
-/* Delivers all that happened before the call. Returns that time. */
-int64_t collector_drain(struct collector *collector);
+/* Delivers all that happened before the call, and returns that time. If the store is about to be read, the
+ * count of missing samples is brought up to date too. */
+int64_t collector_drain(struct collector *collector, bool for_reading);
 
 /* Follows CPUs and cgroups that come and go. Call it twice a second, with the time of the last drain. */
 void collector_maintain(struct collector *collector, int64_t now);

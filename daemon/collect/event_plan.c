@@ -29,6 +29,19 @@ static int probe_permission(struct event_plan *plan, struct error *error)
     return 0;
 }
 
+/* From Linux 6.0 on, an event can be asked how many samples it has lost. */
+static uint64_t probe_read_format(void)
+{
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .read_format = PERF_FORMAT_LOST,
+                                         .exclude_kernel = 1,
+                                         .exclude_hv = 1};
+    AUTO_CLOSE int fd = host_open_event(&attributes, &(struct event_target){.cpu = -1, .cgroup_fd = -1});
+
+    return fd >= 0 ? PERF_FORMAT_LOST : 0;
+}
+
 static int add_event(struct event_plan *plan, const char *name, unsigned frequency, struct error *error)
 {
     struct perf_event_attr attributes;
@@ -82,6 +95,10 @@ int event_plan_make(struct event_plan *plan, const struct collector_options *opt
     if (options->frequency > highest)
         return error_set(error, -ERANGE, "cannot sample at %u Hz: kernel.perf_event_max_sample_rate is %ld",
                          options->frequency, highest);
+
+    uint64_t read_format = probe_read_format();
+    VECTOR_FOREACH(attributes, &plan->attributes)
+        attributes->read_format = read_format;
 
     /* Events that can only happen in the kernel are left as they are, to be refused with a reason. */
     VECTOR_FOREACH(attributes, &plan->attributes) {

@@ -20,6 +20,7 @@ struct perf_backend {
     VECTOR(struct perf_ring *) rings; /* by CPU */
     struct hash_map events;           /* the kernel's id for an opened event: its index * 2 + by_pid */
     struct ring_reader reader;
+    uint64_t lost_in_records, lost_reported;
 };
 
 static void prepare(const struct backend *backend, struct perf_event_attr *attributes)
@@ -47,11 +48,41 @@ static int connect_event(struct backend *backend, const struct opened_event *eve
     return perf_ring_attach(perf->rings.items[event->cpu], event->fd);
 }
 
+/* Of all samples lost so far, those that have not been reported. */
+static uint64_t take_unreported(struct perf_backend *perf, uint64_t lost)
+{
+    uint64_t news = lost - MIN(lost, perf->lost_reported);
+
+    perf->lost_reported += news;
+    return news;
+}
+
+/* If no sample follows on that CPU, no record ever counts the loss, so the events are asked. While they are
+ * ahead of the records, only they can tell how much more was lost. */
+static void report_overflow(void *context, int64_t since, int64_t until, bool is_counted)
+{
+    struct perf_backend *perf = context;
+    const struct record_sink *sink = &perf->options.losses;
+
+    (void)until;
+    if (is_counted && perf->lost_in_records == perf->lost_reported)
+        return;
+
+    uint64_t count = take_unreported(perf, perf->options.count_lost(sink->context));
+    if (count > 0)
+        record_deliver(sink, &(struct record){RECORD_LOST, since, .lost = {LOSS_SAMPLES, count}});
+}
+
 static bool accept_record(void *context, struct perf_record *parsed)
 {
     struct perf_backend *perf = context;
     struct sample_record *sample = &parsed->record.sample;
 
+    if (parsed->record.type == RECORD_LOST && parsed->record.lost.what == LOSS_SAMPLES) {
+        perf->lost_in_records += parsed->record.lost.count;
+        parsed->record.lost.count = take_unreported(perf, perf->lost_in_records);
+        return parsed->record.lost.count > 0;
+    }
     if (parsed->record.type != RECORD_SAMPLE)
         return true;
 
@@ -112,6 +143,8 @@ int perf_backend_create(const struct backend_options *options, struct stream_set
     perf->backend = (struct backend){prepare, connect_event, .destroy = destroy};
     perf->options = *options;
     perf->reader.accept = accept_record;
+    perf->reader.overflow = report_overflow;
+    perf->reader.largest_record = PERF_RECORD_MAX_SIZE;
     perf->reader.context = perf;
     prepare(&perf->backend, &perf->reader.layout);
 

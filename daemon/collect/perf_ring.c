@@ -100,8 +100,7 @@ static void pop(struct stream *stream, const struct record_sink *sink)
      * read after this store, or the ring could fill unseen in between. */
     ring->tail += size;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
-    if (reader->overflow)
-        look_for_overflow(ring, ring->tail - size, reader->parsed.record.time);
+    look_for_overflow(ring, ring->tail - size, reader->parsed.record.time);
 }
 
 bool perf_ring_preview(struct perf_ring *ring, ring_visitor visit, void *context)

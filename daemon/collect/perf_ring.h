@@ -13,7 +13,7 @@ struct ring_reader {
     bool (*accept)(void *context, struct perf_record *parsed);
 
     /* The ring was full, so records are missing from since to until. The kernel counts them only in front of
-     * the next record, which may never come; is_counted says whether it has. May be NULL. */
+     * the next record, which may never come; is_counted says whether it has. */
     void (*overflow)(void *context, int64_t since, int64_t until, bool is_counted);
     size_t largest_record;
     void *context;

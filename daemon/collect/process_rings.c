@@ -17,7 +17,7 @@
 struct process_rings {
     struct ring_reader reader;
     VECTOR(struct perf_ring *) rings; /* by CPU */
-    const struct record_sink *gaps;
+    struct record_sink gaps;
     uint64_t counted_early; /* lost records that were reported before the kernel counted them */
 };
 
@@ -46,11 +46,11 @@ static void report_gap(void *context, int64_t since, int64_t until, bool is_coun
 {
     struct process_rings *rings = context;
 
-    record_deliver(rings->gaps, &(struct record){RECORD_GAP, since, .gap = {until}});
+    record_deliver(&rings->gaps, &(struct record){RECORD_GAP, since, .gap = {until}});
     if (is_counted)
         return;
     rings->counted_early++;
-    record_deliver(rings->gaps, &(struct record){RECORD_LOST, since, .lost = {LOSS_PROCESS_RECORDS, 1}});
+    record_deliver(&rings->gaps, &(struct record){RECORD_LOST, since, .lost = {LOSS_PROCESS_RECORDS, 1}});
 }
 
 static void destroy_rings(struct process_rings *rings)
@@ -87,7 +87,7 @@ int process_rings_create(int cpu_count, bool is_privileged, struct stream_set *s
     size_t size = SMALLEST_RING;
     int r;
 
-    rings->gaps = gaps;
+    rings->gaps = *gaps;
     rings->reader.accept = accept_record;
     rings->reader.overflow = report_gap;
     rings->reader.largest_record = LARGEST_RECORD;

@@ -15,7 +15,7 @@ struct pending_changes {
 
 struct process_rings;
 
-/* Adds its streams to the set. Keeps gaps, the sink for news of records that did not fit. */
+/* Adds its streams to the set. Copies gaps, the sink for news of records that did not fit. */
 int process_rings_create(int cpu_count, bool is_privileged, struct stream_set *streams,
                          const struct record_sink *gaps, struct process_rings **ret, struct error *error);
 void process_rings_destroy(struct process_rings *rings);

@@ -54,6 +54,8 @@ bool procfs_stat(uint32_t pid, struct process_stat *ret)
     enum {
         STATE = 3,
         PARENT = 4,
+        OWN_TIMES = 14,
+        CHILDREN_TIMES = 16,
         THREADS = 20,
         START = 22
     }; /* as numbered in proc(5) */
@@ -75,7 +77,12 @@ bool procfs_stat(uint32_t pid, struct process_stat *ret)
         fields[field] = strtoull(next, &next, 10);
     ret->parent_pid = (uint32_t)fields[PARENT];
     ret->thread_count = (uint32_t)fields[THREADS];
-    ret->start_time = (int64_t)fields[START] * (SECOND / sysconf(_SC_CLK_TCK));
+
+    int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+    ret->start_time = (int64_t)fields[START] * tick;
+    ret->own = (struct cpu_times){(int64_t)fields[OWN_TIMES] * tick, (int64_t)fields[OWN_TIMES + 1] * tick};
+    ret->children = (struct cpu_times){(int64_t)fields[CHILDREN_TIMES] * tick,
+                                       (int64_t)fields[CHILDREN_TIMES + 1] * tick};
     return true;
 }
 

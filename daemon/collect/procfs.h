@@ -12,12 +12,17 @@ int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *con
 void procfs_list_processes(u32_vector *pids);
 void procfs_list_threads(uint32_t pid, u32_vector *tids);
 
+struct cpu_times {
+    int64_t user, kernel;
+};
+
 struct process_stat {
     char name[64];
     char state;
     uint32_t parent_pid;
     uint32_t thread_count;
-    int64_t start_time; /* since boot, to a hundredth of a second */
+    int64_t start_time;             /* since boot, to a hundredth of a second */
+    struct cpu_times own, children; /* as exact; of the children, those that it has waited for */
 };
 
 bool procfs_stat(uint32_t pid, struct process_stat *ret);

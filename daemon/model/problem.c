@@ -7,6 +7,10 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
 
     [PROBLEM_RING_FULL] = {"ring-full", PROBLEM_KIND_LOST, "the kernel's buffer filled before it was read",
                            "lower the frequency, or give the daemon more CPU time"},
+    [PROBLEM_SHORT_THREADS] =
+        {"short-threads", PROBLEM_KIND_LOST,
+         "sampling by pid misses the time of threads and children that end between two samples",
+         "as root, sample with --cgroup, the whole host, or record -- COMMAND; or raise the frequency"},
     [PROBLEM_STORE_FAILED] = {"store-failed", PROBLEM_KIND_LOST, "the store could not be written",
                               "free some space, or check the disk; the log has the error"},
     [PROBLEM_OVERLOAD] = {"overload", PROBLEM_KIND_LOST, "the store fell too far behind",

@@ -96,6 +96,7 @@ struct mmap_record {
 
 enum loss {
     LOSS_SAMPLES,
+    LOSS_SHORT_THREADS, /* samples that were due, but not taken */
     LOSS_PROCESS_RECORDS,
     LOSS_THROTTLED, /* counts pauses */
     LOSS_HEAP_SENDERS,

@@ -224,14 +224,17 @@ static void note_losses(const struct measuring *measuring, uint64_t lost)
 {
     CLEANUP(buffer_free) struct buffer causes = {0};
 
+    if (lost == 0)
+        return;
     VECTOR_FOREACH(cause, &measuring->causes)
         buffer_printf(&causes, "%s%.32s", causes.size > 0 ? ", " : "", *cause);
-    if (lost > 0)
-        vector_push(measuring->notes,
-                    xasprintf("warning: %" PRIu64
-                              " sample%s lost in this time (%s), so totals and rates may be "
-                              "too low; `perfconvctl status` has the remedy",
-                              lost, lost == 1 ? " was" : "s were", buffer_text(&causes)));
+
+    enum problem sole = problem_from_name(buffer_text(&causes));
+    vector_push(measuring->notes,
+                xasprintf("warning: %" PRIu64
+                          " sample%s lost in this time (%s), so totals and rates may be too low; %s",
+                          lost, lost == 1 ? " was" : "s were", buffer_text(&causes),
+                          sole ? problem_describe(sole)->remedy : "`perfconvctl status` has the remedies"));
 }
 
 void coverage_measure(const struct coverage_request *request, struct coverage *ret, string_vector *notes)

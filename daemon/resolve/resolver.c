@@ -156,6 +156,7 @@ static void handle_record(void *context, const struct record *record)
 {
     static const enum problem losses[] = {
         [LOSS_SAMPLES] = PROBLEM_RING_FULL,
+        [LOSS_SHORT_THREADS] = PROBLEM_SHORT_THREADS,
         [LOSS_PROCESS_RECORDS] = PROBLEM_PROCESS_RECORDS_LOST,
         [LOSS_THROTTLED] = PROBLEM_THROTTLED,
         [LOSS_HEAP_SENDERS] = PROBLEM_HEAP_REFUSED,

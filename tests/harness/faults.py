@@ -27,3 +27,17 @@ def kill_group(process, store):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     wait_until(lambda: not is_locked(store), "the whole daemon to end")
+
+
+@contextlib.contextmanager
+def paused(daemon):
+    """Stops the process that reads the rings. Afterwards it has caught up."""
+    [child] = daemon.children()
+    daemon.status()
+    os.kill(child, signal.SIGSTOP)
+    try:
+        wait_until(lambda: "\nState:\tT" in Path(f"/proc/{child}/status").read_text(), "the daemon to stop")
+        yield
+    finally:
+        os.kill(child, signal.SIGCONT)
+    daemon.status()

@@ -4,12 +4,12 @@ import contextlib
 import os
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
 
 from harness import require_root, wait_until
+from harness.faults import paused
 from harness.profiler import assert_chain, problems
 
 OVERFLOW = "toggle 60000"  # more records than the largest ring holds
@@ -43,19 +43,6 @@ def load(compile_program):
     """load("first") is the line that loads a library with the function in_first."""
     flags = ("-DLIBRARY", "-shared", "-fPIC")
     return lambda name: f"load {compile_program('relay.c', f'-DNAME=in_{name}', *flags, name=name)}"
-
-
-@contextlib.contextmanager
-def paused(daemon):
-    [child] = daemon.children()
-    daemon.status()
-    os.kill(child, signal.SIGSTOP)
-    try:
-        wait_until(lambda: "\nState:\tT" in Path(f"/proc/{child}/status").read_text(), "the daemon to stop")
-        yield
-    finally:
-        os.kill(child, signal.SIGCONT)
-    daemon.status()
 
 
 def count(daemon, cause):
