@@ -77,7 +77,7 @@ static void deliver_stack(struct record *record, struct reader bytes, const stru
     const size_t fixed_size = offsetof(struct sampler_stack, kernel);
     uint64_t kernel[SAMPLER_KERNEL_DEPTH];
     struct sampler_stack fixed;
-    struct stack_copy copy;
+    struct stack_copy copy = {.arch = arch_native()};
 
     reader_copy(&bytes, &fixed, fixed_size);
     record->sample.kernel = (struct call_chain){kernel, MIN(fixed.kernel_depth, SAMPLER_KERNEL_DEPTH)};
@@ -91,12 +91,12 @@ static void deliver_stack(struct record *record, struct reader bytes, const stru
     copy.other = read_pages(&bytes, fixed.other_address, fixed.other_pages);
     copy.resume_ip = fixed.resume_ip;
     copy.resume_sp = fixed.resume_sp;
-    copy.code = (struct memory_copy){copy.registers.value[REGISTER_IP], fixed.code, sizeof(fixed.code)};
+    copy.code = (struct memory_copy){copy.registers.value[copy.arch->ip], fixed.code, sizeof(fixed.code)};
 
     if (fixed.user == SAMPLER_USER_64) {
         record->sample.copy = &copy;
     } else if (fixed.user == SAMPLER_USER_32) {
-        record->sample.user = (struct call_chain){&copy.registers.value[REGISTER_IP], 1};
+        record->sample.user = (struct call_chain){&copy.registers.value[copy.arch->ip], 1};
         record->sample.user_cut = true;
     }
     record_deliver(sink, record);

@@ -33,7 +33,7 @@ static void prepare(const struct backend *backend, struct perf_event_attr *attri
     attributes->exclude_callchain_user = 1;
     /* Recent kernels want privilege for a kernel call chain even where no sample can have one. */
     attributes->exclude_callchain_kernel = attributes->exclude_kernel;
-    attributes->sample_regs_user = PERF_REGISTER_MASK;
+    attributes->sample_regs_user = arch_native()->perf_registers;
     attributes->sample_stack_user = STACK_COPY_SIZE;
 }
 

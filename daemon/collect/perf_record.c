@@ -7,6 +7,7 @@
 #include "collect/event_name.h"
 
 #define WORD sizeof(uint64_t)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* PERF_CONTEXT_USER_DEFERRED, from Linux 6.19 */
 
 /* What sample_id_all appends to every record but samples. */
 #define TRAILER_FIELDS                                                                               \
@@ -61,13 +62,16 @@ static struct reader read_counters(struct reader *reader, uint64_t format)
     return reader_slice(&start, reader->position - start.position);
 }
 
-static void skip_branches(struct reader *reader, uint64_t branch_type)
+static struct reader read_branches(struct reader *reader, uint64_t branch_type)
 {
     const uint64_t with_counters = UINT64_C(1) << 19; /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8 */
     uint64_t count = reader_u64(reader);
 
     read_if(reader, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+
+    struct reader entries = *reader;
     skip_items(reader, count, sizeof(struct perf_branch_entry) + (branch_type & with_counters ? WORD : 0));
+    return reader_slice(&entries, count * sizeof(struct perf_branch_entry));
 }
 
 /* A chain is runs of addresses, each after a marker that says whose they are. */
@@ -89,6 +93,8 @@ static void read_chain(struct reader *reader, bool in_kernel, struct perf_record
             current->addresses = ret->chain + start;
             current->depth = end - start;
         }
+        if (end + 1 < count && ret->chain[end] == CONTEXT_USER_DEFERRED)
+            ret->cookie = ret->chain[end + 1];
         if (end < count)
             current = ret->chain[end] == (uint64_t)PERF_CONTEXT_KERNEL ? &sample->kernel
                       : ret->chain[end] == (uint64_t)PERF_CONTEXT_USER ? &sample->user
@@ -97,13 +103,14 @@ static void read_chain(struct reader *reader, bool in_kernel, struct perf_record
 }
 
 /* Returns the ABI, which is PERF_SAMPLE_REGS_ABI_NONE for a kernel thread. */
-static uint64_t read_registers(struct reader *reader, uint64_t mask, struct registers *ret)
+static uint64_t read_registers(struct reader *reader, const struct arch *arch, uint64_t mask,
+                               struct registers *ret)
 {
     uint64_t abi = reader_u64(reader);
 
     *ret = (struct registers){0};
     for (; abi != PERF_SAMPLE_REGS_ABI_NONE && mask; mask &= mask - 1) {
-        int number = register_from_perf((unsigned)__builtin_ctzll(mask));
+        int number = arch ? arch->register_from_perf((unsigned)__builtin_ctzll(mask)) : -1;
         uint64_t value = reader_u64(reader);
 
         if (number >= 0)
@@ -116,7 +123,7 @@ static void read_stack(struct reader *reader, struct stack_copy *copy)
 {
     uint64_t reserved = reader_u64(reader);
 
-    copy->stack.address = copy->registers.value[REGISTER_SP];
+    copy->stack.address = copy->arch ? copy->registers.value[copy->arch->sp] : 0;
     copy->stack.bytes = reader_bytes(reader, reserved);
     copy->stack.size = read_if(reader, reserved);
     copy->other = copy->code = (struct memory_copy){0};
@@ -128,20 +135,20 @@ static void read_user_state(const struct perf_event_attr *attributes, struct rea
                             struct perf_record *ret)
 {
     struct sample_record *sample = &ret->record.sample;
+    const struct arch *arch = ret->copy.arch;
     uint64_t abi = PERF_SAMPLE_REGS_ABI_NONE;
 
     if (attributes->sample_type & PERF_SAMPLE_REGS_USER)
-        abi = read_registers(reader, attributes->sample_regs_user, &ret->copy.registers);
+        abi = read_registers(reader, arch, attributes->sample_regs_user, &ret->copy.registers);
     if (!(attributes->sample_type & PERF_SAMPLE_STACK_USER))
         return;
     read_stack(reader, &ret->copy);
-
-    if (abi == PERF_SAMPLE_REGS_ABI_64) {
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    if (arch && (abi == PERF_SAMPLE_REGS_ABI_64 || arch_narrow_copy(&ret->copy)))
         sample->copy = &ret->copy;
-    } else if (abi != PERF_SAMPLE_REGS_ABI_NONE && sample->user.depth == 0) {
-        sample->user = (struct call_chain){&ret->copy.registers.value[REGISTER_IP], 1};
+    else
         sample->user_cut = true;
-    }
 }
 
 /* The cgroup comes last, after fields that are of no use here. */
@@ -155,7 +162,7 @@ static uint64_t read_cgroup(const struct perf_event_attr *attributes, struct rea
     reader_bytes(reader, size_of_fields(fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT |
                                                   PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)));
     if (fields & PERF_SAMPLE_REGS_INTR)
-        read_registers(reader, attributes->sample_regs_intr, &ignored);
+        read_registers(reader, NULL, attributes->sample_regs_intr, &ignored);
     read_if(reader, fields & PERF_SAMPLE_PHYS_ADDR);
     return reader_u64(reader);
 }
@@ -197,7 +204,7 @@ static void parse_sample(const struct perf_event_attr *attributes, uint16_t misc
     if (fields & PERF_SAMPLE_RAW)
         reader_bytes(reader, reader_u32(reader));
     if (fields & PERF_SAMPLE_BRANCH_STACK)
-        skip_branches(reader, attributes->branch_sample_type);
+        ret->branches = read_branches(reader, attributes->branch_sample_type);
     read_user_state(attributes, reader, ret);
     sample->cgroup_id = read_cgroup(attributes, reader);
 
@@ -267,14 +274,17 @@ static void set_loss(struct record *record, enum loss what, uint64_t count)
     record->lost.count = count;
 }
 
-int perf_record_parse(const struct perf_event_attr *attributes, struct reader bytes, struct perf_record *ret)
+int perf_record_parse(const struct arch *arch, const struct perf_event_attr *attributes, struct reader bytes,
+                      struct perf_record *ret)
 {
     struct record *record = &ret->record;
     struct perf_event_header header;
 
     memset(record, 0, sizeof(*record));
     record->time = perf_record_time(attributes, bytes);
-    ret->id = 0;
+    ret->id = ret->cookie = 0;
+    ret->branches = (struct reader){0};
+    ret->copy.arch = arch;
     reader_copy(&bytes, &header, sizeof(header));
 
     switch (header.type) {

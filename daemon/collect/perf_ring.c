@@ -92,7 +92,7 @@ static void pop(struct stream *stream, const struct record_sink *sink)
     size_t size = header_at(ring, ring->tail).size;
     struct reader bytes = bytes_at(ring, ring->tail, size, reader->joined);
 
-    if (perf_record_parse(&reader->layout, bytes, &reader->parsed) > 0 &&
+    if (perf_record_parse(arch_native(), &reader->layout, bytes, &reader->parsed) > 0 &&
         reader->accept(reader->context, &reader->parsed))
         record_deliver(sink, &reader->parsed.record);
 

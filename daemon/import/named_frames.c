@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define LONGEST_PROLOGUE 32
+
 void named_frames_free(struct named_frames *named)
 {
     HASH_MAP_FOREACH(entry, &named->binaries)
@@ -87,6 +89,20 @@ static bool is_thread_entry(const char *name)
     return false;
 }
 
+/* There the frame pointer is still the caller's, so the chain passes over the caller. */
+static bool is_in_generated_prologue(const struct named_frame *lines, size_t count)
+{
+    for (const struct named_frame *line = lines; line < lines + count; line++)
+        if (!line->kernel && !line->inlined) {
+            const char *file = text_base_name(line->path ?: "");
+
+            return line->offset < LONGEST_PROLOGUE &&
+                   (text_after(file, "jitted-") ||
+                    (text_after(file, "perf-") && text_ends_with(file, ".map")));
+        }
+    return false;
+}
+
 enum problem named_frames_add(struct named_frames *named, const struct sample_record *sample,
                               struct binary *unknown, frame_vector *frames)
 {
@@ -103,6 +119,10 @@ enum problem named_frames_add(struct named_frames *named, const struct sample_re
             return PROBLEM_STACK_TOO_DEEP;
         vector_push(frames, make_frame(named, lines + first, last + 1 - first, first == 0, unknown));
     }
+    if (sample->user_cut)
+        return PROBLEM_NO_USER_STACK;
+    if (sample->has_chain && is_in_generated_prologue(lines, total))
+        return PROBLEM_CALLER_UNKNOWN;
     return sample->at_depth_limit && !is_thread_entry(lines[total - 1].name) ? PROBLEM_PERF_DEPTH_LIMIT
                                                                              : PROBLEM_NONE;
 }

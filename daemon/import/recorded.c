@@ -126,14 +126,39 @@ static bool add_chain(struct recorded *recorded, const struct address_space *spa
     return astray;
 }
 
-static enum problem add_user_chain(struct recorded *recorded, const struct process *process,
-                                   const struct sample_record *sample, frame_vector *frames)
+/* While a function has not set its frame pointer, following that passes over its caller. The tables show it
+ * for a file's code. Nothing does for generated code, whose leaf may be in its prologue or epilogue. */
+static enum problem judge_links(struct unwinder *unwinder, const struct frame *frames, size_t count)
+{
+    if (frames[0].binary->generated)
+        return PROBLEM_CALLER_UNKNOWN;
+    for (size_t i = 0; i + 1 < count; i++) {
+        const struct image *image = frames[i].binary->image;
+        struct rule rule = unwinder_rule(unwinder, &frames[i], i == 0);
+
+        if (rule.kind == RULE_GENERAL && i == 0) /* a stub of the PLT, or assembly */
+            return PROBLEM_NO_FRAME_POINTER;
+        if (rule.kind != RULE_SIMPLE || rule.from_fp)
+            continue;
+
+        /* Go's table counts from the stack pointer, though every frame with a size saves the frame pointer.
+         */
+        if (!image->go || rule.cfa_offset <= image->arch->word_size)
+            return PROBLEM_NO_FRAME_POINTER;
+    }
+    return PROBLEM_NONE;
+}
+
+static enum problem add_user_chain(struct recorded *recorded, struct unwinder *unwinder,
+                                   const struct process *process, const struct sample_record *sample,
+                                   frame_vector *frames)
 {
     if (sample->user.depth == 0)
         return sample->at_depth_limit ? PROBLEM_PERF_DEPTH_LIMIT
                : sample->user_cut     ? PROBLEM_NO_USER_STACK
                                       : PROBLEM_NONE;
 
+    size_t leaf = frames->count;
     bool astray = add_chain(recorded, &process->space, &sample->user, frames);
     if (sample->user_cut)
         return PROBLEM_NO_USER_STACK;
@@ -141,13 +166,17 @@ static enum problem add_user_chain(struct recorded *recorded, const struct proce
         return PROBLEM_NONE;
 
     enum chain_end end = judge_end(recorded, &frames->items[frames->count - 1]);
-    if (end == END_ENTRY)
-        return PROBLEM_NONE;
-    if (frames->count == TRACE_MAX_DEPTH)
-        return PROBLEM_STACK_TOO_DEEP;
-    if (sample->at_depth_limit && !astray)
-        return PROBLEM_PERF_DEPTH_LIMIT;
-    return astray || end == END_HAS_CALLER ? PROBLEM_NO_FRAME_POINTER : PROBLEM_NONE;
+    if (end != END_ENTRY) {
+        if (frames->count == TRACE_MAX_DEPTH)
+            return PROBLEM_STACK_TOO_DEEP;
+        if (sample->at_depth_limit && !astray)
+            return PROBLEM_PERF_DEPTH_LIMIT;
+        if (astray || end == END_HAS_CALLER)
+            return sample->from_branches ? PROBLEM_PERF_DEPTH_LIMIT : PROBLEM_NO_FRAME_POINTER;
+    }
+    return sample->from_branches || frames->count == leaf
+               ? PROBLEM_NONE
+               : judge_links(unwinder, frames->items + leaf, frames->count - leaf);
 }
 
 /* A stack counts as cut only if there is evidence that it is. */
@@ -164,7 +193,7 @@ static enum problem add_frames(struct machine *machine, struct unwinder *unwinde
     size_t kernel_depth = frames->count;
     enum problem cut =
         sample->copy ? unwinder_walk(unwinder, &process->space, sample->copy, NULL, recorded->unknown, frames)
-                     : add_user_chain(recorded, process, sample, frames);
+                     : add_user_chain(recorded, unwinder, process, sample, frames);
 
     /* Until exec returns, the registers are those of a program that is gone. */
     if (process->in_exec && kernel_depth > 0 && frames->count > kernel_depth &&

@@ -122,7 +122,7 @@ static struct process *scan_if_unmapped(const struct rescanner *rescanner, struc
     const struct stack_copy *copy = record->sample.copy;
 
     if (!copy || process->in_exec || record->time < process->next_search ||
-        (!process->awaits_file && address_space_find(&process->space, copy->registers.value[REGISTER_IP])))
+        (!process->awaits_file && address_space_find(&process->space, copy->registers.value[copy->arch->ip])))
         return process;
     process->awaits_file = false;
     process->next_search = record->time + RETRY_INTERVAL;

@@ -141,11 +141,7 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
                            const struct stack_copy *copy, const struct walk_guide *guide,
                            struct binary *unknown, frame_vector *frames)
 {
-    struct stack_copy native = *copy;
-
-    native.arch = arch_native();
-
-    struct walk walk = {native.arch, space, &native, copy->registers, .interrupted = true};
+    struct walk walk = {copy->arch, space, copy, copy->registers, .interrupted = true};
     const struct mapping *mapping = NULL;
     size_t leaf = frames->count;
 

@@ -68,6 +68,7 @@ def bare(event):
 
 
 KERNEL, USER = 1, 2
+USER_CONTEXT = 2**64 - 512
 ROUND = struct.pack("<IHH", 68, 0, 8)
 
 

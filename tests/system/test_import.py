@@ -20,6 +20,7 @@ import pytest
 from harness import BUILD, ROOT, Stacks, public_folder, require, require_root, run, wait_until
 from harness import perf as made
 from harness.perf import Perf
+from harness.symbols import symbol_addresses
 
 CORPUS = Path(os.environ.get("PERFCONV_CORPUS", ROOT.parent / "shared/corpus"))
 FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -164,6 +165,58 @@ def test_a_chain_is_marked_only_when_it_is_known_to_be_cut(perf, compile_program
     data = PROGRAM + made.sample(1, 0x400010, 0x400021) + made.sample(2, 0x400030, 0x400041, 0x1234)
     assert perf.ctl("convert", "-", "--format", "folded", input=data, text=False).stdout.splitlines() == [
         b"app;[truncated];app+0x40;app+0x30 1", b"app;app+0x20;app+0x10 1"]
+
+
+def calls_of(program):
+    """Its mapping, an address in b, and those of the calls from a, main and _start."""
+    listing = run("objdump", "-d", "--no-show-raw-insn", program).stdout
+
+    def call(function, target):
+        return int(re.search(rf"<{function}>:\n(?:.+\n)*? +(\w+):\tcall.*<{target}", listing)[1], 16)
+
+    head = made.comm("app") + made.mmap(str(program), 0x401000, offset=0x1000)
+    return head, symbol_addresses(program)["b"], [call("a", "b>"), call("main", "a>"), call("_start", "__libc")]
+
+
+def test_the_branches_of_lbr_are_the_callers(perf, compile_program):
+    head, leaf, calls = calls_of(compile_program("spinner.c", "-no-pie"))
+    attributes = bytearray(struct.pack("<IIQQQQQ", 0, 112, 0, 1000, 0b1000_0010_0111, 0, 1 << 18).ljust(112, b"\0"))
+    attributes[72:80] = struct.pack("<Q", 1 | 1 << 11 | 1 << 17)  # user, call stack, with an index
+
+    def sample(time, callers):
+        branches = b"".join(struct.pack("<3Q", call, 0, 0) for call in callers)
+        return made.record(9, struct.pack("<QIIQ3Q2Q", leaf, 7, 7, time, 2, made.USER_CONTEXT, leaf, len(callers), 0)
+                           + branches)
+
+    path = perf.folder / "lbr.data"
+    path.write_bytes(made.start()[:16] + made.record(64, attributes) + head + sample(1, calls) + sample(2, calls[:1]))
+    assert perf.folded(path, "--symfs", "/") == {("app", "_start", "main", "a", "b"): 1,
+                                                 ("app", "[truncated]", "a", "b"): 1}
+
+
+def test_a_deferred_chain_joins_its_samples_or_they_are_marked(perf):
+    def sample(time, cookie, pid=7):
+        return made.sample(time, 0xffffffff81000010, 2**64 - 640, cookie, pid=pid, misc=made.KERNEL)
+
+    def chain(time, cookie, *addresses):
+        return made.record(22, struct.pack(f"<QQ{len(addresses)}QIIQ", cookie, len(addresses), *addresses, 7, 7, time))
+
+    data = (PROGRAM + made.comm("gone", pid=8) + sample(1, 5) + sample(2, 6, pid=8) + made.ROUND + sample(3, 5) +
+            made.ROUND * 3 + chain(4, 5, 0x400010, 0x400021) + sample(5, 9) + chain(6, 9, 0x400030) +
+            made.mmap("/nowhere/later", 0x400000, time=7))
+    (perf.folder / "deferred.data").write_bytes(data)
+    assert {stack[:-1]: count for stack, count in perf.folded(perf.folder / "deferred.data").items()} == {
+        ("app", "app+0x20", "app+0x10"): 2, ("app", "app+0x30"): 1, ("gone", "[truncated]"): 1}
+
+
+def test_a_chain_that_may_pass_over_a_caller_is_marked(perf, compile_program):
+    program = compile_program("spinner.c", "-no-pie", FRAME_POINTERS)
+    head, start_of_b, (in_a, in_main, in_start) = calls_of(program)
+    path = perf.folder / "chains.data"
+    path.write_bytes(made.start() + head + made.mmap("//anon", 0x200000000) + b"".join(
+        made.sample(1, leaf, in_main + 1, in_start + 1) for leaf in (in_a, start_of_b, 0x200000000)))
+    stacks = perf.folded(path, "--symfs", "/")
+    assert stacks.total() == 3 and stacks.whole() == {("app", "_start", "main", "a"): 1}
 
 
 def test_records_are_ordered_across_rounds_and_aux_data_is_skipped(perf):

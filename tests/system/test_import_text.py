@@ -157,3 +157,22 @@ def test_only_times_that_are_small_and_do_not_rise_are_added_up(perf, tmp_path, 
 def test_names_that_perf_left_mangled_are_demangled(perf, printed, name):
     text = f"app 7 1.000001: 1000 cpu-clock:\n\t            1000 {printed}+0x4 (/app)\n"
     assert perf.folded("-", input=text) == {("app", name): 1}
+
+
+def test_chains_that_lack_their_deferred_part_or_a_generated_caller_are_marked(perf):
+    text = """\
+app 7 1.000001: 1000 cpu-clock:
+\tffffffff8103d0ca write_msr+0xa ([kernel.kallsyms])
+\t       b00000006 (cookie) ([unknown])
+
+app 7 1.000002: DEFERRED CALLCHAIN [cookie: b00000006]
+\t            2000 main+0x1 (/app)
+
+app 7 1.000003: 1000 cpu-clock:
+\t       200000001 entering+0x1 (/tmp/perf-7.map)
+
+app 7 1.000004: 1000 cpu-clock:
+\t       200000180 inside+0x80 (/tmp/perf-7.map)
+"""
+    assert perf.folded("-", input=text) == {
+        ("app", "[truncated]", "write_msr_[k]"): 1, ("app", "[truncated]", "entering"): 1, ("app", "inside"): 1}

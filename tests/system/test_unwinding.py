@@ -121,6 +121,34 @@ def test_a_zero_that_wrong_tables_lead_to_is_no_fibers_entry(odd_stacks):
     assert stacks.total() >= 50 and stacks.whole() == stacks.through("main", "repeat")
 
 
+@pytest.mark.parametrize("kind, chain", [("in_red_zone", ["repeat", "in_red_zone"]),
+                                         ("on_new_stack", ["on_new_stack", "work"])])
+def test_what_only_bpf_copies_is_crossed_or_marked(odd_stacks, backend, kind, chain):
+    stacks = odd_stacks(kind).through(chain[-1])
+    assert stacks.total() >= 50 and stacks.whole() == stacks.through("main", *chain)
+    assert backend == "perf" or stacks == stacks.whole()
+
+
+def test_haskell_has_its_callers_from_its_own_stack(record, folder):
+    require_root("to load BPF")
+    run(require("ghc"), "-O", "-g", "-outputdir", folder, RUNTIMES / "Spinner.hs", "-o", folder / "program")
+    stacks = record(folder / "program", options=["--backend", "bpf"]).folded().through("Main_zdwinner_info")
+    assert stacks.total() >= 30 and stacks.share("Main_zdwouter_info", "Main_zdwinner_info") > 0.9
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",), ("-fno-asynchronous-unwind-tables",), (
+    "-O0", "-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")], ids=str)
+def test_a_32_bit_program_has_whole_stacks(profiler, compile_program, flags):
+    assert_chain(profiler.record(compile_program("spinner.c", "-m32", *flags), 100).folded(), "main", "a", "b")
+
+
+def test_a_32_bit_system_call_leads_to_its_caller(profiler, compile_program):
+    require_root("to sample the kernel")
+    stacks = profiler.record(compile_program("system_calls.c", "-m32"), 150).folded()
+    stacks = stacks.where(lambda stack: any("_syscall_32" in frame for frame in stack))
+    assert stacks.total() >= 20 and stacks.whole().through("main").total() > 0.9 * stacks.total(), stacks.most_common(5)
+
+
 def without_section_headers(path):
     with path.open("r+b") as file:
         for offset, size in ((0x28, 8), (0x3c, 4)):

@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "import/decoder.h"
-#include "import/perf_data/perf_events.h"
-#include "import/perf_data/rounds.h"
+#include "import/perf_data/deferred.h"
 
 #define HEAD_SIZE sizeof(struct perf_event_header)
 #define UNPACKED_STEP (256 * KIB)
@@ -13,6 +12,7 @@ struct perf_data {
     struct perf_header header;
     struct perf_events *events;
     struct rounds rounds;
+    struct deferred deferred;
     uint64_t offset; /* of the record at hand, or of the compressed one that holds it */
     struct decoder *decoder;
     struct buffer unpacked; /* a record can span compressed ones */
@@ -23,6 +23,7 @@ static void perf_data_free(struct perf_data *data)
 {
     perf_header_free(&data->header);
     perf_events_destroy(data->events);
+    deferred_free(&data->deferred);
     rounds_free(&data->rounds);
     decoder_destroy(data->decoder);
     buffer_free(&data->unpacked);
@@ -63,8 +64,8 @@ static int end_round(struct perf_data *data, struct error *error)
     struct reader bytes;
 
     for (const struct held_record *held; (held = rounds_take(&data->rounds, &bytes));)
-        if (!perf_events_deliver(data->events, held->event, held->time, bytes))
-            return damaged(held->offset, error);
+        if (!deferred_add(&data->deferred, *held, bytes))
+            return damaged(data->deferred.damaged_offset, error);
     return 0;
 }
 
@@ -90,11 +91,14 @@ static int take_kernel_record(struct perf_data *data, struct reader bytes, struc
     if (time == 0 && head_of(bytes).type == PERF_RECORD_SAMPLE && data->header.recording->has_times)
         time = data->rounds.newest;
 
+    struct held_record record = {time, data->offset, .event = event};
+
     /* If only samples have times, the order of the file is the best there is. */
     if (time == 0 || !event->attributes.sample_id_all)
-        return perf_events_deliver(data->events, event, time, bytes) ? 0 : damaged(data->offset, error);
+        return deferred_add(&data->deferred, record, bytes) ? 0
+                                                            : damaged(data->deferred.damaged_offset, error);
 
-    bool full = rounds_add(&data->rounds, (struct held_record){time, data->offset, .event = event}, bytes);
+    bool full = rounds_add(&data->rounds, record, bytes);
     return full ? end_round(data, error) : 0;
 }
 
@@ -206,13 +210,15 @@ int perf_data_read(struct input *input, const struct record_sink *sink, struct r
 
     if (r < 0)
         return r;
-    data.events = perf_events_create(&data.header);
+    data.deferred.events = data.events = perf_events_create(&data.header);
     while ((r = read_record(&data, error)) > 0)
         continue;
     for (int round = 0; r == 0 && round < 2; round++)
         r = end_round(&data, error);
     if (r < 0)
         return r;
+    if (!deferred_finish(&data.deferred))
+        return damaged(data.deferred.damaged_offset, error);
     perf_events_finish(data.events);
 
     if (data.header.unfinished)

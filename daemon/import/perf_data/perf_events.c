@@ -1,11 +1,6 @@
 #include "import/perf_data/perf_events.h"
 
-#include "base/text.h"
-
 #define LOST_BY_FILTER (1 << 15)
-
-/* The registers that perf asks for to unwind on x86-64. */
-#define X86_64_REGISTERS UINT64_C(0xff0fff)
 
 struct perf_events {
     const struct perf_header *header;
@@ -14,6 +9,7 @@ struct perf_events {
     bool idle_is_named;
     struct key_table counters; /* (id, thread) */
     u64_vector counter_values;
+    u64_vector calls; /* a chain that is made of branches */
     uint64_t lost, lost_in_all;
 };
 
@@ -32,14 +28,37 @@ void perf_events_destroy(struct perf_events *events)
         return;
     key_table_free(&events->counters);
     vector_free(&events->counter_values);
+    vector_free(&events->calls);
     free(events);
 }
 
-static bool is_x86(const struct recording *recording, const struct perf_event_attr *attributes)
+/* NULL if it is not known. */
+static const struct arch *arch_of(const struct perf_events *events, const struct perf_event_attr *attributes)
 {
-    if (*recording->architecture)
-        return text_equal(recording->architecture, "x86_64");
-    return (attributes->sample_regs_user & UINT32_MAX) == X86_64_REGISTERS;
+    const char *name = events->header->recording->architecture;
+
+    return *name ? arch_of_name(name) : arch_of_perf_registers(attributes->sample_regs_user);
+}
+
+/* With --call-graph lbr, the branches are the calls that have not returned. */
+static void chain_branches(struct perf_events *events)
+{
+    struct sample_record *sample = &events->parsed.record.sample;
+    struct reader branches = events->parsed.branches;
+    struct perf_branch_entry branch;
+
+    events->calls.count = 0;
+    while (reader_left(&branches) > 0) {
+        reader_copy(&branches, &branch, sizeof(branch));
+        if (events->calls.count == 0)
+            vector_push(&events->calls, sample->user.depth > 0 ? sample->user.addresses[0] : branch.to);
+        vector_push(&events->calls, branch.from + 1); /* as if it were a return address */
+    }
+    if (events->calls.count > 0)
+        sample->user = (struct call_chain){events->calls.items, events->calls.count};
+    sample->has_chain = sample->from_branches = true;
+    sample->user_cut = false;
+    sample->at_depth_limit = events->calls.count == 1 + 16 || events->calls.count == 1 + 32;
 }
 
 static void settle_stack(struct perf_events *events, const struct perf_event_attr *attributes, unsigned mode)
@@ -57,11 +76,8 @@ static void settle_stack(struct perf_events *events, const struct perf_event_att
         sample->copy = NULL;
         return;
     }
-    if (attributes->sample_type & PERF_SAMPLE_STACK_USER && !is_x86(events->header->recording, attributes)) {
-        sample->user_cut |= sample->copy != NULL;
-        sample->copy = NULL;
+    if (attributes->sample_type & PERF_SAMPLE_STACK_USER && !arch_of(events, attributes))
         sample->user = (struct call_chain){&parsed->instruction, mode != PERF_RECORD_MISC_KERNEL};
-    }
     if (!sample->copy && sample->has_chain && attributes->exclude_callchain_user && sample->user.depth > 0)
         sample->user_cut = true;
 
@@ -69,6 +85,9 @@ static void settle_stack(struct perf_events *events, const struct perf_event_att
     if (attributes->sample_type & PERF_SAMPLE_IP && innermost->depth > 0 &&
         innermost->addresses == parsed->chain)
         parsed->chain[0] = parsed->instruction;
+    if (attributes->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+        attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && !sample->copy)
+        chain_branches(events);
 }
 
 static void deliver_sample(struct perf_events *events, const struct recorded_event *event)
@@ -144,15 +163,19 @@ static bool is_new_loss(struct perf_events *events, const struct perf_event_attr
     return false;
 }
 
+int perf_events_parse(struct perf_events *events, const struct recorded_event *event, struct reader bytes,
+                      struct perf_record **ret)
+{
+    *ret = &events->parsed;
+    return perf_record_parse(arch_of(events, &event->attributes), &event->attributes, bytes, *ret);
+}
+
 bool perf_events_deliver(struct perf_events *events, const struct recorded_event *event, int64_t time,
                          struct reader bytes)
 {
     struct record *record = &events->parsed.record;
     struct perf_event_header head;
-    int r = perf_record_parse(&event->attributes, bytes, &events->parsed);
 
-    if (r <= 0)
-        return r == 0;
     reader_copy(&bytes, &head, sizeof(head));
     unsigned mode = head.misc & PERF_RECORD_MISC_CPUMODE_MASK;
     record->time = events->now = time ?: events->now;

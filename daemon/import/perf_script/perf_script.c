@@ -10,6 +10,7 @@
 #define PREVIEW_SIZE (256 * KIB)
 #define LONGEST_LINE MIB
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define DEFERRED_CHAIN "DEFERRED CALLCHAIN"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct perf_script {
@@ -290,6 +291,10 @@ static int take_text(struct perf_script *script, struct span line, bool whole, s
         return 1;
     if (script_is_aside(line))
         return 1;
+    if (memmem(line.start, line.size, DEFERRED_CHAIN, strlen(DEFERRED_CHAIN))) { /* it is no sample */
+        script_sample_end(&script->sample);
+        return 0;
+    }
     if (!may_begin_sample(script, line) || !script_parse_header(line, script->layout, &header))
         return take_frame(script, line, whole) || take_source(script, line);
 

@@ -147,7 +147,12 @@ void script_sample_add_frame(struct script_sample *sample, const struct script_f
     if (!sample->has_chain)
         sample->frames.count = 0;
     sample->has_chain = true;
-    push_frame(sample, frame);
+
+    /* It stands for a deferred chain that perf did not join to its sample. */
+    if (span_is(frame->name, "(cookie)"))
+        sample->record.sample.user_cut = true;
+    else
+        push_frame(sample, frame);
 }
 
 void script_sample_set_source(struct script_sample *sample, struct span file, uint32_t line, bool inlined)
