@@ -49,8 +49,8 @@ static uint64_t read_segments(struct image *image)
     (void)elf_getphdrnum(image->elf, &count);
     for (int i = 0; i < (int)MIN(count, MAX_SEGMENTS) && gelf_getphdr(image->elf, i, &header); i++) {
         if (header.p_type == PT_LOAD)
-            vector_push(&image->segments,
-                        (struct image_segment){header.p_offset, header.p_vaddr, header.p_filesz});
+            vector_push(&image->segments, (struct image_segment){header.p_offset, header.p_vaddr,
+                                                                 header.p_filesz, header.p_flags & PF_X});
         else if (header.p_type == PT_GNU_EH_FRAME)
             frame_header = header.p_vaddr;
     }

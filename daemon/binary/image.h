@@ -12,6 +12,7 @@
 
 struct image_segment {
     uint64_t offset, address, size;
+    bool is_code;
 };
 
 struct image_section {

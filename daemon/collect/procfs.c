@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/neighbours.h"
 #include "host/process_files.h"
 
 int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *contents)
@@ -119,6 +120,7 @@ static size_t describe_mappings(struct record record, const struct record_sink *
 {
     AUTO_CLOSE int fd = host_open_maps(record.tid);
     FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    CLEANUP(neighbours_free) struct neighbours neighbours = {0};
     AUTO_FREE char *line = NULL;
     size_t capacity = 0, count = 0;
 
@@ -126,9 +128,9 @@ static size_t describe_mappings(struct record record, const struct record_sink *
         return 0;
     take_fd(&fd);
     while (getline(&line, &capacity, maps) > 0)
-        if (process_parse_mapping(line, &record.mmap)) {
-            record_deliver(sink, &record);
-            count++;
+        if (process_parse_mapping(line, &record.mmap) || record.mmap.is_data) {
+            neighbours_deliver(&neighbours, record, sink);
+            count += !record.mmap.is_data;
         }
     fclose(maps);
     return count;

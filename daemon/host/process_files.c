@@ -32,7 +32,8 @@ bool process_parse_mapping(char *line, struct mmap_record *ret)
 
     ret->start = strtoull(line, &next, 16);
     ret->size = strtoull(next + 1, &next, 16) - ret->start;
-    if (strnlen(next, 6) < 6 || next[3] != 'x')
+    ret->is_data = strnlen(next, 6) == 6 && next[3] != 'x';
+    if (strnlen(next, 6) < 6)
         return false;
     ret->offset = strtoull(next + 6, &next, 16);
 
@@ -42,7 +43,7 @@ bool process_parse_mapping(char *line, struct mmap_record *ret)
     next[strcspn(next, "\n")] = '\0';
     next += strspn(next, " ");
     ret->path = *next ? next : "//anon";
-    return true;
+    return !ret->is_data;
 }
 
 int path_hold_in_root(int root, const char *path)

@@ -92,6 +92,11 @@ struct mmap_record {
     const uint8_t *build_id; /* in place of device and inode, in some recordings */
     size_t build_id_size;
     bool kernel; /* only recordings map the kernel and its modules */
+
+    /* From /proc, for memory that may hold a copy of a file's code: the first mapping of the file beside it,
+     * which alone may be of data. Else NULL. */
+    const struct mmap_record *neighbour;
+    bool is_data;
 };
 
 enum loss {

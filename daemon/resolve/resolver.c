@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "heap/heap_tracker.h"
+#include "process/moved_code.h"
 
 /* The kernel has no id left to give a thread in its very last moments. */
 #define NO_ID UINT32_MAX
@@ -50,6 +51,21 @@ static bool is_anonymous(const char *path)
            text_after(path, "/anon_hugepage") || text_after(path, "/SYSV");
 }
 
+static void map_other_memory(struct resolver *resolver, struct process *process, const struct record *record,
+                             struct mapping memory)
+{
+    struct record beside = *record;
+    struct binary *neighbour = NULL;
+
+    binary_hold(memory.binary);
+    if (record->mmap.neighbour) {
+        beside.mmap = *record->mmap.neighbour;
+        neighbour = resolver->machine->find_binary(resolver->machine, &beside);
+    }
+    moved_code_map(process, memory, &record->mmap, neighbour);
+    binary_release(memory.binary);
+}
+
 static void handle_mmap(void *context, struct process *process, const struct record *record)
 {
     struct resolver *resolver = context;
@@ -60,8 +76,12 @@ static void handle_mmap(void *context, struct process *process, const struct rec
     runtime_set_detect(resolver->runtimes, process, record, &binary);
     if (!process->facts.executable && binary->path[0] == '/')
         replace_string(&process->facts.executable, binary->path);
-    address_space_map(&process->space,
-                      (struct mapping){mmap->start, mmap->start + mmap->size, mmap->offset, binary});
+
+    struct mapping mapping = {mmap->start, mmap->start + mmap->size, mmap->offset, binary};
+    if (binary->generated || binary->problem == PROBLEM_FILE_MALFORMED)
+        map_other_memory(resolver, process, record, mapping);
+    else
+        address_space_map(&process->space, mapping);
 }
 
 static struct thread *find_thread(struct resolver *resolver, const struct record *record)
