@@ -5,6 +5,7 @@
 #include "bpf/stack_bounds.h"
 
 #define USER_CODE_32 0x23
+#define HALF_STACK_PAGES (SAMPLER_STACK_PAGES / 2 + 1)
 
 struct sampler_counters counters;
 
@@ -67,7 +68,9 @@ static __always_inline __u32 affordable_pages(void)
 {
     __u64 room = ring_room();
 
-    return room > settings.ring_size / 4 ? SAMPLER_STACK_PAGES : room > settings.ring_size / 16 ? 8 : 2;
+    if (room > settings.ring_size / 4)
+        return room > (SAMPLER_MAX_PAGES + 1UL) * SAMPLER_PAGE ? SAMPLER_STACK_PAGES : HALF_STACK_PAGES;
+    return room > settings.ring_size / 16 ? 8 : 2;
 }
 
 static __always_inline void plan_registers(struct task_struct *task, struct plan *plan)
@@ -96,10 +99,15 @@ __noinline int plan_user_stacks(__u64 unwanted_start, __u64 unwanted_end)
 
     find_stack_bounds(bpf_get_current_task_btf(), sp, bounds);
     leave_out_of_stack(sp, unwanted_start, unwanted_end, bounds);
-    plan->stack_address = sp & -SAMPLER_PAGE;
+    find_second_stack(bpf_get_current_task_btf(), sp, plan->registers.rbp, bounds);
+    plan->stack_address = (sp - RED_ZONE) & -SAMPLER_PAGE;
+
+    /* What cannot be whole is not worth the largest copy. */
+    if (affordable > HALF_STACK_PAGES && bounds->top > plan->stack_address + (__u64)affordable * SAMPLER_PAGE)
+        affordable = HALF_STACK_PAGES;
     plan->stack_pages = pages_between(plan->stack_address, bounds->top ?: sp + GUESSED_SIZE, affordable);
     plan->other_address = bounds->other_bottom & -SAMPLER_PAGE;
-    if (affordable == SAMPLER_STACK_PAGES)
+    if (affordable >= HALF_STACK_PAGES)
         plan->other_pages = pages_between(plan->other_address, bounds->other_top, SAMPLER_OTHER_PAGES);
     return 0;
 }
@@ -210,6 +218,8 @@ __noinline int write_planned(struct bpf_perf_event_data *context)
         return write_record(context, plan, in_kernel, 48);
     if (pages <= 96)
         return write_record(context, plan, in_kernel, 96);
+    if (pages <= 160)
+        return write_record(context, plan, in_kernel, 160);
     return write_record(context, plan, in_kernel, SAMPLER_MAX_PAGES);
 }
 
@@ -230,6 +240,8 @@ static __always_inline bool capture(struct bpf_perf_event_data *context, const s
         const struct chain *chain = add_interpreter_calls(task, head, MAX_FRAMES);
 
         plan_user_stacks(chain ? chain->stack_start : 0, chain ? chain->stack_end : 0);
+    } else if (plan->user == SAMPLER_USER_32) {
+        plan_user_stacks(0, 0);
     }
     plan->section_pages = (sections->size + SAMPLER_PAGE - 1) / SAMPLER_PAGE;
     return write_planned(context);

@@ -8,7 +8,7 @@
 #define SAMPLER_SLOTS 16
 
 #define SAMPLER_PAGE 4096
-#define SAMPLER_STACK_PAGES 129 /* 512 KiB, wherever in a page the stack pointer is */
+#define SAMPLER_STACK_PAGES 257 /* 1 MiB, wherever in a page the stack pointer is */
 #define SAMPLER_OTHER_PAGES 17
 #define SAMPLER_SECTION_PAGES 8
 #define SAMPLER_SECTIONS_SIZE                                                     \

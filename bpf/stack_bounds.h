@@ -12,8 +12,15 @@
 
 #define LARGEST_FIBER_STACK (1UL << 20)
 
+/* A function may keep things this far below its stack pointer, and its tables may point there. */
+#define RED_ZONE 128
+
+/* As large as the pieces of a Haskell thread's stack. */
+#define SECOND_STACK_SIZE (32 * 1024)
+
 struct stack_bounds {
-    __u64 top; /* 0 if unknown */
+    __u64 top;     /* 0 if unknown */
+    __u64 own_top; /* of the stack that the thread began on; likewise */
     __u64 other_bottom, other_top;
     __u64 resume_ip, resume_sp;
 };
@@ -101,6 +108,10 @@ static __always_inline void find_stack_bounds(struct task_struct *task, __u64 sp
     } else if (main_top - sp < LARGEST_STACK) {
         bounds->top = main_top;
     }
+    if (task->pid == task->tgid)
+        bounds->own_top = main_top;
+    else if (around[1] == thread_pointer)
+        bounds->own_top = thread_pointer;
     find_go_stacks(around[0], sp, bounds);
 }
 
@@ -116,4 +127,25 @@ static __always_inline void leave_out_of_stack(__u64 sp, __u64 start, __u64 end,
     }
     if (bounds->other_top || start - sp < LARGEST_FIBER_STACK)
         bounds->top = start;
+}
+
+/* Unwind tables can lead to a second stack in two ways. Code on a stack that it has switched to returns to
+ * the thread's own. And code such as Haskell's keeps its return addresses elsewhere, with BP pointing at
+ * them. */
+static __always_inline void find_second_stack(struct task_struct *task, __u64 sp, __u64 bp,
+                                              struct stack_bounds *bounds)
+{
+    __u64 code = task->mm->start_code, code_size = task->mm->end_code - code, words[2];
+
+    if (bounds->other_top)
+        return;
+    if (bounds->top - sp > (SAMPLER_STACK_PAGES - 1) * SAMPLER_PAGE) {
+        bounds->other_top = bounds->own_top;
+        bounds->other_bottom = bounds->own_top ? bounds->own_top - GUESSED_SIZE : 0;
+    } else if (bp - sp > bounds->top - sp && bp > code && bp % sizeof(__u64) == 0 && !(bp >> 47) &&
+               read_user(words, sizeof(words), bp) &&
+               (words[0] - code < code_size || words[1] - code < code_size)) {
+        bounds->other_bottom = bp;
+        bounds->other_top = bp + SECOND_STACK_SIZE;
+    }
 }

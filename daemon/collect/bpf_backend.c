@@ -93,12 +93,8 @@ static void deliver_stack(struct record *record, struct reader bytes, const stru
     copy.resume_sp = fixed.resume_sp;
     copy.code = (struct memory_copy){copy.registers.value[copy.arch->ip], fixed.code, sizeof(fixed.code)};
 
-    if (fixed.user == SAMPLER_USER_64) {
+    if (fixed.user == SAMPLER_USER_64 || (fixed.user == SAMPLER_USER_32 && arch_narrow_copy(&copy)))
         record->sample.copy = &copy;
-    } else if (fixed.user == SAMPLER_USER_32) {
-        record->sample.user = (struct call_chain){&copy.registers.value[copy.arch->ip], 1};
-        record->sample.user_cut = true;
-    }
     record_deliver(sink, record);
 }
 

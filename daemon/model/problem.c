@@ -24,7 +24,7 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
 
     [PROBLEM_STACK_COPY_SHORT] =
         {"stack-copy-short", PROBLEM_KIND_TRUNCATED, "the stack goes on beyond the part that was copied",
-         "the bpf backend copies up to 512 KiB, and perf 64; of a coroutine's stack, both 64"},
+         "the bpf backend copies up to 1 MiB, and perf 64 KiB; of a coroutine's stack, both 64 KiB"},
     [PROBLEM_STACK_TOO_DEEP] = {"stack-too-deep", PROBLEM_KIND_TRUNCATED,
                                 "the stack has more frames than are kept",
                                 "none; the innermost frames are kept"},

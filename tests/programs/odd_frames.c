@@ -7,6 +7,10 @@
 
 #include "workload.h"
 
+#ifndef FAT_KIB
+#define FAT_KIB 128
+#endif
+
 static long milliseconds;
 
 OWN_FRAME static void burn(void)
@@ -76,7 +80,7 @@ OWN_FRAME static void stub(void)
 
 OWN_FRAME static void fat(void)
 {
-    char untouched[128 * 1024];
+    char untouched[FAT_KIB * 1024];
 
     __asm__ volatile("" : : "r"(untouched));
     burn();

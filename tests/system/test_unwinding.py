@@ -102,6 +102,15 @@ def test_an_untouched_local_of_128_kib_is_crossed_or_marked(odd_frames, backend)
         assert sum(problems(store, "stack-copy-short").values()) >= stacks.total() >= 50
 
 
+@pytest.mark.parametrize("kib", [600, 1000])
+def test_bpf_copies_a_stack_as_large_as_rustcs(record, compile_program, kib):
+    require_root("to load BPF")
+    store = record(compile_program("odd_frames.c", f"-DFAT_KIB={kib}"), 400, "fat",
+                   options=["--backend", "bpf", "-F", 99])
+    assert_chain(store.folded().whole(), "main", "fat", "burn", at_least=20)
+    assert store.status()["samples"]["lost"] == 0
+
+
 @pytest.fixture
 def odd_stacks(profiler, compile_program):
     return lambda kind: profiler.record(compile_program("odd_stacks.c", PROGRAMS / "odd_stacks.S"), 100, kind).folded()
@@ -147,6 +156,22 @@ def test_a_32_bit_system_call_leads_to_its_caller(profiler, compile_program):
     stacks = profiler.record(compile_program("system_calls.c", "-m32"), 150).folded()
     stacks = stacks.where(lambda stack: any("_syscall_32" in frame for frame in stack))
     assert stacks.total() >= 20 and stacks.whole().through("main").total() > 0.9 * stacks.total(), stacks.most_common(5)
+
+
+@pytest.mark.parametrize("attached", [False, True], ids=["from its start", "attached"])
+@pytest.mark.parametrize("flags", [(), ("-fuse-ld=lld",), ("-fuse-ld=gold", "-no-pie"), ("-shared", "-fPIC")], ids=str)
+def test_code_that_was_copied_over_itself_keeps_its_file(compile_program, record, spawn, start_daemon, flags, attached):
+    program = compile_program("moved_code.c", "-D_GNU_SOURCE", *flags)
+    command = ["env", f"LD_PRELOAD={program}", "true"] if "-shared" in flags else [program]
+    if attached:
+        process = spawn(*command, 200, "wait")
+        source = start_daemon("--pid", process.pid, "--frequency", 999)
+        source.status()
+        process.finish()
+    else:
+        source = record(*command, 900 if "-shared" in flags else 200)
+    stacks = source.folded()
+    assert stacks.whole().share("enter", "a", "b") > 0.8 and stacks.through("b").total() >= 50, stacks.most_common(5)
 
 
 def without_section_headers(path):
