@@ -33,8 +33,8 @@ void neighbours_deliver(struct neighbours *last, struct record record, const str
             remember(&last->file, &last->file_path, mmap);
         last->file_end = mmap->start + mmap->size;
 
-        /* The beginning of this file is missing, so it may be in the memory before. */
-        if (is_new_file && mmap->offset > 0 && last->copy.size > 0 &&
+        /* The beginning of this file may be in the memory before. */
+        if (is_new_file && last->copy.size > 0 &&
             mmap->start - (last->copy.start + last->copy.size) <= HUGE_PAGE) {
             struct record again = record;
 

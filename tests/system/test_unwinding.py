@@ -145,10 +145,18 @@ def test_haskell_has_its_callers_from_its_own_stack(record, folder):
     assert stacks.total() >= 30 and stacks.share("Main_zdwouter_info", "Main_zdwinner_info") > 0.9
 
 
-@pytest.mark.parametrize("flags", [(), ("-static",), ("-fno-asynchronous-unwind-tables",), (
-    "-O0", "-g0", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")], ids=str)
+@pytest.mark.parametrize("flags", [(), ("-static",), ("-fno-asynchronous-unwind-tables",)], ids=str)
 def test_a_32_bit_program_has_whole_stacks(profiler, compile_program, flags):
     assert_chain(profiler.record(compile_program("spinner.c", "-m32", *flags), 100).folded(), "main", "a", "b")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_32_bit_program_without_tables_has_its_callers(profiler, compile_program, level):
+    """main realigns the stack, which only tables could undo."""
+    program = compile_program("spinner.c", "-m32", level, "-g0", "-fno-asynchronous-unwind-tables",
+                              "-fno-omit-frame-pointer")
+    stacks = profiler.record(program, 100).folded().through("b")
+    assert stacks.total() >= 50 and stacks == stacks.through("main", "a", "b")
 
 
 def test_a_32_bit_system_call_leads_to_its_caller(profiler, compile_program):
