@@ -9,6 +9,7 @@
 #include "host/interpreter/attach.h"
 #include "host/opener.h"
 #include "host/sandbox.h"
+#include "lineage.h"
 #include "manager.h"
 
 static int make_store(const struct config *config, struct error *error)
@@ -22,7 +23,7 @@ static int make_store(const struct config *config, struct error *error)
     return 0;
 }
 
-int child_run(const struct config *config, int channel, struct error *error)
+int child_run(struct config *config, int channel, struct error *error)
 {
     struct stat store = {0};
     sigset_t stops;
@@ -47,6 +48,7 @@ int child_run(const struct config *config, int channel, struct error *error)
         r = opener_start(error);
     if (r < 0)
         return r;
+    lineage_resume(config);
 
     bool found = stat(config->store, &store) == 0;
     r = sandbox_enter(store.st_uid, store.st_gid, error);

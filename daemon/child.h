@@ -4,4 +4,4 @@
 #include "config.h"
 
 /* In the child. Makes the store's folder, and becomes its owner. Returns when it has stopped. */
-int child_run(const struct config *config, int channel, struct error *error);
+int child_run(struct config *config, int channel, struct error *error);

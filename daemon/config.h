@@ -17,7 +17,7 @@ struct config {
     unsigned runtimes; /* the bit 1 << kind for each enum code_kind */
     u32_vector pids;
     string_vector cgroups;
-    bool await_cgroups;   /* not a setting: after the first start, one that is missing may come back */
+    bool is_resumed;      /* not a setting: this is not the first child, so targets may have gone */
     bool store_is_proven; /* nor this: an earlier child has sampled into it */
     bool no_collect;
     bool no_heap;

@@ -1,11 +1,8 @@
 #include "reload.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/text.h"
-#include "collect/procfs.h"
 
 /* One that was in the scope before may be between two lives. A new one is more likely mistyped. */
 static int check_new_cgroups(const struct config *config, const struct config *running, struct error *error)
@@ -34,27 +31,4 @@ int reload_read(int argc, char **argv, const struct config *running, struct conf
     if (r < 0)
         config_free(ret);
     return MIN(r, 0);
-}
-
-/* One that began later only has the same number. */
-static bool has_ended(uint32_t pid, int64_t since)
-{
-    struct process_stat stat;
-
-    return !procfs_is_running(pid) || !procfs_stat(pid, &stat) || stat.start_time > since;
-}
-
-void reload_drop_ended_targets(struct config *config, int64_t since)
-{
-    size_t pids = 0;
-
-    VECTOR_FOREACH(pid, &config->pids) {
-        if (has_ended(*pid, since))
-            log_warning("pid %" PRIu32 " is gone, and no longer sampled", *pid);
-        else
-            config->pids.items[pids++] = *pid;
-    }
-    config->no_collect |= config->pids.count > 0 && pids + config->cgroups.count == 0;
-    config->pids.count = pids;
-    config->await_cgroups = true;
 }

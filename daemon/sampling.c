@@ -10,6 +10,7 @@
 #include "heap/heap_tracker.h"
 #include "host/descriptors.h"
 #include "ingest/recorder.h"
+#include "lineage.h"
 #include "resolve/live_machine.h"
 #include "resolve/resolver.h"
 #include "sampling_status.h"
@@ -48,6 +49,14 @@ static void drain_for_reading(struct sampling *sampling)
 
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
     recorder_cover(sampling->recorder, now);
+}
+
+static void take_record(void *context, const struct record *record)
+{
+    struct record_sink resolver = resolver_sink(((const struct sampling *)context)->resolver);
+
+    lineage_apply(record);
+    record_deliver(&resolver, record);
 }
 
 static void carry_blocks(void *context, int64_t time)
@@ -97,6 +106,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 
     (void)fd;
     (void)what;
+    lineage_tick();
     resolver_tick(sampling->resolver, now);
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
     recorder_tick(sampling->recorder, now);
@@ -128,8 +138,8 @@ static int create_collector(struct sampling *sampling, struct error *error)
     const struct config *config = sampling->config;
     uint32_t command = (uint32_t)config->command;
     struct collector_options options = {
-        config->backend,  (unsigned)config->frequency, &config->events, config->off_cpu, &config->pids,
-        &config->cgroups, config->await_cgroups,       command};
+        config->backend,  (unsigned)config->frequency, &config->events, config->off_cpu,        &config->pids,
+        &config->cgroups, config->is_resumed,          command,         lineage_add_descendants};
 
     if (!command)
         return collector_create(&options, &sampling->collector, error);
@@ -239,7 +249,7 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
         config->runtimes, .sent_codes = collector_state(sampling->collector).sent_codes};
     sampling->resolver = resolver_create(&traces, sampling->machine);
 
-    struct record_sink records = resolver_sink(sampling->resolver);
+    struct record_sink records = {take_record, sampling};
     if (collector_state(sampling->collector).sees_kernel)
         live_machine_load_kernel(sampling->machine);
     sampling->drained = clock_monotonic();

@@ -13,10 +13,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "child.h"
-#include "collect/procfs.h"
 #include "host/channel.h"
 #include "host/opener.h"
 #include "host/watchdog.h"
+#include "lineage.h"
 #include "listeners.h"
 #include "reload.h"
 #include "serve/server.h"
@@ -34,7 +34,6 @@ struct supervisor {
     int argc;
     char **argv;
     struct config config;
-    int64_t config_time;    /* when it was read, after boot */
     struct config fallback; /* what worked last, while a reload is on trial */
     bool on_trial, stopping, has_served;
     char *proven_store; /* the last that a child sampled into, or NULL */
@@ -87,8 +86,7 @@ static int start_child(struct supervisor *supervisor, int *result, struct error 
 {
     int ends[2];
 
-    if (supervisor->has_served)
-        reload_drop_ended_targets(&supervisor->config, supervisor->config_time);
+    supervisor->config.is_resumed = supervisor->has_served;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return error_set(error, -EMFILE, "cannot start the child process: %m");
     watchdog_begin();
@@ -139,7 +137,6 @@ static void reload(struct supervisor *supervisor)
     else
         supervisor->fallback = supervisor->config;
     supervisor->config = config;
-    supervisor->config_time = procfs_now();
     supervisor->on_trial = true;
     supervisor->next_start = 0;
     dismiss_child(supervisor);
@@ -309,16 +306,13 @@ static int open_signals(void)
 
 int supervisor_run(int argc, char **argv, struct config *config, struct error *error)
 {
-    struct supervisor supervisor = {argc,
-                                    argv,
-                                    *config,
-                                    procfs_now(),
-                                    .signals = open_signals(),
-                                    .channel = -1,
-                                    .next_check = clock_monotonic() + CHECK_INTERVAL};
+    struct supervisor supervisor = {argc,          argv,
+                                    *config,       .signals = open_signals(),
+                                    .channel = -1, .next_check = clock_monotonic() + CHECK_INTERVAL};
 
     *config = (struct config){0};
     listeners_init(&supervisor.listeners);
+    lineage_share();
 
     /* Before anything else, so that a second daemon touches nothing. */
     int r = server_check_address(supervisor.config.socket, error);

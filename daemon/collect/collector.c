@@ -150,13 +150,15 @@ int collector_create(const struct collector_options *options, struct collector *
     if (r == 0 && !collector->plan.sees_kernel)
         add_note(collector, "without CAP_PERFMON only user space is sampled");
     if (r == 0)
-        r = scope_open(options->pids, options->cgroups, options->await_cgroups, &collector->scope, error);
+        r = scope_open(options->pids, options->cgroups, options->is_resumed, &collector->scope, error);
     if (r == 0)
         r = process_rings_create(collector->cpu_count, collector->plan.sees_kernel, &collector->streams,
                                  &(struct record_sink){filter_record, collector}, &collector->process_rings,
                                  error);
     if (r == 0)
         r = create_backends(collector, options, error);
+    if (r == 0 && options->add_pids)
+        options->add_pids(&collector->scope.pids);
     if (r == 0)
         r = attach(collector, error);
     if (r < 0) {

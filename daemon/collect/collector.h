@@ -13,8 +13,11 @@ struct collector_options {
     bool off_cpu;
     const u32_vector *pids;
     const string_vector *cgroups;
-    bool await_cgroups; /* one that is missing is no error */
-    uint32_t command;   /* a process whose samples count only after its next exec, or 0 */
+    bool is_resumed;  /* a pid that has ended, or a cgroup that is missing, is no error */
+    uint32_t command; /* a process whose samples count only after its next exec, or 0 */
+
+    /* May be NULL. Adds to the pids, at the last moment before they are attached to. */
+    void (*add_pids)(u32_vector *pids);
 };
 
 struct collector_state {

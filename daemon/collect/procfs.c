@@ -102,6 +102,15 @@ bool procfs_is_running(uint32_t pid)
     return procfs_stat(pid, &stat) && (stat.state != 'Z' || stat.thread_count > 1);
 }
 
+uint32_t procfs_process_of(uint32_t tid)
+{
+    CLEANUP(buffer_free) struct buffer status = {0};
+
+    (void)procfs_read(tid, "status", 4 * KIB, &status);
+    const char *line = strstr(buffer_text(&status), "\nTgid:");
+    return line && procfs_is_running(tid) ? (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
 static void describe_thread(struct record record, const struct record_sink *sink)
 {
     CLEANUP(buffer_free) struct buffer name = {0};

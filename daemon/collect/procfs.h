@@ -33,6 +33,9 @@ int64_t procfs_now(void);
 /* False also for a zombie. */
 bool procfs_is_running(uint32_t pid);
 
+/* The pid of a thread's process, or 0 unless that is running. */
+uint32_t procfs_process_of(uint32_t tid);
+
 /* Delivers a process as the records that would have described it: found, comm and mmap. */
 bool procfs_describe(uint32_t pid, int64_t time, const struct record_sink *sink);
 

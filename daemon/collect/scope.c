@@ -14,16 +14,12 @@
 #define MAX_REMEMBERED_CGROUPS 65536
 
 /* A thread's id stands for its process. */
-static int add_pid(struct scope *scope, uint32_t id, struct error *error)
+static int add_pid(struct scope *scope, uint32_t id, bool is_resumed, struct error *error)
 {
-    CLEANUP(buffer_free) struct buffer status = {0};
+    uint32_t pid = procfs_process_of(id) ?: is_resumed ? id : 0;
 
-    (void)procfs_read(id, "status", 4 * KIB, &status);
-    const char *line = strstr(buffer_text(&status), "\nTgid:");
-    if (!line || !procfs_is_running(id))
+    if (pid == 0)
         return error_set(error, -ESRCH, "cannot sample pid %" PRIu32 ": there is no such process", id);
-
-    uint32_t pid = (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10);
     VECTOR_FOREACH(known, &scope->pids)
         if (*known == pid)
             return 0;
@@ -79,14 +75,14 @@ static int add_cgroups(struct scope *scope, const string_vector *given, bool awa
     return 0;
 }
 
-int scope_open(const u32_vector *pids, const string_vector *cgroups, bool await_cgroups, struct scope *ret,
+int scope_open(const u32_vector *pids, const string_vector *cgroups, bool is_resumed, struct scope *ret,
                struct error *error)
 {
     *ret = (struct scope){0};
 
-    int r = add_cgroups(ret, cgroups, await_cgroups, error);
+    int r = add_cgroups(ret, cgroups, is_resumed, error);
     for (size_t i = 0; r == 0 && i < pids->count; i++)
-        r = add_pid(ret, pids->items[i], error);
+        r = add_pid(ret, pids->items[i], is_resumed, error);
     if (r < 0)
         scope_close(ret);
     return r;

@@ -17,8 +17,8 @@ struct scope {
     struct hash_map covered; /* by cgroup id: whether it is one of those or below one */
 };
 
-/* Drops repeats, and checks that each exists; but a cgroup need not, if it may be awaited. */
-int scope_open(const u32_vector *pids, const string_vector *cgroups, bool await_cgroups, struct scope *ret,
+/* Drops repeats, and checks that each exists, unless sampling is only being resumed. */
+int scope_open(const u32_vector *pids, const string_vector *cgroups, bool is_resumed, struct scope *ret,
                struct error *error);
 void scope_close(struct scope *scope);
 

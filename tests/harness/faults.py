@@ -1,6 +1,7 @@
 """Daemons whose file operations fail or halt, by programs/io_faults.c, and killing them."""
 
 import contextlib
+import ctypes
 import os
 import signal
 from pathlib import Path
@@ -41,3 +42,18 @@ def paused(daemon):
     finally:
         os.kill(child, signal.SIGCONT)
     daemon.status()
+
+
+def fill(path):
+    with contextlib.suppress(OSError), open(path, "wb", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+
+
+def mount_private_tmpfs(path, size="2m"):
+    """For a child process, which gets a mount namespace of its own."""
+    libc = ctypes.CDLL(None)
+    new_namespace, recursively_private = 0x20000, 0x4000 | 0x40000
+    assert libc.unshare(new_namespace) == 0
+    assert libc.mount(None, b"/", None, recursively_private, None) == 0
+    assert libc.mount(b"tmpfs", bytes(path), b"tmpfs", 0, f"size={size},mode=700".encode()) == 0

@@ -1,7 +1,6 @@
 """The store under kill -9, a full disk, I/O errors and damage, and sampling under a crowd of clients."""
 
 import contextlib
-import ctypes
 import json
 import os
 import random
@@ -18,7 +17,7 @@ import pytest
 from harness import Store, require_root, require_sampling, wait_until
 from harness.commands import TIMEOUT_SECONDS
 from harness.daemon import daemon_command
-from harness.faults import kill_group, with_faults
+from harness.faults import fill, kill_group, mount_private_tmpfs, with_faults
 from harness.replay import replay, sealed, sql
 
 FOREVER = 10**6
@@ -146,21 +145,6 @@ def survives_an_outage(daemon, end_outage, cause):
     assert daemon.folded("--all").where(lambda stack: any(name.startswith("spinner+") for name in stack)) == {}
     daemon.ctl("check")
     return lost
-
-
-def fill(path):
-    with contextlib.suppress(OSError), open(path, "wb", buffering=0) as file:
-        while True:
-            file.write(bytes(4096))
-
-
-def mount_private_tmpfs(path):
-    """For a child process, which gets a mount namespace of its own."""
-    libc = ctypes.CDLL(None)
-    new_namespace, recursively_private = 0x20000, 0x4000 | 0x40000
-    assert libc.unshare(new_namespace) == 0
-    assert libc.mount(None, b"/", None, recursively_private, None) == 0
-    assert libc.mount(b"tmpfs", bytes(path), b"tmpfs", 0, b"size=2m,mode=700") == 0
 
 
 @pytest.mark.parametrize("from_the_start", [False, True])
