@@ -39,6 +39,7 @@ $(BUILD)/perfconvd: $(BUILD)/daemon/main.o $(BUILD)/libdaemon.a
 $(BUILD)/perfconvctl: $(CLIENT_OBJECTS) $(BASE_OBJECTS)
 	$(LINK) $(CLIENT_LIBRARIES)
 
+$(BUILD)/tests/unit/test_target_memory: private override LDFLAGS += -rdynamic
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/libdaemon.a
 	$(LINK) -lcmocka $(DAEMON_LIBRARIES)
 

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "host/channel.h"
 #include "host/interpreter/attach.h"
+#include "host/memory_server.h"
 #include "host/opener.h"
 #include "host/sandbox.h"
 #include "lineage.h"
@@ -42,6 +43,7 @@ int child_run(struct config *config, int channel, struct error *error)
     channel_use(channel);
 
     interpreter_allow(config->runtimes);
+    virtual_machines_allow(config->runtimes);
 
     int r = make_store(config, error);
     if (r == 0 && !config->no_collect)

@@ -1,6 +1,7 @@
 #include "sampling.h"
 
 #include <inttypes.h>
+#include <poll.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -27,6 +28,7 @@ struct sampling {
     struct collector *collector;
     struct heap_source *heap; /* or NULL */
     int64_t drained;
+    struct target_memories *memories;
     struct machine *machine;
     struct resolver *resolver;
     struct recorder *recorder;
@@ -39,7 +41,17 @@ static int64_t drain(struct sampling *sampling, bool for_reading)
 {
     if (sampling->heap)
         heap_source_poll(sampling->heap, sampling->drained);
-    return sampling->drained = collector_drain(sampling->collector, for_reading);
+    sampling->drained = collector_drain(sampling->collector, for_reading);
+    resolver_resume(sampling->resolver);
+    return sampling->drained;
+}
+
+/* The time up to which every sample has reached the recorder. */
+static int64_t resolved_until(const struct sampling *sampling)
+{
+    int64_t held_since = held_records_since(resolver_held(sampling->resolver));
+
+    return MIN(sampling->drained, held_since);
 }
 
 /* Also stores that sampling, and the heap's live blocks, have lasted until now. */
@@ -48,7 +60,7 @@ static void drain_for_reading(struct sampling *sampling)
     int64_t now = drain(sampling, true);
 
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
-    recorder_cover(sampling->recorder, now);
+    recorder_cover(sampling->recorder, resolved_until(sampling));
 }
 
 static void take_record(void *context, const struct record *record)
@@ -69,7 +81,9 @@ static void carry_blocks(void *context, int64_t time)
 static void schedule_poll(struct sampling *sampling)
 {
     int64_t due = runtime_set_next_poll(resolver_runtimes(sampling->resolver));
+    int64_t deadline = held_records_deadline(resolver_held(sampling->resolver));
 
+    due = MIN(due, deadline);
     if (due == sampling->poll_timer_due || due == INT64_MAX)
         return;
     int64_t delay = due - MIN(clock_monotonic(), due);
@@ -85,6 +99,7 @@ static void on_poll_timer(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_DUE);
+    resolver_resume(sampling->resolver);
     sampling->poll_timer_due = 0;
     schedule_poll(sampling);
 }
@@ -99,6 +114,16 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     schedule_poll(sampling);
 }
 
+static void on_answers(evutil_socket_t fd, short what, void *context)
+{
+    struct sampling *sampling = context;
+
+    (void)fd;
+    (void)what;
+    resolver_resume(sampling->resolver);
+    schedule_poll(sampling);
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
@@ -107,9 +132,9 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     lineage_tick();
-    resolver_tick(sampling->resolver, now);
+    resolver_tick(sampling->resolver, resolved_until(sampling));
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
-    recorder_tick(sampling->recorder, now);
+    recorder_tick(sampling->recorder, resolved_until(sampling));
     schedule_poll(sampling);
     collector_maintain(sampling->collector, now);
 }
@@ -117,9 +142,13 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 static void watch(struct sampling *sampling, struct event_base *base)
 {
     struct event *tick = event_new(base, -1, EV_PERSIST, on_tick, sampling);
+    struct event *answers =
+        event_new(base, target_memories_fd(sampling->memories), EV_READ | EV_PERSIST, on_answers, sampling);
 
     event_add(tick, &(struct timeval){.tv_usec = TICK_INTERVAL / MICROSECOND});
     vector_push(&sampling->events, tick);
+    event_add(answers, NULL);
+    vector_push(&sampling->events, answers);
     sampling->poll_timer = evtimer_new(base, on_poll_timer, sampling);
     vector_push(&sampling->events, sampling->poll_timer);
     schedule_poll(sampling);
@@ -244,9 +273,11 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
     }
 
     struct trace_sink traces = recorder_sink(sampling->recorder);
+    sampling->memories = target_memories_create();
     sampling->machine = live_machine_create(sampling->collector);
     sampling->machine->runtimes = (struct runtime_options){
-        config->runtimes, .sent_codes = collector_state(sampling->collector).sent_codes};
+        config->runtimes, .sent_codes = collector_state(sampling->collector).sent_codes,
+        .memories = sampling->memories};
     sampling->resolver = resolver_create(&traces, sampling->machine);
 
     struct record_sink records = {take_record, sampling};
@@ -254,6 +285,7 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
         live_machine_load_kernel(sampling->machine);
     sampling->drained = clock_monotonic();
     collector_start(sampling->collector, &records);
+    resolver_resume(sampling->resolver);
     recorder_cover(sampling->recorder, clock_monotonic());
 
     watch(sampling, base);
@@ -266,6 +298,17 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
     return 0;
 }
 
+/* This takes no longer than TARGET_PATIENCE. */
+static void drain_to_the_end(struct sampling *sampling)
+{
+    drain_for_reading(sampling);
+    while (held_records_deadline(resolver_held(sampling->resolver)) != INT64_MAX) {
+        poll(&(struct pollfd){target_memories_fd(sampling->memories), POLLIN, 0}, 1, 10);
+        resolver_resume(sampling->resolver);
+    }
+    recorder_cover(sampling->recorder, sampling->drained);
+}
+
 uint64_t sampling_stop(struct sampling *sampling)
 {
     if (!sampling)
@@ -276,11 +319,12 @@ uint64_t sampling_stop(struct sampling *sampling)
     if (sampling->heap)
         heap_source_finish(sampling->heap);
     if (sampling->resolver)
-        drain_for_reading(sampling);
+        drain_to_the_end(sampling);
     collector_destroy(sampling->collector);
     heap_source_destroy(sampling->heap);
     resolver_destroy(sampling->resolver);
     live_machine_destroy(sampling->machine);
+    target_memories_destroy(sampling->memories);
 
     uint64_t lost = recorder_destroy(sampling->recorder);
     free(sampling->debuginfod_cache);

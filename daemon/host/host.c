@@ -55,6 +55,11 @@ int host_attach_interpreter(uint32_t pid, uint64_t address)
     return submit(&(struct host_request){HOST_ATTACH_INTERPRETER, .pid = pid, .start = address}, "", -1);
 }
 
+int host_open_memory(uint32_t pid, uint64_t address)
+{
+    return submit(&(struct host_request){HOST_OPEN_MEMORY, .pid = pid, .start = address}, "", -1);
+}
+
 int host_open_kallsyms(void)
 {
     return submit(&(struct host_request){.operation = HOST_OPEN_KALLSYMS}, "", -1);

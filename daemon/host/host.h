@@ -44,6 +44,10 @@ void host_release_sampler(void);
  * next exec. Returns 0, or -EPERM unless that is an interpreter which is known and allowed. */
 int host_attach_interpreter(uint32_t pid, uint64_t address);
 
+/* A socket on which to ask for the memory of a process, until its next exec: see memory_server.h. -EPERM
+ * unless it has the code of a virtual machine that is known and allowed at that address. */
+int host_open_memory(uint32_t pid, uint64_t address);
+
 int host_open_kallsyms(void);
 
 /* /proc/PID/maps. The other files that the daemon reads there are open to everyone. */

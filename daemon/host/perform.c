@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "host/bpf_loader.h"
 #include "host/interpreter/attach.h"
+#include "host/memory_server.h"
 #include "host/process_files.h"
 #include "host/relay.h"
 #include "host/remote_files.h"
@@ -68,6 +69,8 @@ int host_perform(const struct host_request *request)
         return 0;
     case HOST_ATTACH_INTERPRETER:
         return interpreter_attach(request->pid, request->start);
+    case HOST_OPEN_MEMORY:
+        return memory_server_open(request->pid, request->start);
     case HOST_OPEN_KALLSYMS:
         return open_kallsyms();
     case HOST_OPEN_MAPS:

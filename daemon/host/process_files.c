@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/memory.h"
 
 int process_open(uint32_t pid, const char *name, int flags)
 {
@@ -159,4 +160,26 @@ int process_open_debug_file(uint32_t pid, const char *path)
     for (int as_init = 0; fd < 0 && as_init <= 1; as_init++)
         fd = open_held_elf(hold_on_host(path, as_init));
     return fd;
+}
+
+int process_open_code_at(uint32_t pid, uint64_t address, uint64_t *origin)
+{
+    AUTO_CLOSE int fd = process_open(pid, "maps", O_RDONLY);
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_FREE char *line = NULL;
+    struct mmap_record mapping = {0};
+    size_t capacity = 0;
+    bool found = false;
+
+    if (!maps)
+        return -ESRCH;
+    take_fd(&fd);
+    while (!found && mapping.start <= address && getline(&line, &capacity, maps) > 0)
+        found = process_parse_mapping(line, &mapping) && address - mapping.start < mapping.size;
+    fclose(maps);
+    if (!found)
+        return -ENOENT;
+    *origin = mapping.start - mapping.offset;
+    return process_open_mapping(&(struct mapped_file){pid, mapping.start, mapping.start + mapping.size,
+                                                      mapping.device, mapping.inode, mapping.path});
 }

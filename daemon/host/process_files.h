@@ -19,6 +19,10 @@ int process_hold_mapping(const struct mapped_file *file);
 /* Opens a held file for reading, if it is a regular one. */
 int path_open_held(int held);
 
+/* The ELF file whose code a process has mapped at an address. origin is where that mapping would have the
+ * file's first byte. */
+int process_open_code_at(uint32_t pid, uint64_t address, uint64_t *origin);
+
 /* See host.h. */
 int process_open_mapping(const struct mapped_file *file);
 int process_open_debug_file(uint32_t pid, const char *path);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "heap/heap_tracker.h"
 #include "process/moved_code.h"
+#include "resolve/held_records.h"
 
 /* The kernel has no id left to give a thread in its very last moments. */
 #define NO_ID UINT32_MAX
@@ -12,11 +13,22 @@ struct resolver {
     struct machine *machine;
     struct process_table table;
     struct runtime_set *runtimes;
+    struct held_records *held;
     struct heap_tracker *heap; /* NULL until it is needed */
     struct unwinder *unwinder;
     struct binary *unknown;
     frame_vector frames;
 };
+
+static bool is_ready(void *context, const struct record *record)
+{
+    const struct resolver *resolver = context;
+    const struct process *process = hash_map_pointer(&resolver->table.processes, record->pid);
+
+    return !process || runtime_set_prepare(process, record);
+}
+
+static void handle_record(void *context, const struct record *record);
 
 struct resolver *resolver_create(const struct trace_sink *sink, struct machine *machine)
 {
@@ -25,6 +37,7 @@ struct resolver *resolver_create(const struct trace_sink *sink, struct machine *
     resolver->sink = *sink;
     resolver->machine = machine;
     resolver->runtimes = runtime_set_create(sink, &machine->runtimes);
+    resolver->held = held_records_create(&(struct held_services){resolver, is_ready, handle_record});
     resolver->unwinder = unwinder_create();
     resolver->unknown = binary_create("[unknown]", ADDRESS_NONE, PROBLEM_NONE);
     return resolver;
@@ -34,6 +47,7 @@ void resolver_destroy(struct resolver *resolver)
 {
     if (!resolver)
         return;
+    held_records_destroy(resolver->held);
     heap_tracker_destroy(resolver->heap);
     process_table_free(&resolver->table);
     runtime_set_destroy(resolver->runtimes);
@@ -222,9 +236,29 @@ static void handle_record(void *context, const struct record *record)
     }
 }
 
+static void add_record(void *held, const struct record *record)
+{
+    held_records_add(held, record);
+}
+
 struct record_sink resolver_sink(struct resolver *resolver)
 {
-    return (struct record_sink){handle_record, resolver};
+    return (struct record_sink){add_record, resolver->held};
+}
+
+void resolver_resume(struct resolver *resolver)
+{
+    struct target_memories *memories = resolver->machine->runtimes.memories;
+
+    target_memories_receive(memories);
+    runtime_set_resume(resolver->runtimes);
+    held_records_resume(resolver->held);
+    target_memories_send(memories);
+}
+
+const struct held_records *resolver_held(const struct resolver *resolver)
+{
+    return resolver->held;
 }
 
 void resolver_sweep(struct resolver *resolver, int64_t now)

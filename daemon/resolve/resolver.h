@@ -2,6 +2,7 @@
  * names, which is slow, and is left to the symbolizer on another thread. */
 #pragma once
 
+#include "resolve/held_records.h"
 #include "resolve/machine.h"
 #include "runtime/runtime_set.h"
 
@@ -13,7 +14,13 @@ void resolver_destroy(struct resolver *resolver);
 
 struct record_sink resolver_sink(struct resolver *resolver);
 
-/* Forgets what has ended. Call it about once a second, with the time up to which records have come. */
+/* For a live source: goes on with the samples that wait for reads of memory. Call it after delivering
+ * records, when there are answers, and at the deadline of those that are held. */
+void resolver_resume(struct resolver *resolver);
+const struct held_records *resolver_held(const struct resolver *resolver);
+
+/* Forgets what has ended. Call it about once a second, with the time up to which records have come and none
+ * is held. */
 void resolver_tick(struct resolver *resolver, int64_t now);
 
 /* The part of that which does not ask the system what is running. */

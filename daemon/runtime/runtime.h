@@ -4,12 +4,14 @@
 #pragma once
 
 #include "process/process_table.h"
+#include "runtime/target_memory.h"
 #include "unwind/walk.h"
 
 /* What a machine offers to the runtimes. */
 struct runtime_options {
     unsigned kinds;       /* the bit 1 << kind for each enum code_kind that is to be read from memory */
     uint64_t *sent_codes; /* see SENT_CODE_SLOTS; NULL without BPF */
+    struct target_memories *memories; /* NULL for a recording */
 
     /* Only for a recording: the perf map that came with one of its processes, or a negative number. */
     int (*open_recorded_map)(const void *recording, uint32_t pid);
@@ -35,6 +37,15 @@ struct runtime {
 
     /* Takes the sections that BPF sent ahead of a process's samples, to describe its code. May be NULL. */
     void (*describe)(void *context, uint32_t pid, struct reader sections);
+
+    /* Reads what a sample of such a process will need from its memory. While this returns false, the sample
+     * is held back, and is offered again after each answer. If it has waited for too long it goes on to the
+     * calls below regardless, so those use only what has been read. Other samples come in between. May be
+     * NULL. */
+    bool (*prepare)(struct program_state *state, const struct record *record);
+
+    /* Goes on with reads that no sample waits for, since answers may have come. May be NULL. */
+    void (*resume)(void *context);
 
     /* Takes part in unwinding: is offered each frame in generated code of such a process, before the unwinder
      * guesses at it. See struct walk_guide. May be NULL. */

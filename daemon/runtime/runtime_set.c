@@ -42,6 +42,23 @@ void runtime_set_describe(struct runtime_set *set, uint32_t pid, struct reader s
             runtimes[i]->describe(set->contexts[i], pid, sections);
 }
 
+bool runtime_set_prepare(const struct process *process, const struct record *record)
+{
+    bool is_ready = true;
+
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes) && i < process->states.count; i++)
+        if (process->states.items[i] && runtimes[i]->prepare)
+            is_ready &= runtimes[i]->prepare(process->states.items[i], record);
+    return is_ready;
+}
+
+void runtime_set_resume(struct runtime_set *set)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+        if (runtimes[i]->resume)
+            runtimes[i]->resume(set->contexts[i]);
+}
+
 static bool step(const struct walk_guide *base, struct walk *walk, const struct frame *callee,
                  struct frame *frame)
 {

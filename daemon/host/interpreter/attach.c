@@ -4,7 +4,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
@@ -51,11 +51,10 @@ static bool read_program_bounds(uint32_t pid, struct interpreter *ret)
     return ret->end_code && ret->start_stack;
 }
 
-static int describe_mapping(uint32_t pid, const struct mmap_record *mapping, struct interpreter *ret)
+static int describe_address(uint32_t pid, uint64_t address, struct interpreter *ret)
 {
-    AUTO_CLOSE int fd = watchdog_screen(
-        process_open_mapping(&(struct mapped_file){pid, mapping->start, mapping->start + mapping->size,
-                                                   mapping->device, mapping->inode, mapping->path}));
+    uint64_t origin;
+    AUTO_CLOSE int fd = watchdog_screen(process_open_code_at(pid, address, &origin));
 
     if (fd < 0)
         return fd;
@@ -64,26 +63,8 @@ static int describe_mapping(uint32_t pid, const struct mmap_record *mapping, str
     if (!file.layout || !(allowed_kinds & 1U << file.kind))
         return -EPERM;
     ret->layout = *file.layout;
-    ret->globals = mapping->start - mapping->offset - file.code_shift + file.globals;
+    ret->globals = origin - file.code_shift + file.globals;
     return 0;
-}
-
-static int describe_address(uint32_t pid, uint64_t address, struct interpreter *ret)
-{
-    AUTO_CLOSE int fd = process_open(pid, "maps", O_RDONLY);
-    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-    AUTO_FREE char *line = NULL;
-    struct mmap_record mapping = {0};
-    size_t capacity = 0;
-    bool found = false;
-
-    if (!maps)
-        return -ESRCH;
-    take_fd(&fd);
-    while (!found && mapping.start <= address && getline(&line, &capacity, maps) > 0)
-        found = process_parse_mapping(line, &mapping) && address - mapping.start < mapping.size;
-    fclose(maps);
-    return found ? describe_mapping(pid, &mapping, ret) : -ENOENT;
 }
 
 int interpreter_attach(uint32_t pid, uint64_t address)

@@ -1,0 +1,111 @@
+#include "host/memory_server.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/worker.h"
+#include "host/interpreter/exports.h"
+#include "host/process_files.h"
+
+#define MAX_SERVERS 1024
+
+struct server {
+    int socket, memory;
+};
+
+static unsigned allowed_kinds = ~0U;
+static atomic_uint server_count;
+
+enum code_kind virtual_machine_identify(int fd)
+{
+    static const struct {
+        const char *symbol;
+        enum code_kind kind;
+    } machines[] = {{"gHotSpotVMStructs", CODE_JVM}, {"v8dbg_SmiTag", CODE_JS}};
+    struct exports exports;
+
+    if (exports_open(fd, &exports) && exports.machine == EM_X86_64)
+        for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
+            if (exports_find(&exports, machines[i].symbol))
+                return machines[i].kind;
+    return CODE_NATIVE;
+}
+
+void virtual_machines_allow(unsigned kinds)
+{
+    allowed_kinds = kinds;
+}
+
+bool virtual_machine_is_at(uint32_t pid, uint64_t address)
+{
+    uint64_t origin;
+    AUTO_CLOSE int fd = process_open_code_at(pid, address, &origin);
+    enum code_kind kind = fd < 0 ? CODE_NATIVE : virtual_machine_identify(fd);
+
+    return kind != CODE_NATIVE && allowed_kinds & 1U << kind;
+}
+
+/* False once the socket is closed. */
+static bool answer_question(const struct server *server)
+{
+    uint64_t addresses[MEMORY_QUESTION_BLOCKS];
+    ssize_t size = recv(server->socket, addresses, sizeof(addresses), 0);
+
+    if (size < (ssize_t)sizeof(*addresses))
+        return false;
+
+    size_t count = (size_t)size / sizeof(*addresses);
+    AUTO_FREE struct memory_block *blocks = xcalloc(count, sizeof(*blocks));
+    for (size_t i = 0; i < count; i++) {
+        struct memory_block *block = &blocks[i];
+
+        block->address = addresses[i];
+        block->time = clock_monotonic();
+        block->is_readable =
+            pread(server->memory, block->bytes, MEMORY_BLOCK_SIZE, (off_t)addresses[i]) == MEMORY_BLOCK_SIZE;
+    }
+    return send(server->socket, blocks, count * sizeof(*blocks), MSG_NOSIGNAL) > 0;
+}
+
+static void *serve(void *argument)
+{
+    AUTO_FREE struct server *server = argument;
+
+    while (answer_question(server))
+        continue;
+    close(server->socket);
+    close(server->memory);
+    server_count--;
+    return NULL;
+}
+
+int memory_server_open(uint32_t pid, uint64_t address)
+{
+    /* The descriptor stays with the memory that the process has as it is opened, whatever it runs later. It
+     * may exec at any moment, so both sides of that are checked. */
+    AUTO_CLOSE int memory = virtual_machine_is_at(pid, address) ? process_open(pid, "mem", O_RDONLY) : -EPERM;
+    pthread_t thread;
+    int ends[2];
+
+    if (memory < 0 || !virtual_machine_is_at(pid, address))
+        return -EPERM;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return negative_errno();
+
+    AUTO_CLOSE int theirs = ends[0], ours = ends[1];
+    AUTO_FREE struct server *server = xmemdup(&(struct server){ours, memory}, sizeof(*server));
+    if (server_count++ >= MAX_SERVERS || thread_start(&thread, "perfconv-memory", serve, server) < 0) {
+        server_count--;
+        return -EAGAIN;
+    }
+    pthread_detach(thread);
+    server = NULL;
+    ours = memory = -1;
+    return take_fd(&theirs);
+}
