@@ -1,8 +1,11 @@
 """What a store records of when it was sampling and what it lost, and the notes that follow from that."""
 
+import json
 import os
 import signal
 import time
+
+import pytest
 
 from harness import Store, wait_until
 from harness.replay import replay, sealed, sql
@@ -95,3 +98,20 @@ def test_samples_that_the_kernel_dropped_are_noted(compile_program, spawn, start
 
     store = Store(daemon.store)
     assert f"{store.status()['samples']['lost']} samples were lost in this time (ring-full)" in notes(store)
+
+
+def test_an_event_is_covered_only_while_it_was_sampled(compile_program, cgroup, spawn, start_daemon):
+    spawn(compile_program("spinner.c"), 600000, cgroup=cgroup)
+    for events in (["cpu-clock"], ["cpu-clock", "task-clock"]):
+        daemon = start_daemon("--cgroup", cgroup, *(word for event in events for word in ("--event", event)))
+        wait_until(lambda: daemon.ctl("top", "--event", events[-1], check=False).returncode == 0, "samples")
+        before = daemon.status()["samples"]["stored"]
+        wait_until(lambda: daemon.status()["samples"]["stored"] > before + 20, "more samples")
+        daemon.stop()
+
+    def covered(event):
+        return json.loads(Store(daemon.store).ctl("top", "--json", "--all", "--event", event).stdout)["covered"]
+
+    first, second = ((until - since) / SECOND for since, until in coverage(daemon.store))
+    assert covered("cpu-clock") == pytest.approx(first + second, abs=0.01)
+    assert covered("task-clock") == pytest.approx(second, abs=0.01)
