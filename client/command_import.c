@@ -120,8 +120,8 @@ static int run_import(const struct arguments *arguments, struct error *error)
         r = source_get_json(&source, &(struct request){.path = "/v1/status"}, false, &status, error);
     if (r < 0)
         return r;
-    hint_print_export("imported", json_integer_value(json_object_get(status, "imported")), store,
-                      json_integer_value(json_object_get(status, "run")), false);
+    hint_print("imported", json_integer_value(json_object_get(status, "imported")), store,
+               json_integer_value(json_object_get(status, "run")), false);
     return 0;
 }
 

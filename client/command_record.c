@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "client/arguments.h"
+#include "client/cgroup.h"
 #include "client/hint.h"
 #include "client/preload.h"
 #include "client/source.h"
@@ -22,15 +23,17 @@ static const struct option_spec options[] = {
     {"runtimes", "LIST", "read the functions of python, ruby and php programs, or none", .kind = OPTION_SENT},
     {"heap", .help = "also sample the command's allocations, as the event heap"},
     {"heap-interval", "BYTES", .help = "mean bytes between heap samples (default: 512K); 1 for all"},
-    {"pid", "PID", .help = "sample this process, until it ends or Ctrl-C"},
-    {"duration", "DURATION", .help = "with --pid: stop after this long, such as 30s or 5m"},
+    {"pid", "PID", "sample this process and its children, until it ends; repeatable", .repeats = true},
+    {"unit", "NAME", .help = "sample this running systemd unit, until Ctrl-C"},
+    {"cgroup", "DIR", .help = "sample this cgroup and those below it, until Ctrl-C"},
+    {"duration", "DURATION", .help = "with one of those three: stop after this long, such as 30s"},
     {0},
 };
 
 struct recording {
     const struct arguments *arguments;
     const char *store;
-    uint64_t pid; /* 0 for a command */
+    u32_vector pids;
     int64_t duration;
     json_int_t run;
     json_t *status_before;   /* which has the losses of earlier runs */
@@ -40,25 +43,50 @@ struct recording {
 static void recording_free(struct recording *recording)
 {
     json_decref(recording->status_before);
+    vector_free(&recording->pids);
+}
+
+/* Takes a list too, as pgrep and pidof print one. */
+static int add_pids(const char *list, u32_vector *pids, struct error *error)
+{
+    AUTO_FREE char *copy = xstrdup(list);
+    size_t before = pids->count;
+    uint64_t pid = 1;
+    char *rest;
+
+    for (char *word = strtok_r(copy, ", \t\n", &rest); word && pid; word = strtok_r(NULL, ", \t\n", &rest))
+        if (parse_unsigned(word, INT_MAX, &pid) == 0)
+            vector_push(pids, (uint32_t)pid);
+        else
+            pid = 0;
+    if (pid == 0 || pids->count == before)
+        return error_set(error, -EINVAL, "--pid takes the number of a process, not '%s'", list);
+    return 0;
 }
 
 static int read_options(const struct arguments *arguments, struct recording *ret, struct error *error)
 {
     const param_list *given = &arguments->options;
     const char *store = params_get(given, "store"), *duration = params_get(given, "duration");
+    bool has_command = arguments->operands.count > 0;
 
     *ret = (struct recording){arguments, store ? store : DEFAULT_STORE, .duration = INT64_MAX};
-    int r = params_unsigned(given, "pid", 1, INT_MAX, &ret->pid, error);
-    if (r < 0)
-        return r;
+    VECTOR_FOREACH(option, given)
+        if (text_equal(option->name, "pid") && add_pids(option->value, &ret->pids, error) < 0)
+            return -EINVAL;
     if (params_get(given, "socket"))
         return error_set(error, -EINVAL,
                          "record uses a daemon of its own, so it takes --store, not --socket");
-    if ((ret->pid != 0) == (arguments->operands.count > 0))
-        return error_set(error, -EINVAL, "record needs either a command, after --, or --pid PID");
-    if (duration && ret->pid == 0)
-        return error_set(error, -EINVAL,
-                         "--duration goes with --pid; to limit a command, run it under timeout(1)");
+    if (has_command + !!params_get(given, "pid") + !!params_get(given, "unit") +
+            !!params_get(given, "cgroup") !=
+        1)
+        return error_set(
+            error, -EINVAL,
+            "record needs just one of: a command after --, --pid PID[,PID]..., --unit NAME, --cgroup DIR");
+    if (duration && has_command)
+        return error_set(
+            error, -EINVAL,
+            "--duration goes with --pid, --unit or --cgroup; to limit a command, run it under timeout(1)");
     if (duration && (parse_duration(duration, &ret->duration) < 0 || ret->duration == 0))
         return error_set(error, -EINVAL, "--duration takes a length of time such as 30s or 5m, not '%s'",
                          duration);
@@ -77,7 +105,6 @@ static int start_daemon(const struct recording *recording, const struct target *
 {
     const struct arguments *arguments = recording->arguments;
     CLEANUP(string_vector_free) string_vector words = {0};
-    AUTO_FREE char *pid = xasprintf("%d", target->pid);
 
     add_option(&words, "title", target->title);
     if (!params_get(&arguments->options, "frequency"))
@@ -88,9 +115,8 @@ static int start_daemon(const struct recording *recording, const struct target *
         if (spec->kind == OPTION_SENT)
             add_option(&words, option->name, spec->value ? option->value : NULL);
     }
-    add_option(&words, target->is_child ? "command" : "pid", pid);
-    if (target->cgroup)
-        add_option(&words, "cgroup", target->cgroup);
+    VECTOR_FOREACH(option, &target->scope)
+        add_option(&words, option->name, option->value);
     if (recording->heap_socket)
         add_option(&words, "heap-socket", recording->heap_socket);
     vector_push(&words, NULL);
@@ -173,7 +199,7 @@ static void print_hint(const struct recording *recording, json_int_t samples, bo
         log_info("run %lld has no samples: the target used too little CPU time, or the event never occurred",
                  recording->run);
     else
-        hint_print_export("recorded", samples, recording->store, recording->run, has_heap);
+        hint_print("recorded", samples, recording->store, recording->run, has_heap);
 }
 
 /* Asks a second daemon, since the count is final only once the one that sampled has stopped. */
@@ -200,6 +226,21 @@ static int report_run(const struct recording *recording, struct error *error)
     return 0;
 }
 
+static int attach(const struct recording *recording, struct target *target, struct error *error)
+{
+    const param_list *given = &recording->arguments->options;
+    const char *unit = params_get(given, "unit");
+    AUTO_FREE char *folder = NULL;
+
+    if (recording->pids.count > 0)
+        return target_attach(target, &recording->pids, error);
+
+    int r = unit ? cgroup_find_unit(unit, &folder, error) : 0;
+    if (r == 0)
+        target_attach_cgroup(target, folder ?: params_get(given, "cgroup"));
+    return r;
+}
+
 static int run(const struct arguments *arguments, struct error *error)
 {
     CLEANUP(target_free) struct target target = TARGET_EMPTY;
@@ -213,11 +254,11 @@ static int run(const struct arguments *arguments, struct error *error)
         r = preload_prepare(&arguments->options, &preload, error);
     recording.heap_socket = preload.socket;
     if (r == 0)
-        r = recording.pid ? target_attach(&target, (pid_t)recording.pid, error)
-                          : target_fork(&target, argv, &preload.environment, error);
+        r = argv[0] ? target_fork(&target, argv, &preload.environment, error)
+                    : attach(&recording, &target, error);
     if (r == 0)
         r = start_sampling(&recording, &target, &source, error);
-    if (r == 0 && recording.pid)
+    if (r == 0 && !argv[0])
         target_watch(&target, source.daemon, recording.duration);
     else if (r == 0)
         r = target_run(&target, argv[0], &status);
@@ -235,10 +276,12 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command command_record = {
     .name = "record",
-    .synopsis = "[-F HZ] [-e EVENT]... [--backend NAME] [--off-cpu]\n"
-                "                          [--runtimes LIST] [--heap] [--heap-interval BYTES]\n"
-                "                          (-- COMMAND [ARG]... | --pid PID [--duration DURATION])",
-    .summary = "Sample a command or a process, with its children, into a new run",
+    .synopsis =
+        "[-F HZ] [-e EVENT]... [--backend NAME] [--off-cpu]\n"
+        "                          [--runtimes LIST] [--heap] [--heap-interval BYTES]\n"
+        "                          (-- COMMAND [ARG]... |\n"
+        "                           (--pid PID... | --unit NAME | --cgroup DIR) [--duration DURATION])",
+    .summary = "Sample a command, processes or a service into a new run",
     .details = "It needs no running daemon. The run goes into --store, by default " DEFAULT_STORE ".\n"
                "Ctrl-C ends the command and keeps the run. The exit status is the command's.\n",
     .options = options,

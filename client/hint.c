@@ -18,7 +18,7 @@ static void add_shell_word(struct buffer *line, const char *word)
     buffer_add_text(line, quote);
 }
 
-void hint_print_export(const char *verb, long long samples, const char *store, long long run, bool has_heap)
+void hint_print(const char *verb, long long samples, const char *store, long long run, bool has_heap)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
 
@@ -26,7 +26,10 @@ void hint_print_export(const char *verb, long long samples, const char *store, l
     buffer_add_text(&line, " --store ");
     add_shell_word(&line, store);
     text_make_printable(buffer_text(&line));
-    log_info("%s %lld sample%s as run %lld; to export it:", verb, samples, samples == 1 ? "" : "s", run);
+    log_info("%s %lld sample%s as run %lld; to see it, or export it:", verb, samples, samples == 1 ? "" : "s",
+             run);
+    fprintf(stderr, "  %s top --run %lld\n", buffer_text(&line), run);
+    fprintf(stderr, "  %s ui --run %lld\n", buffer_text(&line), run);
     fprintf(stderr, "  %s export --run %lld --format heaptrack -o heaptrack.run%lld.gz\n", buffer_text(&line),
             run, run);
     if (has_heap)

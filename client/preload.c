@@ -50,10 +50,10 @@ int preload_prepare(const param_list *options, struct preload *ret, struct error
     if (given && (parse_size(given, &interval) < 0 || interval < 1 || interval > HEAP_MAX_INTERVAL))
         return error_set(error, -EINVAL, "--heap-interval takes a size from 1 to 1G, such as 64K, not '%s'",
                          given);
-    if (params_get(options, "pid"))
-        return error_set(
-            error, -EINVAL,
-            "--heap needs a command, not --pid: the library has to be loaded as a program starts");
+    if (params_get(options, "pid") || params_get(options, "unit") || params_get(options, "cgroup"))
+        return error_set(error, -EINVAL,
+                         "--heap needs a command, not what runs already: the library has to be loaded as a "
+                         "program starts");
 
     AUTO_FREE char *library = find_library();
     if (!library)

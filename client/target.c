@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "client/cgroup.h"
 
 #define LONGEST_TITLE (4 * KIB)
@@ -97,6 +98,13 @@ static char *join_words(char *const *words)
     return xstrndup(buffer_text(&line), LONGEST_TITLE);
 }
 
+static void add_pid_option(struct target *target, const char *name, pid_t pid)
+{
+    AUTO_FREE char *number = xasprintf("%d", pid);
+
+    params_add(&target->scope, name, number);
+}
+
 int target_fork(struct target *target, char *const *argv, const string_vector *environment,
                 struct error *error)
 {
@@ -127,6 +135,9 @@ int target_fork(struct target *target, char *const *argv, const string_vector *e
     target->is_child = true;
     target->title = join_words(argv);
     target->cgroup = cgroup_enclose(target->pid);
+    add_pid_option(target, "command", target->pid);
+    if (target->cgroup)
+        params_add(&target->scope, "cgroup", target->cgroup);
     return 0;
 }
 
@@ -171,19 +182,50 @@ static bool has_ended(pid_t pid)
            strstr(buffer_text(&status), "\nThreads:\t1\n");
 }
 
-int target_attach(struct target *target, pid_t pid, struct error *error)
+static bool all_have_ended(const u32_vector *pids)
+{
+    VECTOR_FOREACH(pid, pids)
+        if (!has_ended((pid_t)*pid))
+            return false;
+    return pids->count > 0;
+}
+
+static void add_to_title(struct buffer *title, pid_t pid)
 {
     CLEANUP(buffer_free) struct buffer name = {0};
 
-    if (has_ended(pid))
-        return error_set(error, -ESRCH, "no process with pid %d is running", pid);
-    target->pid = pid;
+    buffer_add_text(title, title->size > 0 ? ", " : "");
     if (read_process_file(pid, "comm", &name) == 0 && name.size > 0)
-        target->title = xasprintf("%.*s (pid %d)", (int)name.size - 1, buffer_text(&name), pid);
+        buffer_printf(title, "%.*s (pid %d)", (int)name.size - 1, buffer_text(&name), pid);
     else
-        target->title = xasprintf("pid %d", pid);
+        buffer_printf(title, "pid %d", pid);
+}
+
+int target_attach(struct target *target, const u32_vector *pids, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer title = {0};
+
+    VECTOR_FOREACH(item, pids) {
+        pid_t pid = (pid_t)*item;
+
+        if (has_ended(pid))
+            return error_set(error, -ESRCH, "no process with pid %d is running", pid);
+        vector_push(&target->pids, *item);
+        add_pid_option(target, "pid", pid);
+        add_to_title(&title, pid);
+    }
+    target->title = xstrndup(buffer_text(&title), LONGEST_TITLE);
     hold_signals(NULL);
     return 0;
+}
+
+void target_attach_cgroup(struct target *target, const char *folder)
+{
+    AUTO_FREE char *whole = realpath(folder, NULL);
+
+    params_add(&target->scope, "cgroup", folder);
+    target->title = xstrdup(text_base_name(whole ?: folder));
+    hold_signals(NULL);
 }
 
 void target_watch(const struct target *target, pid_t daemon, int64_t duration)
@@ -194,7 +236,7 @@ void target_watch(const struct target *target, pid_t daemon, int64_t duration)
 
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN) /* under nohup */
         sigdelset(&signals, SIGHUP);
-    while ((left = duration - (clock_monotonic() - start)) > 0 && !has_ended(target->pid) &&
+    while ((left = duration - (clock_monotonic() - start)) > 0 && !all_have_ended(&target->pids) &&
            !has_ended(daemon))
         if (sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = MIN(left, WATCH_INTERVAL)}) > 0)
             break;
@@ -207,5 +249,7 @@ void target_free(struct target *target)
         TEMP_FAILURE_RETRY(waitpid(target->pid, NULL, 0));
     cgroup_dissolve(target->cgroup);
     free(target->title);
+    params_free(&target->scope);
+    vector_free(&target->pids);
     *target = TARGET_EMPTY;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -166,6 +167,26 @@ void lineage_add_descendants(u32_vector *pids)
     HASH_MAP_FOREACH(entry, &roots_by_pid)
         if (!hash_map_find(&present, entry->key) && may_be_sampled((uint32_t)entry->key))
             vector_push(pids, (uint32_t)entry->key);
+}
+
+void lineage_add_existing(u32_vector *pids)
+{
+    CLEANUP(u32_vector_free) u32_vector all = {0};
+    CLEANUP(hash_map_free) struct hash_map parents = {0};
+    struct process_stat stat;
+
+    if (pids->count == 0)
+        return;
+    procfs_list_processes(&all);
+    VECTOR_FOREACH(pid, &all)
+        if (*pid != (uint32_t)getppid() && procfs_stat(*pid, &stat))
+            hash_map_put(&parents, *pid)->number = stat.parent_pid;
+    VECTOR_FOREACH(pid, pids)
+        hash_map_remove(&parents, *pid);
+    for (size_t next = 0; next < pids->count; next++)
+        HASH_MAP_FOREACH(entry, &parents)
+            if (entry->number == pids->items[next] && may_be_sampled((uint32_t)entry->key))
+                vector_push(pids, (uint32_t)entry->key);
 }
 
 void lineage_apply(const struct record *record)

@@ -17,6 +17,9 @@ void lineage_resume(struct config *config);
 /* Appends the living descendants that are not among pids yet. */
 void lineage_add_descendants(u32_vector *pids);
 
+/* For `record`, which needs no list: appends all that descend from pids now, except its client and itself. */
+void lineage_add_existing(u32_vector *pids);
+
 /* Takes note of forks. */
 void lineage_apply(const struct record *record);
 

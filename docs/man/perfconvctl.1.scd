@@ -49,9 +49,11 @@ unnamed addresses are listed by cause, each with a remedy.
 ## record
 
 *record* [_OPTION_]... *--* _COMMAND_ [_ARG_]...++
-*record* [_OPTION_]... *--pid* _PID_
+*record* [_OPTION_]... *--pid* _PID_...++
+*record* [_OPTION_]... *--unit* _NAME_++
+*record* [_OPTION_]... *--cgroup* _DIR_
 
-Samples a command from its first instruction, or a running process, with its
+Samples a command from its first instruction, or running processes, with their
 children. The samples become a new _run_ in *--store*, by default
 _./perfconv.store_. Ctrl-C ends the command and keeps the run. Without privilege
 only user space is sampled.
@@ -80,10 +82,17 @@ only user space is sampled.
 	The default is 512K.
 
 *--pid* _PID_
-	Sample this process until it ends, or until Ctrl-C.
+	Sample this process and its present and later children, until it ends or
+	until Ctrl-C. Repeat it, or give a list, for several.
+
+*--unit* _NAME_
+	Sample this running systemd unit until Ctrl-C.
+
+*--cgroup* _DIR_
+	Sample this cgroup and those below it until Ctrl-C.
 
 *--duration* _DURATION_
-	With *--pid*, stop after this long, such as *30s*.
+	With *--pid*, *--unit* or *--cgroup*, stop after this long, such as *30s*.
 
 ## export
 

@@ -57,9 +57,11 @@ def test_the_command_does_not_run_if_sampling_cannot_start(store, folder, option
     assert not (folder / "ran").exists()
 
 
-def test_the_hint_has_the_count_and_a_command_that_works(store, spinner, folder):
-    *_, count, command = store.record(spinner, 50).record(spinner, 100).result.stderr.splitlines()
+def test_the_hint_has_the_count_and_commands_that_work(store, spinner, folder):
+    *_, count, top, ui, command = store.record(spinner, 50).record(spinner, 100).result.stderr.splitlines()
     assert f"{store.folded().total()} samples as run 2" in count
+    assert run("sh", "-c", top).stdout == store.ctl("top", "--run", 2).stdout
+    assert ui == top.replace(" top ", " ui ")
     run("sh", "-c", command, cwd=folder)
     assert (folder / "heaptrack.run2.gz").stat().st_size > 0
 
