@@ -281,7 +281,7 @@ const struct command command_diff = {
     .name = "diff",
     .synopsis = "--base 'SELECTION' [--json] [--format flamegraph -o FILE] [SELECTION]",
     .summary = "Show which functions cost more or less than in another selection",
-    .details = "Functions are matched by name. The base shares only --event and --fleet with the other.\n\n"
+    .details = "Functions are matched by name. The base shares only --event, --frames and --fleet.\n\n"
                "  perfconvctl diff --base '--run 1' --run 2 --fail-above 10\n"
                "  perfconvctl diff --base '--since 25h --until 24h --unit web' --since 1h --unit web\n",
     .options = options,

@@ -78,5 +78,6 @@ const struct format bolt_format = {
     .name = "bolt",
     .content_type = "text/plain; charset=utf-8",
     .one_event = true,
+    .of_instructions = true,
     .write = bolt_write,
 };

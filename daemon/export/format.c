@@ -75,8 +75,11 @@ static int leave_out_heap(const struct format *format, struct cursor *cursor, st
 
 int format_export(const struct format *format, const struct export_request *request, struct error *error)
 {
-    int r = leave_out_heap(format, request->cursor, error);
+    if (format->of_instructions && cursor_selection(request->cursor)->frames != FRAMES_ALL)
+        return error_set(error, -EINVAL, "the %s format shows the sampled instructions; leave out --frames",
+                         format->name);
 
+    int r = leave_out_heap(format, request->cursor, error);
     if (r < 0)
         return r;
     if (format->one_event)

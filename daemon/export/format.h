@@ -37,8 +37,9 @@ struct format {
     bool one_event;             /* the cursor is narrowed to one event before write() */
     bool reads_sums;            /* with cursor_next_sum() */
     bool needs_times;
-    bool shows_heap; /* otherwise that event is left out; see cursor_flatten_heap() for how it comes */
-    bool compares;   /* it can be given a base */
+    bool of_instructions; /* it shows where the CPU was, which a caller's frame cannot stand for */
+    bool shows_heap;      /* otherwise that event is left out; see cursor_flatten_heap() for how it comes */
+    bool compares;        /* it can be given a base */
     int (*write)(const struct export_request *request, struct error *error);
 };
 

@@ -10,6 +10,7 @@
 #include "fleet/fleet_coverage.h"
 #include "fleet/stack_builder.h"
 #include "query/span.h"
+#include "query/stack_filter.h"
 
 #define MAX_GROUPS 1000000
 #define MAX_SUMS 4000000
@@ -290,8 +291,13 @@ static struct selection rest_of_selection(const struct reading *reading)
 {
     const struct selection *asked = reading->request->selection;
     const struct fleet_coverage *coverage = &reading->coverage;
-    struct selection rest = {
-        .since = INT64_MIN, .until = INT64_MAX, .binary = asked->binary, .event = asked->event};
+    struct selection rest = {.since = INT64_MIN,
+                             .until = INT64_MAX,
+                             .binary = asked->binary,
+                             .event = asked->event,
+                             .through = asked->through,
+                             .without = asked->without,
+                             .frames = asked->frames};
 
     if (coverage->known && asked->since != INT64_MIN)
         rest.since = MIN(coverage->windows.since, coverage->covered.since);
@@ -325,7 +331,8 @@ int fleet_cursor_open(const struct endpoint *endpoint, const struct fleet_reques
         .request = request,
         .server.cancelled = request->limits.cancelled,
         .question = {.selection = *selection,
-                     .detail = request->needs.detail | (selection->binary ? DETAIL_STACKS : 0)},
+                     .detail =
+                         request->needs.detail | (filter_looks_at_stacks(selection) ? DETAIL_STACKS : 0)},
         .memory_at_start = memory_thread_balance(),
     };
 

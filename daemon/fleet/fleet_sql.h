@@ -20,7 +20,7 @@ struct scaling {
 };
 
 struct fleet_question {
-    struct selection selection; /* its binary is left to the cursor, and its event only narrowed down */
+    struct selection selection; /* stacks are left to the cursor, and the event only narrowed down */
     unsigned detail;            /* enum detail; the server adds up the rest */
     int64_t slot;               /* time is told apart in steps of this; 0 for not at all */
     VECTOR(struct exclusion) exclusions;

@@ -145,7 +145,8 @@ int cursor_open_unfiltered(const struct cursor *cursor, struct cursor **ret, str
                              .all = narrow->all,
                              .without_runs = narrow->without_runs,
                              .event = cursor->only_event->name,
-                             .labels = narrow->labels};
+                             .labels = narrow->labels,
+                             .frames = narrow->frames};
 
     *ret = NULL;
     if (!cursor->catalog || !selection_has_filters(narrow))

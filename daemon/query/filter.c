@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "model/label_set.h"
 
-/* Names such as [kernel] look like patterns, so the very text matches too; as does the text as it is shown.
- */
-static bool matches(const char *glob, const char *text)
+bool filter_matches(const char *glob, const char *text)
 {
     if (!glob || text_equal(glob, text) || fnmatch(glob, text, 0) == 0)
         return true;
@@ -29,7 +27,7 @@ static bool is_unit(const char *wanted, const char *unit)
 {
     const char *rest = text_after(unit, wanted);
 
-    return matches(wanted, unit) || (rest && text_equal(rest, ".service"));
+    return filter_matches(wanted, unit) || (rest && text_equal(rest, ".service"));
 }
 
 const char *filter_daemon_label(const struct segment *segment, const char *name)
@@ -87,35 +85,17 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
 
     return has_labels(selection, segment, thread) && is_listed(&selection->pids, process->pid) &&
            is_listed(&selection->tids, thread->tid) &&
-           (matches(selection->comm, thread->name) || matches(selection->comm, process->name)) &&
+           (filter_matches(selection->comm, thread->name) ||
+            filter_matches(selection->comm, process->name)) &&
            (!selection->unit ||
             is_unit(selection->unit, segment_thread_label(segment, thread, LABEL_UNIT))) &&
            (!selection->cgroup ||
-            matches(selection->cgroup, segment_thread_label(segment, thread, LABEL_CGROUP)));
+            filter_matches(selection->cgroup, segment_thread_label(segment, thread, LABEL_CGROUP)));
 }
 
 bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary)
 {
     bool whole_path = selection->binary && strchr(selection->binary, '/');
 
-    return matches(selection->binary, whole_path ? binary->path : text_base_name(binary->path));
-}
-
-bool filter_looks_at_stacks(const struct selection *selection)
-{
-    return selection->binary;
-}
-
-void filter_stacks(const struct selection *selection, const struct segment *segment,
-                   const struct dictionary *dictionary, stack_flags *ret)
-{
-    VECTOR(bool) binaries = {0};
-
-    VECTOR_FOREACH(binary, &segment->binaries)
-        *vector_at(&binaries, (size_t)binary->id) = filter_accepts_leaf(selection, binary);
-    vector_at(ret, dictionary->nodes.count);
-    for (size_t node = 1; node < dictionary->nodes.count; node++)
-        ret->items[node] =
-            *vector_at(&binaries, dictionary->locations.items[dictionary->nodes.items[node].location].binary);
-    vector_free(&binaries);
+    return filter_matches(selection->binary, whole_path ? binary->path : text_base_name(binary->path));
 }

@@ -2,7 +2,11 @@
 #pragma once
 
 #include "query/selection.h"
-#include "segment/dictionary.h"
+#include "segment/segment.h"
+
+/* Any text matches a NULL glob. Names such as [kernel] look like patterns, so the very text matches too; as
+ * does the text as it is shown. */
+bool filter_matches(const char *glob, const char *text);
 
 bool filter_accepts_event(const struct selection *selection, const struct event_row *event);
 bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
@@ -14,10 +18,3 @@ const char *filter_daemon_label(const struct segment *segment, const char *name)
 /* Whether any of its threads has all of the selection's labels. */
 bool filter_accepts_labels(const struct selection *selection, const struct segment *segment);
 bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary);
-
-typedef VECTOR(bool) stack_flags; /* by the node that a stack ends in */
-
-/* Whether the selection takes only some stacks. If so, one pass over a segment's nodes says which. */
-bool filter_looks_at_stacks(const struct selection *selection);
-void filter_stacks(const struct selection *selection, const struct segment *segment,
-                   const struct dictionary *dictionary, stack_flags *ret);

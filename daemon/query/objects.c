@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "model/label_set.h"
+#include "query/function_name.h"
 
 /* Objects of one kind, by a key of ids and numbers. */
 struct object_table {
@@ -241,11 +242,7 @@ static uint32_t intern_function_name(struct objects *objects, const struct store
     if (*name)
         return intern_printable(objects, &objects->names, name);
     objects->scratch.size = 0;
-    buffer_add_text(&objects->scratch, *binary->name ? binary->name : "[unknown]");
-    if (binary->address_kind != ADDRESS_NONE) {
-        buffer_add_text(&objects->scratch, "+0x");
-        buffer_add_hex(&objects->scratch, start);
-    }
+    function_name_of_address(&objects->scratch, binary->name, binary->address_kind, start);
     return string_table_intern_bytes(&objects->names, objects->scratch.data, objects->scratch.size, NULL);
 }
 
@@ -269,7 +266,7 @@ const struct function *objects_function(struct objects *objects, const struct st
     made.name = string_table_text(&objects->names, made.name_id);
     if (code_kind_is_script(made.kind) && *made.file) {
         objects->scratch.size = 0;
-        buffer_printf(&objects->scratch, "%s (%s)", made.name, text_base_name(made.file));
+        function_name_in_file(&objects->scratch, made.name, made.file);
         made.name_id = string_table_intern(&objects->names, buffer_text(&objects->scratch), NULL);
     }
     made.full_name = string_table_text(&objects->names, made.name_id);

@@ -1,7 +1,9 @@
 #include "query/scan.h"
 
 #include "model/symbol.h"
+#include "query/app_frames.h"
 #include "query/filter.h"
+#include "query/stack_filter.h"
 #include "query/stack_sums.h"
 #include "segment/folder.h"
 #include "segment/suspects.h"
@@ -92,6 +94,8 @@ static int unpack_stacks(struct scan *scan, struct error *error)
     vector_at(&scan->locations, scan->dictionary.locations.count);
     if (filter_looks_at_stacks(scan->request.selection))
         filter_stacks(scan->request.selection, &scan->segment, &scan->dictionary, &scan->stacks);
+    if (scan->request.selection->frames == FRAMES_APP && scan->request.depth != SCAN_SAMPLES)
+        app_frames_keep(&scan->segment, &scan->dictionary);
     return 0;
 }
 

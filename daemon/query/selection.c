@@ -4,8 +4,9 @@
 
 bool selection_has_param(const char *name)
 {
-    static const char *const names[] = {"since",  "until", "run",    "all",   "pid",   "tid",  "comm",
-                                        "binary", "unit",  "cgroup", "event", "label", "fleet"};
+    static const char *const names[] = {"since", "until",   "run",     "all",    "pid",   "tid",
+                                        "comm",  "binary",  "unit",    "cgroup", "event", "label",
+                                        "fleet", "through", "without", "frames"};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (text_equal(name, names[i]))
@@ -15,7 +16,8 @@ bool selection_has_param(const char *name)
 
 static bool may_repeat(const char *name)
 {
-    return text_equal(name, "pid") || text_equal(name, "tid") || text_equal(name, "label");
+    return text_equal(name, "pid") || text_equal(name, "tid") || text_equal(name, "label") ||
+           text_equal(name, "through") || text_equal(name, "without");
 }
 
 static int add_id(const struct param *param, u32_vector *ids, struct error *error)
@@ -36,6 +38,15 @@ static int add_label(const char *text, param_list *labels, struct error *error)
         return error_set(error, -EINVAL, "--label takes KEY=VALUE, not '%s'", text);
     AUTO_FREE char *key = xstrndup(text, (size_t)(equals - text));
     params_add(labels, key, equals + 1);
+    return 0;
+}
+
+static int add_glob(const struct param *param, glob_list *globs, struct error *error)
+{
+    if (globs->count == SELECTION_MAX_FUNCTIONS)
+        return error_set(error, -EINVAL, "--%s can be given at most %d times", param->name,
+                         SELECTION_MAX_FUNCTIONS);
+    vector_push(globs, param->value);
     return 0;
 }
 
@@ -67,6 +78,10 @@ static int parse_param(const struct param *param, int64_t now, struct selection 
         return add_id(param, &selection->tids, error);
     if (text_equal(param->name, "label"))
         return add_label(param->value, &selection->labels, error);
+    if (text_equal(param->name, "through"))
+        return add_glob(param, &selection->through, error);
+    if (text_equal(param->name, "without"))
+        return add_glob(param, &selection->without, error);
     return 0;
 }
 
@@ -74,6 +89,7 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
 {
     CLEANUP(selection_free) struct selection selection = SELECTION_DEFAULT;
     uint64_t run = 0;
+    size_t frames = FRAMES_ALL;
     int r;
 
     VECTOR_FOREACH(param, params) {
@@ -87,6 +103,8 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
             return r;
     }
     r = params_unsigned(params, "run", 1, UINT32_MAX, &run, error);
+    if (r >= 0)
+        r = params_choice(params, "frames", (const char *const[]){"all", "app", NULL}, &frames, error);
     if (r < 0)
         return r;
     if (selection.since >= selection.until)
@@ -94,6 +112,7 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
                          format_time(selection.since).text, format_time(selection.until).text);
 
     selection.run = (uint32_t)run;
+    selection.frames = (enum frames)frames;
     selection.comm = params_get(params, "comm");
     selection.binary = params_get(params, "binary");
     selection.unit = params_get(params, "unit");
@@ -107,7 +126,8 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
 bool selection_has_filters(const struct selection *selection)
 {
     return selection->pids.count > 0 || selection->tids.count > 0 || selection->comm || selection->binary ||
-           selection->unit || selection->cgroup;
+           selection->unit || selection->cgroup || selection->through.count > 0 ||
+           selection->without.count > 0;
 }
 
 static bool ids_equal(const u32_vector *a, const u32_vector *b)
@@ -121,11 +141,21 @@ static bool globs_equal(const char *a, const char *b)
     return text_equal(a ?: "", b ?: "");
 }
 
+static bool glob_lists_equal(const glob_list *a, const glob_list *b)
+{
+    bool equal = a->count == b->count;
+
+    for (size_t i = 0; equal && i < a->count; i++)
+        equal = text_equal(a->items[i], b->items[i]);
+    return equal;
+}
+
 bool selection_filters_equal(const struct selection *a, const struct selection *b)
 {
     return ids_equal(&a->pids, &b->pids) && ids_equal(&a->tids, &b->tids) && globs_equal(a->comm, b->comm) &&
            globs_equal(a->binary, b->binary) && globs_equal(a->unit, b->unit) &&
-           globs_equal(a->cgroup, b->cgroup);
+           globs_equal(a->cgroup, b->cgroup) && glob_lists_equal(&a->through, &b->through) &&
+           glob_lists_equal(&a->without, &b->without);
 }
 
 void selection_free(struct selection *selection)
@@ -133,4 +163,6 @@ void selection_free(struct selection *selection)
     vector_free(&selection->pids);
     vector_free(&selection->tids);
     params_free(&selection->labels);
+    vector_free(&selection->through);
+    vector_free(&selection->without);
 }

@@ -3,6 +3,15 @@
 
 #include "base/params.h"
 
+#define SELECTION_MAX_FUNCTIONS 30 /* globs of --through, and of --without */
+
+typedef VECTOR(const char *) glob_list;
+
+enum frames {
+    FRAMES_ALL,
+    FRAMES_APP, /* see app_frames.h */
+};
+
 /* Borrows its text from the parameters it was parsed from. */
 struct selection {
     int64_t since; /* wall, inclusive; INT64_MIN if not given */
@@ -17,7 +26,10 @@ struct selection {
     const char *unit;      /* ".service" may be left out */
     const char *cgroup;    /* a glob */
     const char *event;
-    param_list labels; /* all of them */
+    param_list labels;  /* all of them */
+    glob_list through;  /* functions: a stack holds one for each */
+    glob_list without;  /* and none for any of these */
+    enum frames frames; /* no filter: what is shown of the stacks that the filters took, seeing them whole */
 };
 
 /* Selects the default span of a store, and everything in it. */

@@ -68,6 +68,8 @@ static int parse_base(struct query *query, int64_t now, struct error *error)
         query->base_selection.event = query->selection.event;
     if (!params_get(&query->base_params, "fleet"))
         query->base_selection.fleet = query->selection.fleet;
+    if (!params_get(&query->base_params, "frames"))
+        query->base_selection.frames = query->selection.frames;
     return r;
 }
 

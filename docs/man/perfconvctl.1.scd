@@ -190,7 +190,8 @@ includes all that it calls.
 *diff* *--base* '_SELECTION_' [_OPTION_]... [_SELECTION_]
 
 Shows which functions cost more or less than in the base. Functions are matched
-by name. The base shares only *--event* and *--fleet* with the selection.
+by name. The base shares only *--event*, *--frames* and *--fleet* with the
+selection.
 
 *--base* '_SELECTION_'
 	What to compare with, such as '--run 1'.
@@ -276,6 +277,16 @@ minutes of a daemon's data.
 
 *--label* _KEY_=_VALUE_
 	A label, such as *host*; repeat it for all of several.
+
+*--through* _GLOB_
+	Stacks that hold such a function; repeat it for all of several.
+
+*--without* _GLOB_
+	Stacks that hold no such function; repeatable.
+
+*--frames* *all*|*app*
+	*app* leaves out the frames of the kernel, the C library and language
+	runtimes. Their cost goes to the innermost frame that remains.
 
 *--event* _NAME_
 	One event. Unlike events are never summed: without this, whatever holds one

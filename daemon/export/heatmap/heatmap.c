@@ -251,6 +251,7 @@ const struct format heatmap_format = {
     .content_type = "image/svg+xml",
     .options = (const char *const[]){"title", "max-x", "max-y", "mapfile", NULL},
     .one_event = true,
+    .of_instructions = true,
     .needs_times = true,
     .write = heatmap_write,
 };

@@ -273,5 +273,6 @@ const struct format turbolizer_format = {
     .name = "turbolizer",
     .content_type = "text/plain; charset=utf-8", /* JSON, or the listing */
     .options = (const char *const[]){"turbo-json", "annotate", NULL},
+    .of_instructions = true,
     .write = turbolizer_write,
 };
