@@ -63,7 +63,8 @@ def test_the_fleet_export_is_the_local_exports_added_up(fleet):
     ("--comm", "odd"), ("--comm", "three*"), ("--comm", "semi[;_]colon"), ("--comm", "semi[!;]colon"),
     ("--comm", "[m-p]d?"), ("--comm", "[[:alpha:]]dd"), ("--comm", '*"q\\\\'), ("--comm", "*[2J*"),
     ("--comm", "żółw*"), ("--comm", "[]o]dd"), ("--comm", "\\odd"), ("--comm", "two\nlines 7"),
-    ("--binary", "odd"), ("--cgroup", "*"), ("--event", "cpu-clock"),
+    ("--binary", "odd"), ("--cgroup", "*"), ("--event", "cpu-clock"), ("--through", "heavy"),
+    ("--without", "inl*"), ("--frames", "app"),
 ])
 def test_a_selection_takes_the_same_samples_as_on_the_hosts(fleet, option, value):
     expected = added_up(fleet, option, value)
