@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "query/function_name.h"
 
 /* The lists below are globs, and end with NULL. docs/commands.md sums them up. */
 
@@ -83,7 +84,12 @@ static enum owner owner_of_function(const struct dictionary *dictionary,
     const char *name = dictionary_string(dictionary, function->name),
                *file = dictionary_string(dictionary, function->file);
     bool is_php_builtin = function->kind == CODE_PHP && !*file && *name != '[';
+    CLEANUP(buffer_free) struct buffer short_name = {0};
 
+    if (function->kind == CODE_NATIVE) { /* a template's name begins with the type that it returns */
+        function_name_shorten(&short_name, name);
+        name = buffer_text(&short_name);
+    }
     return is_php_builtin || is_listed(library->names, name) ||
                    (is_listed(library->files, file) && !is_listed(package_files, file))
                ? OWNER_SYSTEM

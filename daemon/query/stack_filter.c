@@ -1,5 +1,6 @@
 #include "query/stack_filter.h"
 
+#include "base/text.h"
 #include "query/filter.h"
 #include "query/function_name.h"
 
@@ -51,11 +52,13 @@ static uint32_t mark_function(struct marker *marker, const struct location_entry
         return *marks;
 
     *marks = MARKED | mark_name(marker->selection, name);
-    if (code_kind_is_script(function->kind) && *file) {
-        marker->name.size = 0;
+    marker->name.size = 0;
+    if (code_kind_is_script(function->kind) && *file)
         function_name_in_file(&marker->name, name, file);
+    else if (function->kind == CODE_NATIVE)
+        function_name_shorten(&marker->name, name);
+    if (marker->name.size > 0 && !text_equal(buffer_text(&marker->name), name))
         *marks |= mark_name(marker->selection, buffer_text(&marker->name));
-    }
     return *marks;
 }
 

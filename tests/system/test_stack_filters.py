@@ -67,11 +67,12 @@ def test_library_code_that_is_inlined_into_a_program_is_left_out(record, compile
     whole, app = store.folded("--through", "main"), store.folded("--through", "main", "--frames", "app")
 
     assert app.total() == whole.total() and any("std::" in frame for stack in whole for frame in stack)
-    assert {frame for stack in app for frame in stack[1:]} <= {
-        "main", "sort_numbers", "order::operator()", "is_less", "read_zeros", "thread_milliseconds", "workload_begin"}
-    assert app.through("main", "sort_numbers", "order::operator()", "is_less") == app.through("is_less") != {}
-    lines = top(store, "--by", "line", "--frames", "app", "--through", "std::sort*", "--without", "order::*")["rows"]
-    assert (lines[0]["name"], lines[0]["line"]) == ("sort_numbers", marked_line("sorter.cc", "sort"))
+    stacks = {tuple(frame.split("(")[0] for frame in stack[1:]) for stack in app}
+    assert {frame for stack in stacks for frame in stack} <= {
+        "main", "sort_numbers", "order::operator", "is_less", "read_zeros", "thread_milliseconds", "workload_begin"}
+    assert {stack for stack in stacks if "is_less" in stack} == {("main", "sort_numbers", "order::operator", "is_less")}
+    lines = top(store, "--by", "line", "--frames", "app", "--through", "std::sort", "--without", "order::*")["rows"]
+    assert (lines[0]["name"].split("(")[0], lines[0]["line"]) == ("sort_numbers", marked_line("sorter.cc", "sort"))
 
 
 def test_a_script_keeps_its_own_functions(record, folder):
