@@ -59,6 +59,7 @@ static void drain_for_reading(struct sampling *sampling)
 {
     int64_t now = drain(sampling, true);
 
+    resolver_take_census(sampling->resolver, now);
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
     recorder_cover(sampling->recorder, resolved_until(sampling));
 }
@@ -280,7 +281,7 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
 
     struct trace_sink traces = recorder_sink(sampling->recorder);
     sampling->memories = target_memories_create();
-    sampling->machine = live_machine_create(sampling->collector);
+    sampling->machine = live_machine_create(sampling->collector, &traces);
     sampling->machine->runtimes = (struct runtime_options){
         config->runtimes, .sent_codes = collector_state(sampling->collector).sent_codes,
         .memories = sampling->memories};

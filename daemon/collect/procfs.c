@@ -154,6 +154,16 @@ static uint32_t find_other_thread(uint32_t pid)
     return tids.count > 1 ? tids.items[1] : 0;
 }
 
+void procfs_read_arguments(uint32_t pid, size_t limit, struct buffer *arguments)
+{
+    if (procfs_read(pid, "cmdline", limit, arguments) < 0 || arguments->size > 0)
+        return;
+
+    uint32_t tid = find_other_thread(pid);
+    if (tid)
+        (void)procfs_read(tid, "cmdline", limit, arguments);
+}
+
 void procfs_describe_mappings(uint32_t pid, int64_t time, const struct record_sink *sink)
 {
     struct record record = {RECORD_MMAP, time, pid, .tid = pid};

@@ -8,6 +8,9 @@
 /* Appends /proc/PID/NAME, or its first limit bytes. Returns 0 or a negative errno value. */
 int procfs_read(uint32_t pid, const char *name, size_t limit, struct buffer *contents);
 
+/* Its arguments, each ended by a NUL, up to limit bytes; none in the middle of exec. */
+void procfs_read_arguments(uint32_t pid, size_t limit, struct buffer *arguments);
+
 /* These append. */
 void procfs_list_processes(u32_vector *pids);
 void procfs_list_threads(uint32_t pid, u32_vector *tids);

@@ -128,6 +128,22 @@ static int64_t intern_process(struct interner *interner, const struct process_fa
     return id;
 }
 
+/* A row can change until it is taken. The waiting rows have consecutive ids. */
+bool interner_amend(struct interner *interner, const struct process_facts *process)
+{
+    const struct hash_entry *entry = hash_map_find(&interner->processes, process->serial);
+    struct segment *rows = &interner->rows;
+    size_t taken = interner->processes.count - rows->processes.count;
+
+    if (!entry || entry->number <= taken)
+        return false;
+
+    struct process_row *row = &rows->processes.items[entry->number - taken - 1];
+    row->executable = segment_text(rows, process->executable);
+    row->command_line = segment_text(rows, process->command_line);
+    return true;
+}
+
 static int64_t intern_labels(struct interner *interner, const struct label_set *set)
 {
     struct segment *rows = &interner->rows;

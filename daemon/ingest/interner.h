@@ -30,6 +30,7 @@ void interner_destroy(struct interner *interner);
 
 void interner_add_trace(struct interner *interner, const struct trace *trace);
 void interner_relabel(struct interner *interner, const struct frame *frame);
+bool interner_amend(struct interner *interner, const struct process_facts *process);
 void interner_add_problem(struct interner *interner, enum problem problem, const char *subject,
                           uint64_t count);
 

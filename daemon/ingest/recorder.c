@@ -291,9 +291,17 @@ static void record_relabel(void *context, const struct frame *frame)
     recorder->oldest_uncommitted = recorder->oldest_in_segment;
 }
 
+static bool record_amend(void *context, const struct process_facts *process)
+{
+    struct recorder *recorder = owned(context);
+
+    return recorder->interner && interner_amend(recorder->interner, process);
+}
+
 struct trace_sink recorder_sink(struct recorder *recorder)
 {
-    return (struct trace_sink){recorder, record_trace, record_problem, record_clock, record_relabel};
+    return (struct trace_sink){recorder,     record_trace,   record_problem,
+                               record_clock, record_relabel, record_amend};
 }
 
 void recorder_tick(struct recorder *recorder, int64_t now)

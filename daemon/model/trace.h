@@ -53,4 +53,8 @@ struct trace_sink {
 
     /* Replaces the provisional label of the same hash, in the traces so far. */
     void (*relabel)(void *context, const struct frame *frame);
+
+    /* Gives the traces so far the executable and command line that the process now has. False if it is too
+     * late for that. */
+    bool (*amend)(void *context, const struct process_facts *process);
 };

@@ -1,38 +1,12 @@
 #include "process/live_processes.h"
 
-#include "base/text.h"
 #include "collect/procfs.h"
 
-#define MAX_COMMAND_LINE (4 * KIB)
-
-/* Only for processes that are sampled, which most short ones never are. */
-static void read_command_line(struct process *process)
+void live_processes_label(struct process_table *table, struct cgroup_names *cgroups, struct thread *thread,
+                          const struct record *record)
 {
-    CLEANUP(buffer_free) struct buffer arguments = {0};
-    struct process_stat now;
-
-    /* By now it may have gone on to another program. */
-    if (procfs_read(process->facts.pid, "cmdline", MAX_COMMAND_LINE, &arguments) < 0 || arguments.size == 0 ||
-        !procfs_stat(process->facts.pid, &now) || !process->facts.name ||
-        !text_equal(now.name, process->facts.name))
-        return;
-    while (arguments.size > 0 && arguments.data[arguments.size - 1] == '\0')
-        arguments.size--;
-    for (size_t i = 0; i < arguments.size; i++)
-        if (arguments.data[i] == '\0')
-            arguments.data[i] = ' ';
-    replace_string(&process->facts.command_line, buffer_text(&arguments));
-}
-
-void live_processes_describe(struct process_table *table, struct cgroup_names *cgroups, struct thread *thread,
-                             const struct record *record)
-{
-    struct process *process = thread->process;
     uint64_t cgroup_id = record->sample.cgroup_id;
 
-    if (!process->described)
-        read_command_line(process);
-    process->described = true;
     if (cgroup_id == 0 || cgroup_id == thread->cgroup_id)
         return;
 

@@ -34,7 +34,7 @@ struct process {
     program_states states;
     int64_t program_start;    /* when it last forked or did exec; 0 if that was not seen */
     struct label_set *labels; /* the newest of any of its threads, with which a new thread begins */
-    bool described;           /* facts has what only /proc can tell */
+    bool described;           /* it has been sampled, and /proc asked for what only it can tell */
     bool in_exec;             /* the new program may not have begun to run */
 
     /* For a live machine; see rescan.h. */

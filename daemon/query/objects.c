@@ -176,8 +176,12 @@ static const struct stored_process *find_process(struct objects *objects, const 
                       (uint64_t)segment->info.run};
     struct stored_process *process = find_object(objects, &objects->processes, key, sizeof(made), &made.id);
 
-    if (made.id)
+    if (made.id) {
         *process = made;
+    } else if (!*process->command_line && *made.command_line) { /* it was read late */
+        process->executable = made.executable;
+        process->command_line = made.command_line;
+    }
     return process;
 }
 

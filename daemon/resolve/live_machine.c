@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "binary/binary_cache.h"
+#include "process/command_lines.h"
 #include "process/live_processes.h"
 #include "process/rescan.h"
 #include "process/unmapping.h"
@@ -17,6 +18,7 @@ struct live_machine {
     struct collector *collector; /* or NULL */
     int64_t gap_end;
     struct unmapping unmapping;
+    struct command_lines command_lines;
     struct binary_cache *binaries;
     struct kernel *kernel;
     struct cgroup_names cgroups;
@@ -62,7 +64,10 @@ static struct thread *find_thread(struct machine *machine, struct process_table 
         rescan_for_sample(&(struct rescanner){live->collector, table, sink, live->gap_end}, record);
 
     struct thread *thread = process_table_thread(table, record->pid, tid);
-    live_processes_describe(table, &live->cgroups, thread, record);
+    if (live->collector && !thread->process->described)
+        command_lines_read(&live->command_lines, thread->process, record->time);
+    thread->process->described = true;
+    live_processes_label(table, &live->cgroups, thread, record);
     return thread;
 }
 
@@ -147,21 +152,22 @@ static void take_census(struct machine *machine, struct process_table *table, in
 {
     struct live_machine *live = (struct live_machine *)machine;
 
-    if (live->collector)
-        unmapping_tick(&live->unmapping, table, live->collector, now);
+    unmapping_tick(&live->unmapping, table, live->collector, now);
+    command_lines_tick(&live->command_lines, table, now);
     if (now >= live->next_census) {
         live_processes_take_census(table, now);
         live->next_census = now + CENSUS_INTERVAL;
     }
 }
 
-struct machine *live_machine_create(struct collector *collector)
+struct machine *live_machine_create(struct collector *collector, const struct trace_sink *traces)
 {
     struct live_machine *live = NEW(struct live_machine);
 
-    live->machine =
-        (struct machine){apply, find_binary, find_thread, add_frames, sweep, .take_census = take_census};
+    live->machine = (struct machine){apply,      find_binary, find_thread,
+                                     add_frames, sweep,       .take_census = collector ? take_census : NULL};
     live->collector = collector;
+    live->command_lines = (struct command_lines){collector, .traces = *traces};
     live->gap_end = 1;
     live->binaries = binary_cache_create();
     live->kernel = kernel_create();
@@ -176,6 +182,7 @@ void live_machine_destroy(struct machine *machine)
     if (!live)
         return;
     unmapping_free(&live->unmapping);
+    command_lines_free(&live->command_lines);
     binary_cache_destroy(live->binaries);
     kernel_destroy(live->kernel);
     cgroup_names_free(&live->cgroups);

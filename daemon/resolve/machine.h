@@ -24,7 +24,7 @@ struct machine {
     enum problem (*add_frames)(struct machine *machine, struct unwinder *unwinder, struct process *process,
                                const struct record *record, frame_vector *frames);
 
-    /* Both may be NULL. One lets go of unused files, and the other of what has gone unreported. */
+    /* Both may be NULL. One lets go of unused files, and the other catches up on what went unreported. */
     void (*sweep)(struct machine *machine, int64_t now);
     void (*take_census)(struct machine *machine, struct process_table *table, int64_t now);
 

@@ -269,11 +269,16 @@ void resolver_sweep(struct resolver *resolver, int64_t now)
         resolver->machine->sweep(resolver->machine, now);
 }
 
+void resolver_take_census(struct resolver *resolver, int64_t now)
+{
+    if (resolver->machine->take_census)
+        resolver->machine->take_census(resolver->machine, &resolver->table, now);
+}
+
 void resolver_tick(struct resolver *resolver, int64_t now)
 {
     resolver_sweep(resolver, now);
-    if (resolver->machine->take_census)
-        resolver->machine->take_census(resolver->machine, &resolver->table, now);
+    resolver_take_census(resolver, now);
 }
 
 struct runtime_set *resolver_runtimes(const struct resolver *resolver)

@@ -23,8 +23,9 @@ const struct held_records *resolver_held(const struct resolver *resolver);
  * is held. */
 void resolver_tick(struct resolver *resolver, int64_t now);
 
-/* The part of that which does not ask the system what is running. */
+/* Its two parts: one that does not ask the system what is running, and one that does. */
 void resolver_sweep(struct resolver *resolver, int64_t now);
+void resolver_take_census(struct resolver *resolver, int64_t now);
 
 /* For a live source to poll. */
 struct runtime_set *resolver_runtimes(const struct resolver *resolver);

@@ -8,6 +8,8 @@
  *     scatter N     does so once to each of N pages, which are then all unmapped
  *     map N         maps its own file N more times
  *     fork N        starts N children that wait for it to end
+ *     name TEXT     renames its thread
+ *     move          goes on in a second thread, and ends the first
  *     exec PATH     goes on as that build of this program
  *
  * It stays on one CPU, so that all its records go to one ring. */
@@ -15,6 +17,7 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -90,6 +93,22 @@ static void start_children(long count)
         }
 }
 
+int main(void);
+
+static void *succeed(void *first)
+{
+    pthread_join((pthread_t)first, NULL);
+    exit(main());
+}
+
+static void move(void)
+{
+    pthread_t second;
+
+    pthread_create(&second, NULL, succeed, (void *)pthread_self()); // NOLINT(performance-no-int-to-ptr)
+    pthread_exit(NULL);
+}
+
 int main(void)
 {
     char line[512], *page = reserve(PAGE);
@@ -116,6 +135,10 @@ int main(void)
             map_self(number);
         else if (strcmp(verb, "fork") == 0)
             start_children(number);
+        else if (strcmp(verb, "name") == 0)
+            prctl(PR_SET_NAME, argument);
+        else if (strcmp(verb, "move") == 0)
+            move();
         else if (!argument || strcmp(verb, "exec") != 0 || execl(argument, argument, NULL) < 0)
             errx(1, "cannot %s", verb);
     }

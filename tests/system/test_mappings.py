@@ -1,4 +1,4 @@
-"""Mappings that the kernel does not report: those whose records were lost, and those that are gone."""
+"""What the kernel does not report: mappings whose records were lost, unmapping, and command lines."""
 
 import contextlib
 import os
@@ -149,3 +149,27 @@ def test_an_unloaded_library_is_closed_and_the_rest_keep_their_names(start_daemo
     wait_until(lambda: not is_held(), "the library to be closed", timeout=60)
     mapper.do("burn 100")
     assert_chain(daemon.folded(), "main", "at_home")
+
+
+def command_lines(daemon, comm):
+    return [row["command_line"] for row in daemon.list("processes") if row["comm"] == comm]
+
+
+@pytest.mark.parametrize("steps", [["burn 20", "name other"], ["move", "burn 20"]],
+                         ids=["renamed", "first-thread-gone"])
+def test_a_process_has_its_command_line(steps, profiler, mapper):
+    daemon = profiler.start("--pid", mapper.pid)
+    with paused(daemon):
+        mapper.do(*steps)
+    assert command_lines(daemon, "mapper") == mapper.program.args
+
+
+def test_a_process_that_is_sampled_during_exec_has_its_command_line(compile_program, cgroup, spawn, start_daemon):
+    """So many arguments make the last step of exec take milliseconds. The programs then only wait."""
+    program = compile_program("spinner.c")
+    daemon = start_daemon("--cgroup", cgroup, "--frequency", 10000)
+    for _ in range(10):
+        spawn(program, *["0"] * 50000, "wait", cgroup=cgroup)
+
+    lines = command_lines(daemon, "spinner")
+    assert len(lines) == 10 and all(line.startswith(f"{program} 0 0 0") for line in lines)

@@ -277,7 +277,7 @@ static int run(struct error *error)
     replay.checkpoints = json_array();
     replay.traces = recorder_sink(replay.recorder);
 
-    struct machine *machine = live_machine_create(NULL);
+    struct machine *machine = live_machine_create(NULL, &replay.traces);
     replay.resolver = resolver_create(
         &(struct trace_sink){
             .context = &replay, .trace = pass_trace, .problem = pass_problem, .clock = pass_clock},
