@@ -110,9 +110,14 @@ static struct process *scan(const struct rescanner *rescanner, struct process *p
 static struct process *scan_if_in_doubt(const struct rescanner *rescanner, struct process *process,
                                         int64_t time)
 {
-    bool is_due = is_in_doubt(rescanner, process) && clock_monotonic() >= process->next_scan;
+    if (!is_in_doubt(rescanner, process) || clock_monotonic() < process->next_scan)
+        return process;
+    if (!collector_pending_changes(rescanner->collector, process->facts.pid).has_exec)
+        return scan(rescanner, process, time);
 
-    return is_due ? scan(rescanner, process, time) : process;
+    /* /proc has the next program by now, with its name. The record of that exec will end the doubt. */
+    process->next_scan = clock_monotonic() + RETRY_INTERVAL;
+    return process;
 }
 
 /* The kernel does not report code that is moved with mremap(), nor that a file system answers again. */

@@ -34,6 +34,8 @@ for backend in bpf perf; do
     start_service reloaded
     await_samples reloaded
 
-    [ "$(perfconvctl --socket $socket export --format folded | grep -cvE '^\(?(first|restarted|reloaded|systemd)')" = 0 ]
+    # A process has no name between joining the cgroup and exec, if it is past that by the time it is read.
+    names='^\(?(first|restarted|reloaded|systemd|\[unknown\];)'
+    [ "$(perfconvctl --socket $socket export --format folded | grep -cvE "$names")" = 0 ]
     systemctl stop comes-and-goes "scoped-$backend"
 done
