@@ -13,6 +13,8 @@
 
 static const struct option_spec options[] = {
     {"port", "N", .help = "listen on this port of 127.0.0.1 (default: any free one)"},
+    {"source-dir", "DIR", .help = "let the page show source files under this folder; repeatable",
+     .repeats = true},
     {0},
 };
 
@@ -25,6 +27,7 @@ struct server {
 static void server_close(struct server *server)
 {
     ui_relay_stop(&server->relay);
+    code_folders_free(&server->relay.folders);
     for (size_t i = 0; i < ARRAY_SIZE(server->stops) && server->stops[i]; i++)
         event_free(server->stops[i]);
     if (server->base)
@@ -96,10 +99,12 @@ static int run(const struct arguments *arguments, struct error *error)
 {
     CLEANUP(source_close) struct source source = SOURCE_EMPTY;
     CLEANUP(request_free) struct request selection = {0};
-    CLEANUP(server_close) struct server server = {.relay.source = &source};
+    CLEANUP(server_close) struct server server = {.relay = {.source = &source, .folders.confined = true}};
     uint64_t port = 0;
     int r = params_unsigned(&arguments->options, "port", 0, UINT16_MAX, &port, error);
 
+    if (r >= 0)
+        r = code_folders_parse(&arguments->options, &server.relay.folders, error);
     if (r >= 0)
         r = request_add_options(&selection, arguments, error);
     if (r >= 0)
@@ -117,7 +122,7 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command command_ui = {
     .name = "ui",
-    .synopsis = "[--port N] [SELECTION]",
+    .synopsis = "[--port N] [--source-dir DIR]... [SELECTION]",
     .summary = "Explore a timeline and flame graphs in a browser",
     .details =
         "It prints an address with a secret token, and serves until it is interrupted. Whoever has that\n"

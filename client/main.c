@@ -8,8 +8,8 @@
 #include "client/arguments.h"
 
 static const struct command *const commands[] = {
-    &command_status, &command_record, &command_import, &command_export, &command_convert,
-    &command_list,   &command_check,  &command_top,    &command_diff,   &command_ui,
+    &command_status, &command_record, &command_import, &command_export, &command_convert, &command_list,
+    &command_check,  &command_top,    &command_calls,  &command_source, &command_diff,    &command_ui,
 };
 
 static void print_help(const struct command *command)

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/worker.h"
+#include "client/code_text.h"
+#include "client/display.h"
 #include "client/ui_files.h"
 #include "protocol/protocol.h"
 
@@ -23,6 +25,7 @@ static const struct http_field guard_fields[] = {
 /* It has a thread, which asks the daemon as any other command does. */
 struct relayed_query {
     struct http_server *http;
+    const struct code_folders *folders;
     struct incoming_request incoming;
     struct request request;
     struct response response;
@@ -38,6 +41,23 @@ static void query_destroy(struct relayed_query *query)
 }
 
 DEFINE_CLEANUP(struct relayed_query *, query_destroy)
+
+/* The daemon reads no source files, so their text is added here. */
+static int pass_on_source(struct relayed_query *query, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer body = {0};
+    int r = response_read_all(&query->response, &body, error);
+
+    if (r < 0)
+        return r;
+
+    json_auto_t *reply = json_loads(buffer_text(&body), 0, NULL);
+    code_text_add(reply, query->folders);
+
+    AUTO_FREE char *text = json_dumps(reply, DISPLAY_PRECISION);
+    return text ? reply_deliver(query->incoming.reply, text, strlen(text))
+                : error_set(error, -EBADMSG, "the daemon's reply is not JSON");
+}
 
 /* A reply that the daemon broke off reaches the browser broken. */
 static void *pass_on(void *argument)
@@ -60,6 +80,8 @@ static void *pass_on(void *argument)
                    : r == -EINVAL          ? 400
                                            : 502,
                    error.message);
+    } else if (text_equal(query->request.path, "/v1/source")) {
+        reply_end(reply, pass_on_source(query, &error), &error);
     } else {
         reply_stream(reply);
         while (r == 0 && (r = response_read(response, &data, &size, &error)) > 0)
@@ -75,8 +97,11 @@ static int start_query(struct ui_relay *relay, const struct incoming_request *re
 {
     CLEANUP(query_destroyp) struct relayed_query *query = NEW(struct relayed_query);
 
-    *query = (struct relayed_query){
-        .http = relay->http, .incoming = *request, .request.path = request->path, .response = RESPONSE_EMPTY};
+    *query = (struct relayed_query){.http = relay->http,
+                                    .folders = &relay->folders,
+                                    .incoming = *request,
+                                    .request.path = request->path,
+                                    .response = RESPONSE_EMPTY};
     if (query_string_parse(request->query, &query->request.params, error) < 0)
         return 400;
     query->response.fd = source_connect(relay->source, error);

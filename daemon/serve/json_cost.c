@@ -33,6 +33,22 @@ json_t *json_survey(const struct survey *survey)
         json_count(survey->samples), "lost", coverage->known ? json_count(coverage->lost) : json_null());
 }
 
+void json_set_costs(json_t *object, const struct stored_event *event, const struct cost_row *costs)
+{
+    json_object_set_new(object, "self", json_weight(event, costs->self.weight));
+    json_object_set_new(object, "total", json_weight(event, costs->total.weight));
+    json_object_set_new(object, "self_samples", json_count((uint64_t)costs->self.samples));
+    json_object_set_new(object, "total_samples", json_count((uint64_t)costs->total.samples));
+}
+
+int json_write_costs(json_t *reply, struct output *output, struct error *error)
+{
+    int r = json_write(reply, FLAGS, output, error);
+
+    buffer_add_byte(&output->buffer, '\n');
+    return r;
+}
+
 int json_write_with_items(json_t *head, const char *key, size_t count,
                           json_t *(*make)(const void *context, size_t index), const void *context,
                           struct output *output, struct error *error)

@@ -39,7 +39,7 @@ static void rank(struct ranking *ranking)
 {
     cost_tree_sum(&ranking->tree, NULL, &ranking->rows);
     for (uint32_t i = 0; i < ranking->rows.count; i++)
-        if (ranking->rows.items[i].total.weight > 0 || ranking->rows.items[i].total.samples > 0)
+        if (cost_is_any(&ranking->rows.items[i].total))
             vector_push(&ranking->order, i);
     if (ranking->order.count > 1)
         qsort_r(ranking->order.items, ranking->order.count, sizeof(uint32_t), compare_rows, ranking);
@@ -77,12 +77,9 @@ static json_t *make_row(const void *context, size_t index)
     json_t *object = json_object();
 
     describe_subject(object, &ranking->tree.subjects.items[ranking->order.items[index]]);
-    json_object_set_new(object, "self", json_weight(event, row->self.weight));
-    json_object_set_new(object, "total", json_weight(event, row->total.weight));
+    json_set_costs(object, event, row);
     set_cores(object, "self_cores", ranking->survey, &row->self);
     set_cores(object, "total_cores", ranking->survey, &row->total);
-    json_object_set_new(object, "self_samples", json_count((uint64_t)row->self.samples));
-    json_object_set_new(object, "total_samples", json_count((uint64_t)row->total.samples));
     return object;
 }
 

@@ -185,6 +185,35 @@ includes all that it calls.
 *--json*
 	Print JSON; with *--follow*, one line for each refresh.
 
+## calls
+
+*calls* _FUNCTION_ [_OPTION_]... [_SELECTION_]
+
+Shows who calls a function and what it calls, as shares of its total. A
+recursion counts once for each caller and callee. _FUNCTION_ is a name as *top*
+shows it, its last parts, or a glob; a C++ function needs no types or
+parameters. A file or binary may follow, as in 'run (cart/jobs.py)'.
+
+*--limit* _N_
+	The callers to show, and the callees, or 0 for all. The default is 15.
+
+*--json*
+	Print JSON, with all of them.
+
+## source
+
+*source* _FUNCTION_ [_OPTION_]... [_SELECTION_]
+
+Shows a function's source with the cost of each line. _FUNCTION_ is as for
+*calls*. The text is read with your access, with a warning if it may have
+changed. Without it, only lines and costs are shown.
+
+*--source-dir* _DIR_
+	Look for source files under this folder first; repeatable.
+
+*--json*
+	Print JSON.
+
 ## diff
 
 *diff* *--base* '_SELECTION_' [_OPTION_]... [_SELECTION_]
@@ -221,11 +250,15 @@ selection.
 
 ## ui
 
-*ui* [*--port* _N_] [_SELECTION_]
+*ui* [*--port* _N_] [*--source-dir* _DIR_]... [_SELECTION_]
 
 Serves a timeline and flame graphs to a browser on this machine, until it is
 interrupted. The address that it prints holds a secret token: whoever has it
 sees all that you can. The selection is only what the page shows first.
+
+*--source-dir* _DIR_
+	Let the page show the source files under this folder; repeatable. It is
+	given no others.
 
 *--port* _N_
 	Listen on this port of 127.0.0.1, rather than on any free one.

@@ -37,11 +37,16 @@ static uint32_t intern_subject(struct cost_tree *tree, const uint64_t *key, stru
 }
 
 /* An address means something only within one build, and the name of a script's function within one file. */
-static uint64_t scope_of_name(const struct function *function)
+uint64_t function_scope(const struct function *function)
 {
     if (!function->named)
         return function->binary->id;
     return code_kind_is_script(function->kind) ? hash_text(function->file) : 0;
+}
+
+static uint64_t function_key(const struct cost_tree *tree, const struct function *function)
+{
+    return tree->keeps_namesakes_apart ? function->id : function->name_id;
 }
 
 static uint32_t function_subject(struct cost_tree *tree, const struct function *function)
@@ -51,7 +56,8 @@ static uint32_t function_subject(struct cost_tree *tree, const struct function *
 
     if (*known == 0)
         *known = intern_subject(
-            tree, (uint64_t[]){function->name_id, hash_text(binary->name), scope_of_name(function)},
+            tree,
+            (uint64_t[]){function_key(tree, function), hash_text(binary->name), function_scope(function)},
             (struct subject){function->name, function, binary, NULL, function->file, function->line});
     return *known;
 }
@@ -59,7 +65,7 @@ static uint32_t function_subject(struct cost_tree *tree, const struct function *
 static uint32_t line_subject(struct cost_tree *tree, const struct source_line *line)
 {
     const struct function *function = line->function;
-    uint64_t key[] = {function->name_id, hash_text(function->binary->name),
+    uint64_t key[] = {function_key(tree, function), hash_text(function->binary->name),
                       (uint64_t)line->file_id << 32 | line->line};
 
     return intern_subject(
@@ -149,7 +155,8 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
                  : cursor_check_room(cursor, call_tree_count(&tree->calls) * sizeof(struct branch), error);
 }
 
-void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret)
+static void sum_rows(const struct cost_tree *tree, const uint32_t *row_of_subject,
+                     const uint32_t *row_of_node, cost_rows *ret)
 {
     uint32_t count = call_tree_count(&tree->calls);
     AUTO_FREE struct branch *branches = xcalloc((size_t)count + 1, sizeof(*branches));
@@ -169,7 +176,9 @@ void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject,
     for (uint32_t node = branches[0].first_child; node > 0;) {
         const struct branch *branch = &branches[node];
         struct trie_node place = trie_node(&tree->calls.nodes, node);
-        uint32_t index = row_of_subject ? row_of_subject[place.label - 1] : place.label - 1;
+        uint32_t index = row_of_node      ? row_of_node[node]
+                         : row_of_subject ? row_of_subject[place.label - 1]
+                                          : place.label - 1;
         uint32_t *depth = vector_at(&on_path, index);
 
         if (entering) {
@@ -187,6 +196,16 @@ void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject,
             node = entering ? branch->next_sibling : place.parent;
         }
     }
+}
+
+void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret)
+{
+    sum_rows(tree, row_of_subject, NULL, ret);
+}
+
+void cost_tree_sum_nodes(const struct cost_tree *tree, const uint32_t *row_of_node, cost_rows *ret)
+{
+    sum_rows(tree, NULL, row_of_node, ret);
 }
 
 void cost_tree_sum_own(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *rows)

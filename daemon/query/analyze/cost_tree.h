@@ -29,6 +29,14 @@ struct cost {
     double samples;
 };
 
+static inline bool cost_is_any(const struct cost *cost)
+{
+    return cost->weight > 0 || cost->samples > 0;
+}
+
+/* Functions of one name are the same only if this is equal too. */
+uint64_t function_scope(const struct function *function);
+
 struct subject {
     const char *name;
     const struct function *function;      /* by function or line */
@@ -40,6 +48,7 @@ struct subject {
 
 struct cost_tree {
     enum grouping grouping;
+    bool keeps_namesakes_apart; /* by function or line: each struct function has subjects of its own */
     struct cost whole;
     VECTOR(struct subject) subjects; /* by number - 1 */
     struct key_table subject_keys;
@@ -66,7 +75,10 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
 /* row_of_subject, indexed like subjects, lets several share a row; with NULL each has that of its index. */
 void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret);
 
-/* After that, for a tree by function: fills in own. */
+/* The same with a row for each node of the tree's calls. */
+void cost_tree_sum_nodes(const struct cost_tree *tree, const uint32_t *row_of_node, cost_rows *ret);
+
+/* After cost_tree_sum(), for a tree by function: fills in own. */
 void cost_tree_sum_own(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *rows);
 
 void cost_tree_free(struct cost_tree *tree);
