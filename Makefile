@@ -7,8 +7,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 PROJECT_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPERFCONV_VERSION='"$(VERSION)"' -I. -Icommon -Idaemon -I$(BUILD) -pthread
 
 BASE_LIBRARIES := -lxxhash -lm
-CLIENT_LIBRARIES := -levent -levent_pthreads -ljansson -lzstd -lz $(BASE_LIBRARIES)
-DAEMON_LIBRARIES := -lbpf -lcap -lseccomp -lprotobuf-c -ldw -lelf -liberty -ldeflate -llzma -lsqlite3 -linih -lsystemd \
+CLIENT_LIBRARIES := -lelf -levent -levent_pthreads -ljansson -lzstd -lz $(BASE_LIBRARIES)
+DAEMON_LIBRARIES := -lbpf -lcap -lseccomp -lprotobuf-c -ldw -liberty -ldeflate -llzma -lsqlite3 -linih -lsystemd \
 	$(CLIENT_LIBRARIES)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))

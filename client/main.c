@@ -8,8 +8,9 @@
 #include "client/arguments.h"
 
 static const struct command *const commands[] = {
-    &command_status, &command_record, &command_import, &command_export, &command_convert, &command_list,
-    &command_check,  &command_top,    &command_calls,  &command_source, &command_diff,    &command_ui,
+    &command_status, &command_record, &command_import,    &command_export, &command_convert,
+    &command_list,   &command_check,  &command_top,       &command_calls,  &command_source,
+    &command_diff,   &command_ui,     &command_symbolize,
 };
 
 static void print_help(const struct command *command)
@@ -23,7 +24,7 @@ static void print_help(const struct command *command)
     printf("Usage: perfconvctl [--socket PATH | --store DIR] COMMAND ...\n\n"
            "Records profiles, and reads those of perfconvd.\n\nCommands:\n");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
     options_print(NULL);
     printf("\nperfconvctl COMMAND --help explains a command.\n"
            "Exit status: 0 done; 1 failed, or nothing matched; 2 usage.\n");

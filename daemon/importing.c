@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -166,15 +167,11 @@ static int read_input(struct importing *importing, struct error *error)
 
 static int prepare(struct importing *importing, struct error *error)
 {
-    const char *variable = getenv("TMPDIR"), *home = getenv("HOME");
-    const char *parent = variable && *variable ? variable : "/tmp";
-    AUTO_FREE char *scratch = xasprintf("%s/perfconv-XXXXXX", parent);
+    const char *home = getenv("HOME");
     struct stat status;
 
-    if (!mkdtemp(scratch))
-        return error_set(error, -EIO, "cannot make a folder in %s: %m; set TMPDIR to one you can write",
-                         parent);
-    importing->scratch = TAKE(scratch);
+    if (file_make_temporary_folder(&importing->scratch, error) < 0)
+        return -EIO;
     importing->cache = home && *home ? xasprintf("%s/.debug", home) : NULL;
     importing->search =
         (struct file_search){importing->config->symfs, importing->cache, .written = INT64_MAX};

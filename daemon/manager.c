@@ -14,6 +14,7 @@
 #include "sampling.h"
 #include "serve/server.h"
 #include "shipping.h"
+#include "symbols/brought_files.h"
 
 #define HEARTBEAT_SECONDS 10
 
@@ -24,6 +25,7 @@ struct manager {
     struct sampling *sampling; /* NULL if it only serves */
     struct importing *importing;
     struct catalog *catalog;
+    struct brought_files *brought;
     struct shipping *shipping; /* NULL without a destination */
     struct server *server;
     struct server *scrape_server; /* NULL without --listen */
@@ -171,7 +173,12 @@ static int start(struct manager *manager, struct error *error)
     if (config->convert)
         catalog_set_name(manager->catalog, config->title);
 
-    struct service service = {manager->catalog, manager, flush, settle, describe, unstored_losses, fleet};
+    manager->brought =
+        brought_files_create(manager->sampling ? sampling_debug_cache(manager->sampling) : NULL);
+
+    struct recorder *recorder = manager->sampling ? sampling_recorder(manager->sampling) : NULL;
+    struct service service = {manager->catalog, manager, flush,    settle,          describe,
+                              unstored_losses,  fleet,   recorder, manager->brought};
     struct service for_shipping = service;
 
     for_shipping.flush = flush_samples;
@@ -198,6 +205,7 @@ int manager_run(const struct config *config, struct error *error)
 
     server_destroy(manager.scrape_server);
     server_destroy(manager.server);
+    brought_files_destroy(manager.brought);
     shipping_stop(manager.shipping);
     uint64_t lost = sampling_stop(manager.sampling);
     shipping_destroy(manager.shipping);

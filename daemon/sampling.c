@@ -340,6 +340,16 @@ uint64_t sampling_stop(struct sampling *sampling)
     return lost;
 }
 
+struct recorder *sampling_recorder(const struct sampling *sampling)
+{
+    return sampling->recorder;
+}
+
+const char *sampling_debug_cache(const struct sampling *sampling)
+{
+    return sampling->debuginfod_cache;
+}
+
 void sampling_flush_samples(struct sampling *sampling)
 {
     drain_for_reading(sampling);

@@ -15,6 +15,11 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
 /* Stores what is left. Returns how many samples could not be stored. */
 uint64_t sampling_stop(struct sampling *sampling);
 
+struct recorder *sampling_recorder(const struct sampling *sampling);
+
+/* The folder in the store for debug files. */
+const char *sampling_debug_cache(const struct sampling *sampling);
+
 /* As sampling_flush(), but writes nothing while the host is idle. */
 void sampling_flush_samples(struct sampling *sampling);
 

@@ -61,7 +61,7 @@ _perfconv() {
     operand=$(awk 'NR == 1 { print $4 }' <<<"$help")
     if [[ $cur != -* && -z $command && $help == *Commands:* ]]; then
         _perfconv_reply -W "$(awk '!NF { inside = 0 } inside { print $1 } /^Commands:/ { inside = 1 }' <<<"$help")"
-    elif [[ $cur != -* && $operands == 0 && $operand == FILE* ]]; then
+    elif [[ $cur != -* && ($operands == 0 && $operand == FILE* || $operand == \[FILE*...) ]]; then
         _perfconv_files -f
     elif [[ $cur != -* && $operands == 0 && $operand == [a-z]*\|* ]]; then
         _perfconv_reply -W "${operand//|/ }"

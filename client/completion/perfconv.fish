@@ -40,7 +40,7 @@ function __perfconv_command -a name
     set -l operand (string split ' ' -- $help[1])[4]
 
     __perfconv_options perfconvctl $condition $help
-    if string match -q 'FILE*' -- "$operand"
+    if string match -qr '^\[?FILE' -- "$operand"
         complete -c perfconvctl -n $condition -F
     else if string match -qr '^[a-z]+\|' -- "$operand"
         complete -c perfconvctl -n $condition -a (string replace -a '|' ' ' -- $operand)

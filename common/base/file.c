@@ -76,3 +76,15 @@ int file_make_folder(const char *path, unsigned mode)
         return errno == EEXIST ? -ENOTDIR : negative_errno();
     return 0;
 }
+
+int file_make_temporary_folder(char **ret, struct error *error)
+{
+    const char *variable = getenv("TMPDIR"), *parent = variable && *variable ? variable : "/tmp";
+    AUTO_FREE char *path = xasprintf("%s/perfconv-XXXXXX", parent);
+
+    if (!mkdtemp(path))
+        return error_set(error, -EIO, "cannot make a folder in %s: %m; set TMPDIR to one you can write",
+                         parent);
+    *ret = TAKE(path);
+    return 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 /* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
 void closep(int *fd);
@@ -28,3 +29,6 @@ int file_write_all(int fd, const void *data, size_t size);
 
 /* Creates a folder with this mode, and its missing parents with 0755. It may exist. */
 int file_make_folder(const char *path, unsigned mode);
+
+/* A new folder in TMPDIR that only the caller can enter. Free its path. */
+int file_make_temporary_folder(char **ret, struct error *error);

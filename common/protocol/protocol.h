@@ -12,6 +12,7 @@
 #define BASE_PREFIX "base."        /* before the parameters of the selection to compare with */
 #define LARGEST_BODY (64 * MIB)
 #define LARGEST_HEAD (32 * KIB) /* the request line and the headers */
+#define LONGEST_BUILD_ID 32     /* bytes; only so much of a longer one is stored or sent */
 
 void percent_encode(struct buffer *buffer, const char *text);
 

@@ -84,8 +84,7 @@ static void encoder_free(struct encoder *encoder)
             add_item;                                                   \
     } while (0)
 
-/* The columns after the id. */
-static void add_frame(struct buffer *row, const struct location *location)
+void encoder_add_frame(struct buffer *row, const struct location *location)
 {
     const struct stored_binary *binary = location->binary;
     const struct function *real = location->lines[location->line_count - 1].function;
@@ -117,7 +116,7 @@ static uint64_t frame_id(struct encoder *encoder, const struct location *locatio
 
     if (*id == 0) {
         encoder->scratch.size = 0;
-        add_frame(&encoder->scratch, location);
+        encoder_add_frame(&encoder->scratch, location);
         *id = hash_bytes(encoder->scratch.data, encoder->scratch.size, 0);
     }
     return *id;
@@ -162,7 +161,7 @@ static void define_stack(struct encoder *encoder, uint32_t leaf, uint16_t day)
         return;
     for (uint32_t node = leaf; node > 0; node = nodes[node].caller, depth++)
         if (begin_definition(encoder, &output->frames, day, nodes[node].frame_id))
-            add_frame(&output->frames, nodes[node].location);
+            encoder_add_frame(&output->frames, nodes[node].location);
 
     buffer_add_varint(&output->stacks, depth);
     uint8_t *ids = buffer_reserve(&output->stacks, depth * sizeof(uint64_t));

@@ -11,9 +11,10 @@
     "pid, executable, cgroup, unit, container, label_names, label_values, total_count, total_weight, "   \
     "stack_ids, counts, weights"
 
-#define FRAME_COLUMNS                                                                                    \
-    "id, path, build_id, address_kind, kernel, address, function_start, function_size, function_local, " \
-    "names, linkage_names, declared_files, declared_lines, files, lines"
+#define SYMBOL_COLUMNS                                                                                      \
+    "function_start, function_size, function_local, names, linkage_names, declared_files, declared_lines, " \
+    "files, lines"
+#define FRAME_COLUMNS "id, path, build_id, address_kind, kernel, address, " SYMBOL_COLUMNS
 
 /* A frame's enum code_kind is the top byte of function_local. That needs no new column, so a daemon can ship
  * it to tables that it may not alter, and the ids of native frames are those that earlier releases give them.
@@ -33,6 +34,9 @@ struct encoded_rows {
 };
 
 void encoded_rows_free(struct encoded_rows *rows);
+
+/* The columns of a frame after its id. */
+void encoder_add_frame(struct buffer *row, const struct location *location);
 
 /* Adds to sent what it puts in rows. */
 int encoder_encode(const struct outbox_batch *batch, struct sent_ids *sent, struct encoded_rows *rows,

@@ -189,6 +189,8 @@ static int add_sums_with_stacks(struct reading *reading, struct error *error)
 {
     static const struct definitions stacks = {"stacks", "id, frame_ids", stack_builder_add_stacks},
                                     frames = {"frames", FRAME_COLUMNS, stack_builder_add_frames};
+    static const struct definitions later_names = {"frames", "id, " SYMBOL_COLUMNS,
+                                                   stack_builder_add_later_names};
     struct answer *answer = &reading->answer;
     CLEANUP(stack_builder_destroyp)
     struct stack_builder *builder = stack_builder_create(answer->parts.items[0].segment);
@@ -200,6 +202,8 @@ static int add_sums_with_stacks(struct reading *reading, struct error *error)
     int r = read_definitions(reading, &stacks, &ids.keys, builder, error);
     if (r == 0)
         r = read_definitions(reading, &frames, stack_builder_frames(builder), builder, error);
+    if (r == 0)
+        r = read_definitions(reading, &later_names, stack_builder_later_ids(builder), builder, error);
     if (r < 0)
         return r;
 

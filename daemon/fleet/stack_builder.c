@@ -5,6 +5,7 @@
 #include "base/trie.h"
 #include "fleet/clickhouse.h"
 #include "fleet/encoder.h"
+#include "fleet/fleet_names.h"
 #include "ingest/namer.h"
 
 #define UNKNOWN_FRAME 0 /* an id */
@@ -12,6 +13,8 @@
 struct place {
     uint32_t binary; /* 0 until the frame is defined */
     uint64_t address;
+    enum symbol_detail detail;
+    uint32_t next_alike; /* another location that wants the same later names, or 0 */
 };
 
 struct stack_builder {
@@ -25,6 +28,9 @@ struct stack_builder {
     struct trie nodes;
     VECTOR(struct place) places;  /* by location */
     struct string_table binaries; /* their columns, encoded */
+
+    u64_vector later_ids;
+    struct hash_map wanting; /* the first location that wants each of those */
 };
 
 struct stack_builder *stack_builder_create(struct segment *segment)
@@ -50,6 +56,8 @@ void stack_builder_destroy(struct stack_builder *builder)
     trie_free(&builder->nodes);
     vector_free(&builder->places);
     string_table_free(&builder->binaries);
+    vector_free(&builder->later_ids);
+    hash_map_free(&builder->wanting);
     free(builder);
 }
 
@@ -138,6 +146,24 @@ static void read_symbol(struct reader *rows, struct arena *text, struct symbol *
     READ_FRAMES(rows, ret, line, reader_u32(rows));
 }
 
+static void want_later_names(struct stack_builder *builder, uint32_t location, const struct symbol *symbol)
+{
+    struct place *place = &builder->places.items[location];
+    const struct binary_row *binary = &builder->segment->binaries.items[place->binary - 1];
+
+    place->detail = symbol_detail(symbol);
+    if (place->detail == SYMBOL_WITH_LINES || symbol->kind != CODE_NATIVE || !*binary->build_id ||
+        !late_names_can_name(binary))
+        return;
+
+    uint64_t id = fleet_names_id(binary->build_id, place->address);
+    struct hash_entry *first = hash_map_put(&builder->wanting, id);
+    if (first->number == 0)
+        vector_push(&builder->later_ids, id);
+    place->next_alike = (uint32_t)first->number;
+    first->number = location;
+}
+
 bool stack_builder_add_frames(struct stack_builder *builder, struct reader *rows)
 {
     CLEANUP(arena_free) struct arena text = {0};
@@ -146,11 +172,36 @@ bool stack_builder_add_frames(struct stack_builder *builder, struct reader *rows
     while (reader_left(rows) > 0) {
         uint32_t location = key_table_intern(&builder->frames, &(uint64_t){reader_u64(rows)}, NULL);
         struct place *place = vector_at(&builder->places, location);
+        bool is_repeated = place->binary > 0;
 
         place->binary = read_binary(builder, rows, &text);
         place->address = reader_u64(rows);
         read_symbol(rows, &text, &symbol);
         namer_add(builder->namer, location, &symbol, builder->segment);
+        if (!is_repeated && !rows->failed)
+            want_later_names(builder, location, &symbol);
+    }
+    return !rows->failed;
+}
+
+const u64_vector *stack_builder_later_ids(const struct stack_builder *builder)
+{
+    return &builder->later_ids;
+}
+
+bool stack_builder_add_later_names(struct stack_builder *builder, struct reader *rows)
+{
+    CLEANUP(arena_free) struct arena text = {0};
+    struct symbol symbol;
+
+    while (reader_left(rows) > 0) {
+        const struct hash_entry *first = hash_map_find(&builder->wanting, reader_u64(rows));
+
+        read_symbol(rows, &text, &symbol);
+        for (uint32_t location = first ? (uint32_t)first->number : 0; location > 0 && !rows->failed;
+             location = builder->places.items[location].next_alike)
+            if (symbol_detail(&symbol) > builder->places.items[location].detail)
+                namer_add(builder->namer, location, &symbol, builder->segment);
     }
     return !rows->failed;
 }

@@ -28,3 +28,8 @@ uint32_t stack_builder_unknown(struct stack_builder *builder);
 
 /* Returns how many frames no row defined. They are named [unknown] too. */
 size_t stack_builder_finish(struct stack_builder *builder);
+
+/* After the frames: the ids under which they may have later names, and those rows, as id and SYMBOL_COLUMNS.
+ * See fleet_names.h. */
+const u64_vector *stack_builder_later_ids(const struct stack_builder *builder);
+bool stack_builder_add_later_names(struct stack_builder *builder, struct reader *rows);

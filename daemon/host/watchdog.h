@@ -8,6 +8,7 @@
 enum watchdog_post {
     WATCHDOG_UNWINDER,
     WATCHDOG_NAMER,
+    WATCHDOG_LATE_NAMER,
     WATCHDOG_POSTS
 };
 

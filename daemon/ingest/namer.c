@@ -2,6 +2,10 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "ingest/wanting.h"
+
+/* Each takes up to four requests to the opener. */
+#define SEARCHES_IN_A_TURN 16
 
 struct namer {
     struct string_table strings;
@@ -11,6 +15,7 @@ struct namer {
     struct block_writer string_rows, function_rows, line_rows;
     struct segment *rows;               /* during namer_add() */
     struct naming_requests provisional; /* named for now, while a debug file is on its way */
+    struct wanting wanting;
 };
 
 struct namer *namer_create(void)
@@ -41,6 +46,7 @@ void namer_destroy(struct namer *namer)
     if (!namer)
         return;
     naming_requests_free(&namer->provisional);
+    wanting_free(&namer->wanting);
     string_table_free(&namer->strings);
     key_table_free(&namer->functions);
     block_codec_free(&namer->codec);
@@ -149,6 +155,8 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
             keep_provisional(namer, request, request->replaces ? request->counted : symbol.problem);
             if (request->replaces)
                 continue;
+        } else {
+            wanting_note(&namer->wanting, symbolizer, request->location, &request->frame, &symbol);
         }
         if (symbol.problem)
             segment_count_problem(rows, problem_describe(symbol.problem)->name, request->frame.binary->path,
@@ -176,4 +184,67 @@ void namer_revise(struct namer *namer, struct symbolizer *symbolizer, struct seg
 
     namer->provisional = (struct naming_requests){0};
     namer_name(namer, symbolizer, &requests, rows);
+}
+
+enum symbol_detail namer_improve(struct namer *namer, struct symbolizer *symbolizer, uint32_t location,
+                                 const struct frame *frame, enum symbol_detail before, struct segment *rows)
+{
+    struct symbol symbol;
+
+    if (namer_memory(namer) >= 4 * NAMER_MEMORY)
+        return before;
+    symbolizer_find(symbolizer, frame, &symbol);
+    if (symbol_detail(&symbol) <= before)
+        return before;
+    namer_add(namer, location, &symbol, rows);
+    return symbol_detail(&symbol);
+}
+
+/* gains may be NULL. */
+static void search(struct namer *namer, struct symbolizer *symbolizer, struct wanting_binary *wanted,
+                   struct segment *rows, struct name_gains *gains)
+{
+    bool has_news = wanting_search(wanted, symbolizer);
+
+    if (!has_news && !gains)
+        return;
+    VECTOR_FOREACH(place, &wanted->locations) {
+        struct frame frame = {wanted->binary, .address = place->address};
+        enum symbol_detail before = place->detail;
+
+        if (has_news)
+            place->detail = (uint8_t)namer_improve(namer, symbolizer, place->location, &frame, before, rows);
+        if (gains)
+            name_gains_count(gains, &frame, before, place->detail);
+        if (place->detail > before && place->counted) {
+            segment_uncount_problem(rows, problem_describe(place->counted)->name, frame.binary->path);
+            place->counted = PROBLEM_NONE;
+        }
+    }
+}
+
+void namer_search_some(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows)
+{
+    const struct wanting_binary *first = NULL;
+
+    wanting_release_files(&namer->wanting);
+    for (int turn = 0; turn < SEARCHES_IN_A_TURN; turn++) {
+        struct wanting_binary *wanted = wanting_next_mapped(&namer->wanting);
+
+        if (!wanted || wanted == first)
+            break;
+        first = first ?: wanted;
+        search(namer, symbolizer, wanted, rows, NULL);
+    }
+    namer_flush(namer, rows);
+}
+
+void namer_search_all(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows,
+                      struct name_gains *gains)
+{
+    VECTOR_FOREACH(wanted, &namer->wanting.binaries) {
+        search(namer, symbolizer, wanted, rows, gains);
+        wanting_end_search(wanted);
+    }
+    namer_flush(namer, rows);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingest/interner.h"
+#include "ingest/name_gains.h"
 #include "segment/dictionary.h"
 #include "symbols/symbolizer.h"
 
@@ -29,3 +30,14 @@ void namer_name(struct namer *namer, struct symbolizer *symbolizer, struct namin
  * and the symbolizer has been trimmed, namer_revise() adds the blocks that replace them. */
 bool namer_has_provisional(const struct namer *namer);
 void namer_revise(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows);
+
+/* Looks a location up again, and replaces its names if that tells more than before. Returns what it has then.
+ * Flush afterwards. */
+enum symbol_detail namer_improve(struct namer *namer, struct symbolizer *symbolizer, uint32_t location,
+                                 const struct frame *frame, enum symbol_detail before, struct segment *rows);
+
+/* These search again for the debug files that namer_name() lacked, and add the blocks with what those tell.
+ * The first takes a few of the binaries that are still mapped, in turn; the second takes all. */
+void namer_search_some(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows);
+void namer_search_all(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows,
+                      struct name_gains *gains);

@@ -7,6 +7,7 @@
 #include "symbols/downloads.h"
 
 #define TRIM_INTERVAL (5 * SECOND)
+#define SEARCH_INTERVAL (4 * SECOND) /* so each trim has one, even if the last was late */
 #define MAX_WAITING_BYTES (16 * MIB)
 
 /* Queries wait for downloads of debug files only while those have taken less than this. */
@@ -19,7 +20,7 @@ struct naming {
     const char *folder;
     struct symbolizer *symbolizer; /* only through symbolizer_of() */
     int64_t last_trim;             /* the caller's */
-    atomic_bool has_open_symbols;
+    atomic_bool needs_ticks;
     _Atomic size_t waiting_bytes;
 
     pthread_mutex_t lock;       /* for the next two */
@@ -29,13 +30,16 @@ struct naming {
     struct downloads *downloads;              /* or NULL */
     VECTOR(struct naming_task *) provisional; /* the worker's: those whose names await downloads */
     atomic_bool has_provisional;
+
+    VECTOR(struct naming_task *) named; /* the worker's, as is the next: those that have had a batch */
+    int64_t last_search;
 };
 
 struct naming_task {
     struct naming *naming;
     struct open_segment *file; /* the writer's; it is only passed on */
     struct namer *namer;
-    bool has_ended; /* the worker's, as is the next */
+    bool has_begun, has_ended; /* the worker's, as is the next */
     int64_t provisional_since;
     atomic_bool is_full;
 };
@@ -99,6 +103,8 @@ struct naming *naming_create(const struct naming_options *options, struct writer
             downloads_create(options->debuginfod_urls, options->debuginfod_cache, download_ended, naming);
         symbols.source = downloads_source(naming->downloads);
     }
+    symbols.cache = options->debuginfod_cache;
+    naming->last_search = clock_monotonic();
     naming->symbolizer = symbolizer_create(&symbols);
     return naming;
 }
@@ -115,6 +121,7 @@ void naming_destroy(struct naming *naming)
     worker_destroy(naming->worker);
     downloads_destroy(naming->downloads);
     vector_free(&naming->provisional);
+    vector_free(&naming->named);
     vector_free(&naming->jobs_since);
     symbolizer_destroy(naming->symbolizer);
     free(naming);
@@ -139,14 +146,66 @@ static void trim_symbols(void *argument)
 {
     struct naming *naming = argument;
 
-    naming->has_open_symbols = symbolizer_trim(symbolizer_of(naming));
+    naming->needs_ticks = symbolizer_trim(symbolizer_of(naming)) || naming->named.count > 0;
+}
+
+/* gains is NULL for the regular search, which takes only a few binaries. */
+static void search_for_debug_files(struct naming *naming, struct name_gains *gains)
+{
+    naming->last_search = clock_monotonic();
+    VECTOR_FOREACH(task, &naming->named) {
+        struct segment rows = {0};
+
+        if (gains)
+            namer_search_all((*task)->namer, symbolizer_of(naming), &rows, gains);
+        else
+            namer_search_some((*task)->namer, symbolizer_of(naming), &rows);
+        if (rows.blocks.count > 0)
+            writer_commit(naming->writer, (*task)->file, &rows);
+    }
+}
+
+/* An import's ticks follow the clock of its recording, and may come much faster. */
+static void look_after_symbols(void *argument)
+{
+    struct naming *naming = argument;
+
+    if (clock_monotonic() - naming->last_search >= SEARCH_INTERVAL)
+        search_for_debug_files(naming, NULL);
+    trim_symbols(naming);
+}
+
+struct search {
+    struct naming *naming;
+    struct name_gains *gains;
+};
+
+static void search_now(void *argument)
+{
+    const struct search *search = argument;
+
+    search_for_debug_files(search->naming, search->gains);
+    trim_symbols(search->naming);
+}
+
+void naming_search_again(struct naming *naming, struct name_gains *gains)
+{
+    struct search search = {naming, gains};
+
+    worker_submit(naming->worker, search_now, &search);
+    worker_wait(naming->worker, INT64_MAX);
+}
+
+struct debug_source naming_source(struct naming *naming)
+{
+    return naming->downloads ? downloads_source(naming->downloads) : (struct debug_source){0};
 }
 
 void naming_tick(struct naming *naming, int64_t now)
 {
-    if (naming->has_open_symbols && now - naming->last_trim >= TRIM_INTERVAL) {
+    if (naming->needs_ticks && now - naming->last_trim >= TRIM_INTERVAL) {
         naming->last_trim = now;
-        worker_submit(naming->worker, trim_symbols, naming);
+        worker_submit(naming->worker, look_after_symbols, naming);
     }
 }
 
@@ -174,6 +233,9 @@ static void name_batch(void *argument)
     bool was_provisional = namer_has_provisional(task->namer);
     struct segment rows = {0};
 
+    if (!task->has_begun)
+        vector_push(&naming->named, task);
+    task->has_begun = true;
     namer_name(task->namer, symbolizer_of(naming), &batch->requests, &rows);
     if (!was_provisional && namer_has_provisional(task->namer)) {
         vector_push(&naming->provisional, task);
@@ -209,6 +271,9 @@ static void end_task(void *argument)
     task->has_ended = true;
     if (namer_has_provisional(task->namer))
         return;
+    for (size_t i = 0; i < task->naming->named.count; i++)
+        if (task->naming->named.items[i] == task)
+            vector_splice(&task->naming->named, i, 1, NULL, 0);
     namer_destroy(task->namer);
     writer_finish(task->naming->writer, task->file);
     free(task);

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "ingest/interner.h"
+#include "ingest/name_gains.h"
 #include "ingest/writer.h"
 #include "symbols/symbolizer.h"
 
 struct naming_options {
     struct symbolizer_options symbols;
-    const char *debuginfod_urls; /* if not NULL, these servers are the source of symbols */
-    const char *debuginfod_cache;
+    const char *debuginfod_urls;  /* if not NULL, these servers are the source of symbols */
+    const char *debuginfod_cache; /* clients' files are there too */
 };
 
 struct naming;
@@ -38,7 +39,7 @@ bool naming_is_full(const struct naming_task *task);
 /* Once the segment's last names are with the writer, has that finish the file. Frees task. */
 void naming_end(struct naming_task *task);
 
-/* Lets go of symbols that are no longer needed, if it is time to. */
+/* Lets go of symbols that are no longer needed, and searches for missing debug files, if it is time to. */
 void naming_tick(struct naming *naming, int64_t now);
 
 /* The rest is for any thread. This is of jobs. */
@@ -53,3 +54,9 @@ int64_t naming_awaited_since(struct naming *naming);
 /* Until all that was requested is with the writer. False if the timeout passes first, or a download
  * that some names wait for is slow. */
 bool naming_wait(struct naming *naming, int64_t timeout);
+
+/* Searches for all the debug files that open segments lack, and waits until the writer has their names. */
+void naming_search_again(struct naming *naming, struct name_gains *gains);
+
+/* The debuginfod servers, if there are any. */
+struct debug_source naming_source(struct naming *naming);

@@ -352,6 +352,23 @@ bool recorder_settle_until(struct recorder *recorder, int64_t until, int64_t tim
     return true;
 }
 
+void recorder_name_again(struct recorder *recorder, struct name_gains *gains)
+{
+    naming_search_again(recorder->naming, gains);
+    writer_wait(recorder->writer);
+    keeper_wait(recorder->keeper);
+}
+
+struct debug_source recorder_debug_source(struct recorder *recorder)
+{
+    return naming_source(recorder->naming);
+}
+
+void recorder_make_room(struct recorder *recorder)
+{
+    keeper_wake(recorder->keeper, 0);
+}
+
 static int begin_first_segment(struct recorder *recorder, struct error *error)
 {
     CLEANUP(catalog_closep) struct catalog *catalog = NULL;

@@ -73,6 +73,13 @@ bool recorder_settle(struct recorder *recorder, int64_t timeout);
 /* The same, but waits for no names if the samples before a wall time have theirs. */
 bool recorder_settle_until(struct recorder *recorder, int64_t until, int64_t timeout);
 
+/* Gives the open segment the names from debug files that have come, and waits until all others are sealed. */
+void recorder_name_again(struct recorder *recorder, struct name_gains *gains);
+struct debug_source recorder_debug_source(struct recorder *recorder);
+
+/* Has the limits enforced, after something else has written to the folder. */
+void recorder_make_room(struct recorder *recorder);
+
 uint32_t recorder_run(const struct recorder *recorder);
 
 /* Losses that the store does not know of, because it cannot be written. */

@@ -6,8 +6,7 @@
 #include "segment/folder.h"
 #include "upkeep/sealer.h"
 
-/* Has no image unless the file is the one that was sampled. A debug file may still be found by build ID. */
-static struct binary *reopen_binary(const struct binary_row *row)
+struct binary *recovery_reopen_binary(const struct binary_row *row)
 {
     bool is_file = row->address_kind == ADDRESS_VIRTUAL && !row->kernel && row->path[0] == '/';
     struct binary *binary = binary_of_file(row->path, is_file ? host_open_debug_file(0, row->path) : -1);
@@ -34,7 +33,7 @@ static void request_names(const struct segment *segment, const struct dictionary
         if (location->line_count > 0)
             break;
         if (!*binary)
-            *binary = reopen_binary(&segment->binaries.items[location->binary - 1]);
+            *binary = recovery_reopen_binary(&segment->binaries.items[location->binary - 1]);
         if ((*binary)->address_kind == ADDRESS_VIRTUAL)
             naming_requests_add(requests, (uint32_t)id,
                                 &(struct frame){*binary, .address = location->address});

@@ -65,7 +65,8 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
          "none, if it is a small share of the program's samples"},
 
     [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
-                           "install its debug package (NAME-dbgsym on Debian), or set debuginfod"},
+                           "install its debug package (NAME-dbgsym on Debian), or set debuginfod; then run "
+                           "`perfconvctl symbolize`"},
     [PROBLEM_FILE_UNAVAILABLE] = {"file-unavailable", PROBLEM_KIND_UNNAMED,
                                   "the file was gone, changed or out of reach",
                                   "run the daemon with privilege; for a recording, pass --symfs"},

@@ -29,3 +29,28 @@ struct symbol {
     uint32_t local; /* 0 unless its symbol is STB_LOCAL; then its place by address among those of its name */
     struct symbol_frame frames[SYMBOL_MAX_FRAMES]; /* the innermost inlined function first */
 };
+
+/* How much is known of an address, or the most that a file can tell. Names are only replaced by more. */
+enum symbol_detail {
+    SYMBOL_NAMELESS,
+    SYMBOL_NAMED,
+    SYMBOL_WITH_LINES,
+};
+
+static inline enum symbol_detail symbol_detail_from(bool has_name, size_t frame_count,
+                                                    uint32_t innermost_line, uint32_t declared_line)
+{
+    if (!has_name)
+        return SYMBOL_NAMELESS;
+    return frame_count > 1 || innermost_line > 0 || declared_line > 0 ? SYMBOL_WITH_LINES : SYMBOL_NAMED;
+}
+
+static inline enum symbol_detail symbol_detail(const struct symbol *symbol)
+{
+    if (symbol->frame_count == 0)
+        return SYMBOL_NAMELESS;
+
+    const struct symbol_frame *real = &symbol->frames[symbol->frame_count - 1];
+    return symbol_detail_from(real->name && *real->name, symbol->frame_count, symbol->frames[0].line,
+                              real->declared_line);
+}

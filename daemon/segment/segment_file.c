@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/embed.h"
@@ -408,6 +409,17 @@ static int write_new_file(const char *path, const struct segment *segment, bool 
     return r;
 }
 
+/* Root may rewrite a segment of the service, which must still be able to read it. */
+static void keep_owner_and_mode(int fd, const char *replaced)
+{
+    struct stat status;
+
+    if (stat(replaced, &status) < 0)
+        return;
+    if (status.st_uid == geteuid() || fchown(fd, status.st_uid, status.st_gid) == 0)
+        (void)fchmod(fd, status.st_mode & ACCESSPERMS);
+}
+
 int segment_file_save(const char *path, const char *temporary, const struct segment *segment, bool appendable,
                       struct error *error)
 {
@@ -417,6 +429,7 @@ int segment_file_save(const char *path, const char *temporary, const struct segm
         return error_set(error, negative_errno(), "cannot create %s: %m", temporary);
 
     int r = write_new_file(temporary, segment, appendable, error);
+    keep_owner_and_mode(fd, path);
     if (r == 0 && !appendable && fsync(fd) < 0)
         r = error_set(error, negative_errno(), "cannot write %s: %m", temporary);
 

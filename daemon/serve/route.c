@@ -9,8 +9,8 @@
 #define QUERY_MEMORY (1 * GIB)
 
 static const struct route *const routes[] = {
-    &route_status, &route_list,   &route_export, &route_check,    &route_top,
-    &route_calls,  &route_source, &route_diff,   &route_timeline, &route_flamegraph,
+    &route_status, &route_list, &route_export,   &route_check,      &route_top,       &route_calls,
+    &route_source, &route_diff, &route_timeline, &route_flamegraph, &route_symbolize, &route_debug_file,
 };
 
 int route_find(const char *path, const struct route **ret, struct error *error)

@@ -50,6 +50,8 @@ struct route {
 extern const struct route route_status, route_list, route_export, route_check, route_top, route_calls,
     route_source, route_diff, route_timeline, route_flamegraph;
 
+extern const struct route route_symbolize, route_debug_file;
+
 /* Those of the TCP listener, whose table is in scrape.c. */
 extern const struct route route_pprof_profile, route_pprof_heap, route_metrics;
 

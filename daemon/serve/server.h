@@ -8,6 +8,8 @@
 #include "fleet/endpoint.h"
 #include "segment/catalog.h"
 
+struct brought_files;
+struct recorder;
 struct server;
 
 /* What the server needs from the rest of the daemon. */
@@ -30,6 +32,8 @@ struct service {
     uint64_t (*unstored_losses)(void *context);
 
     const struct endpoint *fleet; /* the fleet store, or NULL */
+    struct recorder *recorder; /* NULL unless it is sampling; only for the calls that any thread may make */
+    struct brought_files *brought;
 };
 
 /* Binds and listens at path, with mode 0660 and the group perfconv where that exists, replacing a stale

@@ -30,6 +30,11 @@ void debug_cache_set_budget(uint64_t bytes)
     budget = bytes;
 }
 
+uint64_t debug_cache_room(void)
+{
+    return budget ?: LARGEST_DOWNLOAD;
+}
+
 static void list_files(const char *folder, cached_files *files)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -75,18 +80,18 @@ uint64_t debug_cache_trim(const char *folder, uint64_t limit)
     return kept;
 }
 
-static char *path_of(const char *folder, const uint8_t *build_id, size_t size)
+static char *path_of(const char *folder, const uint8_t *build_id, size_t size, const char *name)
 {
     AUTO_FREE char *hex = xmalloc(2 * size + 1);
 
     format_hex(hex, build_id, size);
-    return xasprintf("%s/%s/debuginfo", folder, hex);
+    return xasprintf("%s/%s/%s", folder, hex, name);
 }
 
 /* libdebuginfod leaves an empty file for one that no server has. */
-int debug_cache_open(const char *folder, const uint8_t *build_id, size_t size)
+int debug_cache_open(const char *folder, const uint8_t *build_id, size_t size, const char *name)
 {
-    AUTO_FREE char *path = path_of(folder, build_id, size);
+    AUTO_FREE char *path = path_of(folder, build_id, size, name);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
 
@@ -100,7 +105,7 @@ uint64_t debug_cache_prepare(const char *folder, const uint8_t *build_id, size_t
     if (bytes == 0 || !folder)
         return LARGEST_DOWNLOAD;
 
-    AUTO_FREE char *path = path_of(folder, build_id, size);
+    AUTO_FREE char *path = path_of(folder, build_id, size, CACHED_DEBUG_FILE);
     if (access(path, F_OK) < 0)
         kept = MIN(debug_cache_trim(folder, kept), kept);
     return MIN(bytes - kept, LARGEST_DOWNLOAD);

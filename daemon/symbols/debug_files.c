@@ -69,11 +69,17 @@ static bool has_checksum(const struct elf_file *file, uint32_t checksum)
     return sum == checksum;
 }
 
+enum symbol_detail debug_files_detail(const struct elf_file *file)
+{
+    if (file && elf_file_section(file, ".debug_info"))
+        return SYMBOL_WITH_LINES;
+    return file && elf_file_section(file, ".symtab") ? SYMBOL_NAMED : SYMBOL_NAMELESS;
+}
+
 /* A link may lead back to the binary, or to another stripped copy of it. */
 static bool adds_something(const struct elf_file *file, const struct elf_file *binary)
 {
-    return elf_file_section(file, ".debug_info") ||
-           (elf_file_section(file, ".symtab") && !elf_file_section(binary, ".symtab"));
+    return debug_files_detail(file) > debug_files_detail(binary);
 }
 
 static bool is_link_target(const struct elf_file *file, const struct elf_file *binary, uint32_t checksum)

@@ -21,5 +21,8 @@ struct elf_file *debug_files_find_by_id(const struct debug_search *search, struc
 struct elf_file *debug_files_find_shared(const struct debug_search *search, struct elf_file *file,
                                          const char *path);
 
+/* What a file has beyond dynamic symbols. It may be NULL. */
+enum symbol_detail debug_files_detail(const struct elf_file *file);
+
 /* name if it is absolute, else name in the folder of the file at path. To be freed. */
 char *path_beside(const char *path, const char *name);

@@ -102,7 +102,7 @@ static int open_file(void *context, struct reader build_id)
     uint64_t key = hash_bytes(build_id.data, build_id.size, 0);
 
     pthread_mutex_lock(&downloads->lock);
-    int fd = debug_cache_open(downloads->cache, build_id.data, build_id.size);
+    int fd = debug_cache_open(downloads->cache, build_id.data, build_id.size, CACHED_DEBUG_FILE);
     const struct hash_entry *entry = hash_map_find(&downloads->end_times, key);
 
     if (fd < 0 && (!entry || has_expired(entry, clock_monotonic()))) {

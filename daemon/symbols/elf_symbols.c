@@ -18,8 +18,11 @@ struct elf_symbols {
     bool is_missing;
     struct go_table *go;
 
+    bool has_searched;
+    struct elf_file *debug_file;
+
     bool loaded; /* all that follows */
-    struct elf_file *debug_file, *embedded_file;
+    struct elf_file *embedded_file;
     struct symbol_table table;
     struct plt plt;
     struct debug_info *debug_info;
@@ -93,15 +96,28 @@ static void load_symbol_table(struct elf_symbols *symbols)
     range_index_sort(&table->ranges);
 }
 
-static void load(struct elf_symbols *symbols)
+static void search_for_debug_file(struct elf_symbols *symbols)
 {
     AUTO_FREE char *debug_path = NULL;
 
-    symbols->loaded = true;
-    if (!elf_file_section(symbols->binary, ".debug_info"))
-        symbols->debug_file = debug_files_find(&symbols->search, symbols->binary, symbols->path, &debug_path);
+    if (symbols->has_searched || !symbols->binary || elf_file_section(symbols->binary, ".debug_info"))
+        return;
+    symbols->has_searched = true;
+    symbols->debug_file = debug_files_find(&symbols->search, symbols->binary, symbols->path, &debug_path);
     if (symbols->debug_file)
         replace_string(&symbols->debug_path, debug_path);
+}
+
+enum symbol_detail elf_symbols_detail(struct elf_symbols *symbols)
+{
+    search_for_debug_file(symbols);
+    return MAX(debug_files_detail(symbols->binary), debug_files_detail(symbols->debug_file));
+}
+
+static void load(struct elf_symbols *symbols)
+{
+    symbols->loaded = true;
+    search_for_debug_file(symbols);
     load_symbol_table(symbols);
     symbols->debug_info = debug_info_open(&(struct debug_info_source){
         .file = symbols->debug_file ? symbols->debug_file : symbols->binary,

@@ -28,5 +28,8 @@ void elf_symbols_close(struct elf_symbols *symbols);
 /* address is an ELF virtual address. It gets the right name or none, never a neighbour's. */
 void elf_symbols_find(struct elf_symbols *symbols, uint64_t address, struct symbol *ret);
 
+/* The most that its files can tell. This searches for the debug file, but reads no table. */
+enum symbol_detail elf_symbols_detail(struct elf_symbols *symbols);
+
 /* An estimate of the memory held, libdw's included, for deciding what to close. */
 size_t elf_symbols_memory(const struct elf_symbols *symbols);

@@ -8,6 +8,7 @@
 #include "binary/name_table.h"
 #include "host/host.h"
 #include "host/watchdog.h"
+#include "symbols/debug_cache.h"
 #include "symbols/elf_symbols.h"
 
 struct open_binary {
@@ -102,15 +103,24 @@ static int open_debug_file(void *context, const char *path)
     return host_open_debug_file(open->binary->last_pid, path);
 }
 
+static int open_cached(const struct open_binary *open, struct reader build_id, const char *name)
+{
+    const char *cache = open->options->cache;
+
+    return cache ? debug_cache_open(cache, build_id.data, build_id.size, name) : -ENOENT;
+}
+
 static int ask_source(void *context, struct reader build_id)
 {
     struct open_binary *open = context;
     const struct debug_source *source = &open->options->source;
-    int fd = source->open ? source->open(source->context, build_id) : -ENOENT;
+    int fd = open_cached(open, build_id, CACHED_DEBUG_FILE);
 
+    if (fd < 0 && source->open)
+        fd = source->open(source->context, build_id);
     if (fd == -EINPROGRESS && open->awaited.size == 0)
         buffer_add(&open->awaited, build_id.data, build_id.size);
-    return fd;
+    return fd >= 0 ? fd : open_cached(open, build_id, CACHED_WITHOUT_DWARF);
 }
 
 static struct elf_symbols *open_symbols(struct open_binary *open)
@@ -143,6 +153,46 @@ static struct open_binary *find_open(struct symbolizer *symbolizer, struct binar
     }
     open->last_used = ++symbolizer->lookups;
     return open;
+}
+
+static void announce(const struct symbolizer *symbolizer, uint64_t file_identity)
+{
+    watchdog_parsing(symbolizer->options.is_late ? WATCHDOG_LATE_NAMER : WATCHDOG_NAMER, file_identity);
+}
+
+enum symbol_detail symbolizer_detail(struct symbolizer *symbolizer, const struct binary *binary)
+{
+    struct open_binary *open = hash_map_pointer(&symbolizer->open, binary->serial);
+
+    announce(symbolizer, binary->file_identity);
+
+    enum symbol_detail detail = open ? elf_symbols_detail(open->symbols) : SYMBOL_NAMELESS;
+    announce(symbolizer, 0);
+    return detail;
+}
+
+bool symbolizer_search_again(struct symbolizer *symbolizer, struct binary *binary, enum symbol_detail *detail)
+{
+    struct symbolizer_options options = symbolizer->options;
+    struct open_binary trial = {&options, .binary = binary};
+
+    options.source = (struct debug_source){0};
+    announce(symbolizer, binary->file_identity);
+    trial.symbols = open_symbols(&trial);
+
+    enum symbol_detail found = elf_symbols_detail(trial.symbols);
+    elf_symbols_close(trial.symbols);
+    announce(symbolizer, 0);
+    if (found <= *detail)
+        return false;
+    *detail = found;
+
+    struct open_binary *outdated = hash_map_pointer(&symbolizer->open, binary->serial);
+    if (outdated) {
+        hash_map_remove(&symbolizer->open, binary->serial);
+        close_binary(outdated);
+    }
+    return true;
 }
 
 static void set_name(struct symbol *symbol, const char *name, const char *file, uint32_t line)
@@ -205,9 +255,9 @@ bool symbolizer_find(struct symbolizer *symbolizer, const struct frame *frame, s
     } else if (binary->names) {
         set_name(ret, name_table_find(binary->names, frame->address, &ret->start, &ret->size), NULL, 0);
     } else if (binary->address_kind == ADDRESS_VIRTUAL) {
-        watchdog_parsing(WATCHDOG_NAMER, binary->file_identity);
+        announce(symbolizer, binary->file_identity);
         is_final = find_in_file(symbolizer, binary, frame->address, ret);
-        watchdog_parsing(WATCHDOG_NAMER, 0);
+        announce(symbolizer, 0);
         if (ret->problem == PROBLEM_NO_SYMBOL && binary->is_interpreter)
             ret->problem = PROBLEM_INTERPRETER_STRIPPED;
     }

@@ -263,6 +263,20 @@ sees all that you can. The selection is only what the page shows first.
 *--port* _N_
 	Listen on this port of 127.0.0.1, rather than on any free one.
 
+## symbolize
+
+*perfconvctl symbolize* [_FILE_|_DIR_]... [*--json*]
+
+Gives stored samples the names, lines and inlined calls from these binaries or
+debug files, or from those below these folders. They are matched by build ID, so
+the program may be gone. A file of another build is refused, and nothing is
+changed. Without any, the daemon searches the usual places, such as
+_/usr/lib/debug_. A daemon that ships to a fleet store names the frames there
+too.
+
+*--json*
+	Print a JSON object.
+
 ## check
 
 Verifies every segment of a store: it runs SQLite's integrity check, unpacks
