@@ -28,6 +28,7 @@ struct sampler_settings {
     __u64 pid_namespace; /* the inode of the daemon's */
     __u32 slots;         /* how many of the programs are needed */
     __u32 off_cpu;
+    __u32 interpreters; /* whether to look for any */
 };
 
 struct sampler_counters {

@@ -167,15 +167,18 @@ static int create_collector(struct sampling *sampling, struct error *error)
 {
     const struct config *config = sampling->config;
     uint32_t command = (uint32_t)config->command;
-    struct collector_options options = {config->backend,
-                                        (unsigned)config->frequency,
-                                        &config->events,
-                                        config->off_cpu,
-                                        &config->pids,
-                                        &config->cgroups,
-                                        config->is_resumed,
-                                        command,
-                                        config->is_private ? lineage_add_existing : lineage_add_descendants};
+    struct collector_options options = {
+        .backend = config->backend,
+        .frequency = (unsigned)config->frequency,
+        .events = &config->events,
+        .off_cpu = config->off_cpu,
+        .pids = &config->pids,
+        .cgroups = &config->cgroups,
+        .is_resumed = config->is_resumed,
+        .command = command,
+        .reads_runtimes = config->runtimes != 0,
+        .add_pids = config->is_private ? lineage_add_existing : lineage_add_descendants,
+    };
 
     if (!command)
         return collector_create(&options, &sampling->collector, error);

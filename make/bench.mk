@@ -5,4 +5,5 @@
 bench:
 	@$(INSTALL_PACKAGES) build test $(if $(filter stacks,$(BENCH)),runtimes) $(if $(filter flamegraph,$(BENCH)),readers)
 	@$(MAKE) $(PARALLEL) --silent test-programs
-	@PERFCONV_BUILD=$(BUILD) $(PYTHON) -B tests/bench/run.py $(BENCH)
+	@$(if $(filter runtimes,$(or $(BENCH),runtimes)),$(MAKE) --no-print-directory --silent $(CONDA)/profilers)
+	@PERFCONV_PROFILERS=$(CONDA)/profilers/bin PERFCONV_BUILD=$(BUILD) $(PYTHON) -B tests/bench/run.py $(BENCH)

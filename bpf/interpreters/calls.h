@@ -106,7 +106,7 @@ __noinline int chain_walk(__u64 most)
 static __always_inline const struct chain *add_interpreter_calls(struct task_struct *task,
                                                                  const struct sampler_head *head, __u64 most)
 {
-    const struct interpreter *interpreter = find_interpreter(task);
+    const struct interpreter *interpreter = settings.interpreters ? find_interpreter(task) : NULL;
     struct chain *chain = interpreter ? current_chain() : NULL;
 
     if (!chain)

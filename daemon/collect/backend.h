@@ -14,6 +14,7 @@ struct backend_options {
     unsigned samples_per_second; /* expected of one busy CPU, all events together */
     int cpu_count;               /* those that could ever be online */
     struct scope *scope;
+    bool reads_runtimes;
 
     /* For losses that no record tells of. count_lost() takes the sink's context; see attachment_count_lost().
      */

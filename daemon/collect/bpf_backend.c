@@ -181,6 +181,7 @@ static struct sampler_settings settings_for(const struct backend_options *option
         .slots = (uint32_t)(options->event_count - off_cpu) * 2 -
                  (options->scope->pids.count == 0 || options->scope->cgroups.count == 0),
         .off_cpu = off_cpu,
+        .interpreters = options->reads_runtimes,
     };
 }
 

@@ -20,6 +20,7 @@
 struct collector {
     struct scope scope;
     int cpu_count;
+    bool reads_runtimes;
     struct event_plan plan;
     struct buffer note;
 
@@ -83,6 +84,7 @@ static int create_backend(struct collector *collector, bool bpf, struct error *e
         .samples_per_second = collector->plan.samples_per_second,
         .cpu_count = collector->cpu_count,
         .scope = &collector->scope,
+        .reads_runtimes = collector->reads_runtimes,
         .losses = {filter_record, collector},
         .count_lost = count_lost,
     };
@@ -145,6 +147,7 @@ int collector_create(const struct collector_options *options, struct collector *
 
     collector->cpu_count = get_nprocs_conf();
     collector->waiting_command = options->command;
+    collector->reads_runtimes = options->reads_runtimes;
 
     int r = event_plan_make(&collector->plan, options, error);
     if (r == 0 && !collector->plan.sees_kernel)

@@ -15,6 +15,7 @@ struct collector_options {
     const string_vector *cgroups;
     bool is_resumed;  /* a pid that has ended, or a cgroup that is missing, is no error */
     uint32_t command; /* a process whose samples count only after its next exec, or 0 */
+    bool reads_runtimes;
 
     /* May be NULL. Adds to the pids, at the last moment before they are attached to. */
     void (*add_pids)(u32_vector *pids);

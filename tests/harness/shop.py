@@ -58,7 +58,8 @@ def fault_of(sample, expected, lines, script, exact_gaps):
             continue
         name, mark = item
         skipped = 0
-        while frames and (not frames[0].is_interpreted or gap == ANY and frames[0].file != script):
+        while frames and (not frames[0].is_interpreted or (frames[0].file or "").startswith("<internal:") or
+                          gap == ANY and frames[0].file != script):
             skipped += 1
             frames.pop(0)
         if not frames or frames[0].name != name:

@@ -15,7 +15,8 @@ def price(seconds)
 end
 
 def checkout
-  [ARGV[1].to_f / 1000].sort_by(&method(:price)) # mark: checkout
+  # The first two rounds fill the caches, without which Ruby 3.1 compiles nothing.
+  [0.0, 0.0, ARGV[1].to_f / 1000].sort_by(&method(:price)) # mark: checkout
 end
 
 def plain
