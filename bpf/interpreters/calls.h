@@ -72,6 +72,8 @@ __noinline int chain_step(__u64 frames_left)
     enum progress progress = kind == INTERPRETER_PYTHON ? python_step(chain)
                              : kind == INTERPRETER_RUBY ? ruby_step(chain)
                                                         : php_step(chain);
+    if (chain->block_failed)
+        return false;
     if (progress == CHAIN_ENDED)
         add_step(STEP_END, 0, 0);
     return progress == CHAIN_GOES_ON;

@@ -17,6 +17,11 @@
 #define OBJECT_SIZE 256
 #define STRING_READ_SIZE 128 /* a string's head, and as much of its text as is hashed */
 
+/* A read costs about as much whatever its size, so frames, which mostly adjoin, are read a block at a time.
+ */
+#define BLOCK_SIZE 1024
+#define BLOCKS 2
+
 /* Of a longer text, this much of each end is hashed; of a table of lines, its start. */
 #define HASHED_WORDS 8
 #define HASHED_SIZE (HASHED_WORDS * sizeof(__u64))
@@ -58,14 +63,17 @@ struct chain {
         } ruby;
         struct {
             __u64 live_frame, live_opcode; /* what the registers hold, if the interpreter is running */
-            __u64 generator;
+            __u64 generator, class, class_name;
             bool entry_due;
         } php;
     };
 
     struct text texts[TEXT_COUNT];
+    __u64 block_addresses[BLOCKS];
+    bool block_failed;
     __u64 object_address, object_size;
     __u64 object[OBJECT_SIZE / sizeof(__u64) + HASHED_WORDS]; /* the one last read */
+    __u64 blocks[BLOCKS][BLOCK_SIZE / sizeof(__u64)];
 };
 
 struct {
@@ -115,6 +123,24 @@ static __always_inline __u64 read_word(__u64 address)
 
     read_user(&word, sizeof(word), address);
     return word;
+}
+
+/* The word that holds an address, through one of the blocks. A failure breaks the chain. */
+static __always_inline __u64 block_word(struct chain *chain, const int block, __u64 address)
+{
+    __u64 start = address & -BLOCK_SIZE;
+
+    if (start != chain->block_addresses[block] || !start) {
+        chain->block_addresses[block] = start;
+        chain->block_failed |= !read_user(chain->blocks[block], BLOCK_SIZE, start);
+    }
+    PIN(address);
+    return chain->blocks[block][address % BLOCK_SIZE / sizeof(__u64)];
+}
+
+static __always_inline __u64 frame_word(struct chain *chain, __u64 address)
+{
+    return block_word(chain, 0, address);
 }
 
 /* Fails if size is more than most. */

@@ -65,11 +65,12 @@ static __always_inline __u32 php_line(const struct chain *chain, __u64 frame, __
 }
 
 /* Returns the function's type, or 0 if it is none. */
-__noinline int php_add_call(__u64 frame, __u64 function, __u64 opcode, __u64 has_object)
+__noinline int php_add_call(__u64 frame)
 {
     struct chain *chain = current_chain();
 
-    if (!chain || !read_object(chain, function, chain->interpreter.layout.php.function_file + sizeof(__u64)))
+    if (!chain || !read_object(chain, frame_word(chain, frame + CALL_FUNCTION),
+                               chain->interpreter.layout.php.function_file + sizeof(__u64)))
         return 0;
 
     __u64 name = FIELD(__u64, chain, FUNCTION_NAME), class = FIELD(__u64, chain, FUNCTION_CLASS);
@@ -78,14 +79,20 @@ __noinline int php_add_call(__u64 frame, __u64 function, __u64 opcode, __u64 has
 
     if (type == FUNCTION_USER || type == FUNCTION_EVAL) {
         file = FIELD(__u64, chain, chain->interpreter.layout.php.function_file);
-        line = php_line(chain, frame, opcode);
+        line = php_line(chain, frame, frame_word(chain, frame + CALL_OPCODE));
     } else if (type != FUNCTION_INTERNAL) {
         return 0;
     } else if (!name) {
         return add_step(STEP_RESUMER, 0, 0) ? type : 0; /* the bottom of a fiber */
     }
 
-    __u64 class_name = class && name ? read_word(class + CLASS_NAME) : 0;
+    if (class && class != chain->php.class) {
+        chain->php.class = class;
+        chain->php.class_name = read_word(class + CLASS_NAME);
+    }
+
+    __u64 class_name = class && name ? chain->php.class_name : 0;
+    bool has_object = (__u8)frame_word(chain, frame + CALL_FLAGS) == PHP_OBJECT;
     bool readable = (class_name || !class || !name) &&
                     (knows_text(chain, TEXT_CLASS, class_name) || php_take_text(TEXT_CLASS, class_name)) &&
                     (knows_text(chain, TEXT_NAME, name) || php_take_text(TEXT_NAME, name)) &&
@@ -97,30 +104,19 @@ __noinline int php_add_call(__u64 frame, __u64 function, __u64 opcode, __u64 has
     return add_step(STEP_CALL, readable ? identity : 0, line) ? type : 0;
 }
 
-static __always_inline bool php_read_frame(struct chain *chain, __u64 frame)
-{
-    return read_object(chain, frame, CALL_PREVIOUS + sizeof(__u64));
-}
-
-/* Of the frame that was just read. */
-static __always_inline int php_add_frame(struct chain *chain, __u64 frame)
-{
-    return php_add_call(frame, FIELD(__u64, chain, CALL_FUNCTION), FIELD(__u64, chain, CALL_OPCODE),
-                        FIELD(__u8, chain, CALL_FLAGS) == PHP_OBJECT);
-}
-
 /* One placeholder stands for all the generators that wait in `yield from` for the one that runs. This adds
  * the next of them, and moves on after the one that owns the placeholder. */
-static __always_inline enum progress php_step_waiter(struct chain *chain, __u64 placeholder, __u64 previous)
+static __always_inline enum progress php_step_waiter(struct chain *chain, __u64 placeholder)
 {
     __u64 inner = chain->php.generator, waiter = read_word(inner + GENERATOR_WAITER);
     __u64 frame = read_word(waiter + GENERATOR_CALL);
 
-    if ((__u32)read_word(inner + GENERATOR_WAITER_COUNT) != 1 || !php_read_frame(chain, frame) ||
-        !php_add_frame(chain, frame))
+    if ((__u32)read_word(inner + GENERATOR_WAITER_COUNT) != 1 || !php_add_call(frame))
         return CHAIN_BROKEN;
     chain->php.generator = waiter;
-    chain->frame = waiter + GENERATOR_PLACEHOLDER == placeholder ? previous : placeholder;
+    chain->frame = waiter + GENERATOR_PLACEHOLDER == placeholder
+                       ? frame_word(chain, placeholder + CALL_PREVIOUS)
+                       : placeholder;
     return CHAIN_GOES_ON;
 }
 
@@ -128,13 +124,10 @@ static __always_inline enum progress php_step(struct chain *chain)
 {
 
     __u64 frame = chain->frame;
-    if (frame && !php_read_frame(chain, frame))
-        return CHAIN_BROKEN;
+    bool has_function = frame && frame_word(chain, frame + CALL_FUNCTION);
 
-    __u64 previous = FIELD(__u64, chain, CALL_PREVIOUS), flags = FIELD(__u32, chain, CALL_FLAGS);
-    bool has_function = FIELD(__u64, chain, CALL_FUNCTION);
-    if (frame && !has_function && FIELD(__u64, chain, CALL_THIS) + GENERATOR_PLACEHOLDER == frame)
-        return php_step_waiter(chain, frame, previous);
+    if (frame && !has_function && frame_word(chain, frame + CALL_THIS) + GENERATOR_PLACEHOLDER == frame)
+        return php_step_waiter(chain, frame);
 
     /* Only now is it known that no waiting generator belongs to the run before. */
     if (chain->php.entry_due)
@@ -143,12 +136,13 @@ static __always_inline enum progress php_step(struct chain *chain)
     if (!frame)
         return CHAIN_ENDED;
 
-    chain->frame = previous;
+    chain->frame = frame_word(chain, frame + CALL_PREVIOUS);
     if (!has_function)
         return CHAIN_GOES_ON;
-    chain->php.generator = FIELD(__u64, chain, CALL_GENERATOR);
+    chain->php.generator = frame_word(chain, frame + CALL_GENERATOR);
 
-    int type = php_add_frame(chain, frame);
-    chain->php.entry_due = type != FUNCTION_INTERNAL && flags & CALL_BEGINS_RUN;
+    int type = php_add_call(frame);
+    chain->php.entry_due =
+        type != FUNCTION_INTERNAL && frame_word(chain, frame + CALL_FLAGS) & CALL_BEGINS_RUN;
     return type ? CHAIN_GOES_ON : CHAIN_BROKEN;
 }

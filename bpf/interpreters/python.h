@@ -149,17 +149,17 @@ static __always_inline enum progress python_step(struct chain *chain)
 
     const struct python_layout *layout = &chain->interpreter.layout.python;
     __u64 frame = chain->frame, native = 0;
-    if (!read_object(chain, frame, layout->frame_position + 3 * sizeof(__u64)))
-        return CHAIN_BROKEN;
 
     /* The lowest bits tag the reference. */
-    __u64 code = FIELD(__u64, chain, layout->frame_code) & ~3ULL;
-    __u64 pointer = FIELD(__u64, chain, layout->frame_position);
-    __u32 copy = layout->frame_copy_index ? FIELD(__u32, chain, layout->frame_copy_index) : 0;
-    chain->frame = FIELD(__u64, chain, layout->frame_previous);
+    __u64 code = frame_word(chain, frame + layout->frame_code) & ~3ULL;
+    __u64 pointer = frame_word(chain, frame + layout->frame_position);
+    __u32 copy = layout->frame_copy_index ? frame_word(chain, frame + layout->frame_copy_index) : 0;
+    __u8 owner = layout->frame_owner
+                     ? frame_word(chain, frame + layout->frame_owner) >> layout->frame_owner % 8 * 8
+                     : 0;
+    chain->frame = frame_word(chain, frame + layout->frame_previous);
 
-    if (layout->runs == PYTHON_RUNS_ENTRY &&
-        FIELD(__u8, chain, layout->frame_owner) >= OWNED_BY_INTERPRETER) {
+    if (owner >= OWNED_BY_INTERPRETER) {
         native = frame;
     } else if (!python_add_call(code, python_position(chain, code, pointer, copy))) {
         return CHAIN_BROKEN;

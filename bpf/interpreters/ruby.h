@@ -188,17 +188,16 @@ static __always_inline enum progress ruby_step(struct chain *chain)
         return CHAIN_ENDED;
     }
 
-    __u64 flags;
-    if (!read_object(chain, chain->frame, FRAME_ENVIRONMENT + sizeof(__u64)) ||
-        !read_user(&flags, sizeof(flags), FIELD(__u64, chain, FRAME_ENVIRONMENT)))
-        return CHAIN_BROKEN;
+    __u64 pc = frame_word(chain, chain->frame + FRAME_PC),
+          iseq = frame_word(chain, chain->frame + FRAME_ISEQ);
+    __u64 flags = block_word(chain, 1, frame_word(chain, chain->frame + FRAME_ENVIRONMENT));
     chain->frame += chain->interpreter.layout.ruby.frame_size;
 
     /* A frame without a pc runs nothing, unless it is compiled code that has not had to note one yet. */
-    __u64 pc = FIELD(__u64, chain, FRAME_PC), type = FRAME_TYPE(flags);
+    __u64 type = FRAME_TYPE(flags);
     if (flags & FRAME_OF_C || (!pc && type != FRAME_TYPE_METHOD && type != FRAME_TYPE_BLOCK))
         return CHAIN_GOES_ON;
-    if (!ruby_add_call(FIELD(__u64, chain, FRAME_ISEQ), pc))
+    if (!ruby_add_call(iseq, pc))
         return CHAIN_BROKEN;
     if (flags & FRAME_FINISHES_RUN)
         add_step(STEP_ENTRY, 0, 0);
