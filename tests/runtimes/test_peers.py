@@ -1,20 +1,23 @@
-"""On real programs, the functions and lines are those that py-spy, rbspy and Ruby itself find."""
+"""On real programs, the functions and lines are those that py-spy, rbspy and Ruby itself find.
+
+A program is stopped at many moments. Each stop is a wait, which has its stack, and a peer reads the same one."""
 
 import itertools
+import json
 import os
 import re
 import shutil
 import signal
-import time
-from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from harness import Stacks, require, require_root, run, unavailable, wait_until
+from harness import require, require_root, run, unavailable, wait_until
 from harness.interpreters import OPTIONS, PYTHON, RUBY, samples_of
 
 # Python's own tokenizer on a large module, and Ruby's documentation tool on the comments of one.
-TOKENIZE = """import io, tokenize, argparse
+TOKENIZE = """import argparse, faulthandler, io, signal, sys, tokenize
+faulthandler.register(signal.SIGUSR1, open(sys.argv[1], "w"))
 source = open(argparse.__file__).read()
 print("ready", flush=True)
 while True: tokenize.untokenize(tokenize.generate_tokens(io.StringIO(source).readline))"""
@@ -22,10 +25,10 @@ MARKUP = """require "rdoc"; require "optparse"
 source = File.read($".grep(/optparse.rb/)[0]).lines.grep(/^ *#/).map { _1.sub(/^ *# ?/, "") }.join
 RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(source)
 $stdout.sync = true
-trap("USR1") { puts caller_locations.reverse.map { "#{_1.path}:#{_1.lineno}" }.join(";") }
+trap("USR1") { puts caller_locations.reverse.map { "#{_1.path}:#{_1.lineno}" }.join(";"); Process.kill("STOP", $$) }
 puts "ready"
 loop { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(source) }"""
-PEER_SAMPLES = 1500
+STOPS = 100
 
 
 @pytest.fixture(autouse=True)
@@ -33,61 +36,66 @@ def as_root():
     require_root("to load BPF programs")
 
 
+def peer(name):
+    return (shutil.which(name, path=os.environ.get("PERFCONV_PROFILERS")) or
+            unavailable(f"needs {name}: install micromamba, and run `make test-runtimes`"))
+
+
+def let_run(program):
+    def nanoseconds():
+        return int(Path(f"/proc/{program.pid}/schedstat").read_text().split()[0])
+
+    start = nanoseconds()
+    program.send_signal(signal.SIGCONT)
+    wait_until(lambda: nanoseconds() > start + 1e6, "the program to get on")
+
+
 @pytest.fixture
-def sample_ourselves(start_daemon):
-    """Gives stacks of (function, file, line). A peer stops the program for each sample, so the two take turns."""
-    def sample(pid):
-        daemon = start_daemon(*OPTIONS, "--pid", pid)
-        wait_until(lambda: daemon.status()["samples"]["stored"] > 3000, "enough samples")
-        return Counter(tuple((frame.name.split(".")[-1], os.path.basename(frame.file or ""), frame.line)
-                             for frame in sample.calls) for sample in samples_of(daemon))
-    return sample
+def stop_often(start_daemon):
+    """Gives our stack of (function, file, line) at each stop, outermost first, paired with what look() gave then."""
+    def stop(program, look, how=signal.SIGSTOP):
+        daemon = start_daemon(*OPTIONS, "--off-cpu", "--pid", program.pid)
+        daemon.status()
+        theirs = []
+        for _ in range(STOPS):
+            program.send_signal(how)
+            os.waitid(os.P_PID, program.pid, os.WSTOPPED)
+            theirs.append(look())
+            let_run(program)
+        ours = [[(frame.name, frame.file, frame.line) for frame in sample.calls]
+                for sample in samples_of(daemon, "--event", "off-cpu")
+                if sample.tid == program.pid and any(frame.name == "get_signal" for frame in sample.frames)]
+        return list(zip(ours, theirs, strict=True))
+    return stop
 
 
-def sample_with(name, pattern, output, *arguments):
-    program = (shutil.which(name, path=os.environ.get("PERFCONV_PROFILERS")) or
-               unavailable(f"needs {name}: install micromamba, and run `make test-runtimes`"))
-    stacks = Counter()
-    while stacks.total() < PEER_SAMPLES:
-        run(program, "record", "-r", 300, "-d", 3, *arguments)
-        for stack, count in Stacks.parse(output.read_text()).items():
-            matches = filter(None, (re.fullmatch(pattern, frame) for frame in stack))
-            stacks[tuple((match[1], os.path.basename(match[2]), int(match[3])) for match in matches)] += count
-    return stacks
+def assert_agreement(pairs, distinct=10):
+    """A stop can fall within a call or a return, when the chain is being changed and either reading is fair."""
+    different = [(ours, theirs) for ours, theirs in pairs if ours != theirs]
+    stacks = len({tuple(theirs) for _, theirs in pairs})
+    print(f"{len(pairs) - len(different)} of {len(pairs)} stacks agree; {stacks} are distinct", *different, sep="\n")
+    assert stacks >= distinct and len(different) <= 0.05 * len(pairs)
 
 
-def simplified(stacks, simplify):
-    result = Counter()
-    for stack, count in stacks.items():
-        result[tuple(simplify(stack))] += count
-    return result
+def test_python_agrees_with_py_spy_and_with_its_own_tracebacks(spawn, stop_often, folder):
+    """Neither has qualified names. At the first instruction of a line, py-spy 0.4 still gives the line before."""
+    def look():
+        [thread] = json.loads(run(peer("py-spy"), "dump", "--nonblocking", "--json", "--pid", program.pid).stdout)
+        program.send_signal(signal.SIGUSR1)  # which is handled before the program's next instruction
+        return [(frame["name"], frame["filename"], frame["line"]) for frame in reversed(thread["frames"])]
 
+    def without_last_line(stack):
+        return [*stack[:-1], stack[-1][:2]]
 
-def shares(stacks):
-    """Of each frame: the part of the samples that pass through it."""
-    counts = Counter()
-    for stack, count in stacks.items():
-        counts.update(dict.fromkeys(stack, count))
-    return Counter({frame: count / stacks.total() for frame, count in counts.items()})
+    program = spawn(require(str(PYTHON.path)), "-c", TOKENIZE, folder / "tracebacks", "wait")
+    pairs = [([(name.split(".")[-1], *place) for name, *place in ours], theirs)
+             for ours, theirs in stop_often(program, look)]
+    assert_agreement([(without_last_line(ours), without_last_line(theirs)) for ours, theirs in pairs], distinct=3)
+    assert sum(ours == theirs for ours, theirs in pairs) >= 0.7 * STOPS
 
-
-def assert_agreement(ours, theirs):
-    """A share of 1,500 samples has a standard deviation of at most 0.013, and the peers sample by wall time."""
-    common = [stack for stack, count in theirs.items() if count >= 0.01 * theirs.total()]
-    ours_and_their_callers = {stack[:depth + 1] for stack in ours for depth in range(len(stack))}
-    assert len(common) >= 5 and [stack for stack in common if stack not in ours_and_their_callers] == []
-
-    ours, theirs = shares(ours), shares(theirs)
-    differences = {frame: abs(ours[frame] - theirs[frame]) for frame in ours | theirs}
-    print(f"{len(common)} common stacks, {len(differences)} frames, largest difference {max(differences.values()):.3f}")
-    assert {frame: (ours[frame], theirs[frame]) for frame in differences if differences[frame] > 0.08} == {}
-
-
-def test_python_agrees_with_py_spy(spawn, sample_ourselves, folder):
-    program = spawn(require(str(PYTHON.path)), "-c", TOKENIZE, "wait")
-    theirs = sample_with("py-spy", r"(.+) \((.+):(\d+)\)", folder / "raw",
-                         "-p", program.pid, "-f", "raw", "-o", folder / "raw")
-    assert_agreement(sample_ourselves(program.pid), theirs)
+    own = [[(name, file, int(line)) for file, line, name in re.findall(r'File "(.+)", line (\d+) in (.+)', text)][::-1]
+           for text in (folder / "tracebacks").read_text().split("most recent call first")[1:]]
+    assert_agreement(list(zip((ours for ours, _ in pairs), own, strict=True)))
 
 
 @pytest.fixture
@@ -96,27 +104,20 @@ def markup(spawn, folder):
     return spawn(require(str(RUBY.path)), folder / "convert.rb", "wait")
 
 
-def test_ruby_agrees_with_rbspy(markup, sample_ourselves, folder):
-    """rbspy 0.45 gives the line on which a method ends, not the current one. Ours must not be beyond it."""
-    theirs = sample_with("rbspy", r"(.+) - (.+):(\d+)", folder / "raw", "--silent", "-p", markup.pid,
-                         "-o", "collapsed", "-f", folder / "raw", "--raw-file", folder / "unused")
-    ours = sample_ourselves(markup.pid)
-    assert_agreement(*(simplified(stacks, lambda stack: (frame[:2] for frame in stack)) for stacks in (ours, theirs)))
+def test_ruby_agrees_with_rbspy(markup, stop_often):
+    """rbspy 0.45 gives the line on which a method ends, not the current one, so lines are left to the next test."""
+    def look():
+        output = run(peer("rbspy"), "snapshot", "--nonblocking", "--pid", markup.pid).stdout
+        return re.findall(r"^(.+) - (.+):\d+$", output, re.MULTILINE)
 
-    ends = {(name, file): line for name, file, line in sorted(shares(theirs))}
-    assert [frame for frame, share in shares(ours).items() if share > 0.05 and frame[2] > ends[frame[:2]]] == []
+    assert_agreement([([frame[:2] for frame in ours], theirs) for ours, theirs in stop_often(markup, look)])
 
 
-def test_rubys_lines_agree_with_its_own_backtraces(markup, sample_ourselves):
-    """Ruby takes a signal only at certain instructions, so the innermost line is left out."""
-    def callers(places):
-        return [place for place, _ in itertools.groupby(places)][:-1]
+def test_rubys_lines_agree_with_its_own_backtraces(markup, stop_often):
+    """These repeat the caller's place for a method that is written in C. The handler of the signal is left out."""
+    def without_repeats(places):
+        return [place for place, _ in itertools.groupby(places)]
 
-    theirs = Counter()
-    for _ in range(PEER_SAMPLES):
-        time.sleep(0.001)  # lets the program get on between samples
-        markup.send_signal(signal.SIGUSR1)
-        places = (place.rsplit(":", 1) for place in markup.stdout.readline().decode().split(";"))
-        theirs[tuple(callers((os.path.basename(file), int(line)) for file, line in places))] += 1
-    ours = simplified(sample_ourselves(markup.pid), lambda stack: callers(frame[1:] for frame in stack))
-    assert_agreement(ours, theirs)
+    pairs = stop_often(markup, lambda: markup.stdout.readline().decode().strip().split(";"), signal.SIGUSR1)
+    assert_agreement([(without_repeats(f"{file}:{line}" for _, file, line in ours[:-1]), without_repeats(theirs))
+                      for ours, theirs in pairs])
