@@ -62,7 +62,12 @@ def rbspy(program: str, pid: int, output: Path) -> float:
     return cpu / folded_total(output)
 
 
-def peer_microseconds(name: str, sample: Callable[[str, int, Path], float], probe: list[object]) -> float | None:
+Sampler = Callable[[str, int, Path], float]
+PEERS: dict[str, dict[str, Sampler]] = {"Python": {"py-spy": py_spy, "austin": austin}, "Ruby": {"rbspy": rbspy},
+                                        "PHP": {}}
+
+
+def peer_microseconds(name: str, sample: Sampler, probe: list[object]) -> float | None:
     """The peer's own CPU time, which leaves out how long it stops the program. None if it is not installed."""
     if not (program := shutil.which(name, path=PROFILERS)):
         return None
@@ -75,11 +80,11 @@ def peer_microseconds(name: str, sample: Callable[[str, int, Path], float], prob
 
 
 def measure() -> Iterator[Row]:
-    for title, interpreter, suffix, rivals in (("Python", PYTHON, "py", {"py-spy": py_spy, "austin": austin}),
-                                               ("Ruby", RUBY, "rb", {"rbspy": rbspy}), ("PHP", PHP, "php", {})):
+    for title, interpreter, suffix in ("Python", PYTHON, "py"), ("Ruby", RUBY, "rb"), ("PHP", PHP, "php"):
         probe: list[object] = [interpreter.path, PROGRAMS / f"interruptions.{suffix}"]
         added = added_microseconds(probe)
-        peers = {name: cost for name, sample in rivals.items() if (cost := peer_microseconds(name, sample, probe))}
+        peers = {name: cost for name, sample in PEERS[title].items()
+                 if (cost := peer_microseconds(name, sample, probe))}
         yield Row(f"added to a sample by 30 calls of {title}, kernel and daemon, µs", added, 30,
                   peers="; ".join(f"{name} {cost:.0f}" for name, cost in peers.items()))
         if peers:
