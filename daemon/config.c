@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "model/frame.h"
+#include "model/label_set.h"
 #include "protocol/heap_protocol.h"
 #include "protocol/protocol.h"
 
@@ -19,7 +20,6 @@
 #define MAX_CONFIG_LINE 8192
 #define MAX_FREQUENCY 100000
 #define MAX_LABELS 24
-#define MAX_LABEL_SIZE 256
 #define ALL_RUNTIMES (1U << CODE_PYTHON | 1U << CODE_RUBY | 1U << CODE_PHP)
 
 /* Each stores a value in a field of struct config, or says what was expected instead. */
@@ -127,11 +127,11 @@ static const char *parse_runtimes(const char *value, void *field)
 
 static const char *add_label(const char *value, void *field)
 {
-    size_t length = strspn(value, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    size_t length = strcspn(value, "=");
     AUTO_FREE char *name = xstrndup(value, length);
     param_list *labels = field;
 
-    if (length == 0 || value[length] != '=' || !value[length + 1] || strlen(value) > MAX_LABEL_SIZE)
+    if (!value[length] || !label_is_valid(name, value + length + 1))
         return "KEY=VALUE of at most 256 bytes, with a key of letters, digits and _.-";
     params_set(labels, name, value + length + 1);
     return labels->count <= MAX_LABELS ? NULL : "at most 24 labels in all";

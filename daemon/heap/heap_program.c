@@ -7,6 +7,7 @@
 #include "collect/cgroupfs.h"
 #include "collect/procfs.h"
 #include "process/cgroup_names.h"
+#include "process/own_labels.h"
 
 /* What each takes of the heap, with its slot in a hash map. */
 #define BLOCK_COST 256
@@ -42,8 +43,21 @@ static void find_facts(struct process *process, const struct record *record, con
         label_set_assign(&process->labels, known->labels);
 }
 
+/* The process may be outside the scope that is sampled, and so not be known. */
+static void add_own_labels(struct heap_program *program, const struct process *known,
+                           const struct trace_sink *sink)
+{
+    struct process *process = program->process;
+
+    if (known && known->own.set)
+        label_set_assign(&process->own.set, known->own.set);
+    else
+        own_labels_at_sample(&(struct own_labels_reader){.traces = *sink}, &program->table, process);
+    label_set_extend(&process->labels, process->own.set);
+}
+
 struct heap_program *heap_program_create(const struct record *record, const struct process *known,
-                                         struct heap_quotas *quotas)
+                                         struct heap_quotas *quotas, const struct trace_sink *sink)
 {
     struct heap_program *program = NEW(struct heap_program);
 
@@ -53,6 +67,7 @@ struct heap_program *heap_program_create(const struct record *record, const stru
     program->account = heap_account_open(quotas, record->heap->uid, record->heap->trusted);
     program->has_own_tids = record->heap->begin.own_pid != record->pid;
     find_facts(program->process, record, known);
+    add_own_labels(program, known, sink);
     return program;
 }
 

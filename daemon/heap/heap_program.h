@@ -46,7 +46,7 @@ struct heap_program {
 
 /* From a sender's first record. known is the process as the kernel's records have it, or NULL. */
 struct heap_program *heap_program_create(const struct record *record, const struct process *known,
-                                         struct heap_quotas *quotas);
+                                         struct heap_quotas *quotas, const struct trace_sink *sink);
 void heap_program_destroy(struct heap_program *program);
 
 /* These three fail, and keep nothing, if the user's share is used up. */

@@ -168,7 +168,8 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct record *recor
 
     if (!program && heap->type == HEAP_RECORD_BEGIN)
         hash_map_put(&tracker->programs, heap->sender)->pointer = heap_program_create(
-            record, hash_map_pointer(&tracker->services.processes->processes, record->pid), &tracker->quotas);
+            record, hash_map_pointer(&tracker->services.processes->processes, record->pid), &tracker->quotas,
+            &tracker->sink);
     if (!program)
         return;
 

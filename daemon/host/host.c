@@ -70,6 +70,11 @@ int host_open_maps(uint32_t pid)
     return submit(&(struct host_request){HOST_OPEN_MAPS, .pid = pid}, "", -1);
 }
 
+int host_open_labels(uint32_t pid)
+{
+    return submit(&(struct host_request){HOST_OPEN_LABELS, .pid = pid}, "", -1);
+}
+
 int host_open_mapping(const struct mapped_file *file)
 {
     struct host_request request = {HOST_OPEN_MAPPING, .pid = file->pid,       .start = file->start,

@@ -53,6 +53,11 @@ int host_open_kallsyms(void);
 /* /proc/PID/maps. The other files that the daemon reads there are open to everyone. */
 int host_open_maps(uint32_t pid);
 
+/* The value of a process's PERFCONV_LABELS, cut to this size. -ENODATA if it has none, and -EAGAIN if its
+ * environment is empty, as in the middle of exec. */
+#define HOST_MAX_LABELS_TEXT (4 * KIB)
+int host_open_labels(uint32_t pid);
+
 /* A file that a process has mapped, as the kernel described it. */
 struct mapped_file {
     uint32_t pid;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "host/bpf_loader.h"
+#include "host/environment.h"
 #include "host/interpreter/attach.h"
 #include "host/memory_server.h"
 #include "host/process_files.h"
@@ -75,6 +76,8 @@ int host_perform(const struct host_request *request)
         return open_kallsyms();
     case HOST_OPEN_MAPS:
         return process_open(request->pid, "maps", O_RDONLY);
+    case HOST_OPEN_LABELS:
+        return environment_open_labels(request->pid);
     case HOST_OPEN_MAPPING:
         return watchdog_screen(remote_file_copy(process_open_mapping(&(struct mapped_file){
             request->pid, request->start, request->end, request->device, request->inode, request->text})));

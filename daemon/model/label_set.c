@@ -2,6 +2,15 @@
 
 #include "base/hash.h"
 
+#define MAX_LABEL_SIZE 256
+
+bool label_is_valid(const char *name, const char *value)
+{
+    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+
+    return length > 0 && !name[length] && *value && length + 1 + strlen(value) <= MAX_LABEL_SIZE;
+}
+
 struct label_set *label_set_create(param_list *labels)
 {
     struct label_set *set = NEW(struct label_set);
@@ -21,6 +30,21 @@ void label_set_release(struct label_set *set)
         return;
     params_free(&set->labels);
     free(set);
+}
+
+void label_set_extend(struct label_set **holder, const struct label_set *more)
+{
+    param_list labels = {0};
+
+    if (!more)
+        return;
+    if (*holder)
+        VECTOR_FOREACH(label, &(*holder)->labels)
+            params_add(&labels, label->name, label->value);
+    VECTOR_FOREACH(label, &more->labels)
+        params_add(&labels, label->name, label->value);
+    label_set_release(*holder);
+    *holder = label_set_create(&labels);
 }
 
 void label_set_assign(struct label_set **holder, struct label_set *set)

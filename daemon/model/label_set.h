@@ -15,9 +15,15 @@ struct label_set {
     param_list labels;
 };
 
+/* What may be given as KEY=VALUE: a key of letters, digits and _.- and some value, in at most 256 bytes. */
+bool label_is_valid(const char *name, const char *value);
+
 /* Takes over labels. */
 struct label_set *label_set_create(param_list *labels);
 void label_set_release(struct label_set *set);
+
+/* Makes *holder refer to a set with its own labels and then those of more. */
+void label_set_extend(struct label_set **holder, const struct label_set *more);
 
 /* Makes *holder refer to set, and releases what it referred to before. */
 void label_set_assign(struct label_set **holder, struct label_set *set);

@@ -122,6 +122,14 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_JIT_MAP_TOO_LARGE] = {"jit-map-too-large", PROBLEM_KIND_OTHER,
                                    "the oldest names of generated code were forgotten to save memory",
                                    "have the runtime name less: node --perf-basic-prof-only-functions"},
+    [PROBLEM_LABEL_REFUSED] = {"label-refused", PROBLEM_KIND_OTHER,
+                               "entries of PERFCONV_LABELS were left out",
+                               "give at most 8 of KEY=VALUE, each of at most 256 bytes, with keys of "
+                               "letters, digits and _.- that are not perfconv's own"},
+    [PROBLEM_LABELS_UNREAD] = {"labels-unread", PROBLEM_KIND_OTHER,
+                               "programs that a process with labels started have none, since they were gone "
+                               "before theirs could be read",
+                               "select short programs with --unit or --cgroup"},
     [PROBLEM_HEAP_REFUSED] =
         {"heap-refused", PROBLEM_KIND_OTHER,
          "a process was turned away from the heap socket, or sent what was not understood",

@@ -32,6 +32,8 @@ static void clear_program(struct process_table *table, struct process *process)
     replace_string(&process->facts.executable, NULL);
     replace_string(&process->facts.command_line, NULL);
     process->described = false;
+    label_set_release(process->own.set);
+    process->own = (struct own_labels){.are_expected = process->own.set != NULL || process->own.are_expected};
 }
 
 static void remove_process(struct process_table *table, struct process *process)
@@ -99,6 +101,7 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
                               .link = &process->threads};
     replace_string(&thread->facts.name, process->facts.name);
     label_set_assign(&thread->facts.labels, process->labels);
+    label_set_extend(&thread->facts.labels, process->own.set);
     if (thread->next)
         thread->next->link = &thread->next;
     process->threads = thread;
@@ -108,11 +111,22 @@ struct thread *process_table_thread(struct process_table *table, uint32_t pid, u
 
 void process_table_set_labels(struct process_table *table, struct thread *thread, struct label_set *labels)
 {
-    if (labels == thread->facts.labels)
-        return;
-    label_set_assign(&thread->facts.labels, labels);
+    uint64_t before = thread->facts.labels ? thread->facts.labels->hash : 0;
+
     label_set_assign(&thread->process->labels, labels);
-    thread->facts.serial = ++table->last_serial;
+    label_set_assign(&thread->facts.labels, labels);
+    label_set_extend(&thread->facts.labels, thread->process->own.set);
+    if (before != (thread->facts.labels ? thread->facts.labels->hash : 0))
+        thread->facts.serial = ++table->last_serial;
+}
+
+void process_table_set_own_labels(struct process_table *table, struct process *process, param_list *labels)
+{
+    process->own.set = label_set_create(labels);
+    for (struct thread *thread = process->threads; thread; thread = thread->next) {
+        label_set_extend(&thread->facts.labels, process->own.set);
+        thread->facts.serial = ++table->last_serial;
+    }
 }
 
 void process_table_revise(struct process_table *table, struct process *process)
@@ -181,6 +195,8 @@ static void apply_fork(struct process_table *table, const struct record *record)
             address_space_copy(&child->space, &parent->space);
             replace_string(&child->facts.executable, parent->facts.executable);
             replace_string(&child->facts.command_line, parent->facts.command_line);
+            label_set_assign(&child->own.set, parent->own.set);
+            child->own.tries = parent->own.tries;
         }
     }
     name_thread(table, record->pid, record->tid, name);

@@ -27,13 +27,20 @@ struct mapping_check {
     int64_t last_mapping;                 /* when the process last mapped code */
 };
 
+/* From a program's environment; see own_labels.h. */
+struct own_labels {
+    struct label_set *set;
+    unsigned tries;
+    bool are_expected; /* they are unread, and the program before this one had some */
+};
+
 struct process {
     struct process_facts facts;
     struct address_space space;
     struct thread *threads;
     program_states states;
     int64_t program_start;    /* when it last forked or did exec; 0 if that was not seen */
-    struct label_set *labels; /* the newest of any of its threads, with which a new thread begins */
+    struct label_set *labels; /* of the cgroup that one of its threads had last, for a new thread */
     bool described;           /* it has been sampled, and /proc asked for what only it can tell */
     bool in_exec;             /* the new program may not have begun to run */
 
@@ -44,6 +51,7 @@ struct process {
     int64_t next_scan, next_search; /* the earliest, for a doubt and for an address in no mapping */
     bool awaits_file;               /* a sample was in a file that did not answer */
     struct mapping_check check;
+    struct own_labels own;
 };
 
 struct thread {
@@ -71,7 +79,9 @@ void process_table_apply(struct process_table *table, const struct record *recor
 struct process *process_table_process(struct process_table *table, uint32_t pid);
 struct thread *process_table_thread(struct process_table *table, uint32_t pid, uint32_t tid);
 
+/* A thread has the labels of its cgroup, and its program's own. Those are set once, and taken over. */
 void process_table_set_labels(struct process_table *table, struct thread *thread, struct label_set *labels);
+void process_table_set_own_labels(struct process_table *table, struct process *process, param_list *labels);
 
 /* Gives the process and its threads new serials, after a change to its facts. */
 void process_table_revise(struct process_table *table, struct process *process);

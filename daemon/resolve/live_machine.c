@@ -4,6 +4,7 @@
 #include "binary/binary_cache.h"
 #include "process/command_lines.h"
 #include "process/live_processes.h"
+#include "process/own_labels.h"
 #include "process/rescan.h"
 #include "process/unmapping.h"
 #include "runtime/runtime_set.h"
@@ -19,6 +20,7 @@ struct live_machine {
     int64_t gap_end;
     struct unmapping unmapping;
     struct command_lines command_lines;
+    struct own_labels_reader own_labels;
     struct binary_cache *binaries;
     struct kernel *kernel;
     struct cgroup_names cgroups;
@@ -36,7 +38,11 @@ static bool apply(struct machine *machine, struct process_table *table, const st
         rescan_apply(&(struct rescanner){live->collector, table, sink, live->gap_end}, record))
         return true;
     if (record->type == RECORD_MMAP) {
-        unmapping_note(process_table_process(table, record->pid), record);
+        struct process *process = process_table_process(table, record->pid);
+
+        unmapping_note(process, record);
+        if (live->collector && process->facts.executable)
+            own_labels_at_mapping(&live->own_labels, table, process, record->time);
     } else if (record->type == RECORD_KERNEL_CODE) {
         kernel_apply(live->kernel, record);
     } else if (record->type == RECORD_CLOCK) {
@@ -67,6 +73,8 @@ static struct thread *find_thread(struct machine *machine, struct process_table 
     if (live->collector && !thread->process->described)
         command_lines_read(&live->command_lines, thread->process, record->time);
     thread->process->described = true;
+    if (live->collector)
+        own_labels_at_sample(&live->own_labels, table, thread->process);
     live_processes_label(table, &live->cgroups, thread, record);
     return thread;
 }
@@ -168,6 +176,7 @@ struct machine *live_machine_create(struct collector *collector, const struct tr
                                      add_frames, sweep,       .take_census = collector ? take_census : NULL};
     live->collector = collector;
     live->command_lines = (struct command_lines){collector, .traces = *traces};
+    live->own_labels = (struct own_labels_reader){collector, .traces = *traces};
     live->gap_end = 1;
     live->binaries = binary_cache_create();
     live->kernel = kernel_create();

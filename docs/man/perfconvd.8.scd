@@ -119,6 +119,13 @@ and *perfconvd.conf*(5) has their defaults and details. The command line wins.
 *SIGHUP*
 	Read the config file again. If it has a mistake, the old settings stay.
 
+# ENVIRONMENT
+
+*PERFCONV_LABELS*
+	In the environment of a sampled process, not the daemon's: up to 8 labels for
+	that process, as _KEY_=_VALUE_[,_KEY_=_VALUE_]... The daemon's own labels
+	take precedence.
+
 # FILES
 
 _/etc/perfconv/perfconvd.conf_
