@@ -47,7 +47,8 @@ static void note_outcome(struct writer *writer, const struct error *failure)
 static void change_unstored_losses(struct writer *writer, int64_t change)
 {
     pthread_mutex_lock(&writer->lock);
-    watchdog_note_losses(writer->unstored_losses += (uint64_t)change);
+    writer->unstored_losses += (uint64_t)change;
+    watchdog_note_losses(writer->unstored_losses);
     pthread_mutex_unlock(&writer->lock);
 }
 

@@ -40,9 +40,13 @@ static void add_call(struct interpreted_program *program, const struct step *ste
 
 static void end_run(struct call_runs *calls, uint64_t native_address)
 {
-    const struct run *last = calls->runs.count > 0 ? &calls->runs.items[calls->runs.count - 1] : NULL;
-    size_t first = last ? last->first + last->count : 0;
+    size_t first = 0;
 
+    if (calls->runs.count > 0) {
+        struct run last = calls->runs.items[calls->runs.count - 1];
+
+        first = last.first + last.count;
+    }
     if (first < calls->calls.count)
         vector_push(&calls->runs,
                     (struct run){first, calls->calls.count - first, .native_address = native_address});
