@@ -18,6 +18,11 @@ STACKS = """
     SELECT thread.name || ';' || text || ' 1'
         FROM perf_sample JOIN thread USING (utid) JOIN path ON path.id = callsite_id
 """
+# The module that the viewer's flame graph uses. It draws one box for each name and mapping.
+BOXES = """
+    INCLUDE PERFETTO MODULE linux.perf.samples;
+    SELECT DISTINCT mapping_name FROM linux_perf_samples_summary_tree WHERE name = 'run (jobs.py)' ORDER BY 1
+"""
 
 
 def query(trace, *statements):
@@ -85,7 +90,8 @@ def test_the_trace_processor_sees_hostile_thread_names_as_text(compile_program, 
 
 def test_the_functions_of_scripts_are_named_with_their_files(record, folder):
     store = record(*deploy(folder / "app"))
-    [rows] = query(store.export_to(folder / "cpu.pftrace", "perfetto"), STACKS)
+    rows, boxes = query(store.export_to(folder / "cpu.pftrace", "perfetto"), STACKS, BOXES)
 
     assert sum(";run (jobs.py)" in row for row in rows) > 300
+    assert boxes == [f"{folder}/app/cart/jobs.py", f"{folder}/app/mail/jobs.py"]
     assert without_comm(Stacks.parse("\n".join(rows))) == without_comm(folded_without_kernel_marks(store))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -66,8 +67,24 @@ def test_a_differential_flame_graph_judges_each_on_its_own(store):
                                           "run", text=False).stdout).data
     frames = zip(data["frames"][::2], data["frames"][1::2], data["verdicts"][1::2])
 
-    assert sorted((kind, verdict == 2) for name, kind, verdict in frames
-                  if data["strings"][name] == "run (jobs.py)") == [(PYTHON_FRAME, False), (PYTHON_FRAME, True)]
+    assert sorted((data["strings"][name], kind, verdict == 2) for name, kind, verdict in frames
+                  if data["strings"][name].startswith("run (")) == [("run (cart/jobs.py)", PYTHON_FRAME, False),
+                                                                    ("run (mail/jobs.py)", PYTHON_FRAME, True)]
+
+
+def test_a_flame_graph_has_a_box_for_each_file_with_the_folders_that_differ(store):
+    def costs(*selection):
+        totals = Counter()
+        for stack, cost in FlameGraph.from_page(store.export("flamegraph", *selection)).costs.items():
+            totals.update({name: cost / 1e9 for name in stack if name.endswith(("jobs.py)", "main.py)"))})
+        return totals
+
+    rows = by_package(json.loads(store.ctl("top", "--json", "--limit", 0, "--run", 1).stdout)["rows"])
+    first = costs("--run", 1)
+    assert {name: first[f"run ({name}/jobs.py)"] for name in rows} == pytest.approx(
+        {name: row["total"] for name, row in rows.items()}, rel=0.001)
+    assert "<module> (main.py)" in first
+    assert {"run (blue/mail/jobs.py)", "run (red/mail/jobs.py)", "<module> (red/main.py)"} <= set(costs("--all"))
 
 
 def test_formats_have_the_file_in_the_name_or_beside_it(store, folder):
@@ -77,8 +94,8 @@ def test_formats_have_the_file_in_the_name_or_beside_it(store, folder):
     expected = count(store.folded(), "run (jobs.py)")
     assert expected > 500
     assert count(Profile(store.export("pprof")).stacks(), "run") == expected
-    assert count(FlameGraph.from_page(store.export("flamegraph")).costs, "run (jobs.py)") == pytest.approx(
-        expected * 1e9 / 999, rel=0.001)
+    assert sum(cost for stack, cost in FlameGraph.from_page(store.export("flamegraph")).costs.items()
+               if any(name.startswith("run (") for name in stack)) == pytest.approx(expected * 1e9 / 999, rel=0.001)
 
     backtraces = heaptrack_backtraces(store.export_to(folder / "heaptrack", "heaptrack"))
     assert sum(calls for frames, calls in backtraces.items() if "run (jobs.py)" in next(zip(*frames))) == expected

@@ -1,6 +1,7 @@
 #include "export/flamegraph/flame_tree.h"
 
 #include "base/text.h"
+#include "export/flamegraph/flame_namesakes.h"
 #include "export/node_tags.h"
 #include "query/call_tree.h"
 
@@ -56,11 +57,12 @@ static void reading_free(struct reading *reading)
     flame_boxes_free(&reading->stacks);
 }
 
-static uint32_t intern_frame(struct flame_tree *tree, const char *name, enum frame_kind kind, uint32_t match)
+static uint32_t intern_frame(struct flame_tree *tree, const char *name, struct flame_frame frame)
 {
-    struct flame_frame frame = {string_table_intern(&tree->strings, name, NULL), kind, match};
-    uint32_t id =
-        key_table_intern(&tree->frame_keys, (uint64_t[]){(uint64_t)frame.name << 32 | kind, match}, NULL);
+    frame.name = string_table_intern(&tree->strings, name, NULL);
+
+    uint64_t key[] = {(uint64_t)frame.name << 32 | frame.kind, (uint64_t)frame.match << 32 | frame.script};
+    uint32_t id = key_table_intern(&tree->frame_keys, key, NULL);
 
     *vector_at(&tree->frames, id) = frame;
     return id;
@@ -73,13 +75,17 @@ static uint32_t intern_function(struct flame_tree *tree, const struct function *
         [CODE_RUBY] = FRAME_RUBY,       [CODE_PHP] = FRAME_PHP,       [CODE_JVM] = FRAME_JVM,
         [CODE_JS] = FRAME_JS,
     };
+    struct flame_frame frame = {.kind = kinds[function->kind]};
+    const char *name = function->full_name;
 
-    if (!tree->matching)
-        return intern_frame(tree, function->full_name, kinds[function->kind], 0);
-
-    uint32_t match = matching_find(tree->matching, function);
-    return intern_frame(tree, tree->matching->matches.items[match].full_name, kinds[function->kind],
-                        match + 1);
+    if (tree->matching) {
+        frame.match = matching_find(tree->matching, function) + 1;
+        name = tree->matching->matches.items[frame.match - 1].full_name;
+        function = tree->matching->matches.items[frame.match - 1].function;
+    }
+    if (function->named && code_kind_is_script(function->kind) && *function->file)
+        frame.script = string_table_intern(&tree->strings, function->file, NULL);
+    return intern_frame(tree, name, frame);
 }
 
 static uint32_t intern_place(struct flame_tree *tree, struct flame_place place)
@@ -106,7 +112,9 @@ static uint32_t find_place(void *context, const struct location *location, const
 /* For a box that is no function. */
 static uint32_t intern_heading(struct flame_tree *tree, const char *name, enum frame_kind kind)
 {
-    return intern_place(tree, (struct flame_place){.frame = intern_frame(tree, name, kind, 0)});
+    uint32_t frame = intern_frame(tree, name, (struct flame_frame){.kind = kind});
+
+    return intern_place(tree, (struct flame_place){.frame = frame});
 }
 
 static uint32_t add_owner(struct reading *reading, uint32_t node, const char *name, enum frame_kind kind)
@@ -266,6 +274,7 @@ int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct curso
         r = read_side(&reading, base, SIDE_BASE, false, error);
     if (r < 0)
         return r;
+    flame_rename_namesakes(tree);
     make_boxes(&reading.stacks, tree);
     flame_boxes_free(&reading.stacks);
     if (trie_count(&tree->boxes.nodes) > MOST_BOXES)

@@ -28,7 +28,8 @@ enum frame_kind {
 struct flame_frame {
     uint32_t name;
     enum frame_kind kind;
-    uint32_t match; /* in a comparison: its index there, plus one */
+    uint32_t match;  /* in a comparison: its index there, plus one */
+    uint32_t script; /* the path in which a script's function is; else 0 */
 };
 
 struct flame_place {

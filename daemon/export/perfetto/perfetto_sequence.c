@@ -6,6 +6,9 @@ enum {
     SEQUENCE_ID = 1
 };
 
+/* A script's mapping is numbered this plus its file, and a binary's as the binary. */
+#define SCRIPT_MAPPINGS (1U << 30)
+
 /* The fields that are written by hand. */
 enum {
     TRACE_PACKET = 1,
@@ -26,6 +29,7 @@ void perfetto_sequence_free(struct perfetto_sequence *sequence)
     vector_free(&sequence->processes);
     vector_free(&sequence->callstack_of_node);
     vector_free(&sequence->mappings);
+    vector_free(&sequence->script_mappings);
     vector_free(&sequence->function_names);
     vector_free(&sequence->source_paths);
     vector_free(&sequence->frames_of_location);
@@ -133,24 +137,38 @@ static Perfetto__InternedString interned_bytes(uint32_t iid, const void *data, s
     return string;
 }
 
-static void write_mapping(struct perfetto_sequence *sequence, const struct stored_binary *binary)
+static void write_mapping(struct perfetto_sequence *sequence, uint32_t iid, const char *file, const char *hex)
 {
     CLEANUP(buffer_free) struct buffer bytes = {0};
 
-    for (const char *hex = binary->build_id; hex[0] && hex[1]; hex += 2)
+    for (; hex[0] && hex[1]; hex += 2)
         buffer_add_byte(&bytes, (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16));
 
-    Perfetto__InternedString build_id = interned_bytes(binary->id, buffer_text(&bytes), bytes.size);
-    Perfetto__InternedString path = interned_bytes(binary->id, binary->path, strlen(binary->path));
+    Perfetto__InternedString build_id = interned_bytes(iid, buffer_text(&bytes), bytes.size);
+    Perfetto__InternedString path = interned_bytes(iid, file, strlen(file));
     Perfetto__Mapping mapping = PERFETTO__MAPPING__INIT;
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
 
-    mapping.iid = mapping.build_id = binary->id;
-    PROTOBUF_SET_ONE(mapping, path_string_ids, binary->id);
+    mapping.iid = mapping.build_id = iid;
+    PROTOBUF_SET_ONE(mapping, path_string_ids, iid);
     PROTOBUF_SET_ONE(data, build_ids, &build_id);
     PROTOBUF_SET_ONE(data, mapping_paths, &path);
     PROTOBUF_SET_ONE(data, mappings, &mapping);
     write_interned(sequence, &data);
+}
+
+/* Perfetto tells functions apart by name and mapping, so each script is a mapping of its own. */
+static uint32_t define_mapping(struct perfetto_sequence *sequence, const struct stored_binary *binary,
+                               const struct source_line *line)
+{
+    if (code_kind_is_script(line->function->kind) && line->file_id != 0) {
+        if (first_use(&sequence->script_mappings, line->file_id))
+            write_mapping(sequence, SCRIPT_MAPPINGS + line->file_id, line->file, "");
+        return SCRIPT_MAPPINGS + line->file_id;
+    }
+    if (first_use(&sequence->mappings, binary->id))
+        write_mapping(sequence, binary->id, binary->path, binary->build_id);
+    return binary->id;
 }
 
 static void write_frame(struct perfetto_sequence *sequence, const struct location *location,
@@ -165,7 +183,7 @@ static void write_frame(struct perfetto_sequence *sequence, const struct locatio
 
     frame.iid = ++sequence->frame_count;
     frame.function_name_id = function->name_id;
-    frame.mapping_id = location->binary->id;
+    frame.mapping_id = define_mapping(sequence, location->binary, line);
     frame.rel_pc = location->address;
     frame.has_source_path_iid = frame.has_line_number = line->file_id != 0;
     frame.source_path_iid = line->file_id;
@@ -187,8 +205,6 @@ static struct perfetto_frames define_frames(struct perfetto_sequence *sequence, 
         const struct location *location = sequence->tree.locations.items[location_id];
 
         *frames = (struct perfetto_frames){sequence->frame_count + 1, (uint32_t)location->line_count};
-        if (first_use(&sequence->mappings, location->binary->id))
-            write_mapping(sequence, location->binary);
         for (size_t i = location->line_count; i-- > 0;)
             write_frame(sequence, location, &location->lines[i]);
     }

@@ -18,7 +18,7 @@ struct perfetto_sequence {
     bool started;
     struct call_tree tree;
     u32_vector callstack_of_node;
-    written_flags threads, processes, mappings, function_names, source_paths;
+    written_flags threads, processes, mappings, script_mappings, function_names, source_paths;
     VECTOR(struct perfetto_frames) frames_of_location;
     uint32_t frame_count;
     uint32_t callstack_count;
