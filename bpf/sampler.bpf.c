@@ -1,6 +1,6 @@
 /* The sampler. Its programs run on the same perf events that the perf backend reads, and copy the used part
  * of the stack for the daemon to unwind. They return 0, so that perf writes no sample of its own. */
-#include "bpf/off_cpu.h"
+#include "bpf/sleepers.h"
 
 /* The kernel lends its helpers only to programs under a licence that is compatible with its own. */
 char program_licence[] SEC("license") = "Dual MIT/GPL";

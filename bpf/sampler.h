@@ -40,6 +40,7 @@ enum sampler_type {
     SAMPLER_BLOCKED,  /* likewise; source is a place, whose stack this is from now on */
     SAMPLER_WAITED,   /* only a head; weight is the time that was spent at the place in source */
     SAMPLER_SECTIONS, /* a head, and sections that later samples of the process rely on */
+    SAMPLER_WAITING,  /* only a head; the thread has been at the place in source for weight, and still is */
 };
 
 /* What a runtime needs beyond registers and stacks travels in sections, which no other code looks into. */

@@ -33,7 +33,7 @@ static const struct option_spec selection_options[] = {
      .repeats = true},
     {"frames", "all|app", "app leaves out the kernel, the C library and language runtimes",
      .kind = OPTION_SENT},
-    {"event", "NAME", "one event", .kind = OPTION_SENT},
+    {"event", "NAME", "one event; wall is CPU time and off-cpu together", .kind = OPTION_SENT},
     {"fleet", NULL, "of all hosts, from the daemon's ClickHouse store", .kind = OPTION_SENT},
     {0},
 };

@@ -87,6 +87,7 @@ void cost_describe(const json_t *reply, struct buffer *out)
     }
     buffer_add_text(out, text_equal(kind, "cpu")       ? "of CPU"
                          : text_equal(kind, "off-cpu") ? "blocked"
+                         : text_equal(kind, "wall")    ? "running or blocked"
                                                        : json_text_of(reply, "event"));
     if (covered <= 0)
         return;

@@ -32,20 +32,20 @@ struct manager {
     int heap_listener;            /* or negative */
 };
 
-static void flush(void *context)
+static void flush(void *context, bool needs_waits)
 {
     const struct manager *manager = context;
 
     if (manager->sampling)
-        sampling_flush(manager->sampling);
+        sampling_flush(manager->sampling, needs_waits);
 }
 
-static void flush_samples(void *context)
+static void flush_samples(void *context, bool needs_waits)
 {
     const struct manager *manager = context;
 
     if (manager->sampling)
-        sampling_flush_samples(manager->sampling);
+        sampling_flush_samples(manager->sampling, needs_waits);
 }
 
 static bool settle(void *context, int64_t until, int64_t patience)

@@ -10,6 +10,7 @@
 #include "heap/heap_source.h"
 #include "heap/heap_tracker.h"
 #include "host/descriptors.h"
+#include "host/host.h"
 #include "ingest/recorder.h"
 #include "lineage.h"
 #include "resolve/live_machine.h"
@@ -21,6 +22,14 @@
 #define HEAP_WATCH_INTERVAL MINUTE
 #define SYMBOL_MEMORY (64 * MIB)
 
+/* Each wait that is going on takes a row whenever they are stored. So the more there are, the longer the
+ * pauses: up to the longest between ticks, and for queries that are not about waits. */
+#define SHORTEST_WAIT_PAUSE (5 * SECOND)
+#define LONGEST_WAIT_PAUSE MINUTE
+#define TICK_PAUSE_PER_WAIT (50 * MILLISECOND)
+#define QUERY_PAUSE_PER_WAIT MILLISECOND
+#define FEW_WAITS 256
+
 struct sampling {
     const struct config *config;
     char *debuginfod_cache;
@@ -28,6 +37,8 @@ struct sampling {
     struct collector *collector;
     struct heap_source *heap; /* or NULL */
     int64_t drained;
+    int64_t waits_stored; /* when those that were going on last were */
+    size_t wait_count;
     struct target_memories *memories;
     struct machine *machine;
     struct resolver *resolver;
@@ -54,10 +65,23 @@ static int64_t resolved_until(const struct sampling *sampling)
     return MIN(sampling->drained, held_since);
 }
 
-/* Also stores that sampling, and the heap's live blocks, have lasted until now. */
-static void drain_for_reading(struct sampling *sampling)
+/* Like drain(), but also stores the waits that are going on, unless that was done within the pause. */
+static int64_t drain_with_waits(struct sampling *sampling, bool for_reading, int64_t pause)
 {
-    int64_t now = drain(sampling, true);
+    if (!sampling->config->off_cpu || clock_monotonic() - sampling->waits_stored < pause)
+        return drain(sampling, for_reading);
+    (void)host_list_waits();
+    sampling->waits_stored = drain(sampling, for_reading);
+    sampling->wait_count = resolver_advance_waits(sampling->resolver, resolved_until(sampling));
+    return sampling->drained;
+}
+
+/* Also stores that sampling, and the heap's live blocks, have lasted until now. */
+static void drain_for_reading(struct sampling *sampling, bool needs_waits)
+{
+    bool may_pause = !needs_waits && sampling->wait_count > FEW_WAITS;
+    int64_t now = drain_with_waits(sampling, true,
+                                   may_pause ? (int64_t)sampling->wait_count * QUERY_PAUSE_PER_WAIT : 0);
 
     resolver_take_census(sampling->resolver, now);
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
@@ -77,6 +101,14 @@ static void carry_blocks(void *context, int64_t time)
     const struct sampling *sampling = context;
 
     heap_tracker_carry(resolver_heap(sampling->resolver), time);
+}
+
+static void advance_waits(void *context, int64_t time)
+{
+    const struct sampling *sampling = context;
+
+    if (sampling->resolver && sampling->config->off_cpu)
+        resolver_advance_waits(sampling->resolver, time);
 }
 
 static void schedule_poll(struct sampling *sampling)
@@ -128,7 +160,8 @@ static void on_answers(evutil_socket_t fd, short what, void *context)
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
-    int64_t now = drain(sampling, false);
+    int64_t pause = MAX((int64_t)sampling->wait_count * TICK_PAUSE_PER_WAIT, SHORTEST_WAIT_PAUSE);
+    int64_t now = drain_with_waits(sampling, false, MIN(pause, LONGEST_WAIT_PAUSE));
 
     (void)fd;
     (void)what;
@@ -253,6 +286,7 @@ static int create_recorder(struct sampling *sampling, struct error *error)
         .is_proven = config->store_is_proven,
         .time_unit = MICROSECOND,
         .carry = carry_blocks,
+        .finish = advance_waits,
         .carry_context = sampling,
         .limits = config->is_private ? (struct store_limits){0} : config->limits,
         .names = {{.memory = SYMBOL_MEMORY}, config->debuginfod, sampling->debuginfod_cache},
@@ -311,11 +345,12 @@ int sampling_start(struct event_base *base, const struct config *config, int hea
 /* This takes no longer than TARGET_PATIENCE. */
 static void drain_to_the_end(struct sampling *sampling)
 {
-    drain_for_reading(sampling);
+    drain_for_reading(sampling, true);
     while (held_records_deadline(resolver_held(sampling->resolver)) != INT64_MAX) {
         poll(&(struct pollfd){target_memories_fd(sampling->memories), POLLIN, 0}, 1, 10);
         resolver_resume(sampling->resolver);
     }
+    advance_waits(sampling, sampling->drained);
     recorder_cover(sampling->recorder, sampling->drained);
 }
 
@@ -332,7 +367,7 @@ uint64_t sampling_stop(struct sampling *sampling)
         drain_to_the_end(sampling);
     collector_destroy(sampling->collector);
     heap_source_destroy(sampling->heap);
-    resolver_destroy(sampling->resolver);
+    resolver_destroy(TAKE(sampling->resolver));
     live_machine_destroy(sampling->machine);
     target_memories_destroy(sampling->memories);
 
@@ -353,16 +388,16 @@ const char *sampling_debug_cache(const struct sampling *sampling)
     return sampling->debuginfod_cache;
 }
 
-void sampling_flush_samples(struct sampling *sampling)
+void sampling_flush_samples(struct sampling *sampling, bool needs_waits)
 {
-    drain_for_reading(sampling);
+    drain_for_reading(sampling, needs_waits);
     runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_FLUSH);
     recorder_flush_samples(sampling->recorder);
 }
 
-void sampling_flush(struct sampling *sampling)
+void sampling_flush(struct sampling *sampling, bool needs_waits)
 {
-    sampling_flush_samples(sampling);
+    sampling_flush_samples(sampling, needs_waits);
     recorder_flush(sampling->recorder);
 }
 

@@ -21,10 +21,10 @@ struct recorder *sampling_recorder(const struct sampling *sampling);
 const char *sampling_debug_cache(const struct sampling *sampling);
 
 /* As sampling_flush(), but writes nothing while the host is idle. */
-void sampling_flush_samples(struct sampling *sampling);
+void sampling_flush_samples(struct sampling *sampling, bool needs_waits);
 
 /* These are the calls of struct service. */
-void sampling_flush(struct sampling *sampling);
+void sampling_flush(struct sampling *sampling, bool needs_waits);
 bool sampling_settle(struct sampling *sampling, int64_t until, int64_t patience);
 void sampling_describe(const struct sampling *sampling, json_t *status);
 uint64_t sampling_unstored_losses(const struct sampling *sampling);

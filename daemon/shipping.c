@@ -58,7 +58,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
     (void)fd;
     (void)what;
-    shipping->service.flush(shipping->service.context);
+    shipping->service.flush(shipping->service.context, true);
     VECTOR_FOREACH(outbox, &shipping->outboxes)
         outbox_advance(*outbox, horizon);
     set_timer(shipping);

@@ -119,6 +119,9 @@ CREATE TABLE problems (
 -- Lines are added after their locations: level 0 is the innermost inlined function, and replaces whatever
 -- the location had; the last level is the real function. A location without lines has no name.
 --
+-- A row of off-CPU time is a wait, or a part of one, that lasted for weight / count up to the row's time. That is at
+-- most 2 minutes, and does not reach back beyond the segment's first_time. In version 1 neither limit holds.
+--
 -- The event heap has rows of five actions; other events have only the first.
 --
 --   0 taken      a sampled block was allocated. It stands for count blocks of its size, with weight bytes in all

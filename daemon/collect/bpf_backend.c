@@ -119,12 +119,14 @@ static void deliver(struct bpf_backend *bpf, struct reader bytes, const struct r
         if (head.source % 2 && scope_covers_cgroup(options->scope, head.cgroup_id))
             return;
     } else {
-        record.type = head.type == SAMPLER_BLOCKED ? RECORD_BLOCKED : RECORD_WAITED;
+        record.type = head.type == SAMPLER_BLOCKED  ? RECORD_BLOCKED
+                      : head.type == SAMPLER_WAITED ? RECORD_WAITED
+                                                    : RECORD_WAITING;
         record.sample.event = &options->events[options->event_count - 1];
         record.sample.place = head.source;
     }
 
-    if (head.type == SAMPLER_WAITED)
+    if (head.type == SAMPLER_WAITED || head.type == SAMPLER_WAITING)
         record_deliver(sink, &record);
     else
         deliver_stack(&record, bytes, sink);

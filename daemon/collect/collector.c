@@ -52,7 +52,7 @@ static void filter_record(void *context, const struct record *record)
         record->type != RECORD_KERNEL_CODE)
         return;
     if (record->pid == collector->waiting_command) {
-        if (record->type == RECORD_SAMPLE || record->type == RECORD_BLOCKED || record->type == RECORD_WAITED)
+        if (record_has_sample(record))
             return;
         if (record->type == RECORD_COMM && record->comm.exec)
             collector->waiting_command = 0;

@@ -70,7 +70,7 @@ static int add_event(struct event_plan *plan, const char *name, unsigned frequen
 /* The BPF program that notes a thread's blocking runs on this event, and so keeps to the scope. */
 static void add_off_cpu(struct event_plan *plan)
 {
-    vector_push(&plan->types, (struct event_type){"off-cpu", EVENT_OFF_CPU, UNIT_NANOSECONDS});
+    vector_push(&plan->types, (struct event_type){OFF_CPU_EVENT_NAME, EVENT_OFF_CPU, UNIT_NANOSECONDS});
     vector_push(&plan->attributes, (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
                                                             .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
                                                             .sample_period = 1,

@@ -166,7 +166,7 @@ static int folded_write(const struct export_request *request, struct error *erro
 {
     CLEANUP(folded_free) struct folded folded = {.tree = {.label_frame = intern_name, .context = &folded}};
     const struct stored_event *event = cursor_survey(request->cursor)->events[0];
-    bool by_weight = event->kind == EVENT_OFF_CPU || event->unit == UNIT_BYTES;
+    bool by_weight = event_has_waits(event) || event->unit == UNIT_BYTES;
     const struct sum *sum;
     int r;
 
@@ -182,7 +182,7 @@ static int folded_write(const struct export_request *request, struct error *erro
     if (r < 0)
         return r;
     sort_lines(&folded);
-    return write_lines(&folded, event->kind == EVENT_OFF_CPU ? MICROSECOND : 1, request->output, error);
+    return write_lines(&folded, event_has_waits(event) ? MICROSECOND : 1, request->output, error);
 }
 
 const struct format folded_format = {

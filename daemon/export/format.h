@@ -51,6 +51,12 @@ static inline bool event_is_cpu_time(const struct stored_event *event)
     return event->kind == EVENT_COUNTER && event->unit == UNIT_NANOSECONDS;
 }
 
+/* Its samples differ so much in weight that counting them would mean nothing. */
+static inline bool event_has_waits(const struct stored_event *event)
+{
+    return event->kind == EVENT_OFF_CPU || event->kind == EVENT_WALL;
+}
+
 /* For formats that write a record for each of the samples that one stands for: the weight of the one at
  * index. The shares add up to the whole. */
 static inline uint64_t sample_share(const struct sample *sample, uint64_t index)

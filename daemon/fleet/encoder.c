@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/clickhouse.h"
+#include "model/wait.h"
 
 /* About 4 MiB. */
 #define MAX_SENT_IDS 200000
@@ -209,11 +210,11 @@ static uint32_t intern_series(struct encoder *encoder, const struct sample *samp
     return *series;
 }
 
-static void add_sample(struct encoder *encoder, const struct sample *sample)
+static void add_part(struct encoder *encoder, const struct sample *sample, struct wait part)
 {
     const struct outbox_batch *batch = encoder->batch;
     uint32_t series = intern_series(encoder, sample), node = cursor_fold_stack(batch->cursor, step, encoder);
-    int64_t window = (sample->time - batch->since) / batch->window;
+    int64_t window = (part.since - batch->since) / batch->window;
     bool added;
 
     uint32_t row_id = pair_intern(&encoder->row_keys, series, (uint32_t)window, &added);
@@ -230,9 +231,18 @@ static void add_sample(struct encoder *encoder, const struct sample *sample)
         row->entry_count++;
     }
     entry->count += sample_multiplicity(sample);
-    entry->weight += sample->weight;
+    entry->weight += part.weight;
     row->count += sample_multiplicity(sample);
-    row->weight += sample->weight;
+    row->weight += part.weight;
+}
+
+/* A wait counts in each window that it reaches, so a window is the same in any batch. */
+static void add_sample(struct encoder *encoder, const struct sample *sample)
+{
+    struct wait rest = wait_ending_at(sample->time, sample->duration, sample->weight), part;
+
+    while (wait_take_slot(&rest, encoder->batch->since, encoder->batch->window, &part))
+        add_part(encoder, sample, part);
 }
 
 static void write_row(struct encoder *encoder, const struct row *row)

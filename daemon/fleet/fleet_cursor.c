@@ -252,6 +252,9 @@ static int read_answer(struct reading *reading, struct error *error)
         return r;
     if (reading->coverage.known)
         answer_set_coverage(&reading->answer, reading->coverage.covered);
+    VECTOR_FOREACH(part, &reading->answer.parts)
+        if (selection_is_of_wall_time(&reading->question.selection))
+            part->segment->info.covered_events = OFF_CPU_EVENT_NAME "\n";
     if (with_stacks)
         return add_sums_with_stacks(reading, error);
     add_sums_without_stacks(&reading->answer);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "fleet/clickhouse.h"
+#include "model/event.h"
 #include "model/label_set.h"
 
 #define NO_TEXT "''"
@@ -136,12 +137,28 @@ static void add_pids(struct buffer *sql, const u32_vector *pids)
                       i + 1 == pids->count ? ")" : ", ");
 }
 
+/* CPU time counts only where waits were recorded too. Release 0.1.0 tells that by its samples alone. */
+static void add_wall_time(struct buffer *sql, const struct selection *selection)
+{
+    buffer_printf(sql,
+                  " AND event_unit = %d AND origin GLOBAL IN (SELECT origin FROM perfconv.samples"
+                  " WHERE event_kind = %d AND ",
+                  UNIT_NANOSECONDS, EVENT_OFF_CPU);
+    add_span(sql, selection);
+    buffer_add_text(sql, " UNION ALL SELECT origin FROM perfconv.coverage"
+                         " WHERE has(events, '" OFF_CPU_EVENT_NAME "') AND ");
+    add_days(sql, selection);
+    buffer_add_text(sql, ")");
+}
+
 /* Copies of a row agree in all of these columns, so they can be tested before FINAL reads the arrays. */
 static void add_conditions(struct buffer *sql, const struct selection *selection)
 {
     buffer_add_text(sql, " PREWHERE ");
     add_span(sql, selection);
-    if (selection->event)
+    if (selection_is_of_wall_time(selection))
+        add_wall_time(sql, selection);
+    else if (selection->event)
         add_text(sql, " AND position(event, ", sql_add_literal, selection->event, ") = 1");
     add_pids(sql, &selection->pids);
     if (selection->comm) {

@@ -137,7 +137,7 @@ static int open_batch(struct outbox *outbox, const struct segment_entry *segment
             return -ENODATA;
         }
 
-        int64_t first = outbox_window_start(survey->first_time, batch->window);
+        int64_t first = outbox_window_start(survey->began, batch->window);
         int64_t windows = (batch->until - first) / batch->window;
         batch->since = first;
         if (windows == 1 || (survey->samples <= BATCH_SAMPLES && !outbox->destination.single_windows))

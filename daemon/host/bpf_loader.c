@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "bpf/sampler.skel.h"
 #include "host/interpreter/attach.h"
+#include "host/sleepers.h"
 
 static struct sampler *loaded;
 
@@ -39,6 +40,7 @@ int bpf_loader_load(const struct sampler_settings *settings)
         bpf_program__set_autoload(slot_program(slot), slot < settings->slots);
     bpf_program__set_autoload(loaded->progs.leave_cpu, settings->off_cpu);
     bpf_program__set_autoload(loaded->progs.switch_threads, settings->off_cpu);
+    bpf_program__set_autoload(loaded->progs.list_waits, settings->off_cpu);
 
     int r = sampler__load(loaded);
     if (r == 0)
@@ -47,6 +49,8 @@ int bpf_loader_load(const struct sampler_settings *settings)
         bpf_loader_release();
     else
         interpreter_use_map(bpf_map__fd(loaded->maps.interpreters));
+    if (r == 0 && settings->off_cpu)
+        sleepers_use_link(bpf_link__fd(loaded->links.list_waits));
     return r;
 }
 

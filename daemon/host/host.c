@@ -50,6 +50,11 @@ void host_release_sampler(void)
     (void)submit(&(struct host_request){.operation = HOST_RELEASE_SAMPLER}, "", -1);
 }
 
+int host_list_waits(void)
+{
+    return submit(&(struct host_request){.operation = HOST_LIST_WAITS}, "", -1);
+}
+
 int host_attach_interpreter(uint32_t pid, uint64_t address)
 {
     return submit(&(struct host_request){HOST_ATTACH_INTERPRETER, .pid = pid, .start = address}, "", -1);

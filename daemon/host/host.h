@@ -40,6 +40,9 @@ int host_load_sampler(const struct sampler_settings *settings);
 int host_open_sampler_part(unsigned part);
 void host_release_sampler(void);
 
+/* Has the sampler write a record to its ring for each wait that is going on. Returns 0. */
+int host_list_waits(void);
+
 /* Has the sampler read the calls of the interpreter whose code a process has mapped at an address, until its
  * next exec. Returns 0, or -EPERM unless that is an interpreter which is known and allowed. */
 int host_attach_interpreter(uint32_t pid, uint64_t address);

@@ -13,6 +13,7 @@
 #include "host/remote_files.h"
 #include "host/request.h"
 #include "host/runtime_files.h"
+#include "host/sleepers.h"
 #include "host/tracefs.h"
 #include "host/watchdog.h"
 
@@ -68,6 +69,8 @@ int host_perform(const struct host_request *request)
     case HOST_RELEASE_SAMPLER:
         bpf_loader_release();
         return 0;
+    case HOST_LIST_WAITS:
+        return sleepers_list_waits();
     case HOST_ATTACH_INTERPRETER:
         return interpreter_attach(request->pid, request->start);
     case HOST_OPEN_MEMORY:
@@ -101,7 +104,7 @@ int host_perform(const struct host_request *request)
 
 bool host_operation_opens(enum host_operation operation)
 {
-    return operation != HOST_LEND_RING && operation != HOST_FIND_TRACEPOINT &&
+    return operation != HOST_LEND_RING && operation != HOST_LIST_WAITS && operation != HOST_FIND_TRACEPOINT &&
            operation != HOST_LOAD_SAMPLER && operation != HOST_RELEASE_SAMPLER &&
            operation != HOST_ATTACH_INTERPRETER && operation != HOST_WATCH_RUNTIME &&
            operation != HOST_UNWATCH_RUNTIME;

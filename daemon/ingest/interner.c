@@ -4,6 +4,7 @@
 #include "base/hash_map.h"
 #include "base/intern.h"
 #include "base/trie.h"
+#include "model/wait.h"
 
 /* A thread's next stack mostly shares its outer frames with its last. Those need no lookups. */
 #define REMEMBERED_STACKS 256
@@ -296,6 +297,9 @@ static uint64_t find_stack(struct interner *interner, const struct trace *trace,
 void interner_add_trace(struct interner *interner, const struct trace *trace)
 {
     struct segment_info *info = &interner->info;
+    int64_t waited =
+        trace->event->kind == EVENT_OFF_CPU ? (int64_t)(trace->weight / MAX(trace->count, 1)) : 0;
+    int64_t began = wait_ending_at(trace->time, MIN(waited, trace->time), trace->weight).since;
     uint64_t thread = intern_thread(interner, trace);
     uint64_t values[MAX_COLUMNS] = {
         [SAMPLE_TIME] = (uint64_t)trace->time,
@@ -311,7 +315,7 @@ void interner_add_trace(struct interner *interner, const struct trace *trace)
 
     block_writer_add(&interner->sample_rows, values, &interner->codec, &interner->rows.blocks);
     interner->waiting_rows++;
-    info->first_time = info->sample_rows == 0 ? trace->time : MIN(info->first_time, trace->time);
+    info->first_time = info->sample_rows == 0 ? began : MIN(info->first_time, began);
     info->last_time = info->sample_rows == 0 ? trace->time : MAX(info->last_time, trace->time);
     info->sample_rows++;
     if (trace->action != SAMPLE_TAKEN)

@@ -48,7 +48,7 @@ struct recorder {
 
     int64_t last_trace;
     struct interner_load carried; /* what the segment began with */
-    bool has_carried, is_carrying;
+    bool has_carried, is_carrying, is_finishing;
 };
 
 /* Every way in that touches the owner's fields begins with this. */
@@ -125,6 +125,11 @@ static struct interner *current_interner(struct recorder *recorder)
 /* Quiet time since the last segment ended gets one of its own, unless it is too short to be worth a file. */
 static void end_segment(struct recorder *recorder)
 {
+    if (recorder->options.finish) {
+        recorder->is_finishing = true;
+        recorder->options.finish(recorder->options.carry_context, recorder->now);
+        recorder->is_finishing = false;
+    }
     if (recorder->interner || uncommitted_coverage(recorder) >= SECOND) {
         current_interner(recorder);
         commit_rows(recorder);
@@ -260,6 +265,8 @@ static void record_trace(void *context, const struct trace *trace)
     struct interner_load load = interner_load(recorder->interner);
     if (load.sample_rows == 1)
         recorder->segment_start = trace->time;
+    if (recorder->is_finishing)
+        return;
     if ((load.memory >= SEGMENT_MEMORY || load.sample_rows >= SEGMENT_ROWS) && has_outgrown_carried(recorder))
         end_segment(recorder);
     else if (load.waiting_rows >= COMMIT_ROWS && !recorder->is_carrying)

@@ -38,7 +38,10 @@ struct recorder_options {
 
     /* Called before a segment's first trace, to give the sink the heap blocks that are live. May be NULL. */
     void (*carry)(void *context, int64_t time);
-    void *carry_context;
+
+    /* Called as a segment ends, to give the sink the waits that are going on. May be NULL. */
+    void (*finish)(void *context, int64_t time);
+    void *carry_context; /* of both */
 };
 
 struct recorder;

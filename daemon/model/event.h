@@ -6,8 +6,9 @@
 enum event_kind {
     EVENT_COUNTER = 0,    /* a sample every so many counts, of time or of anything else */
     EVENT_TRACEPOINT = 1, /* a sample whenever the kernel passes some point */
-    EVENT_OFF_CPU = 2,    /* a sample when a thread runs again, weighing the time it was blocked */
+    EVENT_OFF_CPU = 2,    /* a sample for time that a thread was blocked, at its end: see wait.h */
     EVENT_HEAP = 3,       /* a sample when a block is allocated or freed */
+    EVENT_WALL = 4,       /* never stored: a query's CPU time and off-CPU time as one event */
 };
 
 enum event_unit {
@@ -28,6 +29,8 @@ enum sample_action {
 };
 
 #define HEAP_EVENT_NAME "heap"
+#define OFF_CPU_EVENT_NAME "off-cpu"
+#define WALL_EVENT_NAME "wall"
 
 #define CPU_UNKNOWN UINT32_MAX
 

@@ -18,6 +18,7 @@ struct stored_event {
     uint64_t samples; /* in the selection: the sum of count */
     uint64_t weight;  /* likewise */
     int64_t first_time, last_time;
+    int64_t began; /* first_time, or earlier if it has waits */
 };
 
 static inline const char *event_unit_name(enum event_unit unit)
@@ -107,7 +108,9 @@ struct location {
 };
 
 struct sample {
-    int64_t time; /* wall */
+    int64_t time;     /* wall */
+    int64_t duration; /* of a wait, which ends at time, as far as it is selected; else 0 */
+    bool is_waiting;  /* it is of off-CPU time, though perhaps without a duration */
     const struct stored_event *event;
     const struct stored_thread *thread;
     uint32_t cpu;    /* or CPU_UNKNOWN */
@@ -138,6 +141,7 @@ struct allocated {
 struct sum {
     const struct stored_thread *thread;
     struct amount amount; /* heap events: of the blocks that are live at the end of the span */
+    bool is_waiting;      /* they are of off-CPU time */
 
     /* Heap events only. */
     uint64_t live_allocations; /* that those blocks stand for */

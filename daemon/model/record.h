@@ -9,6 +9,7 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_BLOCKED,     /* a sample's stack without a weight: where the thread's place is, from now on */
     RECORD_WAITED,      /* a sample's weight without a stack: time that the thread spent at that place */
+    RECORD_WAITING,     /* the thread has been at that place for the sample's weight, and still is */
     RECORD_SECTIONS,    /* what BPF copied for a runtime, and later samples of the process rely on */
     RECORD_MMAP,        /* executable memory was mapped, over whatever was there */
     RECORD_COMM,        /* a thread has a name, perhaps through exec */
@@ -66,7 +67,7 @@ struct sample_record {
     uint64_t count, weight; /* see struct sample */
     enum sample_action action;
     uint64_t block;
-    uint32_t place;     /* a small number, in blocked and waited records */
+    uint32_t place;     /* a small number, in the records of waits */
     uint64_t cgroup_id; /* 0 if unknown */
     struct call_chain kernel;
 
@@ -144,6 +145,12 @@ struct record {
         } clock;
     };
 };
+
+static inline bool record_has_sample(const struct record *record)
+{
+    return record->type == RECORD_SAMPLE || record->type == RECORD_BLOCKED || record->type == RECORD_WAITED ||
+           record->type == RECORD_WAITING;
+}
 
 struct record_sink {
     void (*deliver)(void *context, const struct record *record);

@@ -14,7 +14,7 @@ static void remove_thread(struct process_table *table, struct thread *thread)
     if (thread->next)
         thread->next->link = thread->link;
     hash_map_remove(&table->threads, thread->facts.tid);
-    place_vector_free(&thread->places);
+    places_free(&thread->places);
     label_set_release(thread->facts.labels);
     free(thread->facts.name);
     free(thread);

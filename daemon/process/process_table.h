@@ -60,7 +60,7 @@ struct thread {
     struct thread *next, **link; /* in the process's list */
     uint64_t cgroup_id;          /* that facts.labels describe, or 0 */
     int64_t exit_time;           /* 0 while it lives */
-    place_vector places;
+    struct places places;
 };
 
 struct process_table {

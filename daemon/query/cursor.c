@@ -308,7 +308,7 @@ static int read_sum(struct cursor *cursor, struct scan *scan, struct error *erro
     int r;
 
     if (cursor->only_event->kind != EVENT_HEAP)
-        return scan_next_amount(scan, &cursor->sum.amount, error);
+        return scan_next_amount(scan, &cursor->sum, error);
     while ((r = scan_advance(scan, &row->time, error)) > 0) {
         scan_sample(scan, row);
         if (heap_window_sum(&cursor->heap, row, &cursor->sum))
@@ -354,7 +354,7 @@ static bool visit_summary(struct cursor *cursor, const struct source *source, in
     if (source->summary.size == 0 || !summary_unpack(&source->summary, &summary) || summary.slot > slot)
         return false;
     VECTOR_FOREACH(sum, &summary.events)
-        if (objects_event(cursor->objects, &sum->row) == cursor->only_event)
+        if (cursor_event_of_summary(cursor, source->entry, &summary, sum) == cursor->only_event)
             summary_visit(&summary, sum->row.id, visit, context);
     return true;
 }
@@ -369,7 +369,8 @@ static int visit_samples(struct cursor *cursor, const struct source *source, act
 
     while (r >= 0 && (r = scan_advance(scan, &time, error)) > 0) {
         scan_sample(scan, &sample);
-        visit(context, &(struct activity){time, scan_thread(scan)->process->name, (double)sample.weight});
+        visit(context, &(struct activity){time, scan_thread(scan)->process->name, (double)sample.weight,
+                                          sample.duration});
     }
     if (r < 0 && !cursor->strict)
         cursor_note_skipped(cursor, error->message);

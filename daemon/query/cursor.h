@@ -21,9 +21,10 @@ struct cursor;
 
 struct survey {
     int64_t first_time, last_time; /* of the samples */
-    int64_t since, until;          /* what was asked for, within what the store or the runs cover */
-    int64_t duration;              /* of that, without gaps between runs or labels; 0 if it is unknown */
-    int64_t resolution;            /* samples are sums over windows up to this long; or 0 */
+    int64_t began;        /* first_time, or earlier if there are waits: a sample is at its wait's end */
+    int64_t since, until; /* what was asked for, within what the store or the runs cover */
+    int64_t duration;     /* of that, without gaps between runs or labels; 0 if it is unknown */
+    int64_t resolution;   /* samples are sums over windows up to this long; or 0 */
 
     /* Of the kept event, from since to until; or, of a daemon's data, from and to the times that were asked
      * for, so gaps can reach beyond those two. A known coverage can be 0 seconds, as for one imported sample.

@@ -58,5 +58,9 @@ int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, e
                      struct scan **ret, struct error *error);
 void cursor_note_skipped(struct cursor *cursor, const char *reason);
 
+/* As which event the selection takes one of a segment's summary; or NULL. */
+struct stored_event *cursor_event_of_summary(struct cursor *cursor, const struct segment_entry *entry,
+                                             const struct summary *summary, const struct event_summary *sum);
+
 /* Finds the sources and fills in the survey. store is a name, for the notes. */
 int cursor_take_survey(struct cursor *cursor, const char *store, struct error *error);

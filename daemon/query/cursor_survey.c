@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/time_text.h"
+#include "model/wait.h"
 #include "query/cursor_state.h"
 #include "query/filter.h"
 #include "query/span.h"
@@ -16,6 +17,7 @@ static void count_time(struct cursor *cursor, struct stored_event *event, int64_
     if (event->first_time == INT64_MAX)
         vector_push(&cursor->events, event);
     event->first_time = MIN(event->first_time, time);
+    event->began = MIN(event->began, time);
     event->last_time = MAX(event->last_time, time);
 }
 
@@ -24,6 +26,7 @@ static void count_sample(struct cursor *cursor, const struct sample *sample)
     struct stored_event *event = (struct stored_event *)sample->event;
 
     count_time(cursor, event, sample->time);
+    event->began = MIN(event->began, wait_ending_at(sample->time, sample->duration, 0).since);
     if (sample->action != SAMPLE_TAKEN)
         return;
     event->samples += sample->count;
@@ -44,6 +47,19 @@ static struct source *add_source(struct cursor *cursor, const struct segment_ent
     return &cursor->sources.items[cursor->sources.count - 1];
 }
 
+struct stored_event *cursor_event_of_summary(struct cursor *cursor, const struct segment_entry *entry,
+                                             const struct summary *summary, const struct event_summary *sum)
+{
+    struct segment head = {.info = entry->info};
+
+    VECTOR_FOREACH(event, &summary->events)
+        vector_push(&head.events, event->row);
+
+    const struct event_row *taken = filter_event(&cursor->selection, &head, &sum->row);
+    vector_free(&head.events);
+    return taken ? objects_event(cursor->objects, taken) : NULL;
+}
+
 /* False if the segment has no summary that would do. */
 static bool survey_summary(struct cursor *cursor, const struct segment_entry *entry)
 {
@@ -58,12 +74,14 @@ static bool survey_summary(struct cursor *cursor, const struct segment_entry *en
         return false;
 
     VECTOR_FOREACH(sum, &summary.events) {
-        if (sum->first_time > sum->last_time || !filter_accepts_event(&cursor->selection, &sum->row))
-            continue;
+        struct stored_event *event = cursor_event_of_summary(cursor, entry, &summary, sum);
 
-        struct stored_event *event = objects_event(cursor->objects, &sum->row);
+        if (sum->first_time > sum->last_time || !event)
+            continue;
         count_time(cursor, event, sum->first_time);
         count_time(cursor, event, sum->last_time);
+        if (sum->row.kind == EVENT_OFF_CPU)
+            event->began = MIN(event->began, span_sampled(entry).since);
         event->samples += sum->samples;
         event->weight += sum->weight;
         first_time = MIN(first_time, sum->first_time);
@@ -152,11 +170,12 @@ static void sum_up_events(struct cursor *cursor)
     survey->events = (const struct stored_event *const *)cursor->events.items;
     survey->event_count = cursor->events.count;
     survey->samples = 0;
-    survey->first_time = INT64_MAX;
+    survey->first_time = survey->began = INT64_MAX;
     survey->last_time = INT64_MIN;
     VECTOR_FOREACH(event, &cursor->events) {
         survey->samples += (*event)->samples;
         survey->first_time = MIN(survey->first_time, (*event)->first_time);
+        survey->began = MIN(survey->began, (*event)->began);
         survey->last_time = MAX(survey->last_time, (*event)->last_time);
     }
 }
@@ -185,7 +204,7 @@ static void measure_span(struct cursor *cursor)
 {
     const struct selection *selection = &cursor->selection;
     struct survey *survey = &cursor->survey;
-    struct span all = {survey->first_time, survey->last_time + 1}, previous = {0};
+    struct span all = {survey->began, survey->last_time + 1}, previous = {0};
     int64_t run = 0, in_runs = 0;
     bool only_runs = true;
 
@@ -232,7 +251,9 @@ static void measure_coverage(struct cursor *cursor)
         .segments = &cursor->segments,
         .selection = &cursor->selection,
         .span = {survey->since, survey->until},
-        .event = survey->event_count == 1 ? survey->events[0]->name : NULL,
+        .event = selection_is_of_wall_time(&cursor->selection) ? OFF_CPU_EVENT_NAME
+                 : survey->event_count == 1                    ? survey->events[0]->name
+                                                               : NULL,
         .runs = &runs,
         .only_runs = cursor->sources.count > 0,
     };
@@ -289,7 +310,7 @@ static void note_span(struct cursor *cursor)
         buffer_printf(&note, "run %" PRIu32 " of ", cursor->selection.run);
     buffer_printf(&note, "%s: %" PRIu64 " samples", cursor->store, survey->samples);
     if (survey->has_wall_clock)
-        buffer_printf(&note, " from %s to %s", format_time(survey->first_time).text,
+        buffer_printf(&note, " from %s to %s", format_time(survey->began).text,
                       format_time(survey->last_time).text);
     else if (survey->has_times)
         buffer_printf(&note, " over %s", format_duration(survey->last_time - survey->first_time).text);

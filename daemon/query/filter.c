@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "model/event.h"
 #include "model/label_set.h"
 
 bool filter_matches(const char *glob, const char *text)
@@ -71,11 +72,38 @@ bool filter_accepts_labels(const struct selection *selection, const struct segme
 }
 
 /* cycles also selects cycles:u, whose modifier the user may never have typed. */
-bool filter_accepts_event(const struct selection *selection, const struct event_row *event)
+static bool is_named(const struct event_row *event, const char *name)
 {
-    const char *rest = selection->event ? text_after(event->name, selection->event) : "";
+    const char *rest = name ? text_after(event->name, name) : "";
 
     return rest && (!*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhpPGHISDWe")]));
+}
+
+/* Two clocks would count the same time twice, so one is chosen. Without off-CPU time there is no wall time.
+ */
+static bool is_part_of_wall_time(const struct segment *segment, const struct event_row *event)
+{
+    const struct event_row *clock = NULL;
+    const char *covered = segment->info.covered_events;
+    bool has_waits = covered && *covered && segment_covers_event(&segment->info, OFF_CPU_EVENT_NAME);
+
+    VECTOR_FOREACH(row, &segment->events) {
+        has_waits |= row->kind == EVENT_OFF_CPU;
+        if (row->kind == EVENT_COUNTER && row->unit == UNIT_NANOSECONDS &&
+            (!clock || strcmp(row->name, clock->name) < 0))
+            clock = row;
+    }
+    return event->kind == EVENT_OFF_CPU || (has_waits && clock && clock->id == event->id);
+}
+
+const struct event_row *filter_event(const struct selection *selection, const struct segment *segment,
+                                     const struct event_row *event)
+{
+    static const struct event_row wall = {0, WALL_EVENT_NAME, EVENT_WALL, UNIT_NANOSECONDS};
+
+    if (selection_is_of_wall_time(selection))
+        return is_part_of_wall_time(segment, event) ? &wall : NULL;
+    return is_named(event, selection->event) ? event : NULL;
 }
 
 bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,

@@ -8,7 +8,9 @@
  * does the text as it is shown. */
 bool filter_matches(const char *glob, const char *text);
 
-bool filter_accepts_event(const struct selection *selection, const struct event_row *event);
+/* The event as which the selection takes one of a segment's, or NULL. That is the same one, or wall. */
+const struct event_row *filter_event(const struct selection *selection, const struct segment *segment,
+                                     const struct event_row *event);
 bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
                            const struct thread_row *thread);
 

@@ -90,7 +90,8 @@ struct stored_event *objects_event(struct objects *objects, const struct event_r
 
     if (id)
         *event = (struct stored_event){
-            id, name, (enum event_kind)row->kind, (enum event_unit)row->unit, 0, 0, INT64_MAX, INT64_MIN};
+            id,        name,     (enum event_kind)row->kind, (enum event_unit)row->unit, 0, 0, INT64_MAX,
+            INT64_MIN, INT64_MAX};
     return event;
 }
 

@@ -126,11 +126,23 @@ static bool has_process(const struct claim *claim, const struct segment *segment
 }
 
 bool overlap_hides(const struct overlap *overlap, const struct segment *segment,
-                   const struct event_row *event, const struct thread_row *thread, int64_t time)
+                   const struct event_row *event, const struct thread_row *thread, struct wait *stretch)
 {
-    VECTOR_FOREACH(claim, &overlap->claims)
-        if (time >= claim->span.since && time < claim->span.until && has_event(claim, event->name) &&
-            (claim->has_all_processes || has_process(claim, segment, thread)))
+    VECTOR_FOREACH(claim, &overlap->claims) {
+        struct span rival = claim->span;
+
+        if (stretch->until <= rival.since || stretch->since >= rival.until ||
+            !has_event(claim, event->name) ||
+            !(claim->has_all_processes || has_process(claim, segment, thread)))
+            continue;
+        if (stretch->since >= rival.since && stretch->until <= rival.until)
             return true;
+        if (stretch->since >= rival.since)
+            *stretch = wait_cut(*stretch, rival.until, stretch->until);
+        else if (stretch->until <= rival.until)
+            *stretch = wait_cut(*stretch, stretch->since, rival.since);
+        else
+            stretch->weight -= wait_cut(*stretch, rival.since, rival.until).weight;
+    }
     return false;
 }

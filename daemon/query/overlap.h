@@ -7,6 +7,7 @@
  * them. A program sends its heap to one recorder only, so that is never left out. */
 #pragma once
 
+#include "model/wait.h"
 #include "query/span.h"
 
 /* What other segments have of one segment's time. */
@@ -17,6 +18,7 @@ struct overlap *overlap_find(const segment_list *segments, const struct segment_
                              const struct selection *selection);
 void overlap_destroy(struct overlap *overlap);
 
-/* Whether a sample of the segment is to be left out. time is wall time. */
+/* Whether a sample of the segment is to be left out. Of a wait that is only so in part, the rest stays in
+ * stretch, which has wall times. */
 bool overlap_hides(const struct overlap *overlap, const struct segment *segment,
-                   const struct event_row *event, const struct thread_row *thread, int64_t time);
+                   const struct event_row *event, const struct thread_row *thread, struct wait *stretch);

@@ -1,6 +1,7 @@
 #include "query/scan.h"
 
 #include "model/symbol.h"
+#include "model/wait.h"
 #include "query/app_frames.h"
 #include "query/filter.h"
 #include "query/stack_filter.h"
@@ -37,6 +38,7 @@ struct scan {
     size_t next_block;
     struct rows samples;
     size_t row, next_row;
+    struct wait selected; /* the times and the weight of that row, within the span */
     uint64_t duplicates;
     struct stack_sums sums;
     size_t next_sum;
@@ -54,9 +56,9 @@ static bool make_choices(struct scan *scan)
 
     VECTOR_FOREACH(row, &segment->events) {
         struct choice *choice = vector_at(&scan->events, (size_t)row->id);
+        const struct event_row *taken = filter_event(selection, segment, row);
 
-        choice->object =
-            filter_accepts_event(selection, row) ? objects_event(scan->request.objects, row) : NULL;
+        choice->object = taken ? objects_event(scan->request.objects, taken) : NULL;
         choice->accepted = choice->object && (!scan->request.event || choice->object == scan->request.event);
         any_event |= choice->accepted;
     }
@@ -86,6 +88,18 @@ static bool needs_earlier_rows(const struct scan *scan)
     return false;
 }
 
+/* A wait is stored at its end, which can be after the span. */
+static int64_t end_of_useful_rows(const struct scan_request *request)
+{
+    const struct selection *selection = request->selection;
+    const struct segment_info *info = &request->entry->info;
+
+    if ((selection->event && !selection_names_waits(selection)) ||
+        !segment_covers_event(info, OFF_CPU_EVENT_NAME))
+        return selection->until;
+    return info->has_coverage ? MIN(selection->until, INT64_MAX - LONGEST_WAIT) + LONGEST_WAIT : INT64_MAX;
+}
+
 static int unpack_stacks(struct scan *scan, struct error *error)
 {
     if (!dictionary_unpack(&scan->segment, &scan->dictionary))
@@ -108,7 +122,7 @@ int scan_open(const struct scan_request *request, struct scan **ret, struct erro
     scan->samples.kind = BLOCK_SAMPLES;
 
     struct segment_query query = {true, request->depth != SCAN_SAMPLES || filter_looks_at_stacks(selection),
-                                  true, .since = selection->since, .until = selection->until};
+                                  true, .since = selection->since, .until = end_of_useful_rows(request)};
     int r = request->entry->in_memory ? 0 : segment_load(request->entry->stem, &query, &scan->segment, error);
     if (r < 0)
         return r;
@@ -181,15 +195,41 @@ static int unpack_next_block(struct scan *scan, struct error *error)
     return 0;
 }
 
-static bool is_selected(const struct scan *scan, size_t row, int64_t time)
+static bool is_waiting(const struct scan *scan, uint64_t event)
+{
+    return scan->segment.events.items[event - 1].kind == EVENT_OFF_CPU;
+}
+
+/* A sum over a window of time has no waits of its own to tell apart. */
+static bool has_duration(const struct scan *scan, size_t row)
+{
+    return is_waiting(scan, scan->samples.column[SAMPLE_EVENT][row]) && scan->request.entry->resolution == 0;
+}
+
+static struct wait stretch_of_row(const struct scan *scan, size_t row)
+{
+    uint64_t *const *column = scan->samples.column;
+    uint64_t values[MAX_COLUMNS];
+    int64_t duration = 0;
+
+    if (has_duration(scan, row)) {
+        rows_get(&scan->samples, row, values);
+        duration = segment_wait_duration(&scan->segment.info, values);
+    }
+    return wait_ending_at((int64_t)column[SAMPLE_TIME][row] + scan->segment.info.wall_offset, duration,
+                          column[SAMPLE_WEIGHT][row]);
+}
+
+static bool is_selected(const struct scan *scan, size_t row, struct wait stretch)
 {
     const struct selection *selection = scan->request.selection;
     uint64_t *const *column = scan->samples.column;
     const struct choice *event = &scan->events.items[column[SAMPLE_EVENT][row]];
     uint64_t thread = column[SAMPLE_THREAD][row];
 
-    if (!event->accepted || time >= selection->until ||
-        (time < selection->since && ((const struct stored_event *)event->object)->kind != EVENT_HEAP))
+    if (!event->accepted || stretch.since >= selection->until ||
+        (stretch.until <= selection->since &&
+         ((const struct stored_event *)event->object)->kind != EVENT_HEAP))
         return false;
 
     /* It speaks for all of a process's threads and stacks. */
@@ -199,14 +239,17 @@ static bool is_selected(const struct scan *scan, size_t row, int64_t time)
            (scan->stacks.count == 0 || scan->stacks.items[column[SAMPLE_STACK][row]]);
 }
 
-static bool skip_duplicate(struct scan *scan, size_t row, int64_t time)
+/* Cuts a wait to the span, and to what no other segment has. Returns whether nothing is left of the row. */
+static bool skip_duplicate(struct scan *scan, size_t row, struct wait *stretch)
 {
     const struct segment *segment = &scan->segment;
     uint64_t *const *column = scan->samples.column;
 
+    if (has_duration(scan, row))
+        *stretch = wait_cut(*stretch, scan->request.selection->since, scan->request.selection->until);
     if (!scan->request.overlap ||
         !overlap_hides(scan->request.overlap, segment, &segment->events.items[column[SAMPLE_EVENT][row] - 1],
-                       &segment->threads.items[column[SAMPLE_THREAD][row] - 1], time))
+                       &segment->threads.items[column[SAMPLE_THREAD][row] - 1], stretch))
         return false;
     scan->duplicates += column[SAMPLE_COUNT][row];
     return true;
@@ -225,9 +268,11 @@ int scan_advance(struct scan *scan, int64_t *time, struct error *error)
     for (; r > 0; r = unpack_next_block(scan, error))
         while (scan->next_row < scan->samples.count) {
             size_t row = scan->next_row++;
+            struct wait stretch = stretch_of_row(scan, row);
 
-            *time = (int64_t)column[SAMPLE_TIME][row] + scan->segment.info.wall_offset;
-            if (is_selected(scan, row, *time) && !skip_duplicate(scan, row, *time)) {
+            if (is_selected(scan, row, stretch) && !skip_duplicate(scan, row, &stretch)) {
+                *time = stretch.until - 1;
+                scan->selected = stretch;
                 scan->row = row;
                 scan->thread = (uint32_t)column[SAMPLE_THREAD][row];
                 scan->stack = (uint32_t)column[SAMPLE_STACK][row];
@@ -253,11 +298,13 @@ void scan_sample(struct scan *scan, struct sample *ret)
     size_t row = scan->row;
 
     *ret = (struct sample){
-        .time = (int64_t)column[SAMPLE_TIME][row] + scan->segment.info.wall_offset,
+        .time = scan->selected.until - 1,
+        .duration = has_duration(scan, row) ? scan->selected.until - scan->selected.since : 0,
+        .is_waiting = is_waiting(scan, column[SAMPLE_EVENT][row]),
         .event = scan->events.items[column[SAMPLE_EVENT][row]].object,
         .cpu = (uint32_t)column[SAMPLE_CPU][row],
         .count = column[SAMPLE_COUNT][row],
-        .weight = column[SAMPLE_WEIGHT][row],
+        .weight = scan->selected.weight,
         .action = (enum sample_action)column[SAMPLE_ACTION][row],
         .block = column[SAMPLE_BLOCK][row],
     };
@@ -272,8 +319,7 @@ void scan_sample(struct scan *scan, struct sample *ret)
 /* Thinning keeps one observation and scales it up, whereas a sum over time holds all that it counts. */
 static struct amount amount_of_row(const struct scan *scan)
 {
-    uint64_t count = scan->samples.column[SAMPLE_COUNT][scan->row],
-             weight = scan->samples.column[SAMPLE_WEIGHT][scan->row];
+    uint64_t count = scan->samples.column[SAMPLE_COUNT][scan->row], weight = scan->selected.weight;
     double square = (double)weight * (double)weight;
 
     return (struct amount){count, weight,
@@ -312,7 +358,7 @@ int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struc
     return r;
 }
 
-int scan_next_amount(struct scan *scan, struct amount *ret, struct error *error)
+int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error)
 {
     while (scan->next_sum < scan->sums.all.count) {
         const struct stack_sum *sum = &scan->sums.all.items[scan->next_sum++];
@@ -320,15 +366,18 @@ int scan_next_amount(struct scan *scan, struct amount *ret, struct error *error)
         if (scan->events.items[sum->key.event].accepted) {
             scan->thread = sum->key.thread;
             scan->stack = sum->key.stack;
-            *ret = sum->amount;
+            ret->amount = sum->amount;
+            ret->is_waiting = is_waiting(scan, sum->key.event);
             return 1;
         }
     }
 
     int64_t time;
     int r = scan_advance(scan, &time, error);
-    if (r > 0)
-        *ret = amount_of_row(scan);
+    if (r > 0) {
+        ret->amount = amount_of_row(scan);
+        ret->is_waiting = is_waiting(scan, scan->samples.column[SAMPLE_EVENT][scan->row]);
+    }
     return r;
 }
 

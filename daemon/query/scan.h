@@ -32,7 +32,7 @@ DEFINE_CLEANUP(struct scan *, scan_close)
 bool scan_has_labels(const struct scan *scan);
 
 /* Moves to the next selected sample. Returns 1 and its wall time, 0 at the end, or -EBADMSG.
- * The heap's rows from before the span come too. */
+ * The heap's rows from before the span come too, and a wait is cut to the span. */
 int scan_advance(struct scan *scan, int64_t *time, struct error *error);
 
 /* How many selected samples it has passed over so far, because another segment has their time. */
@@ -51,7 +51,7 @@ int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struc
 
 /* Moves to the next of those sums, or else to the next sample. Returns as scan_advance(). Not for the heap.
  */
-int scan_next_amount(struct scan *scan, struct amount *ret, struct error *error);
+int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error);
 
 /* As their namesakes in cursor.h. */
 const struct location *scan_leaf(struct scan *scan);

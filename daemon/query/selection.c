@@ -1,6 +1,7 @@
 #include "query/selection.h"
 
 #include "base/time_text.h"
+#include "model/event.h"
 
 bool selection_has_param(const char *name)
 {
@@ -121,6 +122,17 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
     *ret = selection;
     selection = SELECTION_DEFAULT;
     return 0;
+}
+
+bool selection_is_of_wall_time(const struct selection *selection)
+{
+    return selection->event && text_equal(selection->event, WALL_EVENT_NAME);
+}
+
+bool selection_names_waits(const struct selection *selection)
+{
+    return selection_is_of_wall_time(selection) ||
+           (selection->event && text_equal(selection->event, OFF_CPU_EVENT_NAME));
 }
 
 bool selection_has_filters(const struct selection *selection)

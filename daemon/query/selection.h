@@ -39,6 +39,11 @@ struct selection {
 int selection_parse(const param_list *params, int64_t now, struct selection *ret, struct error *error);
 bool selection_has_param(const char *name);
 
+bool selection_is_of_wall_time(const struct selection *selection);
+
+/* Whether it names the event off-cpu, or wall. */
+bool selection_names_waits(const struct selection *selection);
+
 /* Whether it takes only some processes, threads or stacks, other than by their labels. */
 bool selection_has_filters(const struct selection *selection);
 bool selection_filters_equal(const struct selection *a, const struct selection *b);

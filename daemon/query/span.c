@@ -75,8 +75,12 @@ bool span_includes(const struct selection *selection, const struct segment_entry
 {
     const struct segment_info *info = &segment->info;
 
+    /* Format 1 has a wait only in the segment in which it ended. */
+    bool may_reach_back = !info->has_coverage && selection_names_waits(selection);
+
     return info->sample_rows > 0 && span_takes_run(selection, segment) &&
-           wall_end(segment) >= selection->since && info->first_time + info->wall_offset < selection->until;
+           wall_end(segment) >= selection->since &&
+           (may_reach_back || info->first_time + info->wall_offset < selection->until);
 }
 
 bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment)
@@ -238,6 +242,8 @@ int span_explain_nothing(const char *store, const segment_list *segments, const 
         buffer_printf(&message, ", in %" PRId64 " run%s", runs, runs > 1 ? "s" : "");
     if (!example->info.has_wall_clock && (selection->since != INT64_MIN || selection->until != INT64_MAX))
         buffer_add_text(&message, "; its times count from boot, as perf ran without -k monotonic");
+    if (selection_names_waits(selection))
+        buffer_add_text(&message, "; waits are recorded only with --off-cpu");
     describe_contents(segments, span_includes(selection, example) ? selection : &SELECTION_DEFAULT, &message);
     if (trouble)
         buffer_printf(&message, "; %s", trouble);

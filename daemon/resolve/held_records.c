@@ -114,8 +114,8 @@ static struct queue *find_queue(struct held_records *held, uint32_t pid)
 
 static bool can_queue(const struct record *record)
 {
-    return record->type == RECORD_SAMPLE || record->type == RECORD_BLOCKED || record->type == RECORD_WAITED ||
-           record->type == RECORD_MMAP || (record->type == RECORD_COMM && !record->comm.exec);
+    return record_has_sample(record) || record->type == RECORD_MMAP ||
+           (record->type == RECORD_COMM && !record->comm.exec);
 }
 
 /* Threads may come and go ahead of the samples, since a thread is remembered for a while after its exit. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "heap/heap_tracker.h"
+#include "model/wait.h"
 #include "process/moved_code.h"
 #include "resolve/held_records.h"
 
@@ -149,23 +150,63 @@ static void handle_sample(struct resolver *resolver, const struct record *record
     struct thread *thread = find_thread(resolver, record);
     enum problem cut = find_frames(resolver, thread->process, record);
 
-    if (record->type == RECORD_BLOCKED)
-        place_set(vector_at(&thread->places, record->sample.place), &resolver->frames, cut);
-    else
-        deliver_trace(resolver, record, thread, &resolver->frames, cut);
+    if (record->type == RECORD_BLOCKED) {
+        place_set(vector_at(&thread->places.all, record->sample.place), &resolver->frames, cut);
+        places_begin_wait(&thread->places, record);
+        return;
+    }
+
+    /* It runs, even if the ring had no room for the end of its wait. */
+    if (record->time > thread->places.passed_until + MILLISECOND)
+        thread->places.event = NULL;
+    deliver_trace(resolver, record, thread, &resolver->frames, cut);
+}
+
+/* Takes the time, the place and the weight from the record. */
+static void deliver_wait(struct resolver *resolver, struct thread *thread, struct record record)
+{
+    const struct place *place = vector_at(&thread->places.all, record.sample.place);
+    const frame_vector unknown = {&(struct frame){.binary = resolver->unknown}, 1, 1};
+    const uint64_t longest = LONGEST_WAIT;
+    int64_t end = record.time;
+
+    for (uint64_t left = record.sample.weight; left > 0;) {
+        record.sample.weight = MIN(left, longest);
+        left -= record.sample.weight;
+        record.time = end - (int64_t)left;
+        if (place->frames.count > 0)
+            deliver_trace(resolver, &record, thread, &place->frames, place->cut);
+        else
+            deliver_trace(resolver, &record, thread, &unknown, PROBLEM_WAIT_NOT_CAPTURED);
+    }
 }
 
 static void handle_wait(struct resolver *resolver, const struct record *record)
 {
     struct thread *thread = find_thread(resolver, record);
-    const struct place *place = vector_at(&thread->places, record->sample.place);
+    struct record rest = *record;
 
-    if (place->frames.count > 0)
-        deliver_trace(resolver, record, thread, &place->frames, place->cut);
-    else
-        deliver_trace(resolver, record, thread,
-                      &(frame_vector){&(struct frame){.binary = resolver->unknown}, 1, 1},
-                      PROBLEM_WAIT_NOT_CAPTURED);
+    rest.sample.weight = places_end_wait(&thread->places, record);
+    deliver_wait(resolver, thread, rest);
+}
+
+size_t resolver_advance_waits(struct resolver *resolver, int64_t now)
+{
+    size_t count = 0;
+
+    HASH_MAP_FOREACH(entry, &resolver->table.threads) {
+        struct thread *thread = entry->pointer;
+        struct places *places = &thread->places;
+
+        if (!places->event || thread->exit_time)
+            continue;
+        count++;
+        deliver_wait(resolver, thread,
+                     (struct record){.time = now,
+                                     .sample = {places->event, places->cpu, 1, places_advance(places, now),
+                                                .place = places->current}});
+    }
+    return count;
 }
 
 static const frame_vector *find_heap_frames(void *context, struct process *process,
@@ -207,6 +248,9 @@ static void handle_record(void *context, const struct record *record)
         break;
     case RECORD_WAITED:
         handle_wait(resolver, record);
+        break;
+    case RECORD_WAITING:
+        places_begin_wait(&find_thread(resolver, record)->places, record);
         break;
     case RECORD_SECTIONS:
         runtime_set_describe(resolver->runtimes, record->pid, record->sections);

@@ -27,6 +27,10 @@ void resolver_tick(struct resolver *resolver, int64_t now);
 void resolver_sweep(struct resolver *resolver, int64_t now);
 void resolver_take_census(struct resolver *resolver, int64_t now);
 
+/* Passes on the waits that are going on, up to a time to which records have come and none is held. Returns
+ * how many there are. */
+size_t resolver_advance_waits(struct resolver *resolver, int64_t now);
+
 /* For a live source to poll. */
 struct runtime_set *resolver_runtimes(const struct resolver *resolver);
 

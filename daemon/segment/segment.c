@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/trace.h"
+#include "model/wait.h"
 
 /* Times are added to offsets, so each is kept within half the range: the years 1824 to 2116. */
 #define LARGEST_TIME (INT64_MAX / 2)
@@ -104,6 +105,17 @@ bool segment_covers_event(const struct segment_info *info, const char *event)
         if (text_after(name, event) == end)
             return true;
     return !*names;
+}
+
+/* Thinning scales count and weight alike, but rounds them. Only in format 1, which has no coverage, can a
+ * wait begin before first_time. */
+int64_t segment_wait_duration(const struct segment_info *info, const uint64_t *sample)
+{
+    uint64_t time = sample[SAMPLE_TIME], duration = sample[SAMPLE_WEIGHT] / MAX(sample[SAMPLE_COUNT], 1);
+    uint64_t earliest = info->has_coverage || info->thinning > 0 ? (uint64_t)info->first_time : 0;
+
+    duration = MIN(duration, (uint64_t)(info->has_coverage ? LONGEST_WAIT : 3650 * DAY));
+    return (int64_t)MAX(MIN(duration, time - MIN(earliest, time) + 1), 1);
 }
 
 static bool is_time(int64_t time)

@@ -122,6 +122,9 @@ void segment_count_loss(struct segment *segment, const char *cause, const char *
 /* Whether the event was being sampled in the time that the segment covers. */
 bool segment_covers_event(const struct segment_info *info, const char *event);
 
+/* How long the wait of a row of off-CPU time lasted, up to the row's time. At least 1. */
+int64_t segment_wait_duration(const struct segment_info *info, const uint64_t *sample);
+
 /* Checks that ids, references and enums make sense, as far as the ordinary tables go. */
 bool segment_is_consistent(const struct segment *segment);
 

@@ -7,6 +7,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "model/event.h"
+#include "model/wait.h"
 #include "segment/sample_reader.h"
 
 /* The shortest slot is used that leaves this many samples to a cell, which bounds both the space that
@@ -85,19 +86,23 @@ static bool add_sample(struct summing *summing, const uint64_t *sample)
     const struct segment_info *info = &summing->segment->info;
     struct event_summary *event = vector_at(&summing->summary.events, sample[SAMPLE_EVENT] - 1);
     int64_t time = (int64_t)sample[SAMPLE_TIME] + info->wall_offset;
+    int64_t duration = event->row.kind == EVENT_OFF_CPU ? segment_wait_duration(info, sample) : 0;
+    struct wait rest = wait_ending_at(time, duration, sample[SAMPLE_WEIGHT]), part;
 
-    if (time < 0 || event->row.kind == EVENT_HEAP)
+    if (rest.since < 0 || duration > LONGEST_WAIT ||
+        (duration > 0 && rest.since < info->first_time + info->wall_offset) || event->row.kind == EVENT_HEAP)
         return false;
     event->samples += sample[SAMPLE_COUNT];
     event->weight += sample[SAMPLE_WEIGHT];
     event->first_time = MIN(event->first_time, time);
     event->last_time = MAX(event->last_time, time);
-    add_weight(summing, (uint64_t)(time / slots[summing->level]),
-               sample[SAMPLE_EVENT] << 32 | name_of_thread(summing, sample[SAMPLE_THREAD]),
-               sample[SAMPLE_WEIGHT]);
-    while (summing->cells.count > info->sample_rows / SAMPLES_PER_CELL &&
-           summing->level + 1 < ARRAY_SIZE(slots))
-        lengthen_slots(summing);
+    while (wait_take_slot(&rest, 0, slots[summing->level], &part)) {
+        add_weight(summing, (uint64_t)(part.since / slots[summing->level]),
+                   sample[SAMPLE_EVENT] << 32 | name_of_thread(summing, sample[SAMPLE_THREAD]), part.weight);
+        while (summing->cells.count > info->sample_rows / SAMPLES_PER_CELL &&
+               summing->level + 1 < ARRAY_SIZE(slots))
+            lengthen_slots(summing);
+    }
     return true;
 }
 
@@ -228,6 +233,6 @@ void summary_visit(const struct summary *summary, int64_t event_id, activity_vis
                  weight = reader_varint(&reader);
         if (event == (uint64_t)event_id && name - 1 < summary->names.count && slot_number <= last_slot)
             visit(context, &(struct activity){(int64_t)slot_number * summary->slot,
-                                              summary->names.items[name - 1], (double)weight});
+                                              summary->names.items[name - 1], (double)weight, 0});
     }
 }

@@ -20,7 +20,8 @@ json_t *json_survey(const struct survey *survey)
     static const char *const kinds[] = {[EVENT_COUNTER] = "counter",
                                         [EVENT_TRACEPOINT] = "tracepoint",
                                         [EVENT_OFF_CPU] = "off-cpu",
-                                        [EVENT_HEAP] = "heap"};
+                                        [EVENT_HEAP] = "heap",
+                                        [EVENT_WALL] = "wall"};
     const struct stored_event *event = survey->events[0];
     const struct coverage *coverage = &survey->coverage;
 

@@ -57,7 +57,7 @@ static void start_job(struct job *job)
     struct query *query = &job->query;
 
     if (!query->route->takes_store_as_is)
-        query->service->flush(query->service->context);
+        query->service->flush(query->service->context, selection_names_waits(&query->selection));
     if (query->route->prepare)
         query->snapshot = query->route->prepare(query->service);
     job->started = thread_start(&job->thread, "query", run_job, job) == 0;

@@ -17,8 +17,9 @@ struct service {
     struct catalog *catalog;
     void *context;
 
-    /* On the loop thread, before a query: sends every sample taken so far towards the store. */
-    void (*flush)(void *context);
+    /* On the loop thread, before a query: sends every sample taken so far towards the store. Unless all
+     * waits are needed, a great many that are going on may be left up to a few seconds behind. */
+    void (*flush)(void *context, bool needs_waits);
 
     /* On the query's thread: waits until they are there, and those from before a wall time have their names.
      * Returns false if it gave up waiting for names. */

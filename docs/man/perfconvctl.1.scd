@@ -338,7 +338,9 @@ minutes of a daemon's data.
 *--event* _NAME_
 	One event. Unlike events are never summed: without this, whatever holds one
 	event takes *cpu-clock*, else *task-clock*, else *cycles*, else the one with
-	most samples.
+	most samples. *wall* is CPU time and *off-cpu* together, where both were
+	recorded. A wait counts for its part within the selected time, even if it
+	has not ended.
 
 *--fleet*
 	The samples of all hosts, from the daemon's ClickHouse store.

@@ -24,10 +24,17 @@ def idle(spawn, compile_program):
     return "--pid", spawn(compile_program("spinner.c"), 1, "wait").pid, "--backend", "perf", *KEEP_EVERYTHING
 
 
+def uncorrected(question, answer):
+    """Release 0.1.0 drew a whole wait where it ended. Its totals hold; test_waits.py checks today's buckets."""
+    if not (question.startswith("/v1/timeline") and "event=off-cpu" in question):
+        return answer
+    return answer | {"series": [{key: each[key] for key in each.keys() - {"values"}} for each in answer["series"]]}
+
+
 def assert_answers(source, recorded):
     assert recorded
     assert [f"{question}: {difference}" for question, answer in recorded.items()
-            for difference in differences(answer, ask(source, question))] == []
+            for difference in differences(uncorrected(question, answer), ask(source, question))] == []
 
 
 def commands(recorded):

@@ -27,16 +27,18 @@ enum {
 
 enum {
     CPU_CLOCK,
-    OFF_CPU,
+    UNEVEN,
     RARE,
     HEAP,
+    OFF_CPU,
     EVENTS
 };
 
 static const struct event_type events[EVENTS] = {{"cpu-clock", EVENT_COUNTER, UNIT_NANOSECONDS},
-                                                 {"off-cpu", EVENT_OFF_CPU, UNIT_NANOSECONDS},
+                                                 {"uneven", EVENT_COUNTER, UNIT_NANOSECONDS},
                                                  {"rare", EVENT_TRACEPOINT, UNIT_COUNT},
-                                                 {"heap", EVENT_HEAP, UNIT_BYTES}};
+                                                 {"heap", EVENT_HEAP, UNIT_BYTES},
+                                                 {"off-cpu", EVENT_OFF_CPU, UNIT_NANOSECONDS}};
 
 struct model_sample {
     int64_t time; /* wall */
@@ -293,6 +295,48 @@ static void what_is_stored_is_what_is_read_across_any_boundaries(void **state)
     }
     stop_recorder(fixture);
     expect_samples(fixture, 0, fixture->samples.count - 1);
+}
+
+static void expect_waits(struct fixture *fixture, struct catalog *catalog, int64_t since, int64_t until)
+{
+    CLEANUP(cursor_closep) struct cursor *cursor = NULL;
+    struct selection selection = {.since = since, .until = until};
+    const struct sample *sample;
+    int64_t left = 0;
+
+    VECTOR_FOREACH(model, &fixture->samples)
+        left += MAX(MIN(model->time + 1, until) - MAX(model->time + 1 - (int64_t)model->weight, since), 0);
+    assert_int_equal(cursor_open(catalog, &selection, (struct needs){0}, NULL, &cursor, &fixture->error), 0);
+    assert_int_equal(cursor_survey(cursor)->events[0]->weight, left);
+    while (cursor_next(cursor, &sample, &fixture->error) > 0) {
+        assert_true(sample->time < until && sample->time + 1 - sample->duration >= since);
+        left -= (int64_t)sample->weight;
+    }
+    assert_int_equal(left, 0);
+}
+
+static void a_window_has_its_part_of_each_wait_across_any_boundaries(void **state)
+{
+    CLEANUP(catalog_closep) struct catalog *catalog = NULL;
+    struct fixture *fixture = *state;
+
+    start_recorder(fixture);
+    for (int i = 1; i <= 2000; i++) {
+        struct model_sample sample = random_sample(fixture, OFF_CPU);
+
+        sample.weight = 1 + pick(fixture, UINT64_C(1) << pick(fixture, 32));
+        record(fixture, sample);
+        if (i % 100 == 0)
+            interrupt(fixture);
+    }
+    stop_recorder(fixture);
+    assert_int_equal(catalog_open(fixture->folder, &catalog, &fixture->error), 0);
+    for (int i = 0; i < 40; i++) {
+        int64_t time = fixture->samples.items[pick(fixture, fixture->samples.count)].time;
+
+        expect_waits(fixture, catalog, time - (int64_t)pick(fixture, SECOND),
+                     time + 1 + (int64_t)pick(fixture, SECOND));
+    }
 }
 
 static void *hold_in_pool(void *buffer)
@@ -570,6 +614,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(blocks_give_back_their_rows_or_report_damage),
         TEST(what_is_stored_is_what_is_read_across_any_boundaries),
+        TEST(a_window_has_its_part_of_each_wait_across_any_boundaries),
         TEST(queries_share_their_memory_and_small_ones_are_spared),
         TEST(thinning_keeps_totals_exact_and_drops_what_is_unused),
         TEST(thinning_is_fair_to_short_processes),

@@ -262,9 +262,8 @@ static int pprof_write(const struct export_request *request, struct error *error
     struct pprof_window window = {
         .cursor = request->cursor,
         .event = survey->events[0],
-        .start = survey->has_times && survey->has_wall_clock ? survey->first_time : 0,
-        .duration =
-            survey->has_times ? survey_time_between(survey, survey->first_time, survey->last_time) : 0,
+        .start = survey->has_times && survey->has_wall_clock ? survey->began : 0,
+        .duration = survey->has_times ? survey_time_between(survey, survey->began, survey->last_time) : 0,
     };
 
     return pprof_write_window(&window, request->output, error);

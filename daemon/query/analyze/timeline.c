@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/hash_map.h"
+#include "model/wait.h"
 #include "segment/summary.h"
 
 /* Most names have samples in few buckets, and there can be very many, so only cells in use are kept. */
@@ -19,6 +21,7 @@ struct name_state {
 struct gathering {
     struct timeline *timeline;
     VECTOR(struct cell) cells;
+    struct hash_map wait_cells;      /* as last_cell, by name and bucket, since waits go back in time */
     VECTOR(struct name_state) names; /* by id */
 };
 
@@ -46,23 +49,50 @@ static void choose_buckets(const struct survey *survey, size_t most_buckets, str
     }
 }
 
+static uint32_t bucket_at(const struct timeline *timeline, int64_t time)
+{
+    return (uint32_t)MIN(MAX(time - timeline->start, 0) / timeline->width, (int64_t)timeline->buckets - 1);
+}
+
+static void spread_wait(struct gathering *gathering, uint32_t name, const struct activity *activity)
+{
+    const struct timeline *timeline = gathering->timeline;
+    struct wait rest = wait_ending_at(activity->time, activity->duration, 0), part;
+
+    while (wait_take_slot(&rest, timeline->start, timeline->width, &part)) {
+        uint32_t bucket = bucket_at(timeline, part.since);
+        struct hash_entry *cell = hash_map_put(&gathering->wait_cells, (uint64_t)name << 32 | bucket);
+
+        if (cell->number == 0) {
+            vector_push(&gathering->cells, (struct cell){name, bucket, 0});
+            cell->number = gathering->cells.count;
+        }
+        gathering->cells.items[cell->number - 1].weight +=
+            activity->weight * (double)(part.until - part.since) / (double)activity->duration;
+        gathering->names.items[name].last_cell = cell->number;
+    }
+}
+
 static void gather(void *context, const struct activity *activity)
 {
     struct gathering *gathering = context;
     struct timeline *timeline = gathering->timeline;
     uint32_t id = string_table_intern(&timeline->names, activity->process_name, NULL);
     struct name_state *name = vector_at(&gathering->names, id);
-    int64_t index = MAX(activity->time - timeline->start, 0) / timeline->width;
-    uint32_t bucket = (uint32_t)MIN(index, (int64_t)timeline->buckets - 1);
+    uint32_t bucket = bucket_at(timeline, activity->time);
 
+    name->name = id;
+    name->sum += activity->weight;
+    name->peak = fmax(name->peak, name->sum);
+    if (activity->duration > 0) {
+        spread_wait(gathering, id, activity);
+        return;
+    }
     if (name->last_cell == 0 || gathering->cells.items[name->last_cell - 1].bucket != bucket) {
         vector_push(&gathering->cells, (struct cell){id, bucket, 0});
         name->last_cell = gathering->cells.count;
     }
     gathering->cells.items[name->last_cell - 1].weight += activity->weight;
-    name->name = id;
-    name->sum += activity->weight;
-    name->peak = fmax(name->peak, name->sum);
 }
 
 /* Allocations and frees make sense only in order, and with the blocks that were live at the start. */
@@ -74,7 +104,7 @@ static int gather_heap(struct gathering *gathering, struct cursor *cursor, struc
     while ((r = cursor_next(cursor, &sample, error)) > 0)
         gather(gathering,
                &(struct activity){sample->time, sample->thread->process->name,
-                                  (sample->action == SAMPLE_FREED ? -1 : 1) * (double)sample->weight});
+                                  (sample->action == SAMPLE_FREED ? -1 : 1) * (double)sample->weight, 0});
     return r;
 }
 
@@ -134,6 +164,7 @@ int timeline_compute(struct cursor *cursor, size_t most_buckets, size_t most_nam
     VECTOR_FOREACH(series, &ret->series)
         measure_series(series, ret->buckets, is_heap);
     vector_free(&gathering.cells);
+    hash_map_free(&gathering.wait_cells);
     vector_free(&gathering.names);
     return r;
 }

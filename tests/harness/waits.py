@@ -1,0 +1,52 @@
+"""Running tests/programs/hangs.c, and asking about windows of its time."""
+
+import datetime
+import json
+import time
+from pathlib import Path
+
+from .commands import wait_until
+
+
+def begin(program):
+    """Lets a program that was started with `wait` make its threads."""
+    program.stdin.write(b"\n")
+    program.stdin.flush()
+    assert program.stdout.readline() == b"started\n"
+
+
+def threads_of(program):
+    return list(Path(f"/proc/{program.pid}/task").iterdir())
+
+
+def wait_until_asleep(program):
+    wait_until(lambda: all(") S " in (thread / "stat").read_text() for thread in threads_of(program)),
+               "every thread to sleep")
+
+
+def let_pass(seconds):
+    """Gives the time at which a stretch of this length began, once that is over."""
+    start = time.time()
+    wait_until(lambda: time.time() > start + seconds + 0.01, "the time to pass")
+    return start
+
+
+def moment(seconds):
+    return datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def seconds_of(text):
+    return datetime.datetime.fromisoformat(text).timestamp()
+
+
+def window(since, seconds):
+    return "--since", moment(since), "--until", moment(since + seconds)
+
+
+def top(source, *options):
+    return json.loads(source.ctl("top", "--json", *options).stdout)
+
+
+def seconds_by_thread(source, *selection):
+    stacks = source.folded(*selection)
+    return {name: stacks.of(name).total() / 1e6 for name in {stack[0] for stack in stacks}}

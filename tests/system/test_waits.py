@@ -1,0 +1,120 @@
+"""A wait covers its span, counts while it goes on, and with CPU time makes up wall time."""
+
+import json
+import os
+
+import pytest
+
+from harness import Daemon, Store, public_folder, require_root, start_program, wait_until
+from harness.answers import get
+from harness.releases import RELEASES
+from harness.waits import (begin, let_pass, moment, seconds_by_thread, seconds_of, threads_of, top, wait_until_asleep,
+                           window)
+
+OFF_CPU, WALL = ("--event", "off-cpu"), ("--event", "wall")
+RHYTHMS = ["hangs", "short_naps", "long_naps", "work_and_nap", "sleep_for_days"]
+
+
+@pytest.fixture(scope="module")
+def hangs(compile_program):
+    require_root("to load BPF")
+    return compile_program("hangs.c", "-D_GNU_SOURCE")
+
+
+@pytest.fixture(scope="module")
+def rhythms(hangs):
+    """A daemon that is still sampling, and the start of two seconds that it has seen."""
+    with public_folder() as folder, start_program(hangs, "rhythms", "wait") as program:
+        # Time spent preempted is no part of wall time, and other tests keep the CPUs busy.
+        os.sched_setscheduler(program.pid, os.SCHED_FIFO, os.sched_param(1))
+        with Daemon(folder, "--off-cpu", "--frequency", 999, "--pid", program.pid) as daemon:
+            begin(program)
+            wait_until(lambda: len(seconds_by_thread(daemon, *WALL)) >= len(RHYTHMS), "every thread to begin")
+            yield daemon, let_pass(2)
+
+
+@pytest.mark.parametrize("offset, length", [(0, 2), (0.013, 0.5), (0.61, 1.07), (1.5, 0.5)])
+def test_wall_time_fills_any_window_for_each_thread(rhythms, offset, length):
+    daemon, start = rhythms
+
+    assert seconds_by_thread(daemon, *WALL, *window(start + offset, length)) == \
+        dict.fromkeys(RHYTHMS, pytest.approx(length, rel=0.02))
+
+
+def test_wall_time_is_cpu_time_and_off_cpu_time(rhythms):
+    daemon, start = rhythms
+    wall, running, waiting = (top(daemon, "--event", event, *window(start, 2))
+                              for event in ("wall", "cpu-clock", "off-cpu"))
+
+    assert (wall["event"], wall["kind"], wall["unit"]) == ("wall", "wall", "seconds")
+    assert wall["cost"] == pytest.approx(running["cost"] + waiting["cost"])
+    assert running["cost"] > 0.1
+
+
+def test_a_timeline_shows_as_many_threads_as_there_are(rhythms):
+    daemon, start = rhythms
+    span = f"since={moment(start)}&until={moment(start + 2)}"
+    reply = json.loads(get(daemon, f"/v1/timeline?event=wall&buckets=10&{span}"))
+    [series] = reply["series"]
+
+    assert series["values"][1:-1] == pytest.approx([len(RHYTHMS) * reply["bucket_seconds"]] * (reply["buckets"] - 2),
+                                                   rel=0.02)
+
+
+def test_a_hang_outlasts_the_daemon(hangs, spawn, start_daemon):
+    program = spawn(hangs, "crowd", 40, "wait")
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    begin(program)
+    wait_until_asleep(program)
+    start = let_pass(0.5)
+    daemon.stop()
+    reply = json.loads(get(start_daemon("--no-collect"), "/v1/timeline?event=wall&buckets=1"))
+    store = Store(daemon.store)
+
+    assert top(store, *OFF_CPU, *window(start, 0.5))["cost"] == pytest.approx(41 * 0.5, rel=1e-4)
+    assert reply["series"][0]["cost"] == pytest.approx(top(store, *WALL)["cost"])
+    store.ctl("check")
+
+
+def test_a_hang_among_rationed_waits_is_found(hangs, spawn, start_daemon):
+    program = spawn(hangs, "storm", "wait")
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    begin(program)
+    wait_until(lambda: any((thread / "comm").read_text() == "calm\n" for thread in threads_of(program)), "the calm")
+    wait_until_asleep(program)
+    stacks = daemon.folded(*OFF_CPU, *window(let_pass(0.2), 0.2))
+
+    assert stacks.through("play", "storm").total() == pytest.approx(200_000, rel=1e-3)
+
+
+def test_what_was_stored_of_a_wait_does_not_count_again_when_it_ends(spawn, start_daemon):
+    require_root("to load BPF")
+    program = spawn("cat", bufsize=0)
+
+    def wake():
+        program.stdin.write(b"\n")
+        program.stdout.readline()
+        wait_until_asleep(program)
+
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    wake()
+    start = let_pass(0.3)
+    assert top(daemon, *OFF_CPU, *window(start, 0.3))["cost"] == pytest.approx(0.3, rel=1e-3)
+    wake()
+    assert top(daemon, *OFF_CPU, *window(start, 0.3))["cost"] == pytest.approx(0.3, rel=1e-3)
+
+
+def test_wall_time_is_refused_where_waits_were_not_recorded(record, compile_program):
+    result = record(compile_program("spinner.c"), 100).ctl("top", *WALL, check=False)
+
+    assert result.returncode == 1 and "--off-cpu" in result.stderr
+
+
+def test_a_wait_of_the_first_release_covers_its_span(folder, start_daemon):
+    """In its run 3, two threads wait for the same tenth of a second."""
+    store = RELEASES[0].copy_store("runs", folder / "store")
+    reply = json.loads(get(start_daemon("--no-collect"), "/v1/timeline?buckets=8&run=3&event=off-cpu"))
+    start = seconds_of(reply["start"])
+
+    assert reply["series"][0]["values"][1:-1] == pytest.approx([2 * reply["bucket_seconds"]] * 4)
+    assert top(store, "--run", 3, *OFF_CPU, *window(start + 0.03, 0.05))["cost"] == pytest.approx(0.1, rel=1e-4)
