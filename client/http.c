@@ -45,6 +45,8 @@ static int send_request(int fd, const struct request *request, struct error *err
     buffer_printf(&head, "%s %s?", request->body.size > 0 ? "POST" : "GET", request->path);
     query_string_format(&head, &request->params);
     buffer_add_text(&head, " HTTP/1.1\r\nHost: perfconvd\r\nConnection: close\r\nTE: trailers\r\n");
+    if (request->times_in_utc)
+        buffer_add_text(&head, TIMES_FIELD ": utc\r\n");
     if (request->body.size > 0)
         buffer_printf(&head, "Content-Length: %zu\r\n", request->body.size);
     buffer_add_text(&head, "\r\n");

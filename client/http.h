@@ -8,6 +8,7 @@ struct request {
     const char *path;
     param_list params;
     struct buffer body; /* POST if there is one */
+    bool times_in_utc;
 };
 
 struct response {

@@ -23,6 +23,7 @@ EMBED_TEXT(flame_js, "client/web/flame.js");
 EMBED_TEXT(heatmap_js, "client/web/heatmap.js");
 EMBED_TEXT(painter_js, "client/web/painter.js");
 EMBED_TEXT(profile_js, "client/web/profile.js");
+EMBED_TEXT(selections_js, "client/web/selections.js");
 EMBED_TEXT(state_js, "client/web/state.js");
 EMBED_TEXT(table_js, "client/web/table.js");
 EMBED_TEXT(theme_js, "client/web/theme.js");
@@ -49,6 +50,7 @@ static const struct ui_file files[] = {
     {"/heatmap.js", JS, heatmap_js},
     {"/painter.js", JS, painter_js},
     {"/profile.js", JS, profile_js},
+    {"/selections.js", JS, selections_js},
     {"/state.js", JS, state_js},
     {"/table.js", JS, table_js},
     {"/theme.js", JS, theme_js},

@@ -10,6 +10,9 @@
 #include "client/ui_files.h"
 #include "protocol/protocol.h"
 
+/* Before a route's path: the page's form of its reply, with times in UTC and the notes after the body. */
+#define PAGE_PREFIX "/page"
+
 static const struct http_field guard_fields[] = {
     {"Content-Security-Policy",
      "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
@@ -29,6 +32,7 @@ struct relayed_query {
     struct incoming_request incoming;
     struct request request;
     struct response response;
+    bool is_for_page;
     pthread_t thread;
     atomic_bool finished;
 };
@@ -41,6 +45,18 @@ static void query_destroy(struct relayed_query *query)
 }
 
 DEFINE_CLEANUP(struct relayed_query *, query_destroy)
+
+static int pass_on_body(struct relayed_query *query, struct error *error)
+{
+    const void *data;
+    size_t size;
+    int r = 0;
+
+    reply_stream(query->incoming.reply);
+    while (r == 0 && (r = response_read(&query->response, &data, &size, error)) > 0)
+        r = reply_deliver(query->incoming.reply, data, size);
+    return r;
+}
 
 /* The daemon reads no source files, so their text is added here. */
 static int pass_on_source(struct relayed_query *query, struct error *error)
@@ -59,6 +75,19 @@ static int pass_on_source(struct relayed_query *query, struct error *error)
                 : error_set(error, -EBADMSG, "the daemon's reply is not JSON");
 }
 
+/* A browser hides trailers from a page, and joins headers of one name. So the notes follow the body as a JSON
+ * array, and its size in 10 digits follows that. */
+static int append_notes(struct reply *reply, const string_vector *notes)
+{
+    json_auto_t *array = json_array();
+
+    VECTOR_FOREACH(note, notes)
+        json_array_append_new(array, json_string(*note));
+
+    AUTO_FREE char *json = json_dumps(array, 0), *tail = xasprintf("%s%010zu", json, strlen(json));
+    return reply_deliver(reply, tail, strlen(tail));
+}
+
 /* A reply that the daemon broke off reaches the browser broken. */
 static void *pass_on(void *argument)
 {
@@ -66,8 +95,6 @@ static void *pass_on(void *argument)
     struct response *response = &query->response;
     struct reply *reply = query->incoming.reply;
     struct error error = {"perfconvctl ui is stopping"};
-    const void *data;
-    size_t size;
 
     reply->content_type = response->content_type;
     reply->notes = &response->notes;
@@ -80,12 +107,11 @@ static void *pass_on(void *argument)
                    : r == -EINVAL          ? 400
                                            : 502,
                    error.message);
-    } else if (text_equal(query->request.path, "/v1/source")) {
-        reply_end(reply, pass_on_source(query, &error), &error);
     } else {
-        reply_stream(reply);
-        while (r == 0 && (r = response_read(response, &data, &size, &error)) > 0)
-            r = reply_deliver(reply, data, size);
+        r = text_equal(query->request.path, "/v1/source") ? pass_on_source(query, &error)
+                                                          : pass_on_body(query, &error);
+        if (r == 0 && query->is_for_page)
+            r = append_notes(reply, &response->notes);
         reply_end(reply, r, &error);
     }
     query->finished = true;
@@ -96,12 +122,16 @@ static void *pass_on(void *argument)
 static int start_query(struct ui_relay *relay, const struct incoming_request *request, struct error *error)
 {
     CLEANUP(query_destroyp) struct relayed_query *query = NEW(struct relayed_query);
+    const char *route =
+        text_after(request->path, PAGE_PREFIX "/") ? request->path + strlen(PAGE_PREFIX) : NULL;
 
-    *query = (struct relayed_query){.http = relay->http,
-                                    .folders = &relay->folders,
-                                    .incoming = *request,
-                                    .request.path = request->path,
-                                    .response = RESPONSE_EMPTY};
+    *query =
+        (struct relayed_query){.http = relay->http,
+                               .folders = &relay->folders,
+                               .incoming = *request,
+                               .request = {.path = route ?: request->path, .times_in_utc = route != NULL},
+                               .response = RESPONSE_EMPTY,
+                               .is_for_page = route != NULL};
     if (query_string_parse(request->query, &query->request.params, error) < 0)
         return 400;
     query->response.fd = source_connect(relay->source, error);

@@ -1,7 +1,13 @@
 // The boxes of a flame graph, made only once they are wide enough to be drawn. That is what keeps a large
 // profile quick, and spares the inverted view from building a tree of every suffix of every stack.
 
-/** @typedef {import("./profile.js").Profile} Profile */
+/**
+ * @typedef {object} Shape which graph to make of a profile
+ * @property {import("./profile.js").Profile} profile
+ * @property {import("./profile.js").Found | null} found
+ * @property {boolean} inverted
+ * @property {boolean} merged whether it starts at the matches, with those of one function as one box
+ */
 
 export class Box {
     /** @type {Box[] | null} */
@@ -11,35 +17,39 @@ export class Box {
     baseSelf = 0;
     baseTotal = 0;
 
+    /** The part of its width that leads to matches of the search. */
+    matched = 0;
+
     /** From the graph's left edge, in cost. */
     start = 0;
 
-    /** In the inverted view, the stacks that it merges: pairs of the node here and the stack's leaf. */
-    /** @type {number[] | null} */
-    stacks = null;
+    /** What it merges, until it has children: pairs of the node here and the node that has the cost. */
+    /** @type {number[]} */
+    #members = [];
+    #most = -1;
 
     /**
-     * @param {Profile} profile
+     * @param {Shape} shape
      * @param {Box | null} parent
-     * @param {number} node its own, or in the inverted view that of its costliest stack
+     * @param {number} node becomes that of its costliest member
      */
-    constructor(profile, parent, node) {
-        this.profile = profile;
+    constructor(shape, parent, node) {
+        this.shape = shape;
+        this.profile = shape.profile;
         this.parent = parent;
         this.node = node;
-        this.frame = profile.frame[node];
+        this.frame = this.profile.frame[node];
         /** @type {number} */
         this.depth = parent ? parent.depth + 1 : 0;
     }
 
-    /**
-     * @param {Profile} profile
-     * @param {boolean} inverted
-     */
-    static root(profile, inverted) {
-        const root = new Box(profile, null, 0).#takeCosts();
-        if (inverted) root.stacks = [];
-        return root;
+    /** @param {Shape} shape */
+    static root(shape) {
+        const root = new Box(shape, null, 0), { profile, found, merged } = shape;
+        const [total, baseTotal] = found && merged ? [found.total, found.baseTotal]
+            : [profile.total[0], profile.baseTotal[0]];
+        root.#members.push(0, 0);
+        return Object.assign(root, { total, baseTotal, matched: found?.below[0] ?? 0 });
     }
 
     /** In a comparison both sides count, so that what has gone still shows. */
@@ -48,13 +58,13 @@ export class Box {
     }
 
     get name() {
-        return this.profile.frames[this.frame].name;
+        return !this.parent && this.shape.merged ? "matches" : this.profile.frames[this.frame].name;
     }
 
     /** Widest first. */
     get children() {
         if (!this.#children) {
-            this.#children = this.stacks ? this.#callers(this.stacks) : this.#callees();
+            this.#children = this.#makeChildren();
             this.#children.sort((a, b) => b.width - a.width || a.frame - b.frame);
             let start = this.start;
             for (const child of this.#children) {
@@ -65,46 +75,49 @@ export class Box {
         return this.#children;
     }
 
-    #takeCosts() {
-        const { profile, node } = this;
-        this.self = profile.self[node];
-        this.total = profile.total[node];
-        this.baseSelf = profile.baseSelf[node];
-        this.baseTotal = profile.baseTotal[node];
-        return this;
+    /**
+     * @param {number} node
+     * @param {number} owner in the inverted view, the stack's leaf or its match; else the node again
+     */
+    #add(node, owner) {
+        const { profile, found, inverted, merged } = this.shape, ofLeaf = inverted && !merged;
+        const cost = (ofLeaf ? profile.self : profile.total)[owner];
+        const baseCost = (ofLeaf ? profile.baseSelf : profile.baseTotal)[owner];
+
+        this.#members.push(node, owner);
+        this.total += cost;
+        this.baseTotal += baseCost;
+        this.self += profile.self[node];
+        this.baseSelf += profile.baseSelf[node];
+        if (found) this.matched += ofLeaf ? found.inside[owner] * (cost + baseCost) : found.below[owner];
+        if (cost > this.#most) [this.#most, this.node] = [cost, node];
     }
 
-    #callees() {
-        const { end } = this.profile, boxes = [];
-        for (let node = this.node + 1; node < end[this.node]; node = end[node])
-            boxes.push(new Box(this.profile, this, node).#takeCosts());
-        return boxes;
-    }
-
-    /** @param {number[]} stacks */
-    #callers(stacks) {
-        const { parent, frame, self, baseSelf } = this.profile;
-        /** @type {Map<number, {box: Box, stacks: number[], most: number}>} */
-        const groups = new Map();
-        /** @type {(node: number, leaf: number) => void} */
-        const add = (node, leaf) => {
-            let group = groups.get(frame[node]);
-            if (!group) {
-                group = { box: new Box(this.profile, this, node), stacks: [], most: 0 };
-                group.box.stacks = group.stacks;
-                groups.set(frame[node], group);
-            }
-            group.stacks.push(node, leaf);
-            group.box.total += self[leaf];
-            group.box.baseTotal += baseSelf[leaf];
-            if (self[leaf] > group.most) [group.most, group.box.node] = [self[leaf], node];
+    #makeChildren() {
+        const { profile: { parent, end, frame, self, baseSelf }, found, inverted, merged } = this.shape;
+        const members = this.#members;
+        /** @type {Map<number, Box>} */
+        const boxes = new Map();
+        /** @type {(node: number, owner: number) => void} */
+        const add = (node, owner) => {
+            let box = boxes.get(frame[node]);
+            if (!box) boxes.set(frame[node], box = new Box(this.shape, this, node));
+            box.#add(node, owner);
         };
 
-        if (!this.parent)
+        if (!this.parent && found && merged) {
+            for (const node of found.nodes) add(node, node);
+        } else if (!this.parent && inverted) {
             for (let leaf = 1; leaf < self.length; leaf++) if (self[leaf] + baseSelf[leaf] > 0) add(leaf, leaf);
-        for (let i = 0; i < stacks.length; i += 2) if (parent[stacks[i]] > 0) add(parent[stacks[i]], stacks[i + 1]);
-        stacks.length = 0;
-        return Array.from(groups.values(), group => group.box);
+        } else if (inverted) {
+            for (let i = 0; i < members.length; i += 2)
+                if (parent[members[i]] > 0) add(parent[members[i]], members[i + 1]);
+        } else {
+            for (let i = 0; i < members.length; i += 2)
+                for (let node = members[i] + 1; node < end[members[i]]; node = end[node]) add(node, node);
+        }
+        members.length = 0;
+        return [...boxes.values()];
     }
 
     /** Names the box by its callers, so that an address still finds it in another range of time. */

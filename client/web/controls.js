@@ -1,6 +1,7 @@
 // The controls around the timeline: the event, the time shown, the legend, zooming and comparing.
-import { ask, button, byId, fillSelect, swatch } from "./dom.js";
-import { baseOf, change, exactTime, NO_WINDOW, rangeChanges, rangeOf, readState } from "./state.js";
+import { ask, button, byId, fillSelect, swatch, Switch } from "./dom.js";
+import { baseOf, change, currentRun, exactTime, NO_WINDOW, rangeChanges, rangeOf, readState,
+    withoutBase } from "./state.js";
 import { formatDuration, formatSpan, localTime } from "./units.js";
 
 /**
@@ -18,8 +19,15 @@ const EVENT_LABELS = { "cpu-clock": "CPU", "task-clock": "CPU (task-clock)", "of
 /** @type {(run: Run) => string} */
 const runLabel = ({ run, title }) => `Run ${run}: ${title.slice(0, 80)}`;
 
-/** @param {URLSearchParams} state */
-const withoutBase = state => Object.fromEntries(baseOf(state).map(([name]) => [name, null]));
+/**
+ * @param {Run[]} runs
+ * @param {number | undefined} run
+ * @returns {string | null} the run before it, or else the first other
+ */
+function likeliestBase(runs, run) {
+    const others = runs.filter(other => other.run !== run);
+    return (others.filter(other => other.run < (run ?? 0)).at(-1) ?? others[0])?.run.toString() ?? null;
+}
 
 export class Controls {
     /** @type {Chart | null} */
@@ -29,8 +37,12 @@ export class Controls {
     #event = byId("event", HTMLSelectElement);
     #window = byId("window", HTMLSelectElement);
     #baseRun = byId("base-run", HTMLSelectElement);
+    #per = byId("per", HTMLSelectElement);
+    #moment = new Switch("Moment", [["peak", "At the peak"], ["end", "At the end"]], at => change({ at }));
 
     constructor() {
+        byId("moment").append(this.#moment.element);
+        this.#per.addEventListener("change", () => change({ per: this.#per.value }));
         this.#event.addEventListener("change", () => change({ event: this.#event.value, zoom: null }));
         this.#window.addEventListener("change", () => this.#chooseWindow(this.#window.value));
         this.#baseRun.addEventListener("change", () =>
@@ -74,8 +86,22 @@ export class Controls {
         byId("compare").hidden = !chart && !comparing && runs.length < 2;
         byId("compare").setAttribute("aria-pressed", String(comparing));
         this.#baseRun.hidden = !state.has("base.run");
-        fillSelect(this.#baseRun, runs.map(run => [String(run.run), `with ${runLabel(run)}`]),
-            state.get("base.run") ?? "");
+        fillSelect(this.#baseRun, runs.map(run => [String(run.run), `with ${runLabel(run)}`])
+            .filter(([run]) => Number(run) !== currentRun(state, runs) || run === state.get("base.run")),
+        state.get("base.run") ?? "");
+        this.#per.hidden = !comparing;
+        this.showScaling(state.get("per"));
+        byId("moment").hidden = chart?.data.kind !== "heap";
+    }
+
+    /** @param {string | null | undefined} per if it is known */
+    showScaling(per) {
+        if (per) this.#per.value = per;
+    }
+
+    /** @param {boolean} atPeak */
+    showMoment(atPeak) {
+        this.#moment.show(atPeak ? "peak" : "end");
     }
 
     /** @param {Chart | null} chart */
@@ -90,16 +116,10 @@ export class Controls {
         }));
     }
 
-    /** @param {URLSearchParams} state The run that is shown, also by default. */
-    #currentRun(state) {
-        if (state.has("run")) return Number(state.get("run"));
-        return ["since", "last", "all"].some(key => state.has(key)) ? undefined : this.#runs.at(-1)?.run;
-    }
-
     /** @param {URLSearchParams} state */
     #showWindow(state) {
         const choices = [...this.#runs.map(run => [`run=${run.run}`, runLabel(run)]).reverse(), ...WINDOWS];
-        const run = this.#currentRun(state);
+        const run = currentRun(state, this.#runs);
         let value = run ? `run=${run}` : state.has("all") ? "all=true" : `last=${state.get("last") ?? 900}`;
 
         if (state.has("since") || state.has("until") || !choices.some(([choice]) => choice === value)) {
@@ -115,7 +135,10 @@ export class Controls {
         if (choice !== "custom") {
             const [name, value] = choice.split("=");
             const baseStays = name === "run" ? state.has("base.run") : !state.has("base.run");
-            change({ ...NO_WINDOW, ...baseStays ? {} : withoutBase(state), [name]: value });
+            /** @type {import("./state.js").Changes} */
+            const base = name === "run" && value === state.get("base.run")
+                ? { "base.run": likeliestBase(this.#runs, Number(value)) } : {};
+            change({ ...NO_WINDOW, ...baseStays ? base : { ...withoutBase(state), per: null }, [name]: value });
             return;
         }
         const [since, until] = ["window-since", "window-until"].map(id => byId(id, HTMLInputElement));
@@ -125,12 +148,15 @@ export class Controls {
         this.#showWindow(state);
         if (!await ask(byId("window-dialog", HTMLDialogElement))) return;
         const [from, to] = [since, until].map(input => new Date(input.value).getTime() / 1000).sort((a, b) => a - b);
-        change({ ...NO_WINDOW, since: exactTime(from), until: exactTime(Math.max(to, from + 1)) });
+        change({
+            ...NO_WINDOW, ...state.has("base.run") ? withoutBase(state) : {},
+            since: exactTime(from), until: exactTime(Math.max(to, from + 1)),
+        });
     }
 
     /** @param {Range | null} range */
     #zoomTo(range) {
-        const run = this.#currentRun(readState());
+        const run = currentRun(readState(), this.#runs);
         if (!range) return;
         const [since, until] = range.map(exactTime);
         change({ ...NO_WINDOW, run: run ? String(run) : null, since, until });
@@ -139,13 +165,12 @@ export class Controls {
     /** Starts with the likeliest base: the run before, the time just before the selection, or the first half. */
     #toggleComparison() {
         const state = readState(), range = rangeOf(state, "selection"), chart = this.#chart;
-        const run = this.#currentRun(state), others = this.#runs.filter(other => other.run !== run);
+        const run = currentRun(state, this.#runs), other = likeliestBase(this.#runs, run);
 
         if (baseOf(state).length > 0) {
-            change({ ...withoutBase(state), zoom: null });
-        } else if (run && !range && others.length > 0) {
-            const base = others.filter(other => other.run < run).at(-1) ?? others[0];
-            change({ "base.run": String(base.run), zoom: null });
+            change({ ...withoutBase(state), per: null, zoom: null });
+        } else if (run && !range && other) {
+            change({ "base.run": other, zoom: null });
         } else if (chart) {
             const [from, to] = range ?? [chart.timeAt(Math.floor(chart.data.buckets / 2)), chart.end];
             const before = from - chart.start >= Math.min(to - from, chart.end - to);

@@ -91,11 +91,11 @@ export function prepareCanvas(canvas, width, height) {
 }
 
 /**
- * Whether a key is free to be a shortcut.
+ * Whether a key is free to be a shortcut. In a list it is, since a list keeps the focus after a choice.
  * @param {KeyboardEvent} event
  */
 export function isShortcut(event) {
-    const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
+    const typing = event.target instanceof HTMLInputElement;
     return !typing && !document.querySelector("dialog[open]") && !event.ctrlKey && !event.metaKey && !event.altKey;
 }
 

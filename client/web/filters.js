@@ -35,21 +35,22 @@ export function showFilters(state) {
 
 /**
  * @param {string} name
- * @param {URLSearchParams} selection
+ * @param {Promise<URLSearchParams>} selection
  * @param {AbortSignal} signal
  */
 async function suggest(name, selection, signal) {
-    const { list, values } = FILTERS[name], others = new URLSearchParams(selection);
+    const { list, values } = FILTERS[name];
     byId("filter-values").replaceChildren();
     if (!list || !values) return;
-    others.delete(name);
-    const rows = await queryList(list, others, signal).catch(() => []); // the filter can still be typed
+    const rows = await selection
+        .then(params => queryList(list, new URLSearchParams([...params].filter(([key]) => key !== name)), signal))
+        .catch(() => []); // the filter can still be typed
     if (signal.aborted) return;
     byId("filter-values").replaceChildren(...[...new Set(rows.flatMap(values))].filter(Boolean)
         .slice(0, MOST_SUGGESTIONS).map(value => element("option", { value })));
 }
 
-/** @param {URLSearchParams} selection */
+/** @param {Promise<URLSearchParams>} selection */
 export async function addFilter(selection) {
     const name = byId("filter-name", HTMLSelectElement), value = byId("filter-value", HTMLInputElement);
     let controller = new AbortController();
@@ -63,9 +64,17 @@ export async function addFilter(selection) {
     };
     name.dispatchEvent(new Event("change"));
 
-    const confirmed = await ask(byId("filter-dialog", HTMLDialogElement)), state = readState();
+    const confirmed = await ask(byId("filter-dialog", HTMLDialogElement));
     controller.abort();
-    if (!confirmed) return;
-    state[FILTERS[name.value].repeats ? "append" : "set"](name.value, value.value);
+    if (confirmed) applyFilter(name.value, value.value.trim());
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+export function applyFilter(name, value) {
+    const state = readState();
+    if (value && !state.getAll(name).includes(value)) state[FILTERS[name].repeats ? "append" : "set"](name, value);
     goTo(state);
 }

@@ -1,7 +1,11 @@
 // The heat map of one binary. It is shown as an image, in which nothing can run.
-import { queryBlob, queryList } from "./api.js";
+import { query, queryList } from "./api.js";
 import { literalGlob } from "./controls.js";
 import { element } from "./dom.js";
+import { inLocalZone } from "./units.js";
+
+/** The notes that repeat the picture's tables for a terminal. */
+const REPORT = /^(?:\w+ text: |runs in \w+ text: |\d+% of the samples lie in )/;
 
 /**
  * The binaries that samples end in, busiest first, as values of the binary filter and their labels.
@@ -23,7 +27,12 @@ export async function drawHeatMap(selection, binary, signal) {
     const params = new URLSearchParams([["format", "heatmap"], ...selection]);
     if (binary) params.set("binary", binary);
 
-    const address = URL.createObjectURL(await queryBlob("export", params, { signal }));
+    const { body, notes } = await query("export", params, { signal });
+    const address = URL.createObjectURL(new Blob([inLocalZone(await body.text())], { type: body.type }));
+    if (signal.aborted) URL.revokeObjectURL(address);
     signal.addEventListener("abort", () => URL.revokeObjectURL(address));
-    return element("img", { src: address, alt: `Heat map of ${binary}: addresses against time` });
+    return {
+        picture: element("img", { src: address, alt: `Heat map of ${binary}: addresses against time` }),
+        notes: notes.filter(note => !REPORT.test(note)),
+    };
 }

@@ -8,7 +8,6 @@ import { isDark, themeValue } from "./theme.js";
  * @typedef {object} Scene
  * @property {Box} root
  * @property {Box} zoomed
- * @property {Uint8Array | null} marks by frame: what a search found
  * @property {number} start the cost at the left edge
  * @property {number} span the cost across the canvas
  * @property {number} width in pixels, as are the rest
@@ -18,7 +17,9 @@ import { isDark, themeValue } from "./theme.js";
 
 export const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 2.5;
-const NARROWEST_LABEL = 28;
+export const NARROWEST_LABEL = 28;
+const TRAIL_HEIGHT = 4;
+const NARROWEST_TRAIL = 3;
 const HUES = [212, 152, 268, 52, 334, 184, 96, 240];
 const KIND_HUES = new Map([
     [Kind.KERNEL, 28], [Kind.PYTHON, 130], [Kind.RUBY, 350], [Kind.PHP, 275], [Kind.JVM, 178], [Kind.JS, 58],
@@ -76,6 +77,8 @@ export class Painter {
         this.faintInk = themeValue("muted");
         this.faint = themeValue("sunken");
         this.crowd = themeValue("line");
+        this.match = themeValue("match");
+        this.trail = themeValue("trail");
     }
 
     /**
@@ -99,20 +102,40 @@ export class Painter {
             if (box.depth >= lastRow) continue;
 
             const { children } = box;
-            for (const child of children) {
+            for (const [index, child] of children.entries()) {
                 const left = (child.start - scene.start) * scale, width = child.width * scale;
                 if (left >= scene.width - 0.01) break;
                 if (width < NARROWEST_BOX) {
-                    const last = children[children.length - 1];
-                    context.fillStyle = this.crowd;
-                    context.fillRect(left, child.depth * ROW_HEIGHT - scene.top,
-                        (last.start + last.width - child.start) * scale, ROW_HEIGHT - 1);
+                    this.#paintCrowd(context, scene, children, index);
                     break;
                 }
                 if (left + width > 0.01) pending.push(child);
             }
         }
         return rows;
+    }
+
+    /**
+     * One bar for the boxes that are too narrow to draw, with a mark for each that is or leads to a match.
+     * @param {CanvasRenderingContext2D} context
+     * @param {Scene} scene
+     * @param {Box[]} siblings
+     * @param {number} first of those
+     */
+    #paintCrowd(context, scene, siblings, first) {
+        const { found, merged } = scene.root.shape, last = siblings[siblings.length - 1];
+        const { left, top } = boxBounds(scene, siblings[first]), scale = scene.width / scene.span;
+
+        context.fillStyle = this.crowd;
+        context.fillRect(left, top, (last.start + last.width - scene.start) * scale - left, ROW_HEIGHT - 1);
+        if (!found || merged) return;
+        context.fillStyle = this.trail;
+        for (let i = first, marked = -Infinity; i < siblings.length; i++) {
+            const x = Math.round((siblings[i].start - scene.start) * scale);
+            if (siblings[i].matched === 0 || x < marked + NARROWEST_TRAIL) continue;
+            context.fillRect(x, top, NARROWEST_TRAIL, ROW_HEIGHT - 1);
+            marked = x;
+        }
     }
 
     /**
@@ -123,15 +146,27 @@ export class Painter {
     #paintBox(context, scene, box) {
         const { left, top, width } = boxBounds(scene, box);
         if (top < -ROW_HEIGHT || top > scene.height) return;
-        const faint = scene.marks ? !scene.marks[box.frame] : box.depth < scene.zoomed.depth;
+        const { found, merged } = box.shape, marks = merged ? null : found?.marks;
+        const faint = marks ? !marks[box.frame] : box.depth < scene.zoomed.depth;
 
         context.fillStyle = faint ? this.faint
             : box.profile.compared ? changeColor(box)
-                : this.#colors[box.frame] ??= frameColor(box.profile, box.profile.frames[box.frame]);
+                : marks ? this.match
+                    : this.#colors[box.frame] ??= frameColor(box.profile, box.profile.frames[box.frame]);
         context.fillRect(left, top, Math.max(width - 1, 1), ROW_HEIGHT - 1);
+        if (marks && (faint ? box.matched > 0 : width < NARROWEST_LABEL)) {
+            // Matches are often too small to see, so each caller shows how much of it leads to them.
+            const height = faint && width >= NARROWEST_LABEL ? TRAIL_HEIGHT : ROW_HEIGHT - 1;
+            const length = Math.max((width - 1) * (faint ? box.matched / box.width : 1), NARROWEST_TRAIL);
+            context.fillStyle = this.trail;
+            context.fillRect(left, top + ROW_HEIGHT - 1 - height, length, height);
+        }
         if (width < NARROWEST_LABEL) return;
         context.fillStyle = faint ? this.faintInk : this.ink;
-        context.fillText(this.#label(context, box, width - 9), left + 4, top + ROW_HEIGHT / 2, width - 7);
+        const text = !box.parent && scene.span < 0.99 * box.width && scene.zoomed === box
+            ? `${box.name} (magnified: scroll sideways for the cheaper functions)`
+            : this.#label(context, box, width - 9);
+        context.fillText(text, left + 4, top + ROW_HEIGHT / 2, width - 7);
     }
 
     /**

@@ -10,6 +10,7 @@
  * @property {Side | null} base
  * @property {string} [per]
  * @property {number[]} [verdicts]
+ * @property {number[]} [ranks]
  * @property {string[]} strings
  * @property {number[]} frames
  * @property {number[]} places
@@ -19,6 +20,14 @@
  * @typedef {Costs & {name: string, kind: number, binary: string, number: number, rank: number}} Frame
  *     rank is its binary's
  * @typedef {{frame: number, file: string, line: number, binary: string, inlined: boolean}} Place
+ *
+ * @typedef {object} Found what a search found
+ * @property {Uint8Array} marks by frame: whether it matches
+ * @property {number[]} nodes the outermost match of each stack that has one
+ * @property {Float64Array} below by node: the cost on both sides of the matches under it, and 0 inside a match
+ * @property {Uint8Array} inside by node: whether it or one of its callers matches
+ * @property {number} total
+ * @property {number} baseTotal
  */
 
 export const Kind = {
@@ -46,14 +55,17 @@ function compileSearch(search) {
 }
 
 export class Profile {
-    /** @param {FlameData} data */
-    constructor(data) {
+    /**
+     * @param {FlameData} data
+     * @param {boolean} isNew whether to compare it with a base that has no samples
+     */
+    constructor(data, isNew = false) {
         const { strings, frames, nodes } = data;
         const count = nodes.length / (data.base ? 4 : 3) + 1;
 
         this.data = { ...data, nodes: [] };
         this.unit = data.weight_unit;
-        this.compared = data.base !== null;
+        this.compared = data.base !== null || isNew;
         /** @type {Frame[]} */
         this.frames = [];
         for (let i = 0; i <= frames.length; i += 2) {
@@ -151,6 +163,21 @@ export class Profile {
     }
 
     /**
+     * @param {Frame} a
+     * @param {Frame} b
+     * @returns {number} their order in perfconvctl diff, or 0 without a base
+     */
+    compareRanks(a, b) {
+        const { ranks } = this.data;
+        return ranks ? (ranks[a.number] || 2 ** 32) - (ranks[b.number] || 2 ** 32) : 0;
+    }
+
+    /** @returns {Frame[]} those that are functions and have a cost */
+    functions() {
+        return this.frames.filter(frame => CODE_KINDS.has(frame.kind) && frame.total + frame.baseTotal > 0);
+    }
+
+    /**
      * @param {number} node not the root
      * @returns {Place}
      */
@@ -161,25 +188,25 @@ export class Profile {
     }
 
     /**
-     * Marks the frames that match, sums the stacks that hold any of them, and finds the costliest one's depth.
      * @param {string} search
+     * @returns {Found}
      * @throws {SyntaxError}
      */
     search(search) {
-        const matches = compileSearch(search);
+        const matches = compileSearch(search), count = this.frame.length, nodes = [];
         const marks = Uint8Array.from(this.frames, frame => Number(frame.kind !== Kind.ROOT && matches(frame.name)));
-        let total = 0, baseTotal = 0, costliest = 0, depth = 0;
-        for (let node = 1; node < this.frame.length;) {
-            if (marks[this.frame[node]]) {
-                if (costliest === 0 || this.total[node] > this.total[costliest]) costliest = node;
-                total += this.total[node];
-                baseTotal += this.baseTotal[node];
-                node = this.end[node];
-            } else {
-                node++;
-            }
+        const below = new Float64Array(count), inside = new Uint8Array(count);
+        let total = 0, baseTotal = 0;
+
+        for (let node = 1; node < count; node = inside[node] ? this.end[node] : node + 1) {
+            if (!marks[this.frame[node]]) continue;
+            total += this.total[node];
+            baseTotal += this.baseTotal[node];
+            below[node] = this.total[node] + this.baseTotal[node];
+            inside.fill(1, node, this.end[node]);
+            nodes.push(node);
         }
-        for (; costliest > 0; costliest = this.parent[costliest]) depth++;
-        return { marks, total, baseTotal, depth };
+        for (let node = count - 1; node > 0; node--) below[this.parent[node]] += below[node];
+        return { marks, nodes, below, inside, total, baseTotal };
     }
 }

@@ -11,7 +11,7 @@ import { VIEWER_KEYS } from "./viewer.js";
  * @property {{path: string, runs: number, oldest: string | null, newest: string | null}} store
  */
 
-const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap", "per"];
+const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap", "per", "at"];
 const TIME_KEYS = ["since", "until", "all", "run"];
 
 /** @type {Changes} */
@@ -73,6 +73,24 @@ export function baseOf(state) {
     return [...state].filter(([name]) => name.startsWith("base."));
 }
 
+/**
+ * @param {URLSearchParams} state
+ * @returns {Changes}
+ */
+export function withoutBase(state) {
+    return Object.fromEntries(baseOf(state).map(([name]) => [name, null]));
+}
+
+/**
+ * The run that is shown, also by default.
+ * @param {URLSearchParams} state
+ * @param {{run: number}[]} runs
+ */
+export function currentRun(state, runs) {
+    if (state.has("run")) return Number(state.get("run"));
+    return ["since", "last", "all"].some(key => state.has(key)) ? undefined : runs.at(-1)?.run;
+}
+
 /** @param {URLSearchParams} state What narrows the selection other than time and event. */
 export function filtersOf(state) {
     return [...state].filter(([name]) =>
@@ -97,12 +115,11 @@ export function windowParams(state, status) {
 }
 
 /**
- * The selection that the other views show: the window, cut to the selected range.
- * @param {URLSearchParams} state
  * @param {URLSearchParams} window
+ * @param {Range | null} range to cut it to
  */
-export function selectionParams(state, window) {
-    const params = new URLSearchParams(window), range = rangeOf(state, "selection");
+export function cutTo(window, range) {
+    const params = new URLSearchParams(window);
     if (range) {
         params.delete("all");
         params.set("since", exactTime(range[0]));
@@ -112,14 +129,18 @@ export function selectionParams(state, window) {
 }
 
 /**
- * The selection and its base, which has the same filters and run unless it names its own.
+ * The base as a selection of its own, with the same event, filters and run unless it names its own.
  * @param {URLSearchParams} state
  * @param {URLSearchParams} selection
  */
-export function comparisonParams(state, selection) {
-    const base = baseOf(state);
-    const inherited = [...selection].map(([name, value]) => [`base.${name}`, value]).filter(([name]) =>
-        !state.has(name) && !["base.since", "base.until", "base.all", "base.event"].includes(name));
-    const per = [...state].filter(([name]) => name === "per");
-    return new URLSearchParams(base.length > 0 ? [...selection, ...base, ...inherited, ...per] : selection);
+export function baseParams(state, selection) {
+    const own = baseOf(state).map(([name, value]) => [name.slice("base.".length), value]);
+    const inherited = [...selection].filter(([name]) =>
+        !state.has(`base.${name}`) && !["since", "until", "all"].includes(name));
+    return own.length > 0 ? new URLSearchParams([...own, ...inherited]) : null;
+}
+
+/** @param {URLSearchParams} selection gives its time, of all events and without filters */
+export function timeOf(selection) {
+    return new URLSearchParams([...selection].filter(([name]) => [...TIME_KEYS, "fleet"].includes(name)));
 }

@@ -1,13 +1,13 @@
 // The table of functions: their self and total cost, or in a comparison how those changed.
 import { button, element, swatch } from "./dom.js";
 import { frameColor } from "./painter.js";
-import { CODE_KINDS } from "./profile.js";
-import { formatChange, formatCost, formatGrowth, formatShare } from "./units.js";
+import { columnFormat, formatChange, formatCost, formatGrowth, formatShare } from "./units.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./profile.js").Frame} Frame
  * @typedef {"self" | "total"} Column
+ * @typedef {Record<Column, (cost: number) => string>} Formats
  */
 
 const PAGE_ROWS = 200;
@@ -52,11 +52,11 @@ export class FunctionTable {
         if (!this.#shown) return;
         const { profile, sort, marks } = this.#shown;
         const column = sort === "total" ? "total" : "self";
-        const frames = profile.frames.filter(frame =>
-            CODE_KINDS.has(frame.kind) && frame.total + frame.baseTotal > 0 && (!marks || marks[frame.number]));
-        /** @type {(frame: Frame) => number} As in perfconvctl diff: significant rises, then falls, then the rest. */
+        const frames = profile.functions().filter(frame => !marks || marks[frame.number]);
+        /** @type {(frame: Frame) => number} Significant rises, then falls, then the rest. */
         const group = frame => profile.excuse(frame.number, column) ? 2 : Number(changeOf(frame, column) < 0);
-        frames.sort(sort === "name" ? (a, b) => (a.name < b.name ? -1 : 1) : (a, b) => group(a) - group(b) ||
+        frames.sort(sort === "name" ? (a, b) => (a.name < b.name ? -1 : 1) : (a, b) =>
+            (sort ? 0 : profile.compareRanks(a, b)) || group(a) - group(b) ||
             Math.abs(changeOf(b, column)) - Math.abs(changeOf(a, column)) || b.total - a.total);
 
         const suffix = profile.compared ? " change" : "", focus = this.element.contains(document.activeElement);
@@ -64,7 +64,10 @@ export class FunctionTable {
         const headings = [["name", "Function"], ["", `Self${suffix}`], ["total", `Total${suffix}`]].map(([key, text]) =>
             element("th", { scope: "col", "aria-sort": key === sort ? order : "none" },
                 button(text, () => this.change({ sort: key }))));
-        const rows = frames.slice(0, this.#limit).map((frame, index) => this.#row(profile, frame, index));
+        /** @type {(key: Column) => (cost: number) => string} */
+        const formatOf = key => columnFormat(frames.map(frame => changeOf(frame, key)), profile.unit);
+        const formats = { self: formatOf("self"), total: formatOf("total") };
+        const rows = frames.slice(0, this.#limit).map((frame, index) => this.#row(profile, frame, index, formats));
 
         this.element.replaceChildren(element("table", { "aria-label": "Functions" },
             element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows)));
@@ -88,13 +91,14 @@ export class FunctionTable {
      * @param {Profile} profile
      * @param {Frame} frame
      * @param {number} index
+     * @param {Formats} formats
      */
-    #row(profile, frame, index) {
+    #row(profile, frame, index, formats) {
         const search = `"${frame.name}"`;
         const name = element("button", { type: "button", tabindex: index === 0 ? "0" : "-1" },
             profile.compared ? "" : swatch(frameColor(profile, frame)), frame.name);
         const row = element("tr", {}, element("td", { title: `${frame.name}\n${frame.binary}` }, name),
-            this.#cell(profile, frame, "self"), this.#cell(profile, frame, "total"));
+            this.#cell(profile, frame, "self", formats), this.#cell(profile, frame, "total", formats));
         row.addEventListener("click", () => this.change({ search: this.#shown?.search === search ? "" : search }));
         return row;
     }
@@ -103,13 +107,14 @@ export class FunctionTable {
      * @param {Profile} profile
      * @param {Frame} frame
      * @param {Column} column
+     * @param {Formats} formats
      */
-    #cell(profile, frame, column) {
+    #cell(profile, frame, column, formats) {
         const { compared, unit, total } = profile;
         const after = frame[column], before = frame[BASE_COLUMN[column]];
         if (!compared) {
             const cell = element("td", { class: after > 0 ? "cost" : "cost muted" },
-                formatCost(after, unit), element("small", {}, formatShare(after, total[0])));
+                formats[column](after), element("small", {}, formatShare(after, total[0])));
             cell.style.setProperty("--share", `${100 * after / total[0]}%`);
             return cell;
         }
@@ -117,7 +122,7 @@ export class FunctionTable {
         const tone = excuse || Math.abs(after - before) < 1 ? "muted" : after > before ? "worse" : "better";
         const growth = formatGrowth(before, after) || "none";
         const title = `${formatCost(before, unit)} → ${formatCost(after, unit)} (${growth})`;
-        return element("td", { class: tone, title }, formatChange(after - before, unit),
+        return element("td", { class: tone, title }, formatChange(after - before, unit, formats[column]),
             element("small", {}, before + after === 0 ? "" : excuse || growth));
     }
 

@@ -27,6 +27,7 @@ export class Timeline {
     #bands = {
         base: element("div", { class: "band base", hidden: "" }, element("span", {}, "Base")),
         selection: element("div", { class: "band selection", hidden: "" }, element("span", {}, "Selection")),
+        peak: element("div", { class: "band peak", hidden: "" }, element("span", {}, "Peak")),
         caret: element("div", { class: "band caret", hidden: "" }),
     };
     #plot = element("div", { class: "plot" }, ...Object.values(this.#bands));
@@ -66,6 +67,11 @@ export class Timeline {
         this.#rest();
     }
 
+    /** @param {number | null} time at which the heap is shown, if not at the selection's end */
+    showPeak(time) {
+        this.#place("peak", time && this.#chart ? [this.#chart.start, time] : null);
+    }
+
     /** @param {HTMLElement} message */
     showInstead(message) {
         this.#chart = null;
@@ -86,7 +92,7 @@ export class Timeline {
     }
 
     /**
-     * @param {Which | "caret"} name
+     * @param {Which | "peak" | "caret"} name
      * @param {Range | null} range
      */
     #place(name, range) {

@@ -36,13 +36,23 @@ function roundUp(least) {
 }
 
 /**
- * Keeps a series for each colour. Half go to the highest peaks, since a brief spike has a small sum.
+ * How far a series rises above its usual level.
+ * @param {Series} series
+ */
+function riseOf({ values }) {
+    const sorted = Float64Array.from(values).sort();
+    return sorted[sorted.length - 1] - sorted[(sorted.length - 1) >> 1];
+}
+
+/**
+ * Keeps a series for each colour. Half go to the highest rises, since a brief spike has a small sum.
  * @param {TimelineData} data whose series are in order of their sums
  * @returns {Series[]}
  */
 function pickSeries({ series, buckets }) {
     const named = series.filter(({ other }) => !other), half = COLORS.length / 2;
-    const peaks = named.slice(half).sort((a, b) => Math.max(...b.values) - Math.max(...a.values)).slice(0, half);
+    const peaks = named.slice(half).map(one => ({ one, rise: riseOf(one) })).sort((a, b) => b.rise - a.rise)
+        .slice(0, half).map(({ one }) => one);
     const kept = named.filter((one, index) => index < half || peaks.includes(one));
     const rest = series.filter(one => !kept.includes(one));
     const values = Array.from({ length: buckets }, (_, i) => rest.reduce((sum, one) => sum + one.values[i], 0));
@@ -108,6 +118,17 @@ export class Chart {
             seconds += this.covered[bucket];
         }
         return sum / seconds;
+    }
+
+    /**
+     * @param {[from: number, to: number] | null} range
+     * @returns {{time: number, height: number, last: number}} when its highest bar ends; last is its last bar's height
+     */
+    peak(range) {
+        const [first, end] = (range ?? [this.start, this.end])
+            .map(time => Math.max(Math.round((time - this.start) / this.data.bucket_seconds), 0));
+        const heights = this.sums.slice(first, end), height = Math.max(0, ...heights);
+        return { time: this.timeAt(first + heights.indexOf(height) + 1), height, last: heights.at(-1) ?? 0 };
     }
 
     get quantity() {

@@ -1,42 +1,73 @@
 // The page of `perfconvctl ui`. Every change goes through the address, and render() makes the page match it.
-import { QueryError, queryJson, queryList, Slot } from "./api.js";
+import { forgetAnswers, QueryError, queryJson, queryList, settle, Slot, warningsOf } from "./api.js";
 import { Controls } from "./controls.js";
 import { ask, button, byId, fillSelect, isShortcut, notice, Switch } from "./dom.js";
 import { offerDownloads } from "./downloads.js";
 import { addFilter, showFilters } from "./filters.js";
 import { drawHeatMap, listBinaries } from "./heatmap.js";
 import { Profile } from "./profile.js";
-import { baseOf, change, comparisonParams, filtersOf, NO_WINDOW, rangeChanges, rangeOf, readState, selectionParams,
-    windowParams } from "./state.js";
+import { askChart, findSelections, hasEvent, listEvents } from "./selections.js";
+import { baseOf, change, currentRun, filtersOf, NO_WINDOW, rangeChanges, rangeOf, readState, timeOf, windowParams,
+    withoutBase } from "./state.js";
 import { setUpTheme } from "./theme.js";
 import { Timeline } from "./timeline.js";
-import { Chart } from "./timeline_chart.js";
 import { Viewer } from "./viewer.js";
 
-/** @typedef {{status: import("./state.js").Status, runs: import("./controls.js").Run[]}} Store */
-
-const TIMELINE_SIZE = [["buckets", "480"], ["limit", "100"]];
+/**
+ * @typedef {{status: import("./state.js").Status, runs: import("./controls.js").Run[]}} Store
+ * @typedef {import("./selections.js").Selections & import("./selections.js").Findings} Selections
+ * @typedef {Promise<QueryError | string[]>} Drawn the daemon's notes, or why there is nothing to draw
+ * @typedef {(state: URLSearchParams, selections: Selections, signal: AbortSignal) => Drawn} View draws one tab
+ */
 
 const slots = {
     /** @type {Slot<Store>} */ store: new Slot(),
-    /** @type {Slot<any[]>} */ events: new Slot(),
-    /** @type {Slot<Chart>} */ chart: new Slot(),
+    /** @type {Slot<string[]>} */ events: new Slot(),
+    /** @type {Slot<import("./timeline_chart.js").Chart>} */ chart: new Slot(),
     /** @type {Slot<{profile: Profile, notes: string[]}>} */ profile: new Slot(),
     /** @type {Slot<string[][]>} */ binaries: new Slot(),
-    /** @type {Slot<HTMLElement>} */ heatmap: new Slot(),
+    /** @type {Slot<{picture: HTMLElement, notes: string[]}>} */ heatmap: new Slot(),
 };
+/** @type {Record<string, {section: string, label: string, render: View}>} by the value of tab */
+const TABS = {
+    "": { section: "viewer", label: "Flame graph", render: renderProfile },
+    "heatmap": { section: "heatmap", label: "Heat map", render: renderHeatMap },
+};
+const SECTIONS = ["overview", ...Object.values(TABS).map(({ section }) => section)];
+
 const controls = new Controls();
 const timeline = new Timeline(byId("timeline"), (which, range) => change(rangeChanges(which, range)));
 const viewer = new Viewer(byId("viewer"), change);
-const tabs = new Switch("View", [["", "Flame graph"], ["heatmap", "Heat map"]], tab => change({ tab }));
+const tabs = new Switch("View", Object.entries(TABS).map(([tab, { label }]) => [tab, label]), tab => change({ tab }));
 const heatmapBinary = byId("heatmap-binary", HTMLSelectElement);
 
-let selection = new URLSearchParams();
+/** @type {Selections | QueryError | null} null while those of the present state are worked out */
+let selections = null;
 let rendering = new AbortController();
+/** The time that was shown last, and what had to be given up on coming to it. */
+let visit = { time: timeKey(readState()), address: "", remark: "" };
+
+/** @param {URLSearchParams} state */
+function timeKey(state) {
+    return `${timeOf(state)} ${state.get("last")}`;
+}
+
+/** @param {Selections | QueryError} found */
+function announce(found) {
+    selections = found;
+    dispatchEvent(new Event("selected"));
+}
 
 function refresh() {
-    for (const slot of Object.values(slots)) slot.clear();
+    forgetAnswers();
     render();
+}
+
+/** @returns {Promise<Selections>} those of the present state, once they are known */
+async function awaitSelections() {
+    while (!selections) await new Promise(resolve => addEventListener("selected", resolve, { once: true }));
+    if (selections instanceof QueryError) throw selections;
+    return selections;
 }
 
 /**
@@ -61,24 +92,15 @@ function explain({ status, message }) {
         button("Try again", refresh));
 }
 
-/**
- * Waits for an answer, or for why there is none. Throws if the state has changed meanwhile.
- * @template T
- * @param {Promise<T>} answer
- * @param {AbortSignal} signal
- */
-async function settle(answer, signal) {
-    const outcome = await answer.catch(error => {
-        if (error instanceof QueryError) return error;
-        throw error;
-    });
-    signal.throwIfAborted();
-    return outcome;
-}
-
 /** @param {string[]} ids of the sections to show */
 function showSections(ids) {
-    for (const id of ["trouble", "overview", "viewer", "heatmap"]) byId(id).hidden = !ids.includes(id);
+    for (const id of ["trouble", ...SECTIONS]) byId(id).hidden = !ids.includes(id);
+}
+
+/** @param {string} title */
+function showTitle(title) {
+    byId("title").textContent = byId("title").title = title;
+    document.title = title ? `${title} – perfconv` : "perfconv";
 }
 
 /** @param {QueryError} error */
@@ -96,61 +118,75 @@ async function readStore(signal) {
 
 /**
  * @param {URLSearchParams} window
- * @param {string} current
  * @param {AbortSignal} signal
  */
-async function renderEvents(window, current, signal) {
-    const params = new URLSearchParams(window);
-    params.delete("event");
-    const events = await settle(
-        slots.events.get(String(params), asking => queryList("events", params, asking)), signal);
-    controls.showEvents(events instanceof QueryError ? [] : events.map(event => event.name), current);
+async function readEvents(window, signal) {
+    const params = new URLSearchParams([...window].filter(([name]) => name !== "event"));
+    const events = await settle(slots.events.get(String(params), asking => listEvents(params, asking)), signal);
+    return events instanceof QueryError ? [] : events;
 }
 
-/**
- * @param {URLSearchParams} state
- * @param {AbortSignal} signal
- * @returns {Promise<QueryError | void>}
- */
-async function renderProfile(state, signal) {
-    const params = comparisonParams(state, selection);
-    const answer = await settle(slots.profile.get(String(params), async asking => {
-        const { graph, notes } = await queryJson("flamegraph", params, asking);
-        return { profile: new Profile(graph), notes };
+/** @type {View} */
+async function renderProfile(state, { comparison, isNew }, signal) {
+    const answer = await settle(slots.profile.get(`${comparison} ${isNew}`, async asking => {
+        const { graph, notes } = await queryJson("flamegraph", comparison, asking);
+        return { profile: new Profile(graph, isNew), notes };
     }), signal);
 
     if (answer instanceof QueryError) {
         viewer.showInstead(explain(answer));
-        byId("notes").textContent = "";
         return answer;
     }
-    showSections(["overview", "viewer"]);
+    showSections(["overview", "viewer"]); // the graph needs its size
     viewer.show(answer.profile, state);
-    byId("title").textContent = byId("title").title = answer.profile.data.selection.title;
-    document.title = `${answer.profile.data.selection.title} – perfconv`;
-    // The summary already gives the spans.
-    byId("notes").textContent = answer.notes.filter(note => !/ samples? from /.test(note)).join("\n");
+    controls.showScaling(answer.profile.data.per);
+    showTitle(answer.profile.data.selection.title);
+    return answer.notes;
+}
+
+/** @type {View} */
+async function renderHeatMap(state, { shown }, signal) {
+    const found = await settle(slots.binaries.get(String(shown), asking => listBinaries(shown, asking)), signal);
+    const binaries = found instanceof QueryError ? [] : found, wanted = state.get("heatmap");
+    const isAbsent = wanted !== null && !binaries.some(([glob]) => glob === wanted);
+    let binary = wanted ?? binaries[0]?.[0] ?? "", answer = await draw(binary);
+
+    /** @param {string} glob */
+    function draw(glob) {
+        return settle(slots.heatmap.get(`${shown} ${glob}`, asking => drawHeatMap(shown, glob, asking)), signal);
+    }
+
+    // The wanted one may be a pattern, so only the daemon can tell that it matches nothing.
+    const givesWay = isAbsent && binaries.length > 0 && answer instanceof QueryError && answer.status === 404;
+    if (givesWay) answer = await draw(binary = binaries[0][0]);
+    fillSelect(heatmapBinary, isAbsent && !givesWay ? [[binary, binary], ...binaries] : binaries, binary);
+    byId("heatmap-picture").replaceChildren(answer instanceof QueryError ? explain(answer) : answer.picture);
+    if (answer instanceof QueryError) return answer;
+    return givesWay ? [`No samples here are in ${wanted}, so this shows the busiest binary.`, ...answer.notes]
+        : answer.notes;
 }
 
 /**
+ * Gives up what makes no sense in the time that is shown, by going to another state.
  * @param {URLSearchParams} state
+ * @param {Store} store
  * @param {AbortSignal} signal
- * @returns {Promise<QueryError | void>}
  */
-async function renderHeatMap(state, signal) {
-    const params = selection;
-    const found = await settle(slots.binaries.get(String(params), asking => listBinaries(params, asking)), signal);
-    const binaries = found instanceof QueryError ? [] : found;
-    const binary = state.get("heatmap") ?? binaries[0]?.[0] ?? "";
+async function dropStale(state, store, signal) {
+    const time = timeKey(state), event = state.get("event");
+    const events = event && time !== visit.time ? await readEvents(windowParams(state, store.status), signal) : [];
+    const isOwnBase = baseOf(state).length === 1 && !state.has("from") && !state.has("since") && !state.has("until")
+        && Number(state.get("base.run") ?? NaN) === currentRun(state, store.runs);
+    const lacksEvent = event && events.length > 0 && !hasEvent(events, event);
 
-    const absent = binaries.some(([glob]) => glob === binary) ? [] : [[binary, binary]];
-    fillSelect(heatmapBinary, [...absent, ...binaries], binary);
-    const picture = await settle(
-        slots.heatmap.get(`${params} ${binary}`, asking => drawHeatMap(params, binary, asking)), signal);
-    byId("heatmap-picture").replaceChildren(picture instanceof QueryError ? explain(picture) : picture);
-    byId("notes").textContent = "";
-    if (picture instanceof QueryError) return picture;
-    showSections(["overview", "heatmap"]);
+    visit.time = time;
+    if (!lacksEvent && !isOwnBase) return;
+    change({ ...lacksEvent ? { event: null } : {}, ...isOwnBase ? withoutBase(state) : {} }, true);
+    visit = {
+        time, address: location.search,
+        remark: lacksEvent ? `There is no ${event} here, so this shows another event.`
+            : "A run is not compared with itself.",
+    };
 }
 
 /**
@@ -162,40 +198,56 @@ async function renderViews(state, signal) {
     if (store instanceof QueryError) {
         controls.show(state, [], null);
         controls.showEvents([], "");
+        showTitle("");
         showTrouble(store);
+        announce(store);
         return;
     }
-    const window = windowParams(state, store.status), view = state.get("tab") === "heatmap" ? "heatmap" : "viewer";
-    const params = new URLSearchParams([...window, ...TIMELINE_SIZE]);
-    const chart = await settle(
-        slots.chart.get(String(params), async asking => new Chart(await queryJson("timeline", params, asking))),
-        signal);
+    await dropStale(state, store, signal);
+    signal.throwIfAborted();
+    const window = windowParams(state, store.status), run = currentRun(state, store.runs);
+    const tab = TABS[Object.keys(TABS).find(key => key === state.get("tab")) ?? ""];
+    const outcome = await settle(askChart(slots.chart, window), signal);
+    const chart = outcome instanceof QueryError ? null : outcome;
 
-    controls.show(state, store.runs, chart instanceof QueryError ? null : chart);
-    if (chart instanceof QueryError) {
-        timeline.showInstead(notice("No timeline", chart.message));
+    controls.show(state, store.runs, chart);
+    if (run || tab.render !== renderProfile || !chart) showTitle(store.runs.find(one => one.run === run)?.title ?? "");
+    if (outcome instanceof QueryError) {
+        timeline.showInstead(notice("No timeline", outcome.message));
     } else {
-        showSections(["overview", view]);
-        timeline.show(chart, { selection: rangeOf(state, "selection"), base: rangeOf(state, "base") });
-        window.set("event", chart.data.event); // a part of the window may have another by default
+        showSections(["overview", tab.section]);
+        timeline.show(outcome, { selection: rangeOf(state, "selection"), base: rangeOf(state, "base") });
+        window.set("event", outcome.data.event); // a part of the window may have another by default
     }
     byId("overview").ariaBusy = "false";
-    selection = selectionParams(state, window);
+
+    const found = await findSelections(state, window, chart, Boolean(run), signal);
+    signal.throwIfAborted();
+    announce(found);
+    timeline.showPeak(found.peak);
+    controls.showMoment(found.peak !== null);
 
     // Samples without times have no timeline, but they do have a flame graph.
-    const [failure] = await Promise.all([
-        view === "heatmap" ? renderHeatMap(state, signal) : renderProfile(state, signal),
-        renderEvents(window, window.get("event") ?? "", signal),
+    const [notes] = await Promise.all([
+        tab.render(state, found, signal),
+        readEvents(window, signal).then(events => controls.showEvents(events, window.get("event") ?? "")),
     ]);
-    if (failure && chart instanceof QueryError) showTrouble(chart);
+    if (notes instanceof QueryError && outcome instanceof QueryError) {
+        showTrouble(outcome);
+        return;
+    }
+    showSections(["overview", tab.section]);
+    byId("notes").textContent = [...visit.address === location.search ? [visit.remark] : [], ...found.remarks,
+        ...notes instanceof QueryError ? [] : warningsOf(notes)].filter(Boolean).join("\n");
 }
 
 async function render() {
-    const state = readState(), sections = ["overview", "viewer", "heatmap"].map(id => byId(id));
+    const state = readState(), sections = SECTIONS.map(id => byId(id));
     rendering.abort();
     rendering = new AbortController();
     const { signal } = rendering;
 
+    selections = null;
     showFilters(state);
     tabs.show(state.get("tab") ?? "");
     for (const section of sections) section.ariaBusy = "true";
@@ -224,8 +276,8 @@ function pressShortcut(event) {
 setUpTheme(byId("theme"));
 byId("tabs").append(tabs.element);
 byId("refresh").addEventListener("click", refresh);
-byId("add-filter").addEventListener("click", () => addFilter(selection));
-byId("download").addEventListener("click", () => offerDownloads(selection, comparisonParams(readState(), selection)));
+byId("add-filter").addEventListener("click", () => addFilter(awaitSelections().then(({ history }) => history)));
+byId("download").addEventListener("click", () => offerDownloads(awaitSelections()));
 byId("help").addEventListener("click", () => ask(byId("help-dialog", HTMLDialogElement)));
 heatmapBinary.addEventListener("change", () => change({ heatmap: heatmapBinary.value }));
 addEventListener("keydown", pressShortcut);

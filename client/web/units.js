@@ -19,6 +19,21 @@ export function formatCost(cost, unit) {
     return value.toFixed(size === 1 || magnitude >= 100 ? 0 : magnitude >= 10 ? 1 : 2) + suffix;
 }
 
+/**
+ * One unit and one number of decimals for all costs of a column, so that they can be compared at a glance.
+ * @param {number[]} costs
+ * @param {Unit} unit
+ * @returns {(cost: number) => string}
+ */
+export function columnFormat(costs, unit) {
+    const largest = costs.reduce((most, cost) => Math.max(most, Math.abs(cost)), 0);
+    const room = unit === "bytes" ? 1 : 10; // so that small costs keep a digit
+    const [size, suffix] = SCALES[unit].find(([least]) => largest >= room * least) ?? SCALES[unit].at(-1) ?? [1, ""];
+    const decimals = size === 1 || largest >= 1000 * size ? 0 : largest >= 100 * size ? 1 : 2, step = 10 ** -decimals;
+    return cost => (cost > 0 && cost / size < step / 2 ? `<${step.toFixed(decimals)}` : (cost / size).toFixed(decimals))
+        + suffix;
+}
+
 /** @param {number} seconds */
 export function formatDuration(seconds) {
     return seconds >= 120 && seconds < 3600 ? `${Number((seconds / 60).toFixed(1))} min`
@@ -28,9 +43,10 @@ export function formatDuration(seconds) {
 /**
  * @param {number} change
  * @param {Unit} unit
+ * @param {(cost: number) => string} format
  */
-export function formatChange(change, unit) {
-    return Math.abs(change) < 1 ? "0" : (change < 0 ? "−" : "+") + formatCost(Math.abs(change), unit);
+export function formatChange(change, unit, format = cost => formatCost(cost, unit)) {
+    return Math.abs(change) < 1 ? "0" : (change < 0 ? "−" : "+") + format(Math.abs(change));
 }
 
 /**
@@ -66,6 +82,14 @@ export function parseTime(text) {
 export function localTime(time) {
     const milliseconds = Math.round(time * 1000);
     return new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60e3).toISOString().slice(0, -1);
+}
+
+/** @param {string} text in which the daemon has written times in UTC */
+export function inLocalZone(text) {
+    return text.replace(/\b(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d) UTC\b/g, (whole, day, clock) => {
+        const time = parseTime(`${day}T${clock}Z`);
+        return Number.isNaN(time) ? whole : localTime(time).slice(0, 19).replace("T", " ");
+    });
 }
 
 /**

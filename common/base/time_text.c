@@ -247,13 +247,21 @@ static time_t whole_seconds(int64_t time)
     return time / SECOND - (time % SECOND < 0);
 }
 
+static _Thread_local bool in_utc;
+
+void format_times_in_utc(bool wanted)
+{
+    in_utc = wanted;
+}
+
 struct short_text format_time(int64_t time)
 {
     struct short_text result;
     struct tm fields;
 
-    localtime_r(&(time_t){whole_seconds(time)}, &fields);
-    strftime(result.text, sizeof(result.text), "%Y-%m-%d %H:%M:%S", &fields);
+    (in_utc ? gmtime_r : localtime_r)(&(time_t){whole_seconds(time)}, &fields);
+    strftime(result.text, sizeof(result.text), in_utc ? "%Y-%m-%d %H:%M:%S UTC" : "%Y-%m-%d %H:%M:%S",
+             &fields);
     return result;
 }
 

@@ -12,6 +12,9 @@ int parse_duration(const char *text, int64_t *ret);
  * 2026-12-24 03:10[:05], RFC 3339, or @UNIXSECONDS[.FRACTION]. Fails with -EINVAL. */
 int parse_time(const char *text, int64_t now, int64_t *ret, struct error *error);
 
+/* Makes format_time() on the calling thread write 2026-12-24 02:10:05 UTC, for a reader in another zone. */
+void format_times_in_utc(bool wanted);
+
 struct short_text format_duration(int64_t duration); /* 1.5 s, 12 min, 3.0 d */
 struct short_text format_time(int64_t time);         /* 2026-12-24 03:10:05, local */
 struct short_text format_time_rfc3339(int64_t time); /* 2026-12-24T02:10:05.000000000Z */

@@ -7,7 +7,7 @@
 struct incoming_request {
     enum evhttp_cmd_type method;
     const char *path, *query;
-    const char *host, *authorization; /* those headers, or NULL */
+    const char *host, *authorization, *times; /* those headers, or NULL */
     struct evbuffer *body;
     struct reply *reply;
 };

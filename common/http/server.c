@@ -255,6 +255,7 @@ static int hand_over(const struct http_settings *settings, struct reply *reply, 
         .query = evhttp_uri_get_query(uri) ?: "",
         .host = evhttp_find_header(headers, "Host"),
         .authorization = evhttp_find_header(headers, "Authorization"),
+        .times = evhttp_find_header(headers, TIMES_FIELD),
         .body = evhttp_request_get_input_buffer(request),
         .reply = reply,
     };

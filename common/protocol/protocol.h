@@ -7,9 +7,10 @@
 #define DEFAULT_SOCKET_PATH "/run/perfconv/perfconvd.sock"
 #define SOCKET_GROUP "perfconv"
 
-#define NOTE_FIELD "Perfconv-Note" /* a header or trailer: one sentence for the user */
-#define ERROR_EXTENSION ";error="  /* on the last chunk header of a failed reply; percent-encoded */
-#define BASE_PREFIX "base."        /* before the parameters of the selection to compare with */
+#define NOTE_FIELD "Perfconv-Note"   /* a header or trailer: one sentence for the user */
+#define TIMES_FIELD "Perfconv-Times" /* a request's header: "utc" for the times in sentences */
+#define ERROR_EXTENSION ";error="    /* on the last chunk header of a failed reply; percent-encoded */
+#define BASE_PREFIX "base."          /* before the parameters of the selection to compare with */
 #define LARGEST_BODY (64 * MIB)
 #define LARGEST_HEAD (32 * KIB) /* the request line and the headers */
 #define LONGEST_BUILD_ID 32     /* bytes; only so much of a longer one is stored or sent */

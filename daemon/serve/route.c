@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/time_text.h"
 #include "fleet/fleet_cursor.h"
 #include "protocol/protocol.h"
 #include "serve/json.h"
@@ -78,6 +79,7 @@ int query_parse(struct query *query, const char *query_string, struct error *err
     int64_t now = clock_wall();
     int r = query_string_parse(query_string, &query->params, error);
 
+    format_times_in_utc(query->times_in_utc);
     if (r >= 0)
         r = check_params(query, error);
     if (r >= 0 && query->route->delay)
@@ -86,6 +88,7 @@ int query_parse(struct query *query, const char *query_string, struct error *err
         r = selection_parse(&query->params, now, &query->selection, error);
     if (r >= 0 && query->route->takes_base)
         r = parse_base(query, now, error);
+    format_times_in_utc(false);
     return r;
 }
 
@@ -205,6 +208,7 @@ void query_run(struct query *query)
     struct error error = {"the query failed"};
 
     memory_pool_join();
+    format_times_in_utc(query->times_in_utc);
     query->reply->content_type = JSON_CONTENT_TYPE;
     query->reply->notes = &query->notes;
     query->output = (struct output){.deliver = reply_deliver, .context = query->reply};

@@ -11,8 +11,9 @@
 struct query {
     const struct route *route;
     const struct service *service;
-    int64_t arrival; /* wall */
-    int64_t delay;   /* from then until it may be answered */
+    int64_t arrival;   /* wall */
+    int64_t delay;     /* from then until it may be answered */
+    bool times_in_utc; /* in its notes, errors and pictures */
     param_list params;
     struct selection selection; /* if the route takes one */
     param_list base_params; /* those named base.NAME, as NAME; empty if there is nothing to compare with */

@@ -2,6 +2,7 @@
 #include "serve/server.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "protocol/protocol.h"
 #include "serve/policy.h"
 #include "serve/scheduler.h"
@@ -29,6 +30,7 @@ static int handle(void *context, const struct incoming_request *request, struct 
         return error_set(error, 503, "%zu queries are under way; try again later", server->policy.most_slow);
 
     CLEANUP(job_destroyp) struct job *job = job_create(route, &server->service, request);
+    job->query.times_in_utc = request->times && text_equal(request->times, "utc");
     if (query_parse(&job->query, request->query, error) < 0)
         return 400;
     /* A delay is too long to give a client the benefit of the doubt. */

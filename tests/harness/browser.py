@@ -1,6 +1,7 @@
 """Headless Chromium, driven as a user would."""
 
 import os
+from urllib.parse import parse_qs, urlsplit
 
 from .commands import wait_until
 from .requirements import require, unavailable
@@ -109,6 +110,23 @@ class Browser:
             actions.click().perform()
             self.settle()
         return lines
+
+    def state(self):
+        """The address's parameters; of those that repeat, the last."""
+        return {name: values[-1] for name, values in parse_qs(urlsplit(self.driver.current_url).query).items()}
+
+    def downloaded(self, suffix):
+        """Takes the file away once it is there, and gives its bytes."""
+        path = self.downloads / f"profile.{suffix}"
+        wait_until(lambda: path.exists() and path.stat().st_size > 0, path.name)
+        contents = path.read_bytes()
+        path.unlink()
+        return contents
+
+    def download(self, name, suffix):
+        """From the open dialog."""
+        self.press(name)
+        return self.downloaded(suffix)
 
     def functions(self):
         """The names in the table, in order."""

@@ -14,7 +14,16 @@ from .commands import TIMEOUT_SECONDS, product
 MARKUP_FUNCTION = "</script><img src=x onerror=window.taken=1><!--&amp;'_[2J"
 MARKUP_THREAD = "</script><img>"
 
+# The replayed day of the browser's tests.
+MIDNIGHT = 1798070400
+SPIKE = (190, 210)  # minutes into the day
+MINUTES = 24 * 60
+
 Reply = namedtuple("Reply", "status headers body")
+
+
+def drag_over_the_spike(browser):
+    browser.drag((SPIKE[0] - 4) / MINUTES, (SPIKE[1] + 3) / MINUTES)
 
 
 class Ui:

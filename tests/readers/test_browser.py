@@ -5,42 +5,14 @@ import gzip
 import re
 from itertools import groupby
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from harness import BUILD, Stacks, Store, marked_line, public_folder, require_root, run, wait_until
-from harness.browser import Browser, Keys
+from harness import Stacks, marked_line, require_root, wait_until
+from harness.browser import Keys
 from harness.deployment import deploy
 from harness.replay import replay
-from harness.ui import MARKUP_FUNCTION, MARKUP_THREAD, FlameGraph, Ui
-
-MIDNIGHT = 1798070400
-SPIKE = (190, 210)  # minutes into the day
-MINUTES = 24 * 60
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with public_folder() as downloads, Browser(downloads) as started:
-        yield started
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.errors() == []
-
-
-@pytest.fixture(scope="module")
-def day():
-    """Serves a replayed day, in which planted_spike doubles the load for a while."""
-    with public_folder() as folder:
-        run(BUILD / "tests/tools/replay", "--store", folder / "day", "--start", f"@{MIDNIGHT}", "--duration", "24h",
-            "--samples", 100000, "--tick", "30m", "--churn", "10m", "--stacks", 100, "--depth", 8,
-            "--spike-at", f"{SPIKE[0]}m", "--spike-for", f"{SPIKE[1] - SPIKE[0]}m")
-        with Ui(Store(folder / "day"), "--all") as ui:
-            yield ui
+from harness.ui import MARKUP_FUNCTION, MARKUP_THREAD, MIDNIGHT, SPIKE, FlameGraph, Ui, drag_over_the_spike
 
 
 @pytest.fixture
@@ -49,16 +21,8 @@ def exported(browser, three_to_one, folder):
     return three_to_one.folded()
 
 
-def state_of(browser):
-    return {name: values[-1] for name, values in parse_qs(urlsplit(browser.driver.current_url).query).items()}
-
-
 def minutes_of(browser, *keys):
-    return tuple((float(state_of(browser)[key][1:]) - MIDNIGHT) / 60 for key in keys)
-
-
-def drag_over_the_spike(browser):
-    browser.drag((SPIKE[0] - 4) / MINUTES, (SPIKE[1] + 3) / MINUTES)
+    return tuple((float(browser.state()[key][1:]) - MIDNIGHT) / 60 for key in keys)
 
 
 def share_of(stacks, function):
@@ -120,7 +84,7 @@ def test_two_ranges_are_compared_per_second(browser, day):
     spike, steady = (browser.text(f".functions tr:has([title^={name}])") for name in ("planted_spike", "hot_loop"))
     assert minutes_of(browser, "base.since", "base.until") == pytest.approx((720, 1080), abs=6)
     assert browser.functions()[0] == "planted_spike" and "new" in spike and "noise" in steady
-    assert "scaled ×0.07" in browser.text(".summary")
+    assert "scaled ×0.07" in browser.text(".headline")
 
 
 def test_a_filter_that_matches_nothing_offers_a_way_out(browser, day):
@@ -210,16 +174,12 @@ def test_runs_are_compared_and_events_are_kept_apart(browser, compile_program, r
         assert "of task-clock" in browser.text(".summary") and "inlined" not in browser.functions()
         browser.choose("#event", "cpu-clock")
         browser.press("Compare")
-        assert state_of(browser)["base.run"] == "1"
+        assert browser.state()["base.run"] == "1"
         assert "gone" in browser.text(".functions tr:has([title^=inlined])")
 
 
 def test_the_heat_map_is_drawn_and_every_format_is_offered(browser, three_to_one):
-    def download(name, suffix):
-        browser.press(name)
-        path = browser.downloads / f"profile.{suffix}"
-        wait_until(lambda: path.exists() and path.stat().st_size > 0, path.name)
-        return path.read_bytes()
+    download = browser.download
 
     with Ui(three_to_one) as ui:
         browser.open(ui.url)
@@ -233,7 +193,7 @@ def test_the_heat_map_is_drawn_and_every_format_is_offered(browser, three_to_one
         assert gzip.decompress(download("pprof", "pb.gz")) == gzip.decompress(three_to_one.export("pprof"))
         assert download("bolt", "fdata") == three_to_one.export("bolt", "--binary", "three_to_one")
         assert FlameGraph.from_page(download("flamegraph", "html")).costs
-        browser.find("#formats input").send_keys(str(browser.downloads / "profile.folded"))
+        browser.find("#formats input").send_keys(__file__)
         wait_until(lambda: "--turbo-json" in browser.text("#download-status.worse"), "the side file's refusal")
 
 

@@ -78,7 +78,8 @@ def test_a_query_needs_the_whole_token_in_its_header(ui):
     near_miss = ui.token[:-1] + ("0" if ui.token[-1] != "0" else "1")
     for value in (None, "Bearer ", f"Bearer {near_miss}", f"Bearer {ui.token[:-1]}", f"Bearer {ui.token}0", ui.token):
         assert ui.request("/v1/status", Authorization=value).status == 401
-    for path in (f"/v1/status?token={ui.token}", "/ui.js/../v1/status", "//v1/status", "/%761/status"):
+    for path in (f"/v1/status?token={ui.token}", "/ui.js/../v1/status", "//v1/status", "/%761/status",
+                 "/page/v1/status"):
         assert ui.request(path, Authorization=None, Cookie=f"token={ui.token}").status == 401
     assert ui.request("/v1/status").status == 200
 
@@ -152,6 +153,19 @@ def test_notes_and_a_long_reply_pass_through(slow_daemon):
             assert (response.headers["Perfconv-Note"], response.headers["Content-Type"]) == ("early", "a/b")
             assert response.read() == body
             sender.join()
+
+
+def test_the_page_gets_late_notes_after_the_body_and_asks_for_utc(slow_daemon):
+    with Ui(slow_daemon) as ui:
+        connection = ui.send("/page/v1/export?format=folded")
+        head, query = slow_daemon.waiting.get(timeout=TIMEOUT_SECONDS)
+        with query:
+            assert head.startswith(b"GET /v1/export?format=folded ") and b"\r\nPerfconv-Times: utc\r\n" in head
+            query.sendall(CHUNKED.replace(b"OK\r\n", b"OK\r\nPerfconv-Note: early\r\n")
+                          + b'4\r\nbody\r\n0\r\nPerfconv-Note: "late"\r\n\r\n')
+            reply = connection.getresponse().read()
+    assert reply[:4] == b"body" and json.loads(reply[4:-10]) == ["early", '"late"']
+    assert int(reply[-10:]) == len(reply) - 14
 
 
 def test_a_client_that_goes_on_sending_too_large_a_body_still_gets_the_refusal(ui):

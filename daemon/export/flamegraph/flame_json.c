@@ -61,15 +61,21 @@ static void add_heading(struct buffer *buffer, const struct cursor *cursor, cons
 static void add_verdicts(struct buffer *buffer, const struct flame_tree *tree, const struct diff *diff)
 {
     CLEANUP(u64_vector_free) u64_vector verdicts = {0}; /* two for each value of flame_frame.match */
+    CLEANUP(u64_vector_free) u64_vector ranks = {0};    /* one for each */
 
+    vector_at(&ranks, diff->matching.matches.count);
     vector_at(&verdicts, 2 * diff->matching.matches.count + 1);
     VECTOR_FOREACH(row, &diff->rows) {
         verdicts.items[2 * (row->index + 1)] = row->self.verdict;
         verdicts.items[2 * (row->index + 1) + 1] = row->total.verdict;
+        ranks.items[row->index + 1] = (uint64_t)(row - diff->rows.items) + 1;
     }
     buffer_add_text(buffer, "\"verdicts\":[");
     for (size_t id = 1; id < tree->frames.count; id++)
         add_numbers(buffer, id == 1, &verdicts.items[2 * (size_t)tree->frames.items[id].match], 2);
+    buffer_add_text(buffer, "],\n\"ranks\":[");
+    for (size_t id = 1; id < tree->frames.count; id++)
+        add_numbers(buffer, id == 1, &ranks.items[tree->frames.items[id].match], 1);
     buffer_add_text(buffer, "],\n");
 }
 
