@@ -321,8 +321,7 @@ void interner_add_trace(struct interner *interner, const struct trace *trace)
     if (trace->action != SAMPLE_TAKEN)
         return;
 
-    /* A heap sample's count is of allocations. */
-    uint64_t samples = trace->event->kind == EVENT_HEAP ? 1 : trace->count;
+    uint64_t samples = trace_samples(trace);
     info->samples += (int64_t)samples;
     if (trace->cut)
         interner_add_problem(interner, trace->cut, trace->frames[trace->depth - 1].binary->path, samples);

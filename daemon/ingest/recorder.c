@@ -239,7 +239,7 @@ static void record_trace(void *context, const struct trace *trace)
 {
     struct recorder *recorder = owned(context);
     struct trace rounded = *trace;
-    uint64_t samples = trace->event->kind == EVENT_HEAP ? trace->action == SAMPLE_TAKEN : trace->count;
+    uint64_t samples = trace_samples(trace);
 
     recorder->now = trace->time;
     cover(recorder, trace->time);

@@ -41,6 +41,12 @@ struct trace {
     enum problem cut;      /* why the outermost frame is not the thread's entry */
 };
 
+/* How many samples it stands for. The count of a heap trace is of allocations. */
+static inline uint64_t trace_samples(const struct trace *trace)
+{
+    return trace->event->kind == EVENT_HEAP ? trace->action == SAMPLE_TAKEN : trace->count;
+}
+
 struct trace_sink {
     void *context;
     void (*trace)(void *context, const struct trace *trace);

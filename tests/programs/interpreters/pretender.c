@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload.h"
+#include "../workload.h"
 
 #ifndef PYTHON_VERSION
 #define PYTHON_VERSION "311"
