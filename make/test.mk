@@ -11,7 +11,7 @@ INSTALL_PACKAGES := make/install-packages
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: deps demo test-programs test test-sanitize test-threads test-readers test-runtimes test-runtimes-quick test-vm
+.PHONY: deps demo test-programs test test-sanitize test-threads test-readers test-runtimes test-runtimes-quick test-vm soak
 
 deps:
 	@$(INSTALL_PACKAGES)
@@ -50,6 +50,13 @@ test-threads:
 	@$(INSTALL_PACKAGES) sanitize
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize-threads CC=clang CFLAGS='-O1 -g -fsanitize=thread' \
 		TESTS='$(THREAD_TESTS) -k "not fifty_kills and not millions_of_lines"'
+
+SEED ?= $(shell date +%s)
+ROUNDS ?= 15
+soak:
+	@$(INSTALL_PACKAGES) build test
+	@$(MAKE) $(PARALLEL) all
+	@SOAK_SEED=$(SEED) SOAK_ROUNDS=$(ROUNDS) $(PYTEST) -rP tests/system/test_soak.py
 
 $(BUILD)/prometheus/promtool:
 	make/unpack-prometheus $(@D)

@@ -57,18 +57,16 @@ static uint64_t take_unreported(struct perf_backend *perf, uint64_t lost)
     return news;
 }
 
-/* If no sample follows on that CPU, no record ever counts the loss, so the events are asked. While they are
- * ahead of the records, only they can tell how much more was lost. */
+/* The events are asked, because the record that counts the loss comes only with the next sample on that CPU.
+ * That may be never, or after this drain, when the loss would already have been put down to short threads. */
 static void report_overflow(void *context, int64_t since, int64_t until, bool is_counted)
 {
     struct perf_backend *perf = context;
     const struct record_sink *sink = &perf->options.losses;
+    uint64_t count = take_unreported(perf, perf->options.count_lost(sink->context));
 
     (void)until;
-    if (is_counted && perf->lost_in_records == perf->lost_reported)
-        return;
-
-    uint64_t count = take_unreported(perf, perf->options.count_lost(sink->context));
+    (void)is_counted;
     if (count > 0)
         record_deliver(sink, &(struct record){RECORD_LOST, since, .lost = {LOSS_SAMPLES, count}});
 }
