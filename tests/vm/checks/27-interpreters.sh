@@ -11,9 +11,13 @@ perfconvctl status --json | grep '"backend": *"bpf"'
 check() {
     comm=$1 chain=$2
     shift 2
-    "$@" 4000
-    perfconvctl export --format folded --comm "$comm" >stacks
-    hot=$(weight 'total \(shop' <stacks)
+    # A guest that waits for its host's CPUs gets fewer samples in the same time.
+    for _ in 1 2 3 4 5 6 7 8; do
+        "$@" 4000
+        perfconvctl export --format folded --comm "$comm" >stacks
+        hot=$(weight 'total \(shop' <stacks)
+        [ "$hot" -lt 150 ] || break
+    done
     [ "$hot" -ge 150 ]
     at_least 99 "$(weight "^$comm;_start;.*;$chain" <stacks)" "$hot"
 }
