@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "collect/sections.h"
 #include "host/host.h"
+#include "runtime/interpreter/regular_expression.h"
 
 #define ATTACH_INTERVAL (100 * MILLISECOND)
 
@@ -48,6 +49,7 @@ static void *create(const struct trace_sink *sink, const struct runtime_options 
 
         all->binaries[kind] = binary_create(name, ADDRESS_NONE, PROBLEM_NONE);
     }
+    all->regular_expression = binary_create("[regular expression]", ADDRESS_NONE, PROBLEM_NONE);
     return all;
 }
 
@@ -58,6 +60,7 @@ static void destroy(void *context)
     code_table_free(&all->codes);
     for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
         binary_release(all->binaries[kind]);
+    binary_release(all->regular_expression);
     vector_free(&all->calls.calls);
     vector_free(&all->calls.runs);
     vector_free(&all->labels);
@@ -127,16 +130,21 @@ static void describe(void *context, uint32_t pid, struct reader sections)
         code_table_add(&((struct interpreters *)context)->codes, pid, code);
 }
 
-/* The frame is marked as the interpreter's, so that its calls can take its place. */
+/* A frame of the interpreter's compiled code is marked as that, so that its calls can take its place. */
 static bool step(struct program_state *state, const struct record *record, struct walk *walk,
                  const struct frame *callee, struct frame *frame)
 {
     struct interpreted_program *program = (struct interpreted_program *)state;
     struct reader steps = sections_find(record->sample.sections, SECTION_CALLS);
 
-    if (!steps.data || !compiled_code_step(program, steps, walk, callee))
+    if (steps.data && compiled_code_step(program, steps, walk, callee)) {
+        frame->binary = program->all->binaries[program->file.kind];
+        return true;
+    }
+    if (program->file.kind != CODE_PHP || !regular_expression_step(walk))
         return false;
-    frame->binary = program->all->binaries[program->file.kind];
+    frame->binary = program->all->regular_expression;
+    frame->address = 0;
     return true;
 }
 

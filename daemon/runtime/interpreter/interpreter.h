@@ -12,6 +12,7 @@ struct interpreters {
     unsigned kinds; /* see struct runtime_options */
     struct code_table codes;
     struct binary *binaries[CODE_KIND_COUNT]; /* [python] and so on, which the calls are frames of */
+    struct binary *regular_expression;
 
     /* Of the current sample. */
     struct call_runs calls;

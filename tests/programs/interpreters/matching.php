@@ -1,0 +1,13 @@
+<?php
+// matching.php MILLISECONDS: spends that CPU time in two regular expressions, whose compiled frames differ in size.
+
+function scan(string $pattern, string $text): void
+{
+    preg_match_all($pattern, $text); // mark: scan
+}
+
+$text = str_repeat("lorem ipsum dolor sit amet consectetur a@b.c ", 300);
+while (($used = getrusage())["ru_utime.tv_sec"] * 1e3 + $used["ru_utime.tv_usec"] / 1e3 < $argv[1]) {
+    scan('/(\w+)@(\w+)\.(com|org)\b/', $text);
+    array_map("scan", ["/" . str_repeat('(\w+ )?', 3) . str_repeat("(x|y)?", 40) . '@\d/'], [$text]);
+}
