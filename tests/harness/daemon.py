@@ -30,9 +30,12 @@ def daemon_command(folder, *options, user=None, build=BUILD):
 
 
 class Daemon(Source):
-    """Sampling once constructed. Leaving its `with` block stops it, and expects a clean exit."""
+    """Sampling once constructed. Leaving its `with` block stops it, and expects a clean exit.
 
-    def __init__(self, folder, *options, user=None, build=BUILD, prefix=(), **settings):
+    release() ends whatever may hold the daemon in the kernel, where no signal reaches it."""
+
+    def __init__(self, folder, *options, user=None, build=BUILD, prefix=(), release=lambda: None, **settings):
+        self.release = release
         self.store = folder / "store"
         self.socket = folder / "socket"
         super().__init__("--socket", self.socket, user)
@@ -85,7 +88,8 @@ class Daemon(Source):
             with contextlib.suppress(OSError):
                 children = [os.pidfd_open(child) for child in self.children()]
         self.process.kill()
-        self.process.wait()
+        self.release()
+        self.process.wait(TIMEOUT_SECONDS)
         for child in children:
             select.select([child], [], [], TIMEOUT_SECONDS)
             os.close(child)

@@ -1,24 +1,26 @@
-/* stalling_fs FOLDER MOUNTPOINT: shows the files of FOLDER through FUSE, in a mount namespace of its own, and
- * says "ready". It answers nothing while it is stopped, and after SIGUSR1 nothing ever again.
+/* stalling_fs FOLDER MOUNTPOINT SECONDS: shows the files of FOLDER through FUSE, in a mount namespace of its
+ * own, and says "ready". It answers nothing while it is stopped, and after SIGUSR1 nothing ever again.
  *
  * Only contents are cached, so every other use of a file comes here. Its end fails all that wait. It ends
- * with its parent, or after a time that outlasts a test's waits, so that no process stays unkillable. */
+ * with its parent, or after SECONDS, so that no process stays unkillable. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_FILES 64
-#define LIFETIME_SECONDS 150
 
 static int device, folder;
 static volatile sig_atomic_t is_deaf;
@@ -138,15 +140,24 @@ static void turn_deaf(int number)
     is_deaf = number;
 }
 
+/* By SIGKILL, since no other signal ends a stopped process. */
+static bool die_after(long seconds)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    timer_t timer;
+
+    return timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+           timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = seconds}, NULL) == 0;
+}
+
 int main(int argc, char **argv)
 {
     static struct fuse_in_header request[4096];
     char options[96];
 
-    if (argc != 3 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || unshare(CLONE_NEWNS) < 0 ||
-        mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+    if (argc != 4 || !die_after(atol(argv[3])) || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+        unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return 1;
-    alarm(LIFETIME_SECONDS);
     signal(SIGUSR1, turn_deaf);
     folder = open(argv[1], O_RDONLY);
     device = open("/dev/fuse", O_RDWR);

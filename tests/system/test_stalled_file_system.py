@@ -15,6 +15,9 @@ FOREVER = 10**6
 # A daemon that waits for the file system takes this long to fail a test.
 PATIENCE = 40
 
+# Of a server. It outlasts any one wait, so that its end makes no test pass.
+LIFETIME = 150
+
 
 class FileSystem:
     """programs/stalling_fs.c. `backing` has the files that processes inside see at `path`."""
@@ -43,31 +46,40 @@ class FileSystem:
         run(*self.inside("dd", f"if={self.path / name}", "iflag=nocache", "count=0"))
 
 
+def end(servers):
+    for server in servers:
+        server.kill()
+        server.wait(PATIENCE)
+
+
 @pytest.fixture
-def mount(folder, spawn, compile_program):
-    """As a fixture of its own, it is ended before `cleanup` waits for any process that uses it."""
+def servers(cleanup):
+    """They are ended before `cleanup` waits for any process that uses them."""
+    started = []
+    yield started
+    end(started)
+
+
+@pytest.fixture
+def mount(folder, spawn, compile_program, servers):
     require_root("to mount a file system")
     if not os.path.exists("/dev/fuse"):
         unavailable("needs /dev/fuse")
-    servers = []
 
-    def start(path=folder / "mount"):
+    def start(path=folder / "mount", lifetime=LIFETIME):
         backing = folder / f"backing{len(servers)}"
         backing.mkdir()
         path.mkdir(exist_ok=True)
-        servers.append(spawn(compile_program("stalling_fs.c"), backing, path))
+        servers.append(spawn(compile_program("stalling_fs.c"), backing, path, lifetime))
         assert servers[-1].stdout.readline() == b"ready\n"
         return FileSystem(backing, path, servers[-1])
 
-    yield start
-    for server in servers:
-        server.kill()
-        server.wait()
+    return start
 
 
 @pytest.fixture
-def start(start_daemon, cgroup):
-    return lambda: start_daemon("--cgroup", cgroup, "--frequency", 499)
+def start(start_daemon, cgroup, servers):
+    return lambda: start_daemon("--cgroup", cgroup, "--frequency", 499, release=lambda: end(servers))
 
 
 @pytest.fixture
@@ -192,3 +204,9 @@ def test_an_opener_that_is_killed_is_replaced(start, spawn, cgroup):
 
     assert "opens files has ended" in daemon.log()
     assert daemon.status()["backend"]
+
+
+def test_a_paused_server_ends_by_itself(mount):
+    files = mount(lifetime=1)
+    files.server.send_signal(signal.SIGSTOP)
+    assert files.server.wait(PATIENCE) == -signal.SIGKILL
