@@ -8,7 +8,7 @@
 #include "client/cost_text.h"
 #include "client/display.h"
 #include "client/source.h"
-#include "client/table.h"
+#include "client/subject_table.h"
 
 #define DEFAULT_ROWS 100
 #define LINES_BESIDE_ROWS 12
@@ -23,6 +23,7 @@
 
 static const struct option_spec options[] = {
     {"base", "'SELECTION'", .help = "what to compare with, such as '--run 1'"},
+    {"by", "WHAT", GROUPINGS_HELP, .kind = OPTION_SENT},
     {"per", "WHAT",
      "second  scale the base by the time sampled (default for times)\n"
      "work    scale it by what most functions changed by (default\n"
@@ -75,10 +76,16 @@ static void add_change(struct table *table, const json_t *reply, const json_t *c
                    percent_text(change).text, mark);
 }
 
+static bool is_by_function(const json_t *reply)
+{
+    return !json_object_get(reply, "by") || text_equal(json_text_of(reply, "by"), "function");
+}
+
 static void add_heading(const json_t *reply, const struct screen *screen, struct buffer *out)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     const char *per = json_text_of(reply, "per");
+    const char *like_most = is_by_function(reply) ? "as most functions are" : "as most rows are";
     double scale = json_number_of(reply, "scale");
 
     cost_describe(reply, &text);
@@ -91,7 +98,7 @@ static void add_heading(const json_t *reply, const struct screen *screen, struct
         buffer_add_text(&text, "Compared per run: the base is not scaled.");
     else
         buffer_printf(&text, "Compared per %s: the base is scaled by %.3g, %s.", per, scale,
-                      text_equal(per, "work") ? "as most functions are" : "for the time sampled");
+                      text_equal(per, "work") ? like_most : "for the time sampled");
     if (text_equal(per, "work") && fabs(log(scale)) > log(REMARKABLE_SCALE))
         buffer_add_text(&text, " If both did the same work, --per run --drift 0 counts that as a change.");
     screen_add_text(screen, STYLE_PLAIN, buffer_text(&text), out);
@@ -101,30 +108,35 @@ static void show(const json_t *reply, const struct screen *screen)
 {
     CLEANUP(buffer_free) struct buffer out = {0};
     CLEANUP(table_free) struct table table = {0};
-    CLEANUP(string_vector_free) string_vector functions = {0};
+    CLEANUP(string_vector_free) string_vector names = {0};
     const json_t *rows = json_object_get(reply, "rows"), *first = json_array_get(rows, 0);
+    bool has_totals = subjects_have_totals(reply);
 
     add_heading(reply, screen, &out);
-    table_add_column(&table, "SELF", true, 2);
-    table_add_column(&table, "SELF CHANGE", true, 0);
-    table_add_column(&table, "TOTAL", true, 3);
-    table_add_column(&table, "TOTAL CHANGE", true, 1);
-    table_add_column(&table, "BINARY", false, 4);
-    table_add_column(&table, "FUNCTION", false, 0);
-    function_names_choose(rows, &functions);
-    for (size_t i = 0; i < functions.count; i++) {
+    table_add_column(&table, has_totals ? "SELF" : "COST", true, 2);
+    table_add_column(&table, has_totals ? "SELF CHANGE" : "CHANGE", true, 0);
+    if (has_totals) {
+        table_add_column(&table, "TOTAL", true, 3);
+        table_add_column(&table, "TOTAL CHANGE", true, 1);
+    }
+    subjects_add_columns(&table, reply, 4);
+    subjects_name(reply, &names);
+    for (size_t i = 0; i < names.count; i++) {
         const json_t *row = json_array_get(rows, i);
 
         add_change(&table, reply, json_object_get(row, "self"));
-        add_change(&table, reply, json_object_get(row, "total"));
-        table_add_cell(&table, STYLE_FAINT, "%s", json_text_of(row, "binary"));
-        table_add_cell(&table, STYLE_PLAIN, "%s", functions.items[i]);
+        if (has_totals)
+            add_change(&table, reply, json_object_get(row, "total"));
+        subjects_add_cells(&table, reply, row, names.items[i]);
     }
     table_render(&table, screen, &out);
     screen_add_text(screen, STYLE_FAINT,
                     "* significant   ~ within sampling noise   = within the machine's drift", &out);
     if (!is_significant(json_object_get(first, "self")) && !is_significant(json_object_get(first, "total")))
-        screen_add_text(screen, STYLE_STRONG, "No function changed significantly.", &out);
+        screen_add_text(screen, STYLE_STRONG,
+                        is_by_function(reply) ? "No function changed significantly."
+                                              : "No row changed significantly.",
+                        &out);
     fputs(buffer_text(&out), stdout);
 }
 
@@ -142,7 +154,7 @@ static void find_failures(const json_t *reply, bool with_callers, double percent
     const json_t *rows = json_object_get(reply, "rows");
     CLEANUP(string_vector_free) string_vector functions = {0};
 
-    function_names_choose(rows, &functions);
+    subjects_name(reply, &functions);
     for (size_t i = 0; i < functions.count && ret->count < MOST_FAILURES_NAMED; i++) {
         const json_t *row = json_array_get(rows, i);
         const char *cost = with_callers || (json_number_of(row, "own_rise") > 0 &&
@@ -185,6 +197,8 @@ static int read_settings(const param_list *given, const struct screen *screen, s
         return error_set(error, -EINVAL, "the only --format of diff is flamegraph, not '%s'", format);
     if (format && (ret->as_json || params_get(given, "limit")))
         return error_set(error, -EINVAL, "--format goes with neither --json nor --limit");
+    if (format && params_get(given, "by"))
+        return error_set(error, -EINVAL, "a flame graph is by function; leave out --by");
     if (!format && params_get(given, "output"))
         return error_set(error, -EINVAL, "-o needs --format flamegraph; redirect the table or JSON instead");
     if (!ret->as_json && screen->height != SIZE_MAX)
@@ -197,18 +211,18 @@ static int read_settings(const param_list *given, const struct screen *screen, s
 static int report_gate(const json_t *reply, double percent, const string_vector *failures)
 {
     double common_rise = 100 * (json_number_of(reply, "scale") - 1);
+    const char *what = is_by_function(reply) ? "function" : "row";
 
     VECTOR_FOREACH(failure, failures)
         log_error("rose by more than %g%%: %s", percent, *failure);
     if (failures->count > 0)
         return EXIT_FAILURE;
     if (text_equal(json_text_of(reply, "per"), "work") && common_rise > percent)
-        log_warning(
-            "no function rose by more than %g%% against the others, but all rose by %.0f%%, which is taken "
-            "for more work or a slower machine; --per run --drift 0 would fail that",
-            percent, common_rise);
+        log_warning("no %s rose by more than %g%% against the others, but all rose by %.0f%%, which is taken "
+                    "for more work or a slower machine; --per run --drift 0 would fail that",
+                    what, percent, common_rise);
     else
-        log_info("no function rose significantly by more than %g%%", percent);
+        log_info("no %s rose significantly by more than %g%%", what, percent);
     return 0;
 }
 
@@ -279,7 +293,7 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct command command_diff = {
     .name = "diff",
-    .synopsis = "--base 'SELECTION' [--json] [--format flamegraph -o FILE] [SELECTION]",
+    .synopsis = "--base 'SELECTION' [--by WHAT] [--json] [--format flamegraph -o FILE] [SELECTION]",
     .summary = "Show which functions cost more or less than in another selection",
     .details = "Functions are matched by name. The base shares only --event, --frames and --fleet.\n\n"
                "  perfconvctl diff --base '--run 1' --run 2 --fail-above 10\n"

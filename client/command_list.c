@@ -2,7 +2,7 @@
 #include "client/display.h"
 #include "client/source.h"
 
-#define LISTS "runs|processes|events|binaries|units|hosts"
+#define LISTS "runs|processes|threads|events|binaries|units|containers|hosts|labels"
 
 // clang-format off
 #define TEXT(title, key) {title, key, CELL_TEXT}
@@ -17,10 +17,13 @@ static const struct listing {
 } listings[] = {
     {"runs", {NUMBER("RUN", "run"), SAMPLES, TIMES, TEXT("TITLE", "title")}},
     {"processes", {NUMBER("PID", "pid"), SAMPLES, EVENT, TEXT("COMM", "comm"), TEXT("COMMAND", "command_line")}},
+    {"threads", {NUMBER("PID", "pid"), NUMBER("TID", "tid"), SAMPLES, EVENT, TEXT("COMM", "comm"), TEXT("THREAD", "name")}},
     {"events", {TEXT("EVENT", "name"), SAMPLES, NUMBER("WEIGHT", "weight"), TEXT("OF", "weight_unit"), TIMES}},
     {"binaries", {SAMPLES, EVENT, TEXT("PATH", "path")}},
     {"units", {SAMPLES, EVENT, TIMES, TEXT("UNIT", "name")}},
+    {"containers", {SAMPLES, EVENT, TIMES, TEXT("CONTAINER", "name")}},
     {"hosts", {SAMPLES, EVENT, TIMES, TEXT("HOST", "name")}},
+    {"labels", {SAMPLES, EVENT, TIMES, TEXT("LABEL", "name")}},
 };
 // clang-format on
 
@@ -70,7 +73,7 @@ static int run(const struct arguments *arguments, struct error *error)
 const struct command command_list = {
     .name = "list",
     .synopsis = LISTS " [--json] [SELECTION]",
-    .summary = "List the runs, processes, events, binaries, units or hosts that have samples",
+    .summary = "List the runs, processes, threads, labels and so on that have samples",
     .details = "A binary counts the samples whose leaf frame is in it. Runs are all listed by default.\n",
     .options = options,
     .takes_selection = true,

@@ -6,7 +6,7 @@
 #include "client/display.h"
 #include "client/follow.h"
 #include "client/source.h"
-#include "client/table.h"
+#include "client/subject_table.h"
 
 #define REFRESH_INTERVAL SECOND
 #define LIVE_WINDOW (10 * SECOND)
@@ -16,14 +16,7 @@
 #define FEWEST_ROWS 5
 
 static const struct option_spec options[] = {
-    {"by", "WHAT",
-     "function  by name, with inlined ones apart (the default)\n"
-     "line      by source line\n"
-     "binary    by file\n"
-     "process   by process\n"
-     "unit      by systemd unit\n"
-     "host      by the label host",
-     .kind = OPTION_SENT},
+    {"by", "WHAT", GROUPINGS_HELP, .kind = OPTION_SENT},
     {"sort", "self|total", "the cost to sort by (default: self)", .kind = OPTION_SENT},
     {"limit", "N", "rows to show, or 0 for all (default: what fits the\nterminal, else 100)",
      .kind = OPTION_SENT},
@@ -34,15 +27,9 @@ static const struct option_spec options[] = {
 
 struct view {
     const json_t *reply;
-    const char *by;
-    bool has_cores, has_totals;
+    bool has_cores, has_totals, has_kernel;
     struct table table;
 };
-
-static bool is_by(const struct view *view, const char *grouping)
-{
-    return text_equal(view->by, grouping);
-}
 
 static void add_columns(struct view *view)
 {
@@ -56,23 +43,11 @@ static void add_columns(struct view *view)
         table_add_column(table, "TOTAL", true, 1);
         table_add_column(table, "TOTAL%", true, 6);
     }
-    if (is_by(view, "function")) {
-        table_add_column(table, "BINARY", false, 3);
-        table_add_column(table, "FUNCTION", false, 0);
-    } else if (is_by(view, "line")) {
-        table_add_column(table, "BINARY", false, 5);
-        table_add_column(table, "LINE", false, 0);
-    } else if (is_by(view, "process")) {
-        table_add_column(table, "PID", true, 0);
-        table_add_column(table, "COMM", false, 0);
-        table_add_column(table, "COMMAND", false, 0);
-    } else {
-        table_add_column(table,
-                         is_by(view, "binary") ? "BINARY"
-                         : is_by(view, "unit") ? "UNIT"
-                                               : "HOST",
-                         false, 0);
+    if (view->has_kernel) {
+        table_add_column(table, "USER", true, 5);
+        table_add_column(table, "KERNEL", true, 3);
     }
+    subjects_add_columns(table, view->reply, text_equal(json_text_of(view->reply, "by"), "line") ? 5 : 3);
 }
 
 static void add_cost(struct view *view, double cost)
@@ -84,11 +59,9 @@ static void add_cost(struct view *view, double cost)
     table_add_cell(&view->table, style, "%.1f%%", whole > 0 ? 100 * cost / whole : 0);
 }
 
-static void add_row(struct view *view, const json_t *row, const char *function)
+static void add_row(struct view *view, const json_t *row, const char *name)
 {
     struct table *table = &view->table;
-    const char *name =
-        is_by(view, "function") ? function : json_text_of(row, is_by(view, "binary") ? "path" : "name");
     double self = json_number_of(row, "self");
 
     add_cost(view, self);
@@ -97,25 +70,21 @@ static void add_row(struct view *view, const json_t *row, const char *function)
                        json_number_of(row, "self_cores"));
     if (view->has_totals)
         add_cost(view, json_number_of(row, "total"));
-    if (is_by(view, "function") || is_by(view, "line"))
-        table_add_cell(table, STYLE_FAINT, "%s", json_text_of(row, "binary"));
-    if (is_by(view, "process"))
-        table_add_cell(table, STYLE_PLAIN, "%.0f", json_number_of(row, "pid"));
-    if (is_by(view, "line") && *json_text_of(row, "file"))
-        table_add_cell(table, STYLE_PLAIN, "%s:%.0f in %s", text_base_name(json_text_of(row, "file")),
-                       json_number_of(row, "line"), name);
-    else
-        table_add_cell(table, STYLE_PLAIN, "%s", *name ? name : "-");
-    if (is_by(view, "process"))
-        table_add_cell(table, STYLE_FAINT, "%s", json_text_of(row, "command_line"));
+    if (view->has_kernel) {
+        table_add_cell(table, STYLE_PLAIN, "%s", cost_text(view->reply, json_number_of(row, "user")).text);
+        table_add_cell(table, STYLE_PLAIN, "%s", cost_text(view->reply, json_number_of(row, "kernel")).text);
+    }
+    subjects_add_cells(table, view->reply, row, name);
 }
 
 static void render(const json_t *reply, const struct screen *screen, bool following, struct buffer *out)
 {
     CLEANUP(buffer_free) struct buffer heading = {0};
-    CLEANUP(string_vector_free) string_vector functions = {0};
-    struct view view = {reply, json_text_of(reply, "by"), .has_cores = json_object_get(reply, "cores")};
+    CLEANUP(string_vector_free) string_vector names = {0};
     const json_t *rows = json_object_get(reply, "rows");
+    struct view view = {reply, .has_cores = json_object_get(reply, "cores"),
+                        .has_totals = subjects_have_totals(reply),
+                        .has_kernel = json_object_get(json_array_get(rows, 0), "kernel")};
     double left_out = json_number_of(reply, "row_count") - (double)json_array_size(rows);
 
     cost_describe(reply, &heading);
@@ -126,11 +95,10 @@ static void render(const json_t *reply, const struct screen *screen, bool follow
     }
     screen_add_text(screen, STYLE_PLAIN, buffer_text(&heading), out);
 
-    view.has_totals = is_by(&view, "function") || is_by(&view, "line") || is_by(&view, "binary");
     add_columns(&view);
-    function_names_choose(rows, &functions);
-    for (size_t i = 0; i < functions.count; i++)
-        add_row(&view, json_array_get(rows, i), functions.items[i]);
+    subjects_name(reply, &names);
+    for (size_t i = 0; i < names.count; i++)
+        add_row(&view, json_array_get(rows, i), names.items[i]);
     table_render(&view.table, screen, out);
     table_free(&view.table);
     if (left_out > 0 && !following && screen->width != SIZE_MAX) {

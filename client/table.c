@@ -54,7 +54,10 @@ static size_t width_of(const char *text)
 
 void table_add_column(struct table *table, const char *title, bool is_number, unsigned expendable)
 {
-    vector_push(&table->columns, (struct table_column){title, is_number, expendable, width_of(title)});
+    char *copy = xstrdup(title);
+
+    text_make_printable(copy);
+    vector_push(&table->columns, (struct table_column){copy, is_number, expendable, width_of(copy)});
 }
 
 void table_add_cell(struct table *table, enum style style, const char *format, ...)
@@ -161,6 +164,8 @@ void table_free(struct table *table)
     VECTOR_FOREACH(cell, &table->cells)
         free(cell->text);
     vector_free(&table->cells);
+    VECTOR_FOREACH(column, &table->columns)
+        free(column->title);
     vector_free(&table->columns);
 }
 

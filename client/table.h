@@ -21,7 +21,7 @@ enum style {
 };
 
 struct table_column {
-    const char *title;
+    char *title;
     bool is_number;
     unsigned expendable; /* the highest is dropped first; 0 stays */
     size_t width;

@@ -9,56 +9,35 @@
 
 void answer_free(struct answer *answer)
 {
-    VECTOR_FOREACH(part, &answer->parts) {
-        if (part->segment)
-            segment_free(part->segment);
-        free(part->segment);
-        vector_free(&part->sums);
-    }
-    vector_free(&answer->parts);
+    if (answer->segment)
+        segment_free(answer->segment);
+    free(answer->segment);
+    vector_free(&answer->sums);
     vector_free(&answer->groups);
     hash_map_free(&answer->group_ids);
-    string_table_free(&answer->label_sets);
 }
 
-static void skip_text(struct reader *row)
-{
-    reader_bytes(row, reader_varint(row));
-}
-
-static void skip_texts(struct reader *row)
-{
-    for (size_t count = row_read_length(row, MAX_LABELS); count > 0; count--)
-        skip_text(row);
-}
-
-static struct segment *make_segment(struct reader labels)
+static struct segment *make_segment(void)
 {
     struct segment *segment = NEW(struct segment);
 
     segment->info =
         (struct segment_info){.id = 1, .title = "", .host = "", .has_wall_clock = 1, .has_times = 1};
-    for (size_t count = row_read_length(&labels, MAX_LABELS); count > 0; count--)
-        vector_push(&segment->labels, (struct label_row){row_read_text(&labels, &segment->text), ""});
-    reader_varint(&labels);
-    VECTOR_FOREACH(label, &segment->labels)
-        label->value = row_read_text(&labels, &segment->text);
     return segment;
 }
 
-static uint32_t read_part(struct answer *answer, struct reader *row)
+/* Begins the label set of the next thread. */
+static void read_labels(struct segment *segment, struct reader *row)
 {
-    size_t start = row->position;
-    bool added;
+    label_set_rows *labels = &segment->label_sets;
+    size_t count = row_read_length(row, MAX_LABELS);
 
-    skip_texts(row);
-    skip_texts(row);
-
-    struct reader labels = reader_of(row->data + start, row->position - start);
-    uint32_t id = string_table_intern_bytes(&answer->label_sets, labels.data, labels.size, &added);
-    if (added)
-        vector_push(&answer->parts, (struct answer_part){.segment = make_segment(labels)});
-    return id - 1;
+    for (size_t i = 0; i < count; i++)
+        vector_push(labels, (struct label_set_row){(int64_t)segment->threads.count + 1,
+                                                   row_read_text(row, &segment->text), ""});
+    row->failed |= row_read_length(row, MAX_LABELS) != count;
+    for (size_t i = labels->count - count; i < labels->count; i++)
+        labels->items[i].value = row_read_text(row, &segment->text);
 }
 
 static uint32_t read_event(struct segment *segment, struct reader *row)
@@ -97,12 +76,12 @@ bool answer_add_groups(struct answer *answer, struct reader *rows)
 {
     while (reader_left(rows) > 0) {
         uint64_t id = reader_u64(rows);
-        struct answer_group group = {.part = read_part(answer, rows)};
+        struct segment *segment = answer->segment = answer->segment ?: make_segment();
+        struct answer_group group = {0};
 
+        read_labels(segment, rows);
         if (rows->failed)
             return false;
-
-        struct segment *segment = answer->parts.items[group.part].segment;
         group.event = read_event(segment, rows);
         group.thread = read_thread(segment, rows);
         group.first_time = reader_u32(rows) * SECOND;
@@ -121,8 +100,7 @@ bool answer_add_groups(struct answer *answer, struct reader *rows)
 
 void answer_set_coverage(struct answer *answer, struct span covered)
 {
-    VECTOR_FOREACH(part, &answer->parts)
-        part->segment->info.has_coverage = true;
+    answer->segment->info.has_coverage = true;
     VECTOR_FOREACH(group, &answer->groups) {
         group->first_time = MIN(MAX(group->first_time, covered.since), covered.until - 1);
         group->last_time = MAX(MIN(group->last_time, covered.until - 1), group->first_time);
@@ -141,19 +119,18 @@ struct answer_group *answer_find_group(const struct answer *answer, uint64_t id)
 void answer_add_sum(struct answer *answer, struct answer_group *group, uint32_t stack, uint64_t count,
                     uint64_t weight)
 {
-    struct answer_part *part = &answer->parts.items[group->part];
     struct answer_sum sum = {group->first_time, group->thread, group->event, stack, count, weight};
 
     if (!group->has_sums && count > 0 && group->count > 1) {
         struct answer_sum last = {group->last_time, group->thread, group->event, stack, 1, weight / count};
 
-        vector_push(&part->sums, last);
+        vector_push(&answer->sums, last);
         sum.count--;
         sum.weight -= last.weight;
     }
     group->has_sums = true;
     if (sum.count > 0 || sum.weight > 0)
-        vector_push(&part->sums, sum);
+        vector_push(&answer->sums, sum);
 }
 
 static int compare_sums(const void *left, const void *right)
@@ -165,45 +142,43 @@ static int compare_sums(const void *left, const void *right)
 
 /* Every sum gets a block number of its own, as a cursor takes heap rows with one number for the same block.
  */
-static void pack_sums(struct answer_part *part, struct block_codec *codec, uint64_t *rows)
+static void pack_sums(struct answer *answer)
 {
-    struct segment_info *info = &part->segment->info;
+    CLEANUP(block_codec_free) struct block_codec codec = {0};
+    struct segment_info *info = &answer->segment->info;
     struct block_writer writer = BLOCK_WRITER(BLOCK_SAMPLES);
 
-    vector_sort(&part->sums, compare_sums);
-    VECTOR_FOREACH(sum, &part->sums) {
+    vector_sort(&answer->sums, compare_sums);
+    VECTOR_FOREACH(sum, &answer->sums) {
         uint64_t values[MAX_COLUMNS] = {
-            [SAMPLE_TIME] = (uint64_t)sum->time, [SAMPLE_EVENT] = sum->event, [SAMPLE_THREAD] = sum->thread,
-            [SAMPLE_CPU] = CPU_UNKNOWN,          [SAMPLE_STACK] = sum->stack, [SAMPLE_COUNT] = sum->count,
-            [SAMPLE_WEIGHT] = sum->weight,       [SAMPLE_BLOCK] = ++*rows,
+            [SAMPLE_TIME] = (uint64_t)sum->time, [SAMPLE_EVENT] = sum->event,
+            [SAMPLE_THREAD] = sum->thread,       [SAMPLE_CPU] = CPU_UNKNOWN,
+            [SAMPLE_STACK] = sum->stack,         [SAMPLE_COUNT] = sum->count,
+            [SAMPLE_WEIGHT] = sum->weight,       [SAMPLE_BLOCK] = (uint64_t)info->sample_rows + 1,
         };
 
-        block_writer_add(&writer, values, codec, &part->segment->blocks);
-        info->first_time = part->sums.items[0].time;
+        block_writer_add(&writer, values, &codec, &answer->segment->blocks);
+        info->first_time = answer->sums.items[0].time;
         info->last_time = sum->time;
         info->sample_rows++;
     }
-    block_writer_flush(&writer, codec, &part->segment->blocks);
+    block_writer_flush(&writer, &codec, &answer->segment->blocks);
     rows_free(&writer.rows);
 }
 
 bool answer_finish(struct answer *answer, segment_list *ret)
 {
-    CLEANUP(block_codec_free) struct block_codec codec = {0};
-    uint64_t rows = 0;
-    bool good = true;
-
     *ret = (segment_list){0};
-    VECTOR_FOREACH(part, &answer->parts) {
-        pack_sums(part, &codec, &rows);
-        good &= segment_is_consistent(part->segment);
+    if (!answer->segment)
+        return true;
+    pack_sums(answer);
 
-        struct segment_entry entry = {.stem = xstrdup("of the fleet's answer"), .info = part->segment->info};
-        entry.resolution = answer->longest_window;
-        entry.info.title = xstrdup("fleet");
-        entry.info.host = xstrdup("");
-        entry.in_memory = TAKE(part->segment);
-        vector_push(ret, entry);
-    }
+    bool good = segment_is_consistent(answer->segment);
+    struct segment_entry entry = {.stem = xstrdup("of the fleet's answer"), .info = answer->segment->info};
+    entry.resolution = answer->longest_window;
+    entry.info.title = xstrdup("fleet");
+    entry.info.host = xstrdup("");
+    entry.in_memory = TAKE(answer->segment);
+    vector_push(ret, entry);
     return good;
 }

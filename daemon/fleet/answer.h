@@ -1,15 +1,13 @@
-/* The server's sums, as segments in memory for an ordinary cursor to read. Each group becomes a thread of a
- * process of its own, and each sum a sample with a count above 1. Labels belong to a segment, so there is one
- * for each set of them. */
+/* The server's sums, as a segment in memory for an ordinary cursor to read. Each group becomes a thread of a
+ * process of its own, with all its labels, and each sum a sample with a count above 1. */
 #pragma once
 
 #include "base/hash_map.h"
-#include "base/intern.h"
 #include "base/reader.h"
 #include "query/span.h"
 
 struct answer_group {
-    uint32_t part, thread, event;
+    uint32_t thread, event;
     int64_t first_time, last_time;
     uint64_t count, weight;
     bool has_sums;
@@ -21,17 +19,12 @@ struct answer_sum {
     uint64_t count, weight;
 };
 
-struct answer_part {
-    struct segment *segment;
-    VECTOR(struct answer_sum) sums;
-};
-
 /* A zeroed answer is empty. */
 struct answer {
     VECTOR(struct answer_group) groups;
     struct hash_map group_ids; /* positions in groups, from 1 */
-    VECTOR(struct answer_part) parts;
-    struct string_table label_sets; /* encoded; numbers the parts */
+    struct segment *segment;   /* NULL until there is a group */
+    VECTOR(struct answer_sum) sums;
     int64_t longest_window;
     bool has_heap;
 };
@@ -48,9 +41,9 @@ void answer_set_coverage(struct answer *answer, struct span covered);
 /* NULL if there is none with this id. */
 struct answer_group *answer_find_group(const struct answer *answer, uint64_t id);
 
-/* stack is a node of the group's segment. */
+/* stack is a node of the segment. */
 void answer_add_sum(struct answer *answer, struct answer_group *group, uint32_t stack, uint64_t count,
                     uint64_t weight);
 
-/* Packs the sums and hands over the segments. False if they make no sense. Free the list either way. */
+/* Packs the sums and hands over the segment. False if it makes no sense. Free the list either way. */
 bool answer_finish(struct answer *answer, segment_list *ret);

@@ -184,7 +184,6 @@ static int read_definitions(struct reading *reading, const struct definitions *k
     return 0;
 }
 
-/* With stacks, labels are not told apart, so there is one segment. */
 static int add_sums_with_stacks(struct reading *reading, struct error *error)
 {
     static const struct definitions stacks = {"stacks", "id, frame_ids", stack_builder_add_stacks},
@@ -193,7 +192,7 @@ static int add_sums_with_stacks(struct reading *reading, struct error *error)
                                                    stack_builder_add_later_names};
     struct answer *answer = &reading->answer;
     CLEANUP(stack_builder_destroyp)
-    struct stack_builder *builder = stack_builder_create(answer->parts.items[0].segment);
+    struct stack_builder *builder = stack_builder_create(answer->segment);
     CLEANUP(key_table_free) struct key_table ids = KEY_TABLE(1);
 
     VECTOR_FOREACH(sum, &reading->sums)
@@ -222,14 +221,10 @@ static int add_sums_with_stacks(struct reading *reading, struct error *error)
 
 static void add_sums_without_stacks(struct answer *answer)
 {
-    uint32_t node = 0; /* the first of its segment, so the same in each */
+    CLEANUP(stack_builder_destroyp) struct stack_builder *builder = stack_builder_create(answer->segment);
+    uint32_t node = stack_builder_unknown(builder);
 
-    VECTOR_FOREACH(part, &answer->parts) {
-        CLEANUP(stack_builder_destroyp) struct stack_builder *builder = stack_builder_create(part->segment);
-
-        node = stack_builder_unknown(builder);
-        stack_builder_finish(builder);
-    }
+    stack_builder_finish(builder);
     VECTOR_FOREACH(group, &answer->groups)
         answer_add_sum(answer, group, node, group->count, group->weight);
 }
@@ -252,9 +247,8 @@ static int read_answer(struct reading *reading, struct error *error)
         return r;
     if (reading->coverage.known)
         answer_set_coverage(&reading->answer, reading->coverage.covered);
-    VECTOR_FOREACH(part, &reading->answer.parts)
-        if (selection_is_of_wall_time(&reading->question.selection))
-            part->segment->info.covered_events = OFF_CPU_EVENT_NAME "\n";
+    if (selection_is_of_wall_time(&reading->question.selection))
+        reading->answer.segment->info.covered_events = OFF_CPU_EVENT_NAME "\n";
     if (with_stacks)
         return add_sums_with_stacks(reading, error);
     add_sums_without_stacks(&reading->answer);

@@ -17,8 +17,8 @@ static const struct dimension {
     unsigned detail;
     const char *blank;
 } dimensions[] = {
-    {"label_names", DETAIL_PROCESSES, "emptyArrayString()"},
-    {"label_values", DETAIL_PROCESSES, "emptyArrayString()"},
+    {"label_names", DETAIL_LABELS, "emptyArrayString()"},
+    {"label_values", DETAIL_LABELS, "emptyArrayString()"},
     {"event", ALWAYS, NULL},
     {"event_kind", ALWAYS, NULL},
     {"event_unit", ALWAYS, NULL},
@@ -27,9 +27,9 @@ static const struct dimension {
     {"pid", DETAIL_PROCESSES, "toUInt32(0)"},
     {"executable", DETAIL_PROCESSES, NO_TEXT},
     {"host", DETAIL_HOSTS | DETAIL_PROCESSES, NO_TEXT},
-    {"cgroup", DETAIL_PROCESSES, NO_TEXT},
+    {"cgroup", DETAIL_CGROUPS | DETAIL_PROCESSES, NO_TEXT},
     {"unit", DETAIL_UNITS | DETAIL_PROCESSES, NO_TEXT},
-    {"container", DETAIL_PROCESSES, NO_TEXT},
+    {"container", DETAIL_CONTAINERS | DETAIL_PROCESSES, NO_TEXT},
 };
 
 void fleet_question_free(struct fleet_question *question)
@@ -50,8 +50,6 @@ static char *finish(struct buffer *sql)
 
 static bool is_wanted(const struct dimension *dimension, unsigned detail)
 {
-    if ((detail & DETAIL_STACKS) && text_after(dimension->column, "label_"))
-        return false;
     return dimension->detail == ALWAYS || (dimension->detail & detail);
 }
 
@@ -172,6 +170,14 @@ static void add_conditions(struct buffer *sql, const struct selection *selection
     }
     if (selection->cgroup) {
         add_match(sql, " AND (", "cgroup", selection->cgroup);
+        buffer_add_text(sql, ")");
+    }
+    if (selection->container) {
+        add_match(sql, " AND container != '' AND (", "container", selection->container);
+        if (selection_is_start_of_id(selection->container)) {
+            buffer_printf(sql, " OR length(container) = %d", CONTAINER_ID_DIGITS);
+            add_text(sql, " AND startsWith(container, ", sql_add_literal, selection->container, ")");
+        }
         buffer_add_text(sql, ")");
     }
     VECTOR_FOREACH(label, &selection->labels)

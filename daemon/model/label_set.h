@@ -9,6 +9,8 @@
 #define LABEL_UNIT "unit"
 #define LABEL_CONTAINER "container"
 
+#define CONTAINER_ID_DIGITS 64 /* of a container that goes by its id rather than a name */
+
 struct label_set {
     size_t references;
     uint64_t hash; /* equal for equal labels in the same order */

@@ -10,7 +10,6 @@
 
 #define MAX_REMEMBERED 16384
 #define WALK_INTERVAL (200 * MILLISECOND)
-#define CONTAINER_ID_DIGITS 64
 
 void cgroup_names_free(struct cgroup_names *names)
 {

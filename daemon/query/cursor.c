@@ -396,6 +396,11 @@ const struct location *cursor_leaf(struct cursor *cursor)
     return scan_leaf(cursor->current);
 }
 
+bool cursor_in_kernel(const struct cursor *cursor)
+{
+    return scan_in_kernel(cursor->current);
+}
+
 size_t cursor_stack(struct cursor *cursor, const struct location *const **ret)
 {
     return scan_stack(cursor->current, ret);

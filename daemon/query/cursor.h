@@ -115,6 +115,9 @@ void cursor_rewind(struct cursor *cursor);
 /* The stack of the sample or sum last read. It has at least one location. */
 const struct location *cursor_leaf(struct cursor *cursor);
 
+/* Whether that leaf is in the kernel. This is much cheaper than making its location. */
+bool cursor_in_kernel(const struct cursor *cursor);
+
 /* Leaf first; valid until the next sample. Returns the depth. */
 size_t cursor_stack(struct cursor *cursor, const struct location *const **ret);
 

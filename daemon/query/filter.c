@@ -31,6 +31,13 @@ static bool is_unit(const char *wanted, const char *unit)
     return filter_matches(wanted, unit) || (rest && text_equal(rest, ".service"));
 }
 
+static bool is_container(const char *wanted, const char *container)
+{
+    return *container && (filter_matches(wanted, container) ||
+                          (strlen(container) == CONTAINER_ID_DIGITS && selection_is_start_of_id(wanted) &&
+                           text_after(container, wanted)));
+}
+
 const char *filter_daemon_label(const struct segment *segment, const char *name)
 {
     if (text_equal(name, "host"))
@@ -117,6 +124,8 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
             filter_matches(selection->comm, process->name)) &&
            (!selection->unit ||
             is_unit(selection->unit, segment_thread_label(segment, thread, LABEL_UNIT))) &&
+           (!selection->container ||
+            is_container(selection->container, segment_thread_label(segment, thread, LABEL_CONTAINER))) &&
            (!selection->cgroup ||
             filter_matches(selection->cgroup, segment_thread_label(segment, thread, LABEL_CGROUP)));
 }

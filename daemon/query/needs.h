@@ -10,9 +10,12 @@ enum detail {
     DETAIL_STACKS = 1 << 0,
     DETAIL_THREAD_NAMES = 1 << 1,
     DETAIL_PROCESS_NAMES = 1 << 2,
-    DETAIL_PROCESSES = 1 << 3, /* with all that is known of them, and their labels unless DETAIL_STACKS */
+    DETAIL_PROCESSES = 1 << 3, /* with all that is known of them but their labels */
     DETAIL_UNITS = 1 << 4,
     DETAIL_HOSTS = 1 << 5,
+    DETAIL_CGROUPS = 1 << 6,
+    DETAIL_CONTAINERS = 1 << 7,
+    DETAIL_LABELS = 1 << 8, /* all but those three and host */
 };
 
 /* Stacks under the names of their process and thread, as exports show them. */
@@ -22,5 +25,6 @@ struct needs {
     unsigned detail;     /* enum detail */
     size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
     bool rates;          /* costs will be divided by the covered time, so they may be scaled to suit that */
+    bool without_names;  /* stacks are read, but the names of their functions are not */
     bool sums;           /* it reads with cursor_next_sum(), so opening may prepare those */
 };

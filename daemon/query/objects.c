@@ -116,6 +116,15 @@ static void add_label(struct objects *objects, param_list *list, const char *nam
         (struct param){(char *)objects_text(objects, name), (char *)objects_text(objects, value)};
 }
 
+/* In the fleet's answers a daemon's labels come before the thread's own, and may have the same names. */
+static bool is_repeated(const label_set_rows *set, const struct label_set_row *label)
+{
+    for (const struct label_set_row *later = label + 1; later < set->items + set->count; later++)
+        if (text_equal(later->name, label->name))
+            return true;
+    return false;
+}
+
 static void fill_labels(struct objects *objects, const struct segment *segment, const label_set_rows *own,
                         struct stored_labels *labels)
 {
@@ -123,15 +132,17 @@ static void fill_labels(struct objects *objects, const struct segment *segment, 
         arena_allocate(&objects->arena, (segment->labels.count + own->count) * sizeof(struct param));
     VECTOR_FOREACH(label, &segment->labels)
         add_label(objects, &labels->others, label->name, label->value);
-    VECTOR_FOREACH(label, own)
-        if (text_equal(label->name, LABEL_CGROUP))
-            labels->cgroup = objects_text(objects, label->value);
-        else if (text_equal(label->name, LABEL_UNIT))
-            labels->unit = objects_text(objects, label->value);
-        else if (text_equal(label->name, LABEL_CONTAINER))
-            labels->container = objects_text(objects, label->value);
+    VECTOR_FOREACH(label, own) {
+        const char **place = text_equal(label->name, LABEL_CGROUP)      ? &labels->cgroup
+                             : text_equal(label->name, LABEL_UNIT)      ? &labels->unit
+                             : text_equal(label->name, LABEL_CONTAINER) ? &labels->container
+                                                                        : NULL;
+
+        if (place && !is_repeated(own, label))
+            *place = objects_text(objects, label->value);
         else if (!params_get(&labels->others, label->name))
             add_label(objects, &labels->others, label->name, label->value);
+    }
 }
 
 static const struct stored_labels *find_labels(struct objects *objects, const struct segment *segment,

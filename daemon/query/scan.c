@@ -444,6 +444,13 @@ const struct location *scan_leaf(struct scan *scan)
     return location_of_node(scan, scan->stack);
 }
 
+bool scan_in_kernel(const struct scan *scan)
+{
+    uint32_t location = scan->dictionary.nodes.items[scan->stack].location;
+
+    return scan->segment.binaries.items[scan->dictionary.locations.items[location].binary - 1].kernel;
+}
+
 size_t scan_stack(struct scan *scan, const struct location *const **ret)
 {
     scan->frames.count = 0;

@@ -55,6 +55,7 @@ int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error);
 
 /* As their namesakes in cursor.h. */
 const struct location *scan_leaf(struct scan *scan);
+bool scan_in_kernel(const struct scan *scan);
 size_t scan_stack(struct scan *scan, const struct location *const **ret);
 uint32_t scan_fold_stack(struct scan *scan, stack_step step, void *context);
 void scan_forget_folds(struct scan *scan);

@@ -5,9 +5,9 @@
 
 bool selection_has_param(const char *name)
 {
-    static const char *const names[] = {"since", "until",   "run",     "all",    "pid",   "tid",
-                                        "comm",  "binary",  "unit",    "cgroup", "event", "label",
-                                        "fleet", "through", "without", "frames"};
+    static const char *const names[] = {"since", "until",  "run",     "all",     "pid",       "tid",
+                                        "comm",  "binary", "unit",    "cgroup",  "container", "event",
+                                        "label", "fleet",  "through", "without", "frames"};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (text_equal(name, names[i]))
@@ -117,6 +117,7 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
     selection.comm = params_get(params, "comm");
     selection.binary = params_get(params, "binary");
     selection.unit = params_get(params, "unit");
+    selection.container = params_get(params, "container");
     selection.cgroup = params_get(params, "cgroup");
     selection.event = params_get(params, "event");
     *ret = selection;
@@ -138,7 +139,7 @@ bool selection_names_waits(const struct selection *selection)
 bool selection_has_filters(const struct selection *selection)
 {
     return selection->pids.count > 0 || selection->tids.count > 0 || selection->comm || selection->binary ||
-           selection->unit || selection->cgroup || selection->through.count > 0 ||
+           selection->unit || selection->cgroup || selection->container || selection->through.count > 0 ||
            selection->without.count > 0;
 }
 
@@ -166,8 +167,15 @@ bool selection_filters_equal(const struct selection *a, const struct selection *
 {
     return ids_equal(&a->pids, &b->pids) && ids_equal(&a->tids, &b->tids) && globs_equal(a->comm, b->comm) &&
            globs_equal(a->binary, b->binary) && globs_equal(a->unit, b->unit) &&
-           globs_equal(a->cgroup, b->cgroup) && glob_lists_equal(&a->through, &b->through) &&
-           glob_lists_equal(&a->without, &b->without);
+           globs_equal(a->cgroup, b->cgroup) && globs_equal(a->container, b->container) &&
+           glob_lists_equal(&a->through, &b->through) && glob_lists_equal(&a->without, &b->without);
+}
+
+bool selection_is_start_of_id(const char *container)
+{
+    const size_t fewest_digits = 4;
+
+    return strlen(container) >= fewest_digits && !container[strspn(container, "0123456789abcdef")];
 }
 
 void selection_free(struct selection *selection)

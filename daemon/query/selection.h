@@ -25,6 +25,7 @@ struct selection {
     const char *binary;    /* a glob, for the leaf's base name, or its path if the glob has a slash */
     const char *unit;      /* ".service" may be left out */
     const char *cgroup;    /* a glob */
+    const char *container; /* a glob, or the start of an id */
     const char *event;
     param_list labels;  /* all of them */
     glob_list through;  /* functions: a stack holds one for each */
@@ -48,3 +49,6 @@ bool selection_names_waits(const struct selection *selection);
 bool selection_has_filters(const struct selection *selection);
 bool selection_filters_equal(const struct selection *a, const struct selection *b);
 void selection_free(struct selection *selection);
+
+/* Whether this value of --container may be an id as runtimes abbreviate it. */
+bool selection_is_start_of_id(const char *container);

@@ -4,7 +4,7 @@
 #include "query/function_name.h"
 #include "serve/json_cost.h"
 
-int function_query_read(struct function_query *asked, struct query *query, enum grouping grouping,
+int function_query_read(struct function_query *asked, struct query *query, enum grouping_kind by,
                         struct error *error)
 {
     const char *wanted = params_get(&query->params, "function");
@@ -17,7 +17,7 @@ int function_query_read(struct function_query *asked, struct query *query, enum 
     if (r < 0)
         return r;
     asked->event = cursor_keep_main_event(query->cursor);
-    asked->tree = COST_TREE(grouping);
+    asked->tree = COST_TREE((struct grouping){.kind = by});
     asked->tree.keeps_namesakes_apart = true;
     r = cost_tree_read(&asked->tree, query->cursor, error);
     if (r >= 0)
@@ -36,12 +36,15 @@ void function_query_free(struct function_query *asked)
 json_t *json_function(const struct function *function)
 {
     CLEANUP(buffer_free) struct buffer spelling = {0};
+    json_t *object = json_subject(&(struct subject){.name = function->name,
+                                                    .function = function,
+                                                    .binary = function->binary,
+                                                    .file = function->file,
+                                                    .line = function->line});
 
     function_choice_spell(&spelling, function);
-    return json_pack("{s:o, s:o, s:o, s:s, s:o, s:o, s:o}", "name", json_text(function->name), "full_name",
-                     json_text(function->full_name), "function", json_text(buffer_text(&spelling)), "kind",
-                     code_kind_name(function->kind), "binary", json_text(function->binary->name), "file",
-                     json_text(function->file), "line", json_count(function->line));
+    json_object_set_new(object, "function", json_text(buffer_text(&spelling)));
+    return object;
 }
 
 static void note_namesakes(struct query *query, const struct string_table *places, const char *what)

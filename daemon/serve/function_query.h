@@ -12,7 +12,7 @@ struct function_query {
 
 /* Reads the selection into a tree by function or by line, and finds the function in it. Start with a zeroed
  * one, and free it either way. */
-int function_query_read(struct function_query *asked, struct query *query, enum grouping grouping,
+int function_query_read(struct function_query *asked, struct query *query, enum grouping_kind by,
                         struct error *error);
 void function_query_free(struct function_query *asked);
 

@@ -15,6 +15,11 @@ json_t *json_time(int64_t time)
     return time != 0 ? json_string(format_time_rfc3339(time).text) : json_null();
 }
 
+json_t *json_tid(const struct stored_thread *thread)
+{
+    return thread->tid > 0 ? json_count(thread->tid) : json_null();
+}
+
 json_t *json_count(uint64_t count)
 {
     return json_integer((json_int_t)MIN(count, (uint64_t)INT64_MAX));

@@ -34,6 +34,28 @@ json_t *json_survey(const struct survey *survey)
         json_count(survey->samples), "lost", coverage->known ? json_count(coverage->lost) : json_null());
 }
 
+json_t *json_subject(const struct subject *subject)
+{
+    json_t *object = json_pack("{s:o}", "name", json_text(subject->name));
+
+    if (subject->function) {
+        json_object_set_new(object, "full_name", json_text(subject->function->full_name));
+        json_object_set_new(object, "kind", json_string(code_kind_name(subject->function->kind)));
+        json_object_set_new(object, "binary", json_text(subject->binary->name));
+        json_object_set_new(object, "file", json_text(subject->file));
+        json_object_set_new(object, "line", json_count(subject->line));
+    } else if (subject->binary) {
+        json_object_set_new(object, "path", json_text(subject->binary->path));
+    } else if (subject->process) {
+        json_object_set_new(object, "pid", json_count(subject->process->pid));
+        json_object_set_new(object, "host", json_text(subject->process->host));
+        json_object_set_new(object, "command_line", json_text(subject->process->command_line));
+    }
+    if (subject->thread)
+        json_object_set_new(object, "tid", json_tid(subject->thread));
+    return object;
+}
+
 void json_set_costs(json_t *object, const struct stored_event *event, const struct cost_row *costs)
 {
     json_object_set_new(object, "self", json_weight(event, costs->self.weight));

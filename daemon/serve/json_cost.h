@@ -10,6 +10,9 @@ json_t *json_weight(const struct stored_event *event, double weight);
 /* An object that describes a cursor narrowed to one event: the event, its unit, and the span. */
 json_t *json_survey(const struct survey *survey);
 
+/* An object that says what a row is about. */
+json_t *json_subject(const struct subject *subject);
+
 /* Sets self and total, and the samples behind each. */
 void json_set_costs(json_t *object, const struct stored_event *event, const struct cost_row *costs);
 

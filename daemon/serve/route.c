@@ -150,7 +150,7 @@ int query_open_cursor(struct query *query, struct needs needs, struct error *err
     int64_t until = own_samples_until(query, &query->selection);
     if (query->base_params.count > 0)
         until = MAX(until, own_samples_until(query, &query->base_selection));
-    if (needs.detail & DETAIL_STACKS && until > INT64_MIN)
+    if (needs.detail & DETAIL_STACKS && !needs.without_names && until > INT64_MIN)
         query_await_names(query, until, NAMING_PATIENCE);
 
     int r = open_cursor(query, &query->selection, &query->cursor, error);
@@ -165,6 +165,12 @@ int query_open_cursor(struct query *query, struct needs needs, struct error *err
         cursor_note(query->cursor, "warning: %s", outage);
     query->reply->notes = cursor_notes(query->cursor);
     return 0;
+}
+
+void query_close_cursor(struct query *query)
+{
+    query->reply->notes = &query->notes;
+    cursor_close(TAKE(query->cursor));
 }
 
 /* cycles:u may stand for cycles, and one CPU clock for another. */

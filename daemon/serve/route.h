@@ -75,7 +75,10 @@ void query_free(struct query *query);
 /* For routes: opens query->cursor, under the limits of a query. Its notes go to the client. */
 int query_open_cursor(struct query *query, struct needs needs, struct error *error);
 
-/* After that: opens query->base, and narrows both cursors to one event, the same in each. */
+/* So that it can be opened again, with other needs. */
+void query_close_cursor(struct query *query);
+
+/* After opening: opens query->base, and narrows both cursors to one event, the same in each. */
 int query_open_base(struct query *query, struct error *error);
 struct cursor_limits query_limits(const struct query *query);
 

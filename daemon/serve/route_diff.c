@@ -1,4 +1,4 @@
-/* /v1/diff: how the cost of each function differs between a base and a selection. */
+/* /v1/diff: how the cost of each function, process and so on differs between a base and a selection. */
 #include "query/analyze/diff.h"
 #include "serve/json_cost.h"
 #include "serve/route.h"
@@ -33,14 +33,15 @@ static json_t *make_row(const void *context, size_t index)
 {
     const struct comparison *comparison = context;
     const struct diff_row *row = &comparison->diff.rows.items[index];
-    const struct function *function = row->match.function;
+    json_t *object = json_subject(&row->match.subject);
 
-    return json_pack("{s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o}", "name", json_text(row->match.name),
-                     "full_name", json_text(row->match.full_name), "kind", code_kind_name(function->kind),
-                     "binary", json_text(function->binary->name), "file", json_text(function->file), "self",
-                     describe_change(comparison->event, &row->self), "total",
-                     describe_change(comparison->event, &row->total), "own_rise",
-                     json_weight(comparison->event, row->own_rise));
+    json_object_set_new(object, "name", json_text(row->match.name));
+    if (row->match.subject.function)
+        json_object_set_new(object, "full_name", json_text(row->match.full_name));
+    json_object_set_new(object, "self", describe_change(comparison->event, &row->self));
+    json_object_set_new(object, "total", describe_change(comparison->event, &row->total));
+    json_object_set_new(object, "own_rise", json_weight(comparison->event, row->own_rise));
+    return object;
 }
 
 static json_t *describe_side(const struct cursor *cursor, const struct cost *whole)
@@ -64,7 +65,8 @@ static int answer(struct query *query, struct error *error)
     if (r >= 0 && query->base_params.count == 0)
         r = error_set(error, -EINVAL, "there is nothing to compare with; try base.run=1, or base.since=1h");
     if (r >= 0)
-        r = query_open_cursor(query, (struct needs){.detail = DETAIL_STACKS, .sums = true}, error);
+        r = query_open_cursor(query, (struct needs){.detail = grouping_detail(options.by), .sums = true},
+                              error);
     if (r >= 0)
         r = query_open_base(query, error);
     if (r >= 0)
@@ -75,6 +77,7 @@ static int answer(struct query *query, struct error *error)
     comparison.event = cursor_survey(query->cursor)->events[0];
     json_t *head = describe_side(query->cursor, &diff->wholes[SIDE_CURRENT]);
     json_object_set_new(head, "base", describe_side(query->base, &diff->wholes[SIDE_BASE]));
+    json_object_set_new(head, "by", json_text(params_get(&query->params, "by") ?: "function"));
     json_object_set_new(head, "per", json_string(normalization_name(diff->per)));
     json_object_set_new(head, "scale", json_real(diff->scale));
     json_object_set_new(head, "row_count", json_count(diff->rows.count));
@@ -84,7 +87,7 @@ static int answer(struct query *query, struct error *error)
 
 const struct route route_diff = {
     .path = "/v1/diff",
-    .params = (const char *const[]){"per", "drift", "limit", NULL},
+    .params = (const char *const[]){"by", "per", "drift", "limit", NULL},
     .takes_selection = true,
     .takes_base = true,
     .answer = answer,

@@ -1,7 +1,8 @@
-/* /v1/list: what a selection holds, as a JSON array. Unlike events are never summed, so a process, binary,
- * unit or host has a row for each of its events. */
+/* /v1/list: what a selection holds, as a JSON array. Unlike events are never summed, so a process, a binary
+ * and so on has a row for each of its events. */
 #include "base/intern.h"
 #include "base/text.h"
+#include "query/analyze/grouping.h"
 #include "query/store_summary.h"
 #include "serve/json.h"
 #include "serve/route.h"
@@ -9,6 +10,7 @@
 struct row {
     uint32_t order; /* of first appearance */
     const void *subject;
+    const char *label; /* the key, if subject is a label's value */
     const struct stored_event *event;
     uint64_t samples;
     int64_t first_time, last_time;
@@ -16,8 +18,9 @@ struct row {
 
 struct tally {
     struct cursor *cursor;
-    struct string_table names;
-    struct key_table keys; /* (subject, event), numbering the rows */
+    const struct listing *listing;
+    const struct sample *sample;
+    struct key_table keys; /* the event and the subject, numbering the rows */
     VECTOR(struct row) rows;
 };
 
@@ -26,9 +29,10 @@ struct listing {
     unsigned detail; /* enum detail */
     int (*write)(struct query *query, const struct listing *listing, struct error *error);
 
-    /* For write_tally(): what a sample counts towards, with a number that identifies it; and its keys. */
-    uint32_t (*identify)(struct tally *tally, const struct sample *sample, const void **subject);
-    json_t *(*describe)(const void *subject);
+    /* For write_tally(): counts the sample towards its rows; and gives a row's keys. */
+    void (*count)(struct tally *tally);
+    json_t *(*describe)(const struct row *row);
+    enum grouping_kind by; /* for count_name() */
 };
 
 /* Completes a row and writes it on a line of its own. */
@@ -44,17 +48,33 @@ static int write_row(struct query *query, size_t index, json_t *object, const st
     return json_write(object, 0, &query->output, error);
 }
 
-static uint32_t identify_process(struct tally *tally, const struct sample *sample, const void **subject)
+/* The two numbers identify the subject. Texts can be among them, as equal ones have one address. */
+static struct row *count_subject(struct tally *tally, uint64_t first, uint64_t second, const void *subject)
 {
-    (void)tally;
-    *subject = sample->thread;
-    return sample->thread->process->id;
+    const struct sample *sample = tally->sample;
+    bool added;
+    uint32_t id = key_table_intern(&tally->keys, (uint64_t[]){sample->event->id, first, second}, &added);
+    struct row *row = vector_at(&tally->rows, id - 1);
+
+    if (added)
+        *row = (struct row){
+            .order = id, .event = sample->event, .first_time = sample->time, .last_time = sample->time};
+    row->subject = subject;
+    row->samples += sample->count;
+    row->first_time = MIN(row->first_time, sample->time);
+    row->last_time = MAX(row->last_time, sample->time);
+    return row;
+}
+
+static void count_process(struct tally *tally)
+{
+    count_subject(tally, tally->sample->thread->process->id, 0, tally->sample->thread);
 }
 
 /* A process is shown with the labels of the thread that had its last sample. */
-static json_t *describe_process(const void *subject)
+static json_t *describe_process(const struct row *row)
 {
-    const struct stored_thread *thread = subject;
+    const struct stored_thread *thread = row->subject;
     const struct stored_process *process = thread->process;
     json_t *object = json_object(), *labels = json_object();
 
@@ -73,61 +93,76 @@ static json_t *describe_process(const void *subject)
     return object;
 }
 
-static uint32_t identify_binary(struct tally *tally, const struct sample *sample, const void **subject)
+/* Where threads have no ids, as in the fleet store, they go by their names. */
+static void count_thread(struct tally *tally)
+{
+    const struct stored_thread *thread = tally->sample->thread;
+
+    count_subject(tally, (uint64_t)thread->process->id << 32 | thread->tid,
+                  thread->tid > 0 ? 0 : (uintptr_t)thread->name, thread);
+}
+
+static json_t *describe_thread(const struct row *row)
+{
+    const struct stored_thread *thread = row->subject;
+    json_t *object = json_pack("{s:o, s:o}", "tid", json_tid(thread), "name", json_text(thread->name));
+
+    json_object_update_new(object, describe_process(row));
+    return object;
+}
+
+static void count_binary(struct tally *tally)
 {
     const struct stored_binary *binary = cursor_leaf(tally->cursor)->binary;
 
-    (void)sample;
-    *subject = binary;
-    return binary->id;
+    count_subject(tally, binary->id, 0, binary);
 }
 
-static json_t *describe_binary(const void *subject)
+static json_t *describe_binary(const struct row *row)
 {
-    const struct stored_binary *binary = subject;
+    const struct stored_binary *binary = row->subject;
 
     return json_pack("{s:o, s:o, s:o}", "name", json_text(binary->name), "path", json_text(binary->path),
                      "build_id", json_text(binary->build_id));
 }
 
-static uint32_t identify_unit(struct tally *tally, const struct sample *sample, const void **subject)
+static void count_name(struct tally *tally)
 {
-    *subject = sample->thread->labels->unit;
-    return string_table_intern(&tally->names, *subject, NULL);
+    const char *name =
+        grouping_name_thread((struct grouping){.kind = tally->listing->by}, tally->sample->thread);
+
+    count_subject(tally, *name ? (uintptr_t)name : 0, 0, name);
 }
 
-static uint32_t identify_host(struct tally *tally, const struct sample *sample, const void **subject)
+static json_t *describe_name(const struct row *row)
 {
-    *subject = sample->thread->process->host;
-    return string_table_intern(&tally->names, *subject, NULL);
+    return json_pack("{s:o}", "name", json_text(row->subject));
 }
 
-static json_t *describe_name(const void *subject)
+static void count_labels(struct tally *tally)
 {
-    return json_pack("{s:o}", "name", json_text(subject));
+    const struct stored_thread *thread = tally->sample->thread;
+    const char *host = thread->process->host;
+
+    if (*host)
+        count_subject(tally, 0, (uintptr_t)host, host)->label = "host";
+    VECTOR_FOREACH(label, &thread->labels->others)
+        count_subject(tally, (uintptr_t)label->name, (uintptr_t)label->value, label->value)->label =
+            label->name;
+}
+
+static json_t *describe_label(const struct row *row)
+{
+    AUTO_FREE char *name = xasprintf("%s=%s", row->label, (const char *)row->subject);
+
+    return json_pack("{s:o, s:o, s:o}", "name", json_text(name), "key", json_text(row->label), "value",
+                     json_text(row->subject));
 }
 
 static void tally_free(struct tally *tally)
 {
-    string_table_free(&tally->names);
     key_table_free(&tally->keys);
     vector_free(&tally->rows);
-}
-
-static void tally_add(struct tally *tally, const struct listing *listing, const struct sample *sample)
-{
-    const void *subject;
-    bool added;
-    uint32_t subject_id = listing->identify(tally, sample, &subject);
-    uint32_t id = pair_intern(&tally->keys, subject_id, sample->event->id, &added);
-    struct row *row = vector_at(&tally->rows, id - 1);
-
-    if (added)
-        *row = (struct row){id, subject, sample->event, 0, sample->time, sample->time};
-    row->subject = subject;
-    row->samples += sample->count;
-    row->first_time = MIN(row->first_time, sample->time);
-    row->last_time = MAX(row->last_time, sample->time);
 }
 
 /* The busiest event first, and within it the busiest subject. */
@@ -146,19 +181,18 @@ static int compare_rows(const void *a, const void *b)
 
 static int write_tally(struct query *query, const struct listing *listing, struct error *error)
 {
-    CLEANUP(tally_free) struct tally tally = {.keys = KEY_TABLE(1)};
-    const struct sample *sample;
+    CLEANUP(tally_free) struct tally tally = {.keys = KEY_TABLE(3), .listing = listing};
     int r = query_open_cursor(query, (struct needs){.detail = listing->detail}, error);
 
     if (r < 0)
         return r;
     tally.cursor = query->cursor;
     cursor_flatten_heap(query->cursor);
-    while ((r = cursor_next(query->cursor, &sample, error)) > 0)
-        tally_add(&tally, listing, sample);
+    while ((r = cursor_next(query->cursor, &tally.sample, error)) > 0)
+        listing->count(&tally);
     vector_sort(&tally.rows, compare_rows);
     for (size_t i = 0; i < tally.rows.count && r >= 0; i++)
-        r = write_row(query, i, listing->describe(tally.rows.items[i].subject), &tally.rows.items[i], error);
+        r = write_row(query, i, listing->describe(&tally.rows.items[i]), &tally.rows.items[i], error);
     return r;
 }
 
@@ -253,12 +287,16 @@ static int write_runs(struct query *query, const struct listing *listing, struct
 }
 
 static const struct listing listings[] = {
-    {"runs", 0, write_runs, NULL, NULL},
-    {"processes", DETAIL_PROCESSES, write_tally, identify_process, describe_process},
-    {"events", 0, write_events, NULL, NULL},
-    {"binaries", DETAIL_STACKS, write_tally, identify_binary, describe_binary},
-    {"units", DETAIL_UNITS, write_tally, identify_unit, describe_name},
-    {"hosts", DETAIL_HOSTS, write_tally, identify_host, describe_name},
+    {"runs", .write = write_runs},
+    {"processes", DETAIL_PROCESSES | DETAIL_LABELS, write_tally, count_process, .describe = describe_process},
+    {"threads", DETAIL_PROCESSES | DETAIL_LABELS | DETAIL_THREAD_NAMES, write_tally, count_thread,
+     .describe = describe_thread},
+    {"events", .write = write_events},
+    {"binaries", DETAIL_STACKS, write_tally, count_binary, .describe = describe_binary},
+    {"units", DETAIL_UNITS, write_tally, count_name, describe_name, BY_UNIT},
+    {"containers", DETAIL_CONTAINERS, write_tally, count_name, describe_name, BY_CONTAINER},
+    {"hosts", DETAIL_HOSTS, write_tally, count_name, describe_name, BY_HOST},
+    {"labels", DETAIL_HOSTS | DETAIL_LABELS, write_tally, count_labels, .describe = describe_label},
 };
 
 static int answer(struct query *query, struct error *error)
@@ -273,7 +311,8 @@ static int answer(struct query *query, struct error *error)
             return r;
         }
     return error_set(error, -EINVAL,
-                     "the parameter 'what' must be runs, processes, events, binaries, units or hosts");
+                     "the parameter 'what' must be runs, processes, threads, events, binaries, units, "
+                     "containers, hosts or labels");
 }
 
 const struct route route_list = {

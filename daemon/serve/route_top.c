@@ -1,11 +1,13 @@
-/* /v1/top: the costliest functions, lines, binaries, processes, units or hosts of a selection. */
+/* /v1/top: the costliest functions of a selection, or its costliest processes and so on. */
 #include "query/analyze/cost_tree.h"
 #include "serve/json_cost.h"
 #include "serve/route.h"
 
 #define DEFAULT_LIMIT 100
 
-static const char *const groupings[] = {"function", "line", "binary", "process", "unit", "host", NULL};
+/* Kernel time takes each process's stacks from the fleet store. So many samples cannot have too many. */
+#define MOST_FLEET_SAMPLES_TO_SPLIT 1000000
+
 static const char *const orders[] = {"self", "total", NULL};
 
 struct ranking {
@@ -51,68 +53,93 @@ static void set_cores(json_t *object, const char *key, const struct survey *surv
         json_object_set_new(object, key, json_real(cost->weight / (double)survey_rate_time(survey)));
 }
 
-static void describe_subject(json_t *object, const struct subject *subject)
-{
-    json_object_set_new(object, "name", json_text(subject->name));
-    if (subject->function) {
-        json_object_set_new(object, "full_name", json_text(subject->function->full_name));
-        json_object_set_new(object, "kind", json_string(code_kind_name(subject->function->kind)));
-        json_object_set_new(object, "binary", json_text(subject->binary->name));
-        json_object_set_new(object, "file", json_text(subject->file));
-        json_object_set_new(object, "line", json_count(subject->line));
-    } else if (subject->binary) {
-        json_object_set_new(object, "path", json_text(subject->binary->path));
-    } else if (subject->process) {
-        json_object_set_new(object, "pid", json_count(subject->process->pid));
-        json_object_set_new(object, "host", json_text(subject->process->host));
-        json_object_set_new(object, "command_line", json_text(subject->process->command_line));
-    }
-}
-
 static json_t *make_row(const void *context, size_t index)
 {
     const struct ranking *ranking = context;
     const struct stored_event *event = ranking->survey->events[0];
     const struct cost_row *row = &ranking->rows.items[ranking->order.items[index]];
-    json_t *object = json_object();
+    const struct subject *subject = &ranking->tree.subjects.items[ranking->order.items[index]];
+    json_t *object = json_subject(subject);
 
-    describe_subject(object, &ranking->tree.subjects.items[ranking->order.items[index]]);
     json_set_costs(object, event, row);
+    if (ranking->tree.splits_kernel) {
+        json_object_set_new(object, "user", json_weight(event, row->self.weight - subject->kernel_weight));
+        json_object_set_new(object, "kernel", json_weight(event, subject->kernel_weight));
+    }
     set_cores(object, "self_cores", ranking->survey, &row->self);
     set_cores(object, "total_cores", ranking->survey, &row->total);
     return object;
 }
 
+/* Opens the cursor, narrowed to one event, and settles whether the tree splits off kernel time. */
+static int open_for_tree(struct query *query, struct cost_tree *tree, struct error *error)
+{
+    struct needs plain = {.detail = grouping_detail(tree->grouping), .rates = true, .sums = true},
+                 split = plain;
+    bool may_split = tree->grouping.kind == BY_PROCESS || tree->grouping.kind == BY_THREAD;
+
+    split.detail |= DETAIL_STACKS;
+    split.without_names = true;
+    if (may_split) /* which would hide the kernel, and changes nothing else here */
+        query->selection.frames = FRAMES_ALL;
+
+    int r = query_open_cursor(query, may_split && !query->selection.fleet ? split : plain, error);
+    if (r < 0)
+        return r;
+    tree->splits_kernel = event_is_cpu_time(cursor_keep_main_event(query->cursor)) && may_split;
+    if (!tree->splits_kernel || !query->selection.fleet)
+        return 0;
+    if (cursor_survey(query->cursor)->samples > MOST_FLEET_SAMPLES_TO_SPLIT) {
+        cursor_note(query->cursor, "for user and kernel time from the fleet store, select at most %d samples",
+                    MOST_FLEET_SAMPLES_TO_SPLIT);
+        tree->splits_kernel = false;
+        return 0;
+    }
+    query_close_cursor(query);
+    r = query_open_cursor(query, split, error);
+    if (r >= 0)
+        cursor_keep_main_event(query->cursor);
+    return r;
+}
+
+/* A store does not say whether the kernel could be sampled. */
+static void note_missing_kernel(const struct cost_tree *tree, struct cursor *cursor)
+{
+    VECTOR_FOREACH(subject, &tree->subjects)
+        if (subject->kernel_weight > 0)
+            return;
+    cursor_note(cursor, "no sample is in the kernel; without privilege, time there is not sampled at all");
+}
+
 static int answer(struct query *query, struct error *error)
 {
-    size_t by = BY_FUNCTION, order = 0;
+    struct grouping by;
+    size_t order = 0;
     uint64_t limit = DEFAULT_LIMIT;
-    int r = params_choice(&query->params, "by", groupings, &by, error);
+    int r = grouping_parse(&query->params, &by, error);
 
     if (r >= 0)
         r = params_choice(&query->params, "sort", orders, &order, error);
     if (r >= 0)
         r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);
-    if (r >= 0)
-        r = query_open_cursor(
-            query, (struct needs){.detail = grouping_detail((enum grouping)by), .rates = true, .sums = true},
-            error);
     if (r < 0)
         return r;
 
-    const struct stored_event *event = cursor_keep_main_event(query->cursor);
-    CLEANUP(ranking_free)
-    struct ranking ranking = {
-        .survey = cursor_survey(query->cursor), .tree = COST_TREE((enum grouping)by), .by_total = order > 0};
-    r = cost_tree_read(&ranking.tree, query->cursor, error);
+    CLEANUP(ranking_free) struct ranking ranking = {.tree = COST_TREE(by), .by_total = order > 0};
+    r = open_for_tree(query, &ranking.tree, error);
+    if (r >= 0)
+        r = cost_tree_read(&ranking.tree, query->cursor, error);
     if (r < 0)
         return r;
+    ranking.survey = cursor_survey(query->cursor);
     rank(&ranking);
+    if (ranking.tree.splits_kernel)
+        note_missing_kernel(&ranking.tree, query->cursor);
 
     json_t *head = json_survey(ranking.survey);
-    json_object_set_new(head, "cost", json_weight(event, ranking.tree.whole.weight));
+    json_object_set_new(head, "cost", json_weight(ranking.survey->events[0], ranking.tree.whole.weight));
     set_cores(head, "cores", ranking.survey, &ranking.tree.whole);
-    json_object_set_new(head, "by", json_string(groupings[by]));
+    json_object_set_new(head, "by", json_text(params_get(&query->params, "by") ?: "function"));
     json_object_set_new(head, "row_count", json_count(ranking.order.count));
     return json_write_with_items(head, "rows", MIN(ranking.order.count, limit > 0 ? limit : SIZE_MAX),
                                  make_row, &ranking, &query->output, error);

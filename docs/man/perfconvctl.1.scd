@@ -153,10 +153,11 @@ or zstd; *-* is stdin. An import that fails leaves the store as it was.
 
 ## list
 
-*list* *runs*|*processes*|*events*|*binaries*|*units*|*hosts* [_SELECTION_]
+*list* _WHAT_ [_SELECTION_]
 
-Lists those that have samples. A binary counts the samples whose leaf frame is
-in it.
+Lists the *runs*, *processes*, *threads*, *events*, *binaries*, *units*,
+*containers*, *hosts* or *labels* that have samples. A binary counts the samples
+whose leaf frame is in it.
 
 *--json*
 	Print a JSON array, which has more fields than the table.
@@ -169,7 +170,9 @@ Shows what cost the most. SELF is the cost in a function itself, and TOTAL
 includes all that it calls.
 
 *--by* _WHAT_
-	*function* (the default), *line*, *binary*, *process*, *unit* or *host*.
+	*function* (the default), *line*, *binary*, *process*, *thread*, *comm*,
+	*unit*, *cgroup*, *container*, *host* or *label:*_KEY_. A process or thread
+	also has its user and kernel time.
 
 *--sort* _COST_
 	*self* (the default) or *total*.
@@ -224,6 +227,9 @@ selection.
 
 *--base* '_SELECTION_'
 	What to compare with, such as '--run 1'.
+
+*--by* _WHAT_
+	As for *top*.
 
 *--per* _WHAT_
 	How to scale the base: *second*, by the durations (the default for times);
@@ -321,6 +327,9 @@ minutes of a daemon's data.
 
 *--cgroup* _GLOB_
 	The cgroup's path.
+
+*--container* _GLOB_
+	A container's name, or its id or the start of that.
 
 *--label* _KEY_=_VALUE_
 	A label, such as *host*; repeat it for all of several.

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import Stacks, run
+from harness import Stacks, Store, run
+from harness.replay import label_threads_in_turn, replay
 from harness.ui import Ui
 
 ODD_FUNCTION = "it's\\a \"name\"');--"
@@ -94,6 +95,7 @@ def test_whole_windows_are_selected_by_time_and_processes_by_pid(fleet):
 @pytest.mark.parametrize("what, keys", [
     ("hosts", ["name", "event"]), ("units", ["name", "event"]), ("events", ["name"]),
     ("binaries", ["path", "build_id", "event"]),
+    ("containers", ["name", "event"]), ("labels", ["key", "value", "event"]),
     ("processes", ["host", "pid", "comm", "executable", "cgroup", "labels", "event"]),
 ])
 def test_lists_add_up(fleet, what, keys):
@@ -102,6 +104,49 @@ def test_lists_add_up(fleet, what, keys):
 
     local = [row for daemon in fleet.daemons for row in daemon.list(what)]
     assert tally(fleet.asked.list(what, "--fleet")) == tally(local)
+
+
+@pytest.mark.parametrize("by, keys", [
+    ("process", ["pid", "host"]), ("thread", ["pid"]), ("comm", []), ("cgroup", []), ("container", []),
+    ("label:version", []), ("label:host", []),
+])
+@pytest.mark.parametrize("selection", [[], ["--through", "main"]], ids=["plain", "stacks"])
+def test_groupings_add_up(fleet, by, keys, selection):
+    def tally(*questions):
+        sums = Counter()
+        for daemon, *options in questions:
+            result = daemon.ctl("top", "--json", "--by", by, *selection, *options, check=False)
+            for row in json.loads(result.stdout or "{}").get("rows", []):
+                subject = (row["name"], *(row[key] for key in keys))
+                sums[subject] += row["self_samples"]
+                sums[subject, "kernel"] += round(row.get("kernel", 0) * 1e9)
+        return sums
+
+    assert tally([fleet.asked, "--fleet"]) == tally(*([daemon] for daemon in fleet.daemons)) != Counter()
+
+
+def test_calls_and_source_are_those_of_the_host(fleet):
+    for command, key in ("calls", "callees"), ("source", "files"):
+        question = (command, "heavy", "--label", "host=a")
+        assert answer(fleet.asked, *question, "--fleet")[key] == answer(fleet.asked, *question)[key] != []
+
+
+def test_diff_compares_hosts_by_any_grouping(fleet):
+    rows = answer(fleet.asked, "diff", "--fleet", "--by", "label:version", "--per", "run", "--base", "--label host=a",
+                  "--label", "host=b")["rows"]
+    assert {row["name"]: row["self"]["verdict"] for row in rows} == {"1": "lower", "2": "higher"}
+
+
+def test_a_container_is_selected_as_on_its_host(server, hosts, folder, start_daemon):
+    replay(folder / "store", "--duration", "2s", "--programs", 1)
+    store, container = Store(folder / "store"), "0123456789abcdef" * 4
+    label_threads_in_turn(store, {"container": container}, {"container": "0123-web"}, {"team": "none"})
+    daemon = start_daemon("--no-collect", "--clickhouse", server.url, "--ship-window", "1s")
+    hosts.wait_until_shipped(daemon)
+
+    for name in container, "0123", "0123456789ab", "*-web", "*":
+        selection = ("--all", "--container", name)
+        assert dict(daemon.folded("--fleet", *selection)) == dict(store.folded(*selection))
 
 
 def test_top_by_host_finds_the_busy_host(fleet):

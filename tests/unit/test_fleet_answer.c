@@ -51,17 +51,18 @@ static void allocations_of_hosts_with_different_labels_all_count(void **state)
 
     struct reader reader = reader_of(rows.data, rows.size);
     assert_true(answer_add_groups(&answer, &reader));
-    VECTOR_FOREACH(group, &answer.groups) {
-        CLEANUP(stack_builder_destroyp)
-        struct stack_builder *builder = stack_builder_create(answer.parts.items[group->part].segment);
-
-        answer_add_sum(&answer, group, stack_builder_unknown(builder), group->count, group->weight);
-        stack_builder_finish(builder);
-    }
+    CLEANUP(stack_builder_destroyp) struct stack_builder *builder = stack_builder_create(answer.segment);
+    uint32_t stack = stack_builder_unknown(builder);
+    VECTOR_FOREACH(group, &answer.groups)
+        answer_add_sum(&answer, group, stack, group->count, group->weight);
+    stack_builder_finish(builder);
     assert_true(answer_finish(&answer, &segments));
     assert_int_equal(cursor_open_segments("fleet", &segments, &SELECTION_DEFAULT, NULL, &cursor, &error), 0);
-    while (cursor_next(cursor, &sample, &error) > 0)
+    while (cursor_next(cursor, &sample, &error) > 0) {
+        assert_string_equal(params_get(&sample->thread->labels->others, "version"),
+                            sample->thread->process->host);
         bytes += sample->weight;
+    }
     assert_int_equal(bytes, 4800);
 }
 
@@ -118,7 +119,7 @@ static void frames_keep_their_kind_and_file_in_both_directions(void **state)
                   frame_rows = reader_of(frames.data, frames.size);
     assert_true(answer_add_groups(&answer, &group_rows));
     CLEANUP(stack_builder_destroyp)
-    struct stack_builder *builder = stack_builder_create(answer.parts.items[0].segment);
+    struct stack_builder *builder = stack_builder_create(answer.segment);
     assert_true(stack_builder_add_stacks(builder, &stack_rows) &&
                 stack_builder_add_frames(builder, &frame_rows));
     answer_add_sum(&answer, answer.groups.items, stack_builder_find(builder, 1), 4, 4000);

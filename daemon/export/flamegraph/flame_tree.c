@@ -81,7 +81,7 @@ static uint32_t intern_function(struct flame_tree *tree, const struct function *
     if (tree->matching) {
         frame.match = matching_find(tree->matching, function) + 1;
         name = tree->matching->matches.items[frame.match - 1].full_name;
-        function = tree->matching->matches.items[frame.match - 1].function;
+        function = tree->matching->matches.items[frame.match - 1].subject.function;
     }
     if (function->named && code_kind_is_script(function->kind) && *function->file)
         frame.script = string_table_intern(&tree->strings, function->file, NULL);

@@ -4,16 +4,6 @@
 
 #define PENDING_COSTS 8
 
-enum detail grouping_detail(enum grouping grouping)
-{
-    static const enum detail details[] = {
-        [BY_FUNCTION] = DETAIL_STACKS,   [BY_LINE] = DETAIL_STACKS, [BY_BINARY] = DETAIL_STACKS,
-        [BY_PROCESS] = DETAIL_PROCESSES, [BY_UNIT] = DETAIL_UNITS,  [BY_HOST] = DETAIL_HOSTS,
-    };
-
-    return details[grouping];
-}
-
 static void cost_add(struct cost *sum, const struct cost *cost)
 {
     sum->weight += cost->weight;
@@ -58,7 +48,11 @@ static uint32_t function_subject(struct cost_tree *tree, const struct function *
         *known = intern_subject(
             tree,
             (uint64_t[]){function_key(tree, function), hash_text(binary->name), function_scope(function)},
-            (struct subject){function->name, function, binary, NULL, function->file, function->line});
+            (struct subject){.name = function->name,
+                             .function = function,
+                             .binary = function->binary,
+                             .file = function->file,
+                             .line = function->line});
     return *known;
 }
 
@@ -68,9 +62,12 @@ static uint32_t line_subject(struct cost_tree *tree, const struct source_line *l
     uint64_t key[] = {function_key(tree, function), hash_text(function->binary->name),
                       (uint64_t)line->file_id << 32 | line->line};
 
-    return intern_subject(
-        tree, key,
-        (struct subject){function->name, function, function->binary, NULL, line->file, line->line});
+    return intern_subject(tree, key,
+                          (struct subject){.name = function->name,
+                                           .function = function,
+                                           .binary = function->binary,
+                                           .file = line->file,
+                                           .line = line->line});
 }
 
 static uint32_t binary_subject(struct cost_tree *tree, const struct stored_binary *binary)
@@ -83,29 +80,46 @@ static uint32_t binary_subject(struct cost_tree *tree, const struct stored_binar
     return *known;
 }
 
-static uint32_t process_subject(struct cost_tree *tree, const struct stored_thread *thread)
+/* Where threads have no ids, as in the fleet store, they go by their names. */
+static uint32_t thread_subject(struct cost_tree *tree, const struct stored_thread *thread)
 {
-    const struct stored_process *process = thread->process;
     uint32_t *known = vector_at(&tree->known, thread->id);
 
-    if (*known == 0 && tree->grouping == BY_PROCESS) {
-        *known = intern_subject(tree, (uint64_t[]){process->id, 0, 0},
-                                (struct subject){.name = process->name, .process = process});
-    } else if (*known == 0) {
-        const char *name = tree->grouping == BY_UNIT ? thread->labels->unit : process->host;
+    if (*known > 0)
+        return *known;
 
-        *known = intern_subject(tree, (uint64_t[]){hash_text(name), 0, 0}, (struct subject){.name = name});
+    bool by_thread = tree->grouping.kind == BY_THREAD, by_id = by_thread || tree->grouping.kind == BY_PROCESS;
+    struct subject made = {.name = grouping_name_thread(tree->grouping, thread),
+                           .process = by_id ? thread->process : NULL,
+                           .thread = by_thread ? thread : NULL};
+    uint32_t tid = by_thread ? thread->tid : 0;
+    *known = intern_subject(
+        tree, (uint64_t[]){by_id ? thread->process->id : 0, tid, tid > 0 ? 0 : hash_text(made.name)}, made);
+
+    struct subject *subject = &tree->subjects.items[*known - 1];
+    if (by_thread && thread->id > subject->thread->id) {
+        subject->thread = thread;
+        subject->name = made.name;
     }
     return *known;
+}
+
+static uint32_t add_to_row(struct cost_tree *tree, struct cursor *cursor, const struct sum *sum)
+{
+    uint32_t subject = thread_subject(tree, sum->thread);
+
+    if (tree->splits_kernel && cursor_in_kernel(cursor))
+        tree->subjects.items[subject - 1].kernel_weight += (double)sum->amount.weight;
+    return trie_child(&tree->calls.nodes, 0, subject);
 }
 
 static uint32_t frame_subject(void *context, const struct location *location, const struct source_line *line)
 {
     struct cost_tree *tree = context;
 
-    if (tree->grouping == BY_BINARY)
+    if (tree->grouping.kind == BY_BINARY)
         return binary_subject(tree, location->binary);
-    return tree->grouping == BY_LINE ? line_subject(tree, line) : function_subject(tree, line->function);
+    return tree->grouping.kind == BY_LINE ? line_subject(tree, line) : function_subject(tree, line->function);
 }
 
 /* A large tree's costs are beyond the CPU's caches, so each is fetched a few samples before it is added to.
@@ -141,9 +155,8 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
     tree->calls = (struct call_tree){.label_frame = frame_subject, .context = tree, .merges_recursion = true};
     while ((r = cursor_next_sum(cursor, &sum, error)) > 0) {
         struct cost cost = {(double)sum->amount.weight, sum->amount.variance, (double)sum->amount.samples};
-        uint32_t node = grouping_detail(tree->grouping) != DETAIL_STACKS
-                            ? trie_child(&tree->calls.nodes, 0, process_subject(tree, sum->thread))
-                            : call_tree_add(&tree->calls, cursor);
+        uint32_t node = grouping_is_by_frames(tree->grouping) ? call_tree_add(&tree->calls, cursor)
+                                                              : add_to_row(tree, cursor, sum);
 
         charge(tree, &pending, node, cost);
         cost_add(&tree->whole, &cost);
@@ -214,7 +227,7 @@ void cost_tree_sum_own(const struct cost_tree *tree, const uint32_t *row_of_subj
     bool has_runtimes = false;
 
     VECTOR_FOREACH(subject, &tree->subjects)
-        has_runtimes |= code_kind_is_of_runtime(subject->function->kind);
+        has_runtimes |= subject->function && code_kind_is_of_runtime(subject->function->kind);
     if (!has_runtimes) {
         VECTOR_FOREACH(row, rows)
             row->own = row->self;

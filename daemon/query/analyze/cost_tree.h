@@ -1,4 +1,4 @@
-/* What the samples of one event cost, by function, line, binary, process, unit or host.
+/* What the samples of one event cost, by function, by process, or by any other grouping.
  *
  *     cost_tree_read; cost_tree_sum; cost_tree_free
  *
@@ -7,20 +7,9 @@
 #pragma once
 
 #include "base/intern.h"
+#include "query/analyze/grouping.h"
 #include "query/call_tree.h"
 #include "query/needs.h"
-
-enum grouping {
-    BY_FUNCTION,
-    BY_LINE,
-    BY_BINARY,
-    BY_PROCESS,
-    BY_UNIT,
-    BY_HOST,
-};
-
-/* What a cursor must tell apart for it. */
-enum detail grouping_detail(enum grouping grouping);
 
 /* A struct amount to reckon with. */
 struct cost {
@@ -41,20 +30,23 @@ struct subject {
     const char *name;
     const struct function *function;      /* by function or line */
     const struct stored_binary *binary;   /* by those or binary */
-    const struct stored_process *process; /* by process */
+    const struct stored_process *process; /* by process or thread */
     const char *file;                     /* by function or line */
     uint32_t line;
+    const struct stored_thread *thread; /* by thread: under its newest name */
+    double kernel_weight;               /* with splits_kernel: of the samples that were taken in the kernel */
 };
 
 struct cost_tree {
-    enum grouping grouping;
+    struct grouping grouping;
+    bool splits_kernel;         /* not by frames; the cursor must have stacks all the same */
     bool keeps_namesakes_apart; /* by function or line: each struct function has subjects of its own */
     struct cost whole;
     VECTOR(struct subject) subjects; /* by number - 1 */
     struct key_table subject_keys;
     struct call_tree calls;   /* labelled with subjects */
     VECTOR(struct cost) self; /* by node */
-    u32_vector known;         /* subjects by function, binary or process id */
+    u32_vector known;         /* subjects by function, binary or thread id */
 };
 
 #define COST_TREE(by) ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3)})
@@ -78,7 +70,7 @@ void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject,
 /* The same with a row for each node of the tree's calls. */
 void cost_tree_sum_nodes(const struct cost_tree *tree, const uint32_t *row_of_node, cost_rows *ret);
 
-/* After cost_tree_sum(), for a tree by function: fills in own. */
+/* After cost_tree_sum(): fills in own. */
 void cost_tree_sum_own(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *rows);
 
 void cost_tree_free(struct cost_tree *tree);

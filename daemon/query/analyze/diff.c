@@ -54,6 +54,8 @@ int diff_options_parse(const param_list *params, struct diff_options *ret, struc
     int r = params_choice(params, "per", normalizations, &per, error);
 
     if (r >= 0)
+        r = grouping_parse(params, &ret->by, error);
+    if (r >= 0)
         r = params_unsigned(params, "drift", 0, LARGEST_DRIFT_PERCENT, &drift, error);
     ret->per = per == SIZE_MAX ? PER_DEFAULT : (enum normalization)(PER_SECOND + per);
     ret->drift = (double)drift / 100;
@@ -65,15 +67,20 @@ static int compare_evidence(const void *a, const void *b)
     return COMPARE(significance_evidence(b), significance_evidence(a));
 }
 
+/* A row without a binary, such as a process, has both kinds of cost. */
+static bool has_kernel_cost(const struct match *match)
+{
+    return !match->subject.binary || match->subject.binary->kernel;
+}
+
 /* The own costs that tell of the common factor, strongest first. The kernel's vary with the load, and count
  * only if there are no others. */
 static void find_voters(const struct diff *diff, const struct cost_pair *pairs, pair_vector *ret)
 {
     for (int in_kernel = 0; in_kernel <= 1 && ret->count == 0; in_kernel++)
         for (size_t i = 0; i < diff->matching.matches.count; i++)
-            if (diff->matching.matches.items[i].function->binary->kernel == in_kernel &&
-                pairs[i].base.weight > 0 && pairs[i].current.weight > 0 &&
-                significance_evidence(&pairs[i]) >= FEWEST_SAMPLES_TO_VOTE)
+            if (has_kernel_cost(&diff->matching.matches.items[i]) == in_kernel && pairs[i].base.weight > 0 &&
+                pairs[i].current.weight > 0 && significance_evidence(&pairs[i]) >= FEWEST_SAMPLES_TO_VOTE)
                 vector_push(ret, pairs[i]);
     vector_sort(ret, compare_evidence);
 }
@@ -215,7 +222,7 @@ static int compare_rows(const void *left, const void *right)
         return a->self.current > a->self.base ? -1 : 1;
     if (a->total.current != b->total.current)
         return COMPARE(b->total.current, a->total.current);
-    return strcmp(a->match.full_name, b->match.full_name);
+    return strcmp(a->match.full_name, b->match.full_name) ?: COMPARE(a->index, b->index);
 }
 
 /* The self cost of each match, then the total cost of each, and then the own cost of each. */
@@ -278,7 +285,7 @@ static enum normalization default_normalization(const struct survey *base, const
 static int read_sides(struct cursor *const cursors[static SIDE_COUNT], struct diff *diff, pair_vector *pairs,
                       struct background *ret, struct error *error)
 {
-    struct cost_tree trees[SIDE_COUNT] = {COST_TREE(BY_FUNCTION), COST_TREE(BY_FUNCTION)};
+    struct cost_tree trees[SIDE_COUNT] = {COST_TREE(diff->by), COST_TREE(diff->by)};
     int r = 0;
 
     for (enum side side = 0; side < SIDE_COUNT && r >= 0; side++) {
@@ -299,9 +306,10 @@ static int read_sides(struct cursor *const cursors[static SIDE_COUNT], struct di
 
 static double find_own_rise(const struct diff_row *row, const struct cost_pair *own, double scale)
 {
+    const struct function *function = row->match.subject.function;
     double rise = own->current.weight - own->base.weight * scale;
 
-    if (!code_kind_is_of_runtime(row->match.function->kind) || row->total.verdict != VERDICT_HIGHER)
+    if (!function || !code_kind_is_of_runtime(function->kind) || row->total.verdict != VERDICT_HIGHER)
         return 0;
     return rise >= (row->total.current - row->total.base) / 2 ? rise : 0;
 }
@@ -316,7 +324,7 @@ static bool judge_rows(const struct judge *judge, const struct cost_pair *pairs,
     for (size_t i = 0; i < count; i++) {
         const struct cost_pair *self = &pairs[i], *total = &pairs[count + i];
         struct match match = diff->matching.matches.items[i];
-        struct diff_row row = {i, match, judge_change(judge, self, match.function->binary->kernel),
+        struct diff_row row = {i, match, judge_change(judge, self, has_kernel_cost(&match)),
                                judge_change(judge, total, true), 0};
 
         row.own_rise = find_own_rise(&row, &pairs[2 * count + i], diff->scale);
@@ -334,7 +342,7 @@ static int add_wide_background(struct judge *judge, struct cursor *const cursors
                                struct error *error)
 {
     CLEANUP(cursor_closep) struct cursor *base = NULL, *current = NULL;
-    CLEANUP(diff_free) struct diff wide = {.scale = judge->diff->scale};
+    CLEANUP(diff_free) struct diff wide = {.by = judge->diff->by, .scale = judge->diff->scale};
     CLEANUP(pair_vector_free) pair_vector pairs = {0};
 
     if (!selection_filters_equal(cursor_selection(cursors[SIDE_BASE]),
@@ -403,6 +411,7 @@ int diff_compute(struct cursor *base, struct cursor *current, const struct diff_
     struct judge judge = {.diff = ret, .background_count = 1};
     int r = choose_scale(cursor_survey(base), cursor_survey(current), options->per, ret, error);
 
+    ret->by = options->by;
     if (r >= 0)
         r = choose_drift(cursors, options->drift, &judge.drift, error);
     if (r >= 0)

@@ -1,4 +1,5 @@
-/* What changed between a base and a selection, function by function.
+/* What changed between a base and a selection, function by function. What is said of functions here holds
+ * for the rows of any other grouping too.
  *
  * The base is first scaled to the selection, so that the two can be subtracted. Then each change gets a
  * verdict. Sampling is one source of noise; the other is that the same code costs more when the machine is
@@ -25,11 +26,12 @@ enum verdict {
 };
 
 struct diff_options {
+    struct grouping by;
     enum normalization per;
     double drift; /* how much the machine's speed may differ, as a fraction */
 };
 
-/* From the parameters per and drift. Fails with -EINVAL. */
+/* From the parameters by, per and drift. Fails with -EINVAL. */
 int diff_options_parse(const param_list *params, struct diff_options *ret, struct error *error);
 const char *normalization_name(enum normalization per);
 
@@ -50,6 +52,7 @@ struct diff_row {
 
 /* It points into both cursors. */
 struct diff {
+    struct grouping by;
     enum normalization per;         /* the one that was used */
     double scale;                   /* what the base was multiplied by */
     struct cost wholes[SIDE_COUNT]; /* not scaled */

@@ -53,7 +53,7 @@ static bool is_in_script(const struct function *function)
 }
 
 /* Gives the name to show, and the key that is equal for one function. */
-static uint32_t identify(struct matching *matching, const struct function *function, uint64_t key[static 2])
+static uint32_t identify(struct matching *matching, const struct function *function, uint64_t key[static 3])
 {
     CLEANUP(buffer_free) struct buffer name = {0};
     const struct stored_binary *binary = function->binary;
@@ -78,33 +78,83 @@ static uint32_t identify(struct matching *matching, const struct function *funct
     return id;
 }
 
-uint32_t matching_find(struct matching *matching, const struct function *function)
+static uint32_t intern_match(struct matching *matching, const uint64_t *key, struct match match)
 {
-    uint64_t key[2];
     bool added;
-    const char *name = string_table_text(&matching->names, identify(matching, function, key));
     uint32_t index = key_table_intern(&matching->keys, key, &added) - 1;
 
     if (added)
-        vector_push(&matching->matches,
-                    (struct match){name, is_in_script(function) ? function->full_name : name, function});
+        vector_push(&matching->matches, match);
     return index;
+}
+
+/* place tells the lines of a function apart. */
+static uint32_t match_function(struct matching *matching, const struct subject *subject, uint64_t place)
+{
+    const struct function *function = subject->function;
+    uint64_t key[3] = {[2] = place};
+    const char *name = string_table_text(&matching->names, identify(matching, function, key));
+
+    return intern_match(matching, key,
+                        (struct match){name, is_in_script(function) ? function->full_name : name, *subject});
+}
+
+uint32_t matching_find(struct matching *matching, const struct function *function)
+{
+    return match_function(matching, &(struct subject){.function = function, .binary = function->binary}, 0);
+}
+
+static uint64_t process_key(const struct subject *subject)
+{
+    const struct stored_process *process = subject->process;
+    uint32_t tid = subject->thread ? subject->thread->tid : 0;
+    const char *name = tid > 0 ? "" : subject->name;
+    uint64_t numbers[] = {process->pid, (uint64_t)process->start_time, process->exec_count, tid,
+                          hash_bytes(name, strlen(name), 0)};
+
+    return hash_bytes(process->host, strlen(process->host), hash_bytes(numbers, sizeof(numbers), 0));
+}
+
+static uint32_t match_subject(struct matching *matching, struct grouping grouping, struct subject subject)
+{
+    if (subject.function) {
+        const char *file = grouping.kind == BY_LINE ? text_base_name(subject.file) : NULL;
+
+        return match_function(matching, &subject, file ? hash_bytes(file, strlen(file), subject.line) : 0);
+    }
+
+    uint64_t key[3] = {subject.process ? process_key(&subject) : 0};
+    if (!subject.process || !on_both_sides(&matching->sides, key[0])) {
+        key[0] = 0;
+        key[1] = string_table_intern(&matching->names, subject.name, NULL);
+        subject.process = NULL;
+        subject.thread = NULL;
+    }
+    return intern_match(matching, key, (struct match){subject.name, subject.name, subject});
+}
+
+static void note_side(struct matching *matching, const struct subject *subject, enum side side)
+{
+    if (subject->process)
+        hash_map_put(&matching->sides, process_key(subject))->number |= 1U << side;
+    if (!subject->function)
+        return;
+    hash_map_put(&matching->sides, build_key(subject->binary))->number |= 1U << side;
+    hash_map_put(&matching->sides, name_key(subject->binary))->number |= 1U << side;
+    if (is_in_script(subject->function))
+        moved_files_add(&matching->scripts, subject->function->file, side);
 }
 
 void matching_build(const struct cost_tree trees[static SIDE_COUNT], struct matching *ret)
 {
-    *ret = (struct matching){.keys = KEY_TABLE(2)};
+    *ret = (struct matching){.keys = KEY_TABLE(3)};
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        VECTOR_FOREACH(subject, &trees[side].subjects) {
-            hash_map_put(&ret->sides, build_key(subject->binary))->number |= 1U << side;
-            hash_map_put(&ret->sides, name_key(subject->binary))->number |= 1U << side;
-            if (is_in_script(subject->function))
-                moved_files_add(&ret->scripts, subject->function->file, side);
-        }
+        VECTOR_FOREACH(subject, &trees[side].subjects)
+            note_side(ret, subject, side);
     moved_files_pair(&ret->scripts);
     for (enum side side = SIDE_COUNT; side-- > 0;)
         VECTOR_FOREACH(subject, &trees[side].subjects)
-            vector_push(&ret->match_of_subject[side], matching_find(ret, subject->function));
+            vector_push(&ret->match_of_subject[side], match_subject(ret, trees[side].grouping, *subject));
 }
 
 void matching_free(struct matching *matching)

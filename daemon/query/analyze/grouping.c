@@ -1,0 +1,84 @@
+#include "query/analyze/grouping.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "model/label_set.h"
+#include "query/needs.h"
+
+static const struct {
+    const char *name;
+    unsigned detail;
+} kinds[] = {
+    [BY_FUNCTION] = {"function", DETAIL_STACKS},
+    [BY_LINE] = {"line", DETAIL_STACKS},
+    [BY_BINARY] = {"binary", DETAIL_STACKS},
+    [BY_PROCESS] = {"process", DETAIL_PROCESSES},
+    [BY_THREAD] = {"thread", DETAIL_PROCESSES | DETAIL_THREAD_NAMES},
+    [BY_COMM] = {"comm", DETAIL_THREAD_NAMES},
+    [BY_UNIT] = {LABEL_UNIT, DETAIL_UNITS},
+    [BY_CGROUP] = {LABEL_CGROUP, DETAIL_CGROUPS},
+    [BY_CONTAINER] = {LABEL_CONTAINER, DETAIL_CONTAINERS},
+    [BY_HOST] = {"host", DETAIL_HOSTS},
+    [BY_LABEL] = {"label:KEY", DETAIL_LABELS},
+};
+
+int grouping_parse(const param_list *params, struct grouping *ret, struct error *error)
+{
+    CLEANUP(buffer_free) struct buffer names = {0};
+    const char *text = params_get(params, "by") ?: kinds[BY_FUNCTION].name,
+               *label = text_after(text, "label:");
+
+    for (enum grouping_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+        if (kind == BY_LABEL ? label && *label : text_equal(text, kinds[kind].name)) {
+            *ret = (struct grouping){kind, label};
+            return 0;
+        }
+        buffer_printf(&names, "%s%s",
+                      kind == 0                      ? ""
+                      : kind + 1 < ARRAY_SIZE(kinds) ? ", "
+                                                     : " or ",
+                      kinds[kind].name);
+    }
+    return error_set(error, -EINVAL, "--by takes %s, not '%.100s'", buffer_text(&names), text);
+}
+
+/* Some of a thread's labels have a place of their own. BY_LABEL for any other. */
+static enum grouping_kind kind_of_label(const char *key)
+{
+    static const enum grouping_kind labels[] = {BY_UNIT, BY_CGROUP, BY_CONTAINER, BY_HOST};
+
+    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+        if (text_equal(key, kinds[labels[i]].name))
+            return labels[i];
+    return BY_LABEL;
+}
+
+unsigned grouping_detail(struct grouping grouping)
+{
+    return kinds[grouping.kind].detail | (grouping.label ? kinds[kind_of_label(grouping.label)].detail : 0);
+}
+
+const char *grouping_name_thread(struct grouping grouping, const struct stored_thread *thread)
+{
+    const char *value = grouping.label ? params_get(&thread->labels->others, grouping.label) : NULL;
+
+    if (value)
+        return value;
+    switch (grouping.label ? kind_of_label(grouping.label) : grouping.kind) {
+    case BY_PROCESS:
+        return thread->process->name;
+    case BY_THREAD:
+    case BY_COMM:
+        return thread->name;
+    case BY_UNIT:
+        return thread->labels->unit;
+    case BY_CGROUP:
+        return thread->labels->cgroup;
+    case BY_CONTAINER:
+        return thread->labels->container;
+    case BY_HOST:
+        return thread->process->host;
+    default:
+        return "";
+    }
+}

@@ -1,0 +1,39 @@
+/* What costs can be added up by: the values of the parameter by. */
+#pragma once
+
+#include "model/profile.h"
+
+enum grouping_kind {
+    BY_FUNCTION,
+    BY_LINE,
+    BY_BINARY,
+    BY_PROCESS,
+    BY_THREAD,
+    BY_COMM,
+    BY_UNIT,
+    BY_CGROUP,
+    BY_CONTAINER,
+    BY_HOST,
+    BY_LABEL,
+};
+
+/* A zeroed one is by function. */
+struct grouping {
+    enum grouping_kind kind;
+    const char *label; /* its key; borrowed from the parameters */
+};
+
+/* Fails with -EINVAL, and lists the groupings. */
+int grouping_parse(const param_list *params, struct grouping *ret, struct error *error);
+
+/* What a cursor must tell apart for it: an enum detail. */
+unsigned grouping_detail(struct grouping grouping);
+
+/* Whether a sample counts for each of its frames, rather than for one row. */
+static inline bool grouping_is_by_frames(struct grouping grouping)
+{
+    return grouping.kind <= BY_BINARY;
+}
+
+/* For the others: the name of a thread's row, or "". */
+const char *grouping_name_thread(struct grouping grouping, const struct stored_thread *thread);
