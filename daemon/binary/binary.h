@@ -15,6 +15,13 @@ struct binary_finder {
     int (*find)(struct binary_finder *finder, struct binary *binary);
 };
 
+/* What is known of the program that generated some code. */
+enum generator {
+    GENERATOR_UNKNOWN,
+    GENERATOR_LINKING, /* its functions always link their frames by the frame pointer */
+    GENERATOR_HOTSPOT, /* its compiled methods do so only with -XX:+PreserveFramePointer */
+};
+
 /* Once a frame refers to a binary, only its atomic fields change. */
 struct binary {
     atomic_uint references;
@@ -38,6 +45,10 @@ struct binary {
     atomic_uint mappings;       /* of it; those that a fork shares count once */
     atomic_bool is_interpreter; /* whose programs' functions are read from memory */
     atomic_bool retired;        /* no more frames will refer to it */
+
+    /* For generated code. */
+    _Atomic enum generator generator;
+    atomic_bool was_seen_linking; /* its frames have shown that they set the frame pointer */
 };
 
 /* A binary without a file, and one reference to it. */

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#define LONGEST_PROLOGUE 32
-
 void named_frames_free(struct named_frames *named)
 {
     HASH_MAP_FOREACH(entry, &named->binaries)
@@ -89,17 +87,24 @@ static bool is_thread_entry(const char *name)
     return false;
 }
 
-/* There the frame pointer is still the caller's, so the chain passes over the caller. */
-static bool is_in_generated_prologue(const struct named_frame *lines, size_t count)
+/* A chain passes over the caller of code that has not set its frame pointer. Generated code has not at its
+ * beginning and at each of its ends, which text does not show, and HotSpot's by default never has. */
+static bool may_skip_generated_code(const struct named_frame *lines, size_t count)
 {
-    for (const struct named_frame *line = lines; line < lines + count; line++)
-        if (!line->kernel && !line->inlined) {
-            const char *file = text_base_name(line->path ?: "");
+    bool is_leaf = true, has_generated = false, has_hotspot = false;
 
-            return line->offset < LONGEST_PROLOGUE &&
-                   (text_after(file, "jitted-") ||
-                    (text_after(file, "perf-") && text_ends_with(file, ".map")));
-        }
+    for (const struct named_frame *line = lines; line < lines + count; line++) {
+        if (line->kernel || line->inlined)
+            continue;
+
+        const char *file = text_base_name(line->path ?: "");
+        has_generated |=
+            text_after(file, "jitted-") || (text_after(file, "perf-") && text_ends_with(file, ".map"));
+        has_hotspot |= text_equal(file, "libjvm.so");
+        if (has_generated && (is_leaf || has_hotspot))
+            return true;
+        is_leaf = false;
+    }
     return false;
 }
 
@@ -121,7 +126,7 @@ enum problem named_frames_add(struct named_frames *named, const struct sample_re
     }
     if (sample->user_cut)
         return PROBLEM_NO_USER_STACK;
-    if (sample->has_chain && is_in_generated_prologue(lines, total))
+    if (sample->has_chain && may_skip_generated_code(lines, total))
         return PROBLEM_CALLER_UNKNOWN;
     return sample->at_depth_limit && !is_thread_entry(lines[total - 1].name) ? PROBLEM_PERF_DEPTH_LIMIT
                                                                              : PROBLEM_NONE;

@@ -127,7 +127,8 @@ static bool add_chain(struct recorded *recorded, const struct address_space *spa
 }
 
 /* While a function has not set its frame pointer, following that passes over its caller. The tables show it
- * for a file's code. Nothing does for generated code, whose leaf may be in its prologue or epilogue. */
+ * for a file's code. Nothing does for generated code, whose leaf may be in its prologue or epilogue,
+ * and which may not set it at all. */
 static enum problem judge_links(struct unwinder *unwinder, const struct frame *frames, size_t count)
 {
     if (frames[0].binary->generated)
@@ -136,6 +137,8 @@ static enum problem judge_links(struct unwinder *unwinder, const struct frame *f
         const struct image *image = frames[i].binary->image;
         struct rule rule = unwinder_rule(unwinder, &frames[i], i == 0);
 
+        if (frames[i].binary->generated && frames[i].binary->generator != GENERATOR_LINKING)
+            return PROBLEM_CALLER_UNKNOWN;
         if (rule.kind == RULE_GENERAL && i == 0) /* a stub of the PLT, or assembly */
             return PROBLEM_NO_FRAME_POINTER;
         if (rule.kind != RULE_SIMPLE || rule.from_fp)

@@ -46,8 +46,8 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                                "none; only stacks of x86 programs are unwound from copies"},
     [PROBLEM_CALLER_UNKNOWN] =
         {"caller-unknown", PROBLEM_KIND_TRUNCATED,
-         "generated code may have been entering or leaving its frame, which hides its caller",
-         "sample with the bpf backend, which copies the code"},
+         "generated code may not have had a frame at that moment, which hides its caller",
+         "the bpf backend copies the code, and finds most such callers of CPU samples"},
 
     [PROBLEM_WAIT_NOT_CAPTURED] =
         {"wait-not-captured", PROBLEM_KIND_TRUNCATED,

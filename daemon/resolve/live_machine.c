@@ -82,6 +82,8 @@ static struct thread *find_thread(struct machine *machine, struct process_table 
 static enum problem add_chain(const struct live_machine *live, const struct process *process,
                               const struct sample_record *sample, frame_vector *frames)
 {
+    enum problem doubt = PROBLEM_NONE;
+
     for (size_t i = 0; i < sample->user.depth; i++) {
         uint64_t address = sample->user.addresses[i] - (i > 0);
         const struct mapping *mapping = address_space_find(&process->space, address);
@@ -94,9 +96,11 @@ static enum problem add_chain(const struct live_machine *live, const struct proc
                 return PROBLEM_NO_UNWIND_RULES;
             frame = (struct frame){.binary = live->unknown};
         }
+        if (frame.binary->generator == GENERATOR_HOTSPOT)
+            doubt = PROBLEM_CALLER_UNKNOWN;
         vector_push(frames, frame);
     }
-    return sample->user_cut ? PROBLEM_NO_USER_STACK : PROBLEM_NONE;
+    return sample->user_cut ? PROBLEM_NO_USER_STACK : doubt;
 }
 
 /* Cuts the stack at the first frame, from leaf on, that may have been in other code than it seems. */

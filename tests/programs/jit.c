@@ -6,6 +6,7 @@
  *     fill:COUNT       adds lines about other places     run:SLOT:MS      spends CPU time in a slot
  *     name:NAME        names the thread                  fork             goes on in a child
  *     sleep:MS         pauses                            wait             says "ready", and reads a byte
+ *     code:SLOT:HEX    puts other instructions in a slot; RDI counts the rounds of their loop
  *
  * It leaves its perf map behind, as runtimes do. The jitdump file is in the current folder. */
 #include <fcntl.h>
@@ -113,6 +114,9 @@ static void perform(const char *step, const char *first, const char *second)
 
         begin_record(1, 48);
         fwrite((uint64_t[]){0, to, address_of(number), to, sizeof(code), 0}, 48, 1, dump);
+    } else if (strcmp(step, "code") == 0) {
+        for (uint8_t *next = (uint8_t *)address_of(number); sscanf(second, "%2hhx", next++) == 1;)
+            second += 2;
     } else if (strcmp(step, "junk") == 0) {
         begin_record(0, 8);
         put(0, 8);

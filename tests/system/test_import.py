@@ -219,6 +219,16 @@ def test_a_chain_that_may_pass_over_a_caller_is_marked(perf, compile_program):
     assert stacks.total() == 3 and stacks.whole() == {("app", "_start", "main", "a"): 1}
 
 
+@pytest.mark.parametrize("runtime, is_whole", [("libnode.so.108", True), ("libjvm.so", False), ("other", False)])
+def test_a_chain_through_generated_code_is_whole_if_its_runtime_keeps_frame_pointers(perf, runtime, is_whole):
+    data = (PROGRAM + made.mmap(f"/nowhere/{runtime}", 0x800000) + made.mmap("//anon", 0x200000000) +
+            made.sample(1, 0x400010, 0x200000011, 0x400021))
+    (perf.folder / "through.data").write_bytes(data)
+    stacks = perf.folded(perf.folder / "through.data")
+    assert stacks.through("app+0x20", "[jit]+0x200000010", "app+0x10").total() == 1
+    assert stacks.whole().total() == is_whole
+
+
 def test_records_are_ordered_across_rounds_and_aux_data_is_skipped(perf):
     decoy = made.sample(5, 0x400001)
     aux = made.record(71, struct.pack("<QQQIIII", len(decoy), 0, 0, 0, 0, 0, 0)) + decoy

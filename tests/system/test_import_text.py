@@ -172,7 +172,17 @@ app 7 1.000003: 1000 cpu-clock:
 \t       200000001 entering+0x1 (/tmp/perf-7.map)
 
 app 7 1.000004: 1000 cpu-clock:
-\t       200000180 inside+0x80 (/tmp/perf-7.map)
+\t       200000180 leaving+0x80 (/tmp/perf-7.map)
+
+app 7 1.000005: 1000 cpu-clock:
+\t            3000 native+0x9 (/app)
+\t       200000280 script+0x80 (/tmp/perf-7.map)
+
+app 7 1.000006: 1000 cpu-clock:
+\t            3000 JVM_NanoTime+0x9 (/jdk/libjvm.so)
+\t       200000380 method+0x80 (/tmp/perf-7.map)
 """
     assert perf.folded("-", input=text) == {
-        ("app", "[truncated]", "write_msr_[k]"): 1, ("app", "[truncated]", "entering"): 1, ("app", "inside"): 1}
+        ("app", "[truncated]", "write_msr_[k]"): 1, ("app", "[truncated]", "entering"): 1,
+        ("app", "[truncated]", "leaving"): 1, ("app", "script", "native"): 1,
+        ("app", "[truncated]", "method", "JVM_NanoTime"): 1}

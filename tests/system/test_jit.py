@@ -72,10 +72,12 @@ def phases(verb, count, milliseconds):
 def test_a_containers_perf_map_names_its_code(run_jit, backend):
     daemon = run_jit("map:0:first one", "text:0x200000100 0x00000b second", "run:0:100",
                      "run:1:100")
-    # Only BPF copies the code, without which the odd sample in a prologue is cut.
-    stacks = daemon.folded() if backend == "bpf" else daemon.folded().whole()
-    assert_chain(stacks, "main", "run", "first one")
-    assert_chain(stacks, "main", "run", "second")
+    stacks = daemon.folded()
+    for name in "first one", "second":
+        assert_chain(stacks.whole(), "main", "run", name)
+    # Only BPF copies the code, without which the odd sample in a prologue or an epilogue is cut and counted.
+    cut = sum(stacks.through("[truncated]", name).total() for name in ("first one", "second"))
+    assert cut <= (0 if backend == "bpf" else min(5, sum(problems(daemon, "caller-unknown").values())))
     assert not problems(daemon, "no-jit-map")
 
 

@@ -233,6 +233,7 @@ struct jit_code *jit_code_fork(struct jit_code *parent, uint32_t pid, int64_t ti
     struct jit_code *code = jit_code_create(parent->jit, pid, time);
 
     code->forked = time;
+    code->binary->generator = parent->binary->generator;
 
     /* One that never ran its code has nothing to add to its own parent's. */
     if (!parent->active && parent->parent) {
@@ -329,8 +330,11 @@ struct binary *jit_code_map(struct jit_code *code, const struct record *record)
     return code->binary;
 }
 
-void jit_code_expect_snapshots(struct jit_code *code)
+void jit_code_set_generator(struct jit_code *code, enum generator generator)
 {
-    if (!code->active)
+    /* One process may hold several, and then the stricter rules apply. */
+    if (code->binary->generator != GENERATOR_HOTSPOT)
+        code->binary->generator = generator;
+    if (generator == GENERATOR_HOTSPOT && !code->active)
         code->map.format = JIT_SNAPSHOTS;
 }

@@ -46,8 +46,8 @@ bool jit_is_dump_marker(const char *path);
 /* Takes the mmap record of generated code or of a marker. Returns the binary that stands for the code. */
 struct binary *jit_code_map(struct jit_code *code, const struct record *record);
 
-/* Says that the runtime's perf map is no log, but a list of the code that exists when it is written. */
-void jit_code_expect_snapshots(struct jit_code *code);
+/* HotSpot's perf map is no log, but a list of the code that exists when it is written. */
+void jit_code_set_generator(struct jit_code *code, enum generator generator);
 
 /* Labels those of the frames that are in generated code. The labels last until the next call. */
 void jit_code_label(struct jit_code *code, int64_t time, frame_vector *frames);

@@ -1,4 +1,6 @@
 /* Perf maps and jitdump files, as the runtime of every process that has anonymous executable memory. */
+#include <fnmatch.h>
+
 #include "base/text.h"
 #include "runtime/jit/jit.h"
 #include "runtime/runtime.h"
@@ -57,20 +59,38 @@ static struct jit_code *create_code(const struct jit_context *context, const str
     return jit_code_create(context->jit, pid, process->program_start);
 }
 
+static enum generator generator_in(const char *path)
+{
+    static const struct {
+        const char *pattern;
+        enum generator generator;
+    } known[] = {{"libjvm.so", GENERATOR_HOTSPOT},
+                 {"node", GENERATOR_LINKING},
+                 {"nodejs", GENERATOR_LINKING},
+                 {"libnode.so*", GENERATOR_LINKING},
+                 {"libcoreclr.so", GENERATOR_LINKING}};
+    const char *name = text_base_name(path);
+
+    for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+        if (name[0] == known[i].pattern[0] && fnmatch(known[i].pattern, name, 0) == 0)
+            return known[i].generator;
+    return GENERATOR_UNKNOWN;
+}
+
 static void detect(void *context, const struct process *process, const struct record *record,
                    struct binary **binary, struct program_state **state)
 {
     const char *path = record->mmap.path;
-    bool is_jvm = text_equal(text_base_name(path), "libjvm.so");
+    enum generator generator = generator_in(path);
 
     /* Some runtimes generate code into a memfd. */
     bool is_generated =
         !*binary || jit_is_dump_marker(path) || ((*binary)->fd < 0 && text_after(path, "/memfd:"));
 
-    if (!*state && (is_jvm || is_generated))
+    if (!*state && (generator || is_generated))
         *state = create_program(create_code(context, process));
-    if (is_jvm)
-        jit_code_expect_snapshots(code_of(*state));
+    if (generator)
+        jit_code_set_generator(code_of(*state), generator);
     if (is_generated)
         *binary = jit_code_map(code_of(*state), record);
 }

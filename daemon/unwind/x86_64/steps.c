@@ -1,11 +1,11 @@
 #include "unwind/x86_64/steps.h"
 
 #include "base/text.h"
+#include "unwind/x86_64/generated.h"
 #include "x86_64/registers.h"
 #include "x86_64/stack_effect.h"
 
 #define LARGEST_FRAMELESS_FUNCTION (16 * KIB)
-#define HOTSPOT_SMALL_FRAME_WORDS 16
 
 static enum problem step_signal_context(struct walk *walk, struct frame *frame)
 {
@@ -62,8 +62,7 @@ static enum problem step_frame_pointer(struct walk *walk)
                                               : walk_step_frame_pointer(walk, rule);
 }
 
-/* A return address follows a call, or is a signal's trampoline; generated code cannot be looked at. */
-static bool is_return_address(const struct walk *walk, uint64_t address)
+bool x86_64_is_return_address(const struct walk *walk, uint64_t address)
 {
     const struct mapping *mapping = address_space_find(walk->space, address - 1);
     struct reader code = walk_code_at(walk, address);
@@ -73,17 +72,25 @@ static bool is_return_address(const struct walk *walk, uint64_t address)
                        machine_code_rule(code, true).kind == RULE_SIGNAL_RETURN);
 }
 
-static enum problem step_inferred(struct walk *walk, struct rule rule)
+/* Leaves the walk as it is unless the rule leads to a return address. */
+static enum problem follow_inferred(struct walk *walk, struct rule rule)
 {
     struct walk caller = *walk;
     enum problem problem = walk_step_simple(&caller, rule);
 
-    if (problem == PROBLEM_STACK_COPY_SHORT)
+    if (problem)
         return problem;
-    if (problem || !is_return_address(walk, caller.registers.value[X86_64_IP]))
-        return step_frame_pointer(walk);
+    if (!x86_64_is_return_address(walk, walk_ip(&caller)))
+        return PROBLEM_NO_UNWIND_RULES;
     *walk = caller;
     return PROBLEM_NONE;
+}
+
+static enum problem step_inferred(struct walk *walk, struct rule rule)
+{
+    enum problem problem = follow_inferred(walk, rule);
+
+    return problem && problem != PROBLEM_STACK_COPY_SHORT ? step_frame_pointer(walk) : problem;
 }
 
 /* The rule may come of reading past a call that never returns, into the next function. Then it would have the
@@ -101,17 +108,17 @@ static enum problem step_unaligned(struct walk *walk, struct rule rule)
     return step_frame_pointer(walk);
 }
 
-/* Most prologues push BP and then set it. HotSpot's may make room for a small frame first. */
-static bool may_lack_frame(const struct walk *walk)
+static enum problem step_generated(struct walk *walk, struct binary *code)
 {
-    if (walk_may_lack_frame(walk, 2))
-        return true;
-    if (walk_fp(walk) != walk_sp(walk) && !walk_may_lack_frame(walk, HOTSPOT_SMALL_FRAME_WORDS))
-        return false;
-    ADDRESS_SPACE_FOREACH(mapping, walk->space)
-        if (text_ends_with(mapping->binary->path, "/libjvm.so"))
-            return true;
-    return false;
+    struct walk caller = *walk;
+    enum problem problem = step_frame_pointer(&caller);
+
+    if (problem == PROBLEM_STACK_COPY_SHORT)
+        return problem;
+    if (generated_step_may_skip(walk, problem ? NULL : &caller, code))
+        return PROBLEM_NO_UNWIND_RULES;
+    *walk = caller;
+    return problem;
 }
 
 static enum problem step_without_rule(struct walk *walk, const struct frame *frame)
@@ -122,14 +129,17 @@ static enum problem step_without_rule(struct walk *walk, const struct frame *fra
     if (walk->interrupted && !frame->binary->image) {
         bool has_code = !walk->callee && code->size >= 2 && (code->bytes[0] || code->bytes[1]);
 
-        if (!has_code && may_lack_frame(walk))
-            return PROBLEM_CALLER_UNKNOWN;
         if (has_code &&
-            stack_effect_edge_rule(reader_of(code->bytes, code->size), walk_fp(walk) == walk_sp(walk), &rule))
-            return step_inferred(walk, rule);
+            stack_effect_edge_rule(reader_of(code->bytes, code->size), walk_fp(walk) == walk_sp(walk),
+                                   &rule) &&
+            follow_inferred(walk, rule) == PROBLEM_NONE)
+            return PROBLEM_NONE;
+        if (generated_may_lack_frame(walk, frame->binary, has_code))
+            return PROBLEM_CALLER_UNKNOWN;
     }
-    return is_in_python_stub(walk, frame) ? walk_step_simple(walk, rule_frameless(8))
-                                          : step_frame_pointer(walk);
+    if (is_in_python_stub(walk, frame))
+        return walk_step_simple(walk, rule_frameless(8));
+    return frame->binary->generated ? step_generated(walk, frame->binary) : step_frame_pointer(walk);
 }
 
 enum problem x86_64_step(struct walk *walk, struct rule rule, struct frame *frame)
