@@ -132,7 +132,7 @@ static void on_poll_timer(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_DUE);
-    resolver_resume(sampling->resolver);
+    drain(sampling, false);
     sampling->poll_timer_due = 0;
     schedule_poll(sampling);
 }

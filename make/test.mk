@@ -74,6 +74,7 @@ test-readers:
 # tests are skipped. A t is a free-threaded Python. conda-forge has no PHP 8.2 to 8.4.
 CONDA_INTERPRETERS ?= $(addprefix python-,3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t) \
 	$(addprefix ruby-,3.1 3.2 3.3 3.4 4.0) php-8.1 php-8.5
+CONDA_JDKS ?= $(addprefix openjdk-,11 21 25)
 CONDA ?= $(abspath $(BUILD))/conda
 conda_packages = $(if $(filter profilers,$(1)),py-spy rbspy austin,$(subst -,=,$(1:t=)) $(if $(filter %t,$(1)),python-freethreading))
 
@@ -83,13 +84,14 @@ $(CONDA)/%:
 
 test-runtimes:
 	@$(INSTALL_PACKAGES) build test runtimes
-	@$(MAKE) --no-print-directory --silent -j1 $(addprefix $(CONDA)/,profilers $(CONDA_INTERPRETERS))
+	@$(MAKE) --no-print-directory --silent -j1 $(addprefix $(CONDA)/,profilers $(CONDA_INTERPRETERS) $(CONDA_JDKS))
 	@$(MAKE) $(PARALLEL) all
 	@PERFCONV_PROFILERS=$(CONDA)/profilers/bin PERFCONV_INTERPRETERS='$(addprefix $(CONDA)/,$(CONDA_INTERPRETERS))' \
+		PERFCONV_JDKS='$(addprefix $(CONDA)/,$(CONDA_JDKS))' \
 		$(PYTEST) tests/runtimes tests/system/test_interpreters.py
 
 test-runtimes-quick:
-	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12
+	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12 CONDA_JDKS=
 
 test-vm:
 	@[ "$$(id -u)" = 0 ] || { echo "test-vm: needs root, because debootstrap builds the guest's tree" \

@@ -63,6 +63,14 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"runtime-chain-broken", PROBLEM_KIND_TRUNCATED,
          "an interpreter's chain of calls was being changed, was swapped out, or was damaged",
          "none, if it is a small share of the program's samples"},
+    [PROBLEM_JVM_FRAME_UNKNOWN] =
+        {"jvm-frame-unknown", PROBLEM_KIND_TRUNCATED,
+         "the JVM was between two frames, or in a stub whose caller could not be told",
+         "none, if it is a small share of the program's samples"},
+    [PROBLEM_JVM_CODE_UNPROVEN] =
+        {"jvm-code-unproven", PROBLEM_KIND_TRUNCATED,
+         "the JVM freed code, exited or did not answer between the sample and the reading of its code",
+         "give the daemon more CPU time; do not force collections, nor pass -XX:-UsePerfData"},
 
     [PROBLEM_NO_SYMBOL] = {"no-symbol", PROBLEM_KIND_UNNAMED, "the file is stripped",
                            "install its debug package (NAME-dbgsym on Debian), or set debuginfod; then run "
@@ -82,7 +90,7 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"file-set-aside", PROBLEM_KIND_UNNAMED, "the daemon crashed or hung while reading the file",
          "please report it, with the file; it is tried again when it changes or the daemon is restarted"},
     [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
-                            "node --perf-basic-prof; "
+                            "node --perf-basic-prof; for a JVM that is not read, "
                             "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
     [PROBLEM_JIT_NAME_AMBIGUOUS] = {"jit-name-ambiguous", PROBLEM_KIND_UNNAMED,
                                     "generated code was replaced at about the time of the sample",
@@ -97,6 +105,10 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
          "import it where it was recorded, or unpack its `perf archive` in ~/.debug"},
     [PROBLEM_UNNAMED_BY_PERF] = {"unnamed-by-perf", PROBLEM_KIND_UNNAMED, "the text gives no name",
                                  "give perf script -F the sym field, or import perf.data itself"},
+    [PROBLEM_JVM_METHOD_UNPROVEN] =
+        {"jvm-method-unproven", PROBLEM_KIND_UNNAMED,
+         "the JVM unloaded classes, exited or did not answer between the sample and the reading of a name",
+         "give the daemon more CPU time; do not force collections, nor pass -XX:-UsePerfData"},
     [PROBLEM_INTERPRETER_STRIPPED] =
         {"interpreter-stripped", PROBLEM_KIND_UNNAMED, "the interpreter's own C functions have no symbols",
          "none is needed for the functions of the program that it runs, which are read from its memory"},
@@ -146,6 +158,23 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
          "samples have only native frames, since they came before the interpreter was found, or not through "
          "BPF",
          "none for a program's first moments, tracepoints and precise events; else grant CAP_SYS_PTRACE"},
+    [PROBLEM_JVM_UNKNOWN] =
+        {"jvm-unknown", PROBLEM_KIND_OTHER,
+         "Java's methods were not read, since this version of the JVM is not known or keeps no counters",
+         "run Java 11, 17, 21 or 25, with Shenandoah without -XX:-UsePerfData; or see runtimes.md for perf "
+         "maps"},
+    [PROBLEM_JVM_NOT_READ] = {"jvm-not-read", PROBLEM_KIND_OTHER,
+                              "Java's methods were not read, since the JVM was only starting or its memory "
+                              "is closed to the daemon",
+                              "none for a program's first moments; else grant CAP_SYS_PTRACE"},
+    [PROBLEM_JVM_LEAF_APPROXIMATE] =
+        {"jvm-leaf-approximate", PROBLEM_KIND_OTHER,
+         "the innermost line and inlined methods are those of the next call or safepoint; callers are exact",
+         "run Java with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"},
+    [PROBLEM_JVM_FRAMES_PARKED] =
+        {"jvm-frames-parked", PROBLEM_KIND_OTHER,
+         "a virtual thread's outer frames were still in the heap, and show as [parked frames]",
+         "none; the JVM brings them back only as their callees return"},
 };
 
 const struct problem_description *problem_describe(enum problem problem)

@@ -19,7 +19,7 @@ static const char *const system_binaries[] = {
     "python", "python[23]", "python[23].[0-9]*", "libpython[23]*", "ruby", "ruby[0-9]*", "libruby*", "php",
     "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*", "perl", "perl5*", "libperl.so*", "node", "nodejs",
     "libnode.so*", "libuv.so*", "java", "libjvm.so", "libjava.so", "libjli.so", "libnio.so", "libnet.so",
-    NULL};
+    "\\[jvm-stubs]", NULL};
 
 /* By path: the native modules that come with an interpreter. */
 static const char *const system_modules[] = {"*/lib-dynload/*", "*/lib/ruby/[0-9]*", "*-gnu/ruby/[0-9]*",

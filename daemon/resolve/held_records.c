@@ -11,7 +11,7 @@ struct held_record {
     struct record record;
     struct arena contents;
     int64_t deadline;
-    bool is_ready;
+    bool is_ready, follows_mapping;
 };
 
 struct queue {
@@ -69,6 +69,11 @@ static void hold(struct held_records *held, struct queue *queue, const struct re
 {
     struct held_record kept = {*record, .deadline = clock_monotonic() + TARGET_PATIENCE, is_ready};
 
+    if (queue->records.count > 0) {
+        const struct held_record *last = &queue->records.items[queue->records.count - 1];
+
+        kept.follows_mapping = last->follows_mapping || last->record.type == RECORD_MMAP;
+    }
     if (record->type == RECORD_MMAP)
         kept.record.mmap.path = keep(&kept.contents, record->mmap.path, strlen(record->mmap.path) + 1);
     else if (record->type == RECORD_COMM)
@@ -79,6 +84,12 @@ static void hold(struct held_records *held, struct queue *queue, const struct re
     vector_push(&queue->records, kept);
 }
 
+static bool is_ready(const struct held_records *held, const struct record *record)
+{
+    return (record->type != RECORD_SAMPLE && record->type != RECORD_BLOCKED) ||
+           held->services.is_ready(held->services.context, record);
+}
+
 /* Delivers from the front, what is ready or has its deadline by now. Returns whether the queue is gone. */
 static bool release(struct held_records *held, struct queue *queue, int64_t now)
 {
@@ -86,6 +97,9 @@ static bool release(struct held_records *held, struct queue *queue, int64_t now)
 
     held->is_delivering = true;
     VECTOR_FOREACH(record, &queue->records) {
+        /* A sample that was ready may need more, once the mappings before it are known. */
+        if (record->follows_mapping && record->is_ready && record->deadline > now)
+            record->is_ready = is_ready(held, &record->record);
         if (!record->is_ready && record->deadline > now)
             break;
         held->services.deliver(held->services.context, &record->record);
@@ -123,12 +137,6 @@ static bool replaces_program(const struct record *record)
 {
     return record->type == RECORD_FOUND || (record->type == RECORD_COMM && record->comm.exec) ||
            (record->type == RECORD_FORK && record->tid == record->pid);
-}
-
-static bool is_ready(const struct held_records *held, const struct record *record)
-{
-    return (record->type != RECORD_SAMPLE && record->type != RECORD_BLOCKED) ||
-           held->services.is_ready(held->services.context, record);
 }
 
 static bool try_to_hold(struct held_records *held, const struct record *record)

@@ -21,12 +21,30 @@ struct resolver {
     frame_vector frames;
 };
 
+struct sample_rehearsal {
+    struct rehearsal rehearsal;
+    struct resolver *resolver;
+    struct runtime_guide runtimes;
+};
+
+static enum problem rehearse(const struct rehearsal *base)
+{
+    const struct sample_rehearsal *sample = (const struct sample_rehearsal *)base;
+    struct resolver *resolver = sample->resolver;
+
+    resolver->frames.count = 0;
+    return unwinder_walk(resolver->unwinder, &sample->runtimes.process->space,
+                         sample->runtimes.record->sample.copy, &sample->runtimes.guide, resolver->unknown,
+                         &resolver->frames);
+}
+
 static bool is_ready(void *context, const struct record *record)
 {
-    const struct resolver *resolver = context;
+    struct resolver *resolver = context;
     const struct process *process = hash_map_pointer(&resolver->table.processes, record->pid);
+    struct sample_rehearsal sample = {{rehearse}, resolver, runtime_guide_of(process, record)};
 
-    return !process || runtime_set_prepare(process, record);
+    return !process || runtime_set_prepare(process, record, &sample.rehearsal);
 }
 
 static void handle_record(void *context, const struct record *record);

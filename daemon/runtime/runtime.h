@@ -24,6 +24,12 @@ enum poll_reason {
     POLL_FLUSH, /* the store is about to be read, so late names are wanted now */
 };
 
+/* Unwinds a sample for the sake of what the runtimes' steps do on the way, and drops its frames. Only for a
+ * sample that has a copy of its stack. */
+struct rehearsal {
+    enum problem (*unwind)(const struct rehearsal *rehearsal);
+};
+
 struct runtime {
     /* What it keeps over all processes, which is the context of the calls below. Copies both arguments. It
      * is destroyed after every state has ended. */
@@ -42,7 +48,8 @@ struct runtime {
      * is held back, and is offered again after each answer. If it has waited for too long it goes on to the
      * calls below regardless, so those use only what has been read. Other samples come in between. May be
      * NULL. */
-    bool (*prepare)(struct program_state *state, const struct record *record);
+    bool (*prepare)(struct program_state *state, const struct record *record,
+                    const struct rehearsal *rehearsal);
 
     /* Goes on with reads that no sample waits for, since answers may have come. May be NULL. */
     void (*resume)(void *context);
@@ -58,9 +65,9 @@ struct runtime {
                           enum problem cut);
 
     /* For work between samples, a few milliseconds at a time; both may be NULL. The time is monotonic, and
-     * INT64_MAX if nothing is due. */
+     * INT64_MAX if nothing is due. The samples so far are fetched at that time too. */
     void (*poll)(void *context, enum poll_reason reason);
     int64_t (*next_poll)(const void *context);
 };
 
-extern const struct runtime interpreter_runtime, jit_runtime;
+extern const struct runtime interpreter_runtime, hotspot_runtime, jit_runtime;

@@ -1,7 +1,7 @@
 #include "runtime/runtime_set.h"
 
 /* They are called in this order. Perf maps come last, for the generated code that no other has named. */
-static const struct runtime *const runtimes[] = {&interpreter_runtime, &jit_runtime};
+static const struct runtime *const runtimes[] = {&interpreter_runtime, &hotspot_runtime, &jit_runtime};
 
 struct runtime_set {
     void *contexts[ARRAY_SIZE(runtimes)];
@@ -42,13 +42,14 @@ void runtime_set_describe(struct runtime_set *set, uint32_t pid, struct reader s
             runtimes[i]->describe(set->contexts[i], pid, sections);
 }
 
-bool runtime_set_prepare(const struct process *process, const struct record *record)
+bool runtime_set_prepare(const struct process *process, const struct record *record,
+                         const struct rehearsal *rehearsal)
 {
     bool is_ready = true;
 
     for (size_t i = 0; i < ARRAY_SIZE(runtimes) && i < process->states.count; i++)
         if (process->states.items[i] && runtimes[i]->prepare)
-            is_ready &= runtimes[i]->prepare(process->states.items[i], record);
+            is_ready &= runtimes[i]->prepare(process->states.items[i], record, rehearsal);
     return is_ready;
 }
 

@@ -13,7 +13,8 @@ void runtime_set_destroy(struct runtime_set *set);
 void runtime_set_detect(struct runtime_set *set, struct process *process, const struct record *record,
                         struct binary **binary);
 void runtime_set_describe(struct runtime_set *set, uint32_t pid, struct reader sections);
-bool runtime_set_prepare(const struct process *process, const struct record *record);
+bool runtime_set_prepare(const struct process *process, const struct record *record,
+                         const struct rehearsal *rehearsal);
 void runtime_set_resume(struct runtime_set *set);
 enum problem runtime_set_merge(const struct process *process, const struct record *record,
                                frame_vector *frames, enum problem cut);

@@ -102,7 +102,7 @@ void target_memory_close(struct target_memory *memory)
 
 bool target_memory_is_busy(const struct target_memory *memory)
 {
-    return memory && !memory->is_silent && memory->unanswered + memory->unsent.count > 0;
+    return memory && !memory->is_silent && memory->unanswered > 0;
 }
 
 static void receive_answer(struct target_memory *memory)

@@ -32,7 +32,8 @@ void target_memories_send(struct target_memories *all);
 struct target_memory *target_memory_open(struct target_memories *all, uint32_t pid, uint64_t address);
 void target_memory_close(struct target_memory *memory);
 
-/* Whether answers are still to come. Work that is dear to repeat does well to wait for them all. */
+/* Whether answers to what has been sent are still to come. Work that is dear to repeat does well to wait for
+ * them all. */
 bool target_memory_is_busy(const struct target_memory *memory);
 
 /* A series of reads. As with a struct reader, the flags stay set, so check them once at the end. */

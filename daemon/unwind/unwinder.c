@@ -163,6 +163,8 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
             guide->step(guide, &walk, walk.callee ? &frames->items[frames->count - 1] : NULL, &frame)) {
             vector_push(frames, frame);
             walk.callee = frame.binary;
+            if (walk.cut)
+                return walk.cut;
             continue;
         }
 

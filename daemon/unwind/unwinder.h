@@ -13,8 +13,8 @@ struct walk;
 
 /* Knows the frames of some generated code. The first member of whatever implements it. */
 struct walk_guide {
-    /* Returns whether it has made the walk's registers those of the frame's caller. callee is NULL at the
-     * leaf. */
+    /* Returns whether it has made the walk's registers those of the frame's caller, or has set walk->cut.
+     * callee is NULL at the leaf. */
     bool (*step)(const struct walk_guide *guide, struct walk *walk, const struct frame *callee,
                  struct frame *frame);
 };

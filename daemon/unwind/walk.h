@@ -15,6 +15,7 @@ struct walk {
     bool interrupted;  /* IP is the next instruction to run, rather than a return address */
     bool needs_tables; /* the frame is on a second stack, of which the stack pointer tells nothing */
     bool finished;
+    enum problem cut;            /* set by a guide that knows a frame, but not its caller */
     const struct binary *callee; /* that of the frame before, or NULL */
 };
 

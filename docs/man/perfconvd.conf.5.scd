@@ -36,8 +36,9 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 	This needs *bpf*. The default is *false*.
 
 *runtimes* = _LIST_
-	The interpreters whose programs' functions are read: *all*, which is the
-	default, *none*, or a list of *python*, *ruby* and *php*. This needs *bpf*.
+	The runtimes whose programs' functions are read: *all*, which is the
+	default, *none*, or a list of *python*, *ruby*, *php* and *jvm*.
+	All but *jvm* need *bpf*.
 
 *pid* = _PID_
 	Sample this process, with its threads and later children, rather than the

@@ -32,14 +32,14 @@ def java(folder):
             "-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Spinner::*"]
 
 
-def test_the_jvms_map_at_exit_names_the_whole_run(profiler, java, cleanup):
-    store = profiler.record(*java, "-XX:+DumpPerfMapAtExit", "Spinner")
+def test_the_jvms_map_at_exit_names_the_whole_run(profiler, record, java, cleanup):
+    store = record(*java, "-XX:+DumpPerfMapAtExit", "Spinner", options=[*profiler.options, "--runtimes", "none"])
     remove_maps(store, cleanup)
     assert_called_from(store.folded(), "Spinner.outerLoop", "Spinner.innerLoop", at_least=1500)
 
 
 def test_jcmd_names_a_running_jvm_and_may_be_repeated(profiler, java, cgroup, spawn, cleanup):
-    daemon = profiler.start("--cgroup", cgroup)
+    daemon = profiler.start("--cgroup", cgroup, "--runtimes", "none")
     program = spawn(*java, "Spinner", "wait", cgroup=cgroup)
     remove_maps(daemon, cleanup)
     for _ in range(2):
