@@ -4,10 +4,13 @@
 
 #include <linux/types.h>
 
+#include "bpf/v8.h"
+
 enum interpreter_kind {
     INTERPRETER_PYTHON = 1,
     INTERPRETER_RUBY,
     INTERPRETER_PHP,
+    INTERPRETER_V8,
 };
 
 /* How a version of Python tells which of its frames one call of the interpreter's loop is running. */
@@ -52,6 +55,7 @@ struct interpreter_layout {
         struct python_layout python;
         struct ruby_layout ruby;
         struct php_layout php;
+        struct v8_layout v8;
     };
 };
 

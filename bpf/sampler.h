@@ -47,6 +47,8 @@ enum sampler_type {
 enum sampler_section_tag {
     SECTION_CALLS = 1, /* these two are in interpreter.h */
     SECTION_CODE,
+    SECTION_V8_CALLS, /* and these in v8.h */
+    SECTION_V8_PART,
 };
 
 struct sampler_section {

@@ -20,7 +20,7 @@ static const struct option_spec options[] = {
      .letter = 'e', .repeats = true},
     {"backend", "auto|bpf|perf", "how to sample (default: auto)", .kind = OPTION_SENT},
     {"off-cpu", NULL, "also record time spent blocked, as the event off-cpu", .kind = OPTION_SENT},
-    {"runtimes", "LIST", "read the functions of python, ruby, php and jvm programs, or none",
+    {"runtimes", "LIST", "read the functions of python, ruby, php, jvm and js programs, or none",
      .kind = OPTION_SENT},
     {"heap", .help = "also sample the command's allocations, as the event heap"},
     {"heap-interval", "BYTES", .help = "mean bytes between heap samples (default: 512K); 1 for all"},

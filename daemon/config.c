@@ -20,7 +20,7 @@
 #define MAX_CONFIG_LINE 8192
 #define MAX_FREQUENCY 100000
 #define MAX_LABELS 24
-#define ALL_RUNTIMES (1U << CODE_PYTHON | 1U << CODE_RUBY | 1U << CODE_PHP | 1U << CODE_JVM)
+#define ALL_RUNTIMES (1U << CODE_PYTHON | 1U << CODE_RUBY | 1U << CODE_PHP | 1U << CODE_JVM | 1U << CODE_JS)
 
 /* Each stores a value in a field of struct config, or says what was expected instead. */
 typedef const char *(*value_parser)(const char *value, void *field);
@@ -110,7 +110,7 @@ static unsigned runtimes_named(const char *name)
 
 static const char *parse_runtimes(const char *value, void *field)
 {
-    const char *expected = "all, none, or a list of python, ruby, php and jvm";
+    const char *expected = "all, none, or a list of python, ruby, php, jvm and js";
     AUTO_FREE char *copy = xstrdup(value);
     unsigned *kinds = field;
 
@@ -176,7 +176,7 @@ static const struct setting {
     {"event", "NAME", add_events, FIELD(events), "what to sample, as perf names it; repeatable (cpu-clock)"},
     {"off-cpu", NULL, parse_flag, FIELD(off_cpu), "also record time spent blocked, as the event off-cpu"},
     {"runtimes", "LIST", parse_runtimes, FIELD(runtimes),
-     "read the functions of python, ruby, php and jvm programs, or none (all)"},
+     "read the functions of python, ruby, php, jvm and js programs, or none (all)"},
     {"pid", "PID", add_pid, FIELD(pids), "sample this process and its later children; repeatable"},
     {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup v2 folder and those below; repeatable"},
     {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},

@@ -75,8 +75,11 @@ test-readers:
 CONDA_INTERPRETERS ?= $(addprefix python-,3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t) \
 	$(addprefix ruby-,3.1 3.2 3.3 3.4 4.0) php-8.1 php-8.5
 CONDA_JDKS ?= $(addprefix openjdk-,11 21 25)
+CONDA_NODES ?= $(addprefix nodejs-,18 22 24 25 26)
+CONDA_DOTNET ?= dotnet-sdk-8
 CONDA ?= $(abspath $(BUILD))/conda
-conda_packages = $(if $(filter profilers,$(1)),py-spy rbspy austin,$(subst -,=,$(1:t=)) $(if $(filter %t,$(1)),python-freethreading))
+conda_packages = $(if $(filter profilers,$(1)),py-spy rbspy austin,$(subst dotnet=,dotnet-,$(subst -,=,$(1:t=))) \
+	$(if $(filter %t,$(1)),python-freethreading) $(if $(filter typescript-%,$(1)),--no-deps))
 
 $(CONDA)/%:
 	@! command -v micromamba >/dev/null || micromamba create -q -y -p $@ -c conda-forge $(call conda_packages,$*) >/dev/null || \
@@ -84,14 +87,17 @@ $(CONDA)/%:
 
 test-runtimes:
 	@$(INSTALL_PACKAGES) build test runtimes
-	@$(MAKE) --no-print-directory --silent -j1 $(addprefix $(CONDA)/,profilers $(CONDA_INTERPRETERS) $(CONDA_JDKS))
+	@$(MAKE) --no-print-directory --silent -j1 $(addprefix $(CONDA)/,profilers typescript-5.9 $(CONDA_INTERPRETERS) \
+		$(CONDA_JDKS) $(CONDA_NODES) $(CONDA_DOTNET))
 	@$(MAKE) $(PARALLEL) all
 	@PERFCONV_PROFILERS=$(CONDA)/profilers/bin PERFCONV_INTERPRETERS='$(addprefix $(CONDA)/,$(CONDA_INTERPRETERS))' \
-		PERFCONV_JDKS='$(addprefix $(CONDA)/,$(CONDA_JDKS))' \
-		$(PYTEST) tests/runtimes tests/system/test_interpreters.py
+		PERFCONV_JDKS='$(addprefix $(CONDA)/,$(CONDA_JDKS))' PERFCONV_NODES='$(addprefix $(CONDA)/,$(CONDA_NODES))' \
+		PERFCONV_TYPESCRIPT=$(CONDA)/typescript-5.9 PERFCONV_DOTNET=$(CONDA)/$(CONDA_DOTNET) \
+		$(PYTEST) tests/runtimes tests/system/test_interpreters.py $(if $(CONDA_NODES),tests/system/test_node.py) \
+		$(if $(CONDA_DOTNET),,--ignore tests/runtimes/test_dotnet.py)
 
 test-runtimes-quick:
-	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12 CONDA_JDKS=
+	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12 CONDA_JDKS= CONDA_NODES= CONDA_DOTNET=
 
 test-vm:
 	@[ "$$(id -u)" = 0 ] || { echo "test-vm: needs root, because debootstrap builds the guest's tree" \

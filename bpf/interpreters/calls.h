@@ -4,6 +4,7 @@
 #include "bpf/interpreters/php.h"
 #include "bpf/interpreters/python.h"
 #include "bpf/interpreters/ruby.h"
+#include "bpf/v8/frames.h"
 
 #define MAX_FRAMES 2048
 #define BATCH_FRAMES 32 /* the verifier follows each turn of a loop, so two short ones are nested */
@@ -119,6 +120,12 @@ static __always_inline const struct chain *add_interpreter_calls(struct task_str
     chain->thread_pointer = task->thread.fsbase;
     chain->salt = mix(mix(task->group_leader->start_time, task->tgid), task->self_exec_id);
     chain->budget = NEW_CODE_BUDGET;
-    chain_walk(most);
+    if (chain->interpreter.layout.kind != INTERPRETER_V8) {
+        chain_walk(most);
+    } else {
+        v8_walk(most, most == MAX_FRAMES);
+        if (most == MAX_FRAMES)
+            v8_settle_new_code();
+    }
     return chain;
 }

@@ -56,6 +56,15 @@ static inline void add_digits(struct buffer *buffer, uint64_t value, unsigned ba
     buffer_add(buffer, digits + first, sizeof(digits) - first);
 }
 
+void buffer_add_utf8(struct buffer *buffer, uint32_t character)
+{
+    unsigned more = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+
+    buffer_add_byte(buffer, (uint8_t)((more ? 0xff80 >> more : 0) | character >> 6 * more));
+    while (more-- > 0)
+        buffer_add_byte(buffer, 0x80 | (character >> 6 * more & 0x3f));
+}
+
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {
     add_digits(buffer, value, 10);

@@ -63,6 +63,8 @@ void buffer_add_varints(struct buffer *buffer, const uint32_t *values, size_t co
 void buffer_add_big_endian(struct buffer *buffer, uint64_t value, size_t size);
 void buffer_add_little_endian(struct buffer *buffer, uint64_t value, size_t size);
 
+void buffer_add_utf8(struct buffer *buffer, uint32_t character);
+
 /* Digits alone, several times faster than buffer_printf(). */
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 void buffer_add_hex(struct buffer *buffer, uint64_t value);

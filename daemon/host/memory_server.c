@@ -24,17 +24,11 @@ static atomic_uint server_count;
 
 enum code_kind virtual_machine_identify(int fd)
 {
-    static const struct {
-        const char *symbol;
-        enum code_kind kind;
-    } machines[] = {{"gHotSpotVMStructs", CODE_JVM}, {"v8dbg_SmiTag", CODE_JS}};
     struct exports exports;
+    bool is_hotspot = exports_open(fd, &exports) && exports.machine == EM_X86_64 &&
+                      exports_find(&exports, "gHotSpotVMStructs");
 
-    if (exports_open(fd, &exports) && exports.machine == EM_X86_64)
-        for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
-            if (exports_find(&exports, machines[i].symbol))
-                return machines[i].kind;
-    return CODE_NATIVE;
+    return is_hotspot ? CODE_JVM : CODE_NATIVE;
 }
 
 void virtual_machines_allow(unsigned kinds)

@@ -90,7 +90,8 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"file-set-aside", PROBLEM_KIND_UNNAMED, "the daemon crashed or hung while reading the file",
          "please report it, with the file; it is tried again when it changes or the daemon is restarted"},
     [PROBLEM_NO_JIT_MAP] = {"no-jit-map", PROBLEM_KIND_UNNAMED, "the runtime did not name its generated code",
-                            "node --perf-basic-prof; for a JVM that is not read, "
+                            "node without BPF: --perf-basic-prof; .NET: DOTNET_PerfMapEnabled=3; "
+                            "for a JVM that is not read, "
                             "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
     [PROBLEM_JIT_NAME_AMBIGUOUS] = {"jit-name-ambiguous", PROBLEM_KIND_UNNAMED,
                                     "generated code was replaced at about the time of the sample",
@@ -150,6 +151,10 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"runtime-unknown", PROBLEM_KIND_OTHER,
          "samples have only native frames, since this version or build of the interpreter is not known",
          "run a release that this version of perfconv lists in runtimes.md, or upgrade perfconv"},
+    [PROBLEM_NODE_INLINING_UNKNOWN] = {"node-inlining-unknown", PROBLEM_KIND_OTHER,
+                                       "samples may lack their innermost function, since Node's Maglev "
+                                       "compiler inlined it and left no record",
+                                       "run Node 25 or later, or node --no-maglev-inlining"},
     [PROBLEM_RUNTIME_NEEDS_BPF] = {"runtime-needs-bpf", PROBLEM_KIND_OTHER,
                                    "samples have only native frames, since an interpreter's frames need BPF",
                                    "run as root, with --backend bpf"},

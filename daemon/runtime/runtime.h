@@ -70,4 +70,4 @@ struct runtime {
     int64_t (*next_poll)(const void *context);
 };
 
-extern const struct runtime interpreter_runtime, hotspot_runtime, jit_runtime;
+extern const struct runtime interpreter_runtime, hotspot_runtime, v8_runtime, jit_runtime;

@@ -1,7 +1,8 @@
 #include "runtime/runtime_set.h"
 
 /* They are called in this order. Perf maps come last, for the generated code that no other has named. */
-static const struct runtime *const runtimes[] = {&interpreter_runtime, &hotspot_runtime, &jit_runtime};
+static const struct runtime *const runtimes[] = {&interpreter_runtime, &hotspot_runtime, &v8_runtime,
+                                                 &jit_runtime};
 
 struct runtime_set {
     void *contexts[ARRAY_SIZE(runtimes)];

@@ -71,7 +71,7 @@ only user space is sampled.
 	Also record time spent blocked, as the event *off-cpu*.
 
 *--runtimes* _LIST_
-	Read the functions of *python*, *ruby*, *php* and *jvm* programs, or *none*. The
+	Read the functions of *python*, *ruby*, *php*, *jvm* and *js* programs, or *none*. The
 	default is *all*.
 
 *--heap*

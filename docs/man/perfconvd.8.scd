@@ -49,7 +49,7 @@ and *perfconvd.conf*(5) has their defaults and details. The command line wins.
 	Also record time spent blocked.
 
 *--runtimes* _LIST_
-	Read the functions of *python*, *ruby*, *php* and *jvm* programs, or *none*.
+	Read the functions of *python*, *ruby*, *php*, *jvm* and *js* programs, or *none*.
 
 *--pid* _PID_
 	Sample this process and its later children; repeatable.

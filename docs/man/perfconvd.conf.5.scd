@@ -37,7 +37,7 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 
 *runtimes* = _LIST_
 	The runtimes whose programs' functions are read: *all*, which is the
-	default, *none*, or a list of *python*, *ruby*, *php* and *jvm*.
+	default, *none*, or a list of *python*, *ruby*, *php*, *jvm* and *js*.
 	All but *jvm* need *bpf*.
 
 *pid* = _PID_

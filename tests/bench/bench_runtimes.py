@@ -30,7 +30,7 @@ def sample_microseconds(probe: list[object], runtimes: str, with_daemon: bool) -
         kernel = interruption_microseconds(cgroup.command("nice", "-n", -20, *probe, MILLISECONDS), FREQUENCY)
         cpu = daemon.cpu() - cpu
         samples = daemon.status()["samples"]["stored"] - samples
-        if with_daemon and runtimes == "all":
+        if with_daemon and runtimes != "none" and len(probe) > 1:
             depths = [len(stack) for stack in daemon.folded() if any("handle" in frame for frame in stack)]
             assert depths and max(depths) > 30, "the calls were not read"
         return float(kernel + with_daemon * 1e6 * cpu / samples)

@@ -14,7 +14,7 @@ from .programs import PROGRAMS
 from .requirements import require, require_root
 
 SCRIPTS = PROGRAMS / "interpreters"
-SUFFIXES = {"python": "py", "ruby": "rb", "php": "php"}
+SUFFIXES = {"python": "py", "ruby": "rb", "php": "php", "js": "js"}
 LOOPS = {"_PyEval_EvalFrameDefault", "vm_exec_core", "execute_ex"}
 OPTIONS = ["--backend", "bpf", "--frequency", "999"]
 
@@ -70,7 +70,7 @@ class Frame(NamedTuple):
 
     @property
     def is_interpreted(self):
-        return self.binary in ("[python]", "[ruby]", "[php]")
+        return self.binary in ("[python]", "[ruby]", "[php]", "[js]")
 
 
 class Sample(NamedTuple):

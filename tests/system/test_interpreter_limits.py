@@ -55,7 +55,7 @@ def test_only_the_listed_runtimes_are_read(setting, read, folder, cgroup, spawn,
 @pytest.mark.parametrize("setting", ["perl", "native", ",", "none, python"])
 def test_an_unknown_runtime_is_refused(setting, folder):
     result = perfconvctl("--store", folder / "store", "record", "--runtimes", setting, "--", "true", check=False)
-    assert result.returncode == 2 and "all, none, or a list of python, ruby, php and jvm" in result.stderr
+    assert result.returncode == 2 and "all, none, or a list of python, ruby, php, jvm and js" in result.stderr
 
 
 def test_an_unknown_version_keeps_its_native_stack_and_is_named(record, pretender):

@@ -73,6 +73,30 @@ static void identify_php(const struct exports *exports, struct interpreter_file 
         note_build(file, "thread-safe");
 }
 
+static int32_t exported_number(const struct exports *exports, const char *name)
+{
+    int32_t number;
+
+    exports_read(exports, exports_find(exports, name), &number, sizeof(number));
+    return number;
+}
+
+/* Options of the build, such as compressed pointers or no WebAssembly, move fields or renumber the types. The
+ * constants that V8 exports for debuggers tell. */
+static void identify_v8(const struct exports *exports, struct interpreter_file *file)
+{
+    snprintf(file->version, sizeof(file->version), "%d.%d",
+             exported_number(exports, "_ZN2v88internal7Version6major_E"),
+             exported_number(exports, "_ZN2v88internal7Version6minor_E"));
+
+    const struct interpreter_layout *layout = interpreter_layout_find(INTERPRETER_V8, file->version);
+    if (layout && (exported_number(exports, "v8dbg_TaggedSize") != sizeof(uint64_t) ||
+                   exported_number(exports, "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE") !=
+                       layout->v8.types.shared))
+        note_build(file, "other build");
+    file->loop = 0;
+}
+
 /* Each is known by a function. A variable would also be found in the programs that embed it, as a copy. */
 static const struct {
     const char *function;
@@ -83,6 +107,7 @@ static const struct {
     {"_PyEval_EvalFrameDefault", CODE_PYTHON, INTERPRETER_PYTHON, identify_python},
     {"ruby_init", CODE_RUBY, INTERPRETER_RUBY, identify_ruby},
     {"execute_ex", CODE_PHP, INTERPRETER_PHP, identify_php},
+    {"_ZN2v88internal7Version9GetStringENS_4base6VectorIcEE", CODE_JS, INTERPRETER_V8, identify_v8},
 };
 
 static struct interpreter_file identify(int fd)

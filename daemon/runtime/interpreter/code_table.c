@@ -49,15 +49,10 @@ static void make_room(struct code_table *table)
 static void add_character(struct buffer *text, uint32_t character)
 {
     /* Python holds a byte of a file's name that is not UTF-8 as one of these. */
-    if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
+    if (character >= 0xdc80 && character <= 0xdcff)
         buffer_add_byte(text, (uint8_t)character);
-        return;
-    }
-
-    unsigned more = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    buffer_add_byte(text, (uint8_t)(0xff80 >> more | character >> 6 * more));
-    while (more-- > 0)
-        buffer_add_byte(text, 0x80 | (character >> 6 * more & 0x3f));
+    else
+        buffer_add_utf8(text, character);
 }
 
 /* Up to any NUL, which the name of an anonymous PHP class has. */

@@ -37,26 +37,24 @@ static void end_program(struct program_state *state, int64_t time)
     free(state);
 }
 
-static void *create(const struct trace_sink *sink, const struct runtime_options *options)
+void interpreters_init(struct interpreters *all, const struct trace_sink *sink,
+                       const struct runtime_options *options, unsigned kinds)
 {
-    struct interpreters *all = NEW(struct interpreters);
-
     all->sink = *sink;
-    all->kinds = options->kinds;
+    all->kinds = options->kinds & kinds;
     all->codes = code_table_of(options->sent_codes);
-    for (enum code_kind kind = CODE_PYTHON; kind <= CODE_PHP; kind++) {
+    for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++) {
         AUTO_FREE char *name = xasprintf("[%s]", code_kind_name(kind));
 
-        all->binaries[kind] = binary_create(name, ADDRESS_NONE, PROBLEM_NONE);
+        if (kinds & 1U << kind)
+            all->binaries[kind] = binary_create(name, ADDRESS_NONE, PROBLEM_NONE);
     }
-    all->regular_expression = binary_create("[regular expression]", ADDRESS_NONE, PROBLEM_NONE);
-    return all;
+    if (kinds & 1U << CODE_PHP)
+        all->regular_expression = binary_create("[regular expression]", ADDRESS_NONE, PROBLEM_NONE);
 }
 
-static void destroy(void *context)
+void interpreters_free(struct interpreters *all)
 {
-    struct interpreters *all = context;
-
     code_table_free(&all->codes);
     for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
         binary_release(all->binaries[kind]);
@@ -65,7 +63,20 @@ static void destroy(void *context)
     vector_free(&all->calls.runs);
     vector_free(&all->labels);
     vector_free(&all->spare);
-    free(all);
+}
+
+static void *create(const struct trace_sink *sink, const struct runtime_options *options)
+{
+    struct interpreters *all = NEW(struct interpreters);
+
+    interpreters_init(all, sink, options, 1U << CODE_PYTHON | 1U << CODE_RUBY | 1U << CODE_PHP);
+    return all;
+}
+
+static void destroy(void *context)
+{
+    interpreters_free(context);
+    free(context);
 }
 
 /* This fails while the exec that mapped the interpreter is still under way. */
@@ -73,6 +84,14 @@ static void attach(struct interpreted_program *program)
 {
     if (!program->attached && program->file.layout && program->all->codes.sent)
         program->attached = host_attach_interpreter(program->pid, program->mapped_at) == 0;
+}
+
+void interpreted_program_attach(struct interpreted_program *program, int64_t time)
+{
+    if (!program->attached && time >= program->next_attempt) {
+        attach(program);
+        program->next_attempt = time + ATTACH_INTERVAL;
+    }
 }
 
 static struct program_state *create_program(struct interpreters *all, const struct record *record,
@@ -164,7 +183,7 @@ static bool runs_bytecode(const struct interpreted_program *program, const frame
     return false;
 }
 
-static void explain_absence(const struct interpreted_program *program)
+void interpreted_program_explain_absence(const struct interpreted_program *program)
 {
     const struct interpreter_file *file = &program->file;
     const struct trace_sink *sink = &program->all->sink;
@@ -187,15 +206,12 @@ static enum problem merge(struct program_state *state, const struct record *reco
 
     if (!record->sample.copy) /* the heap library walks only native frames */
         return cut;
-    if (!program->attached && record->time >= program->next_attempt) {
-        attach(program);
-        program->next_attempt = record->time + ATTACH_INTERVAL;
-    }
+    interpreted_program_attach(program, record->time);
     interpreted_program_find_loop(program, program->file.loop);
     if (steps.data)
         return interpreted_calls_merge(program, steps, frames, cut);
     if (runs_bytecode(program, frames))
-        explain_absence(program);
+        interpreted_program_explain_absence(program);
     return cut;
 }
 

@@ -1,4 +1,4 @@
-/* What is kept of a program that runs Python, Ruby or PHP. Private to this folder. */
+/* What is kept of a program that runs Python, Ruby or PHP. V8's runtime builds on it too. */
 #pragma once
 
 #include "cfi/rule.h"
@@ -38,6 +38,17 @@ struct interpreted_program {
     bool attached; /* the BPF programs know of this very process */
     int64_t next_attempt;
 };
+
+/* For a zeroed all, which is then the context of detect(). It finds only the programs of these kinds. */
+void interpreters_init(struct interpreters *all, const struct trace_sink *sink,
+                       const struct runtime_options *options, unsigned kinds);
+void interpreters_free(struct interpreters *all);
+
+/* Call it with each sample. If the BPF programs do not know of the process yet, it tries now and then. */
+void interpreted_program_attach(struct interpreted_program *program, int64_t time);
+
+/* Counts a sample that should have had calls, by the reason why it has none. */
+void interpreted_program_explain_absence(const struct interpreted_program *program);
 
 /* Unless that has been done. address is in the binary, or 0. */
 void interpreted_program_find_loop(struct interpreted_program *program, uint64_t address);
