@@ -48,7 +48,7 @@ enum v8_part_type {
     V8_TRANSLATIONS,    /* the frames that each exit of Maglev's code stands for */
     V8_SOURCE,          /* this may come after its script is complete */
 
-    V8_SOURCE_END, /* reference is the address of a source that was not in memory, and number its size */
+    V8_UNREAD_SOURCE, /* reference is the address of a source that was not in memory, and number its size */
     V8_INLINED_FUNCTION, /* reference is its identity, and number its place */
 
     /* One of these completes an object. */

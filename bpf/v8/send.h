@@ -8,6 +8,7 @@
 #include "bpf/v8/heap.h"
 
 #define V8_SOURCE_BUDGET (16 * V8_PART_SIZE)
+#define V8_MAX_UNREAD_SOURCE (4 << 20)
 #define V8_SOURCES_UNDER_WAY 256
 #define V8_NAME_PIECES 48
 
@@ -59,8 +60,8 @@ __noinline int v8_send(__u64 identity, __u64 type, __u64 number, __u64 reference
     record->head.type = SAMPLER_SECTIONS;
     record->section = (struct sampler_section){SECTION_V8_PART, sizeof(record->part) + size};
     record->part = (struct v8_part){identity, size ? 0 : reference, number, type, walk->text.width};
-    if (type == V8_SOURCE)
-        walk->source_budget -= (__s64)size;
+    if (type == V8_SOURCE || type == V8_UNREAD_SOURCE)
+        walk->source_budget -= (__s64)(type == V8_SOURCE ? size : number);
     else
         chain->budget -= (__s64)(size + sizeof(record->head));
     return bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct v8_record, bytes) + size,
@@ -157,7 +158,7 @@ __noinline int v8_send_source(__u64 identity, __u64 source)
         if (v8_send(identity, V8_SOURCE, sent, address + sent, v8_at_most(size - sent, V8_PART_SIZE)))
             walk->text_sent += V8_PART_SIZE;
         else if (walk->text.is_external && ring_room() > settings.ring_size / 2)
-            return v8_send(identity, V8_SOURCE_END, size, address, 0);
+            return v8_send(identity, V8_UNREAD_SOURCE, v8_at_most(size, V8_MAX_UNREAD_SOURCE), address, 0);
         else
             break;
     }
@@ -167,7 +168,7 @@ __noinline int v8_send_source(__u64 identity, __u64 source)
     }
     if (progress->script == identity)
         progress->script = 0;
-    return v8_send(identity, V8_SOURCE_END, 0, 0, 0);
+    return true;
 }
 
 /* For a field that may hold something else in place of a name. */

@@ -197,8 +197,27 @@ def heap():
     yield from [messages[:1500], messages[:4000], messages[:16000]]
 
 
+def v8():
+    """A script, its function and that one's bytecode, and Maglev's code in which the function is inlined once."""
+    kinds = re.findall(r"^    V8_(\w+),", (ROOT / "bpf/v8.h").read_text(), re.MULTILINE)
+
+    def part(kind, identity, reference=0, number=0, data=b""):
+        return bytes([kinds.index(kind) + 32, identity, reference, number, len(data)]) + data
+
+    yield b"\2" + b"".join([
+        part("NAME", 1, data=b"a.js"), part("SCRIPT", 1), part("SOURCE", 1, data=b"f(\r\n);\n"),
+        part("NAME", 2, data=b"f"), part("FUNCTION", 2, 1),
+        part("POSITIONS", 3, data=b"\2\4\4\x10"), part("BYTECODE", 3, 2),
+        part("INLINED_FUNCTION", 4, 3), part("INLINING_PLACES", 4, data=struct.pack("<QII", 4, 0, 0)),
+        part("POSITIONS", 4, data=b"\2\x84\x80\x80\x80\x10"),
+        part("SAFEPOINTS", 4, data=struct.pack("<4I", 0, 1, 0x91, 0) + b"\5\1\x15\0"),
+        part("EXITS", 4, data=struct.pack("<6Q", 20 << 32, 0, 1 << 32, 0, 0, 0)),
+        part("TRANSLATIONS", 4, data=bytes([14, 0, 4, 4, 1, 2, 2, 0, 0, 1, 4, 0, 0, 0])),
+        part("OPTIMISED", 4, 3, 1)])
+
+
 TARGETS = {function.__name__: function
-           for function in [unwind, symbols, jit, side_files, segment, requests, recordings, heap]}
+           for function in [unwind, symbols, jit, side_files, segment, requests, recordings, heap, v8]}
 FOLDER = Path(sys.argv[2]).resolve()
 
 FOLDER.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@
 #define MAGLEV_SAFEPOINTS_HEAD 16
 #define EXITS_HEAD_WORDS 3
 #define EXIT_WORDS 3
-#define STEPS_A_BYTE 64
+#define STEPS_A_BYTE 8
 
 /* The first opcodes begin a frame of JavaScript: two of bytecode, and then two of built-in functions. */
 #define BYTECODE_FRAME_OPCODES 2
@@ -85,6 +85,7 @@ static bool add_frames(struct call_sites *sites, struct translation translation,
     for (; left > 0 && !translation.own.failed && *steps > 0; --*steps) {
         struct instruction instruction = next_instruction(&translation);
 
+        translation.own.failed |= sites->frames.count >= translation.own.size;
         left -= instruction.opcode < SCRIPT_FRAME_OPCODES;
         if (instruction.opcode < BYTECODE_FRAME_OPCODES)
             vector_push(&sites->frames, (struct site_frame){signed_operand(instruction.operands[1]),

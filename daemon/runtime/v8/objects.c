@@ -155,7 +155,7 @@ static void add_part(struct v8_objects *objects, struct v8_object *object, const
     if (part->type == V8_SOURCE) {
         if (part->number == object->lines.length * part->width)
             line_index_add(&object->lines, bytes, part->width);
-    } else if (part->type == V8_SOURCE_END) {
+    } else if (part->type == V8_UNREAD_SOURCE) {
         object->unread_source = *part;
     } else if (object->type >= V8_SCRIPT) {
         return; /* other code had taken its note */

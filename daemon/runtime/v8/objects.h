@@ -23,7 +23,7 @@ struct v8_object {
     /* Of a script. */
     struct line_index lines;
     int32_t line_offset;
-    struct v8_part unread_source; /* its V8_SOURCE_END */
+    struct v8_part unread_source; /* its V8_UNREAD_SOURCE */
 
     /* Of code. */
     u64_vector inlined; /* the function at each place */
