@@ -8,7 +8,7 @@
 static const struct option_spec common_options[] = {
     {"socket", "PATH",
      .help = "the daemon's socket (default: $PERFCONV_SOCKET, else\n" DEFAULT_SOCKET_PATH ")"},
-    {"store", "DIR", .help = "use this store, or one segment file; needs no running daemon"},
+    {"store", "DIR", .help = "use this store, segment or exported store; needs no running daemon"},
     {"help", .letter = 'h', .help = "show this help"},
     {"version", .help = "show the version"},
     {0},

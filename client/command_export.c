@@ -10,11 +10,13 @@ const struct option_spec export_options[] = {
      "heaptrack   for heaptrack_gui and heaptrack_print\n"
      "eventlog    GHC eventlog, for ThreadScope and ghc-events\n"
      "perfetto    a trace for ui.perfetto.dev\n"
+     "firefox     a profile for profiler.firefox.com\n"
      "pprof       for go tool pprof, and Go's -pgo\n"
      "heatmap     SVG of one binary's addresses against time\n"
      "turbolizer  V8's --trace-turbo file, with counts added\n"
      "bolt        one binary's profile, for llvm-bolt -data\n"
      "sqlite      plain tables, for the sqlite3 shell\n"
+     "store       one file for a colleague to open with --store\n"
      "folded      one line for each stack, for flame graph tools",
      .kind = OPTION_SENT},
     {"output", "FILE", "write here, not to stdout; .gz and .zst compress", .letter = 'o'},

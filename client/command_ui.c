@@ -74,12 +74,17 @@ static int server_open(struct server *server, uint64_t *port, struct error *erro
     return listener < 0 ? listener : ui_relay_start(&server->relay, server->base, listener, error);
 }
 
-/* So that a daemon that cannot be reached is reported here, and not first in the browser. */
-static int check_source(struct source *source, struct error *error)
+/* So that a daemon that cannot be reached is reported here, and not first in the browser. An exported store
+ * is a selection already, so the page begins with all of it. */
+static int check_source(struct source *source, param_list *selection, struct error *error)
 {
     json_auto_t *status = NULL;
+    int r = source_get_json(source, &(struct request){.path = "/v1/status"}, true, &status, error);
 
-    return source_get_json(source, &(struct request){.path = "/v1/status"}, true, &status, error);
+    if (json_is_true(json_object_get(json_object_get(status, "store"), "exported")) &&
+        !params_get(selection, "since") && !params_get(selection, "run"))
+        params_set(selection, "all", "true");
+    return r;
 }
 
 /* A browser never sends the fragment anywhere. None is started, as its command line would show the token to
@@ -110,7 +115,7 @@ static int run(const struct arguments *arguments, struct error *error)
     if (r >= 0)
         r = source_open(&source, arguments, error);
     if (r >= 0)
-        r = check_source(&source, error);
+        r = check_source(&source, &selection.params, error);
     if (r >= 0)
         r = server_open(&server, &port, error);
     if (r < 0)

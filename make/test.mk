@@ -64,10 +64,13 @@ $(BUILD)/prometheus/promtool:
 $(BUILD)/perfetto/trace_processor.wasm: make/unpack-perfetto
 	$< $(@D)
 
+$(BUILD)/firefox-profiler/dist/profiler-cli.js: make/unpack-firefox-profiler
+	$< $(BUILD)/firefox-profiler
+
 test-readers:
 	@$(INSTALL_PACKAGES) build test readers
 	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool \
-		$(BUILD)/perfetto/trace_processor.wasm
+		$(BUILD)/perfetto/trace_processor.wasm $(BUILD)/firefox-profiler/dist/profiler-cli.js
 	@$(PYTEST) tests/readers
 
 # Interpreters beyond Debian's, and the profilers that judge ours, come from conda-forge. Without micromamba, their

@@ -19,6 +19,8 @@ const FORMATS = [
     { name: "flamegraph", suffix: "html", about: "One HTML page, to pass on", takes: "comparison" },
     { name: "pprof", suffix: "pb.gz", about: "For go tool pprof, and Go's -pgo" },
     { name: "perfetto", suffix: "pftrace", about: "A trace for the Perfetto UI", takes: "history" },
+    { name: "firefox", suffix: "firefox.json", about: "For the Firefox Profiler" },
+    { name: "store", suffix: "tar", about: "For a colleague's perfconvctl --store", takes: "history" },
     { name: "heaptrack", suffix: "heaptrack", about: "For heaptrack_gui", takes: "history" },
     { name: "eventlog", suffix: "eventlog", about: "For ThreadScope and ghc-events" },
     { name: "folded", suffix: "folded", about: "A line of text for each stack" },

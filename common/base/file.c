@@ -88,3 +88,13 @@ int file_make_temporary_folder(char **ret, struct error *error)
     *ret = TAKE(path);
     return 0;
 }
+
+void file_take_owner_and_mode(int fd, const char *replaced)
+{
+    struct stat status;
+
+    if (stat(replaced, &status) < 0)
+        return;
+    if (status.st_uid == geteuid() || fchown(fd, status.st_uid, status.st_gid) == 0)
+        (void)fchmod(fd, status.st_mode & ACCESSPERMS);
+}

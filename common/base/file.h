@@ -32,3 +32,6 @@ int file_make_folder(const char *path, unsigned mode);
 
 /* A new folder in TMPDIR that only the caller can enter. Free its path. */
 int file_make_temporary_folder(char **ret, struct error *error);
+
+/* For a file that is to replace another, if that exists, and as far as the caller may. */
+void file_take_owner_and_mode(int fd, const char *replaced);

@@ -37,6 +37,7 @@ struct format {
     bool one_event;             /* the cursor is narrowed to one event before write() */
     bool reads_sums;            /* with cursor_next_sum() */
     bool needs_times;
+    bool needs_segments;  /* it reads with cursor_visit_excerpts() */
     bool of_instructions; /* it shows where the CPU was, which a caller's frame cannot stand for */
     bool shows_heap;      /* otherwise that event is left out; see cursor_flatten_heap() for how it comes */
     bool compares;        /* it can be given a base */
@@ -45,6 +46,7 @@ struct format {
 
 extern const struct format bolt_format, eventlog_format, flamegraph_format, folded_format, heaptrack_format,
     heatmap_format, perfetto_format, pprof_format, sqlite_format, turbolizer_format;
+extern const struct format firefox_format, store_format;
 
 static inline bool event_is_cpu_time(const struct stored_event *event)
 {

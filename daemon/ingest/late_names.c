@@ -1,14 +1,17 @@
 #include "ingest/late_names.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "ingest/namer.h"
 #include "ingest/recovery.h"
-#include "segment/folder.h"
+#include "segment/archive.h"
 #include "upkeep/repack.h"
 #include "upkeep/sealer.h"
 
@@ -226,13 +229,17 @@ static char *stem_to_lock(const struct segment_entry *entry)
     return xstrdup(entry->stem);
 }
 
+static int repack(const char *stem, struct segment *segment, struct error *error)
+{
+    return segment_repack(segment)
+               ? 0
+               : error_set(error, -EBADMSG, "cannot read %s: one of its blocks is damaged", stem);
+}
+
 static int save(const char *stem, struct segment *segment, struct error *error)
 {
-    if (!segment_has_own_name(stem)) {
-        if (!segment_repack(segment))
-            return error_set(error, -EBADMSG, "cannot read %s: one of its blocks is damaged", stem);
-        return segment_save(stem, "", segment, error);
-    }
+    if (!segment_has_own_name(stem))
+        return repack(stem, segment, error) ?: segment_save(stem, "", segment, error);
 
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(text_base_name(stem) - stem), stem);
     int r = sealer_seal(folder, stem, segment, error);
@@ -294,7 +301,7 @@ static void pass_over(struct late_names *names, const char *reason)
         vector_push(names->options.notes, xasprintf("warning: %s; its frames stay as they are", reason));
 }
 
-int late_names_name_store(struct late_names *names, struct catalog *catalog, struct error *error)
+static int name_files(struct late_names *names, struct catalog *catalog, struct error *error)
 {
     CLEANUP(segment_list_free) segment_list segments = {0};
     int r = catalog_list(catalog, &segments, error), changed = 0;
@@ -318,4 +325,61 @@ int late_names_name_store(struct late_names *names, struct catalog *catalog, str
         vector_push(names->options.notes,
                     xasprintf("warning: %zu segments in all were passed over", names->passed_over));
     return changed;
+}
+
+static int write_out(int fd, struct buffer *bytes, struct error *error)
+{
+    int r = file_write_all(fd, bytes->data, bytes->size);
+
+    bytes->size = 0;
+    return r < 0 ? error_set(error, -EIO, "cannot write the new archive: %s", strerror(-r)) : 0;
+}
+
+/* Returns how many members have changed. One that cannot be read would be lost, so it is a failure. */
+static int copy_members(struct late_names *names, struct catalog *catalog, int fd, struct error *error)
+{
+    CLEANUP(segment_list_free) segment_list members = {0};
+    CLEANUP(buffer_free) struct buffer bytes = {0};
+    int r = catalog_list(catalog, &members, error), changed = 0;
+
+    for (size_t i = 0; r == 0 && i < members.count; i++) {
+        CLEANUP(segment_free) struct segment segment = {0};
+        const char *stem = members.items[i].stem;
+
+        r = segment_load(stem, &WHOLE_SEGMENT, &segment, error) ?: name_segment(names, &segment, stem, error);
+        changed += r > 0;
+        if (r > 0)
+            r = repack(stem, &segment, error);
+        if (r == 0)
+            r = archive_add(&bytes, &segment, error) ?: write_out(fd, &bytes, error);
+    }
+    archive_end(&bytes);
+    return r ?: write_out(fd, &bytes, error) ?: changed;
+}
+
+static int name_archive(struct late_names *names, struct catalog *catalog, struct error *error)
+{
+    const char *path = catalog_path(catalog);
+    AUTO_FREE char *temporary = segment_path(path, SUFFIX_NEW);
+    int lock = take_lock(names, path, LOCK_PATIENCE);
+
+    if (lock < 0)
+        return error_set(error, -EIO, "cannot change %s: %s", path, strerror(-lock));
+
+    AUTO_CLOSE int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int r = fd < 0 ? error_set(error, -EIO, "cannot create %s: %m", temporary)
+                   : copy_members(names, catalog, fd, error);
+    if (r > 0)
+        file_take_owner_and_mode(fd, path);
+    if (r > 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
+        r = error_set(error, -EIO, "cannot write %s: %m", path);
+    (void)unlink(temporary);
+    segment_unlock(path, &lock);
+    return r;
+}
+
+int late_names_name_store(struct late_names *names, struct catalog *catalog, struct error *error)
+{
+    return catalog_is_archive(catalog) ? name_archive(names, catalog, error)
+                                       : name_files(names, catalog, error);
 }

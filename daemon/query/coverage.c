@@ -200,16 +200,21 @@ static void add_cause(struct measuring *measuring, const char *cause)
         vector_push(&measuring->causes, cause);
 }
 
-/* The losses of a row are taken to be spread evenly over its time, which is at most a minute. */
+struct span coverage_span_of_loss(const struct segment_entry *entry, const struct loss_row *loss)
+{
+    struct span covered = span_covered(entry);
+    int64_t offset = entry->info.wall_offset;
+    int64_t since = MIN(MAX(loss->first_time + offset, covered.since), covered.until - 1);
+
+    return (struct span){since, MIN(MAX(loss->last_time + offset, since), covered.until - 1) + 1};
+}
+
 static double count_losses(struct measuring *measuring, const struct stretch *stretch)
 {
-    struct span covered = span_covered(stretch->entry);
-    int64_t offset = stretch->entry->info.wall_offset;
     double lost = 0;
 
     VECTOR_FOREACH(loss, &head_of(stretch)->losses) {
-        int64_t since = MIN(MAX(loss->first_time + offset, covered.since), covered.until - 1);
-        struct span span = {since, MIN(MAX(loss->last_time + offset, since), covered.until - 1) + 1};
+        struct span span = coverage_span_of_loss(stretch->entry, loss);
         int64_t within = span_length(span_intersect(span, stretch->span));
 
         if (within > 0 && is_loss_of(loss, measuring->request->event)) {
@@ -263,6 +268,8 @@ void coverage_measure(const struct coverage_request *request, struct coverage *r
     vector_sort(&measuring.stretches, compare_times);
     *ret = (struct coverage){.known = true, .lost = lost_samples};
     ret->covered = add_up(measuring.stretches.items, measuring.stretches.count, request->span, &ret->gaps);
+    VECTOR_FOREACH(stretch, &measuring.stretches)
+        vector_push(&ret->segments, (uint32_t)(stretch->entry - request->segments->items));
     if (!request->only_runs) {
         note_gaps(&measuring, ret);
         note_hosts(&measuring, ret);
@@ -272,5 +279,6 @@ void coverage_measure(const struct coverage_request *request, struct coverage *r
 void coverage_free(struct coverage *coverage)
 {
     vector_free(&coverage->gaps);
+    vector_free(&coverage->segments);
     *coverage = (struct coverage){0};
 }

@@ -6,10 +6,11 @@
 
 /* A zeroed one is unknown. */
 struct coverage {
-    bool known;       /* false for format 1, and for samples without times; the rest is then empty */
-    int64_t covered;  /* nanoseconds in which any host was sampling: what a rate divides by */
-    uint64_t lost;    /* samples of that time that were not stored, whichever process they were of */
-    span_vector gaps; /* the rest of the span, in order */
+    bool known;          /* false for format 1, and for samples without times; the rest is then empty */
+    int64_t covered;     /* nanoseconds in which any host was sampling: what a rate divides by */
+    uint64_t lost;       /* samples of that time that were not stored, whichever process they were of */
+    span_vector gaps;    /* the rest of the span, in order */
+    u32_vector segments; /* those that cover some of it, by their positions in the request's list */
 };
 
 struct coverage_request {
@@ -24,3 +25,6 @@ struct coverage_request {
 /* Adds to notes a sentence for whatever the user must know to read a total or a rate rightly. */
 void coverage_measure(const struct coverage_request *request, struct coverage *ret, string_vector *notes);
 void coverage_free(struct coverage *coverage);
+
+/* The time over which the losses of a row are taken to be spread evenly. It is at most a minute. */
+struct span coverage_span_of_loss(const struct segment_entry *entry, const struct loss_row *loss);

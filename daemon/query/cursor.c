@@ -108,6 +108,7 @@ int cursor_open(struct catalog *catalog, const struct selection *selection, stru
         return r;
     cursor->catalog = catalog;
     cursor->memory_at_start = memory_thread_balance();
+    cursor->selection.all |= catalog_is_archive(catalog); /* it is a selection already */
     span_settle(&cursor->segments, catalog_is_live(catalog), &cursor->selection);
     r = cursor_take_survey(cursor, catalog_name(catalog), error);
     if (r < 0)

@@ -109,6 +109,11 @@ int cursor_next_sum(struct cursor *cursor, const struct sum **ret, struct error 
 int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor visit, void *context,
                           struct error *error);
 
+/* Instead of reading samples: gives the selection as segments of its own, with nothing in them that it does
+ * not need. Each is valid during its visit. Not for the fleet's cursors. */
+typedef int (*excerpt_visitor)(void *context, const struct segment *excerpt, struct error *error);
+int cursor_visit_excerpts(struct cursor *cursor, excerpt_visitor visit, void *context, struct error *error);
+
 /* Starts again. Objects keep their ids; folded values are forgotten. */
 void cursor_rewind(struct cursor *cursor);
 

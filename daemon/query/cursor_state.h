@@ -1,5 +1,5 @@
-/* What the two halves of a cursor share: cursor_survey.c counts a selection and narrows it, and cursor.c
- * merges its samples. Nothing else includes this. */
+/* What the parts of a cursor share: cursor_survey.c counts a selection and narrows it, cursor.c merges its
+ * samples, and cursor_excerpt.c copies them. Nothing else includes this. */
 #pragma once
 
 #include "base/time_queue.h"

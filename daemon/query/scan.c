@@ -381,6 +381,17 @@ int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error)
     return r;
 }
 
+void scan_row(const struct scan *scan, uint64_t values[static MAX_COLUMNS])
+{
+    rows_get(&scan->samples, scan->row, values);
+}
+
+struct segment *scan_segment(struct scan *scan)
+{
+    assert(!scan->request.entry->in_memory);
+    return &scan->segment;
+}
+
 static struct source_line make_line(struct scan *scan, const struct stored_binary *binary,
                                     const struct line_entry *entry)
 {

@@ -53,6 +53,11 @@ int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struc
  */
 int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error);
 
+/* For copying: the current sample as it is stored, and the segment that its ids are of. Once the caller has
+ * changed that, the scan can only be closed. */
+void scan_row(const struct scan *scan, uint64_t values[static MAX_COLUMNS]);
+struct segment *scan_segment(struct scan *scan);
+
 /* As their namesakes in cursor.h. */
 const struct location *scan_leaf(struct scan *scan);
 bool scan_in_kernel(const struct scan *scan);

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/hash_map.h"
 #include "base/text.h"
+#include "segment/archive.h"
 #include "segment/folder.h"
 #include "segment/head_index.h"
 
@@ -20,7 +21,7 @@ struct head {
 struct catalog {
     char *path;
     const char *name; /* or NULL */
-    bool is_file, is_live;
+    bool is_file, is_archive, is_live;
     pthread_mutex_t lock;
     struct hash_map heads; /* by the hash of the stem */
 };
@@ -60,6 +61,7 @@ int catalog_open(const char *path, struct catalog **ret, struct error *error)
     *ret = NEW(struct catalog);
     (*ret)->path = xstrdup(path);
     (*ret)->is_file = !S_ISDIR(status.st_mode);
+    (*ret)->is_archive = S_ISREG(status.st_mode) && archive_is_at(path);
     pthread_mutex_init(&(*ret)->lock, NULL);
     if (!(*ret)->is_file)
         load_index(*ret);
@@ -121,6 +123,11 @@ bool catalog_is_file(const struct catalog *catalog)
     return catalog->is_file;
 }
 
+bool catalog_is_archive(const struct catalog *catalog)
+{
+    return catalog->is_archive;
+}
+
 /* NULL if it has gone meanwhile. */
 static struct head *read_head(const struct segment_files *files)
 {
@@ -150,6 +157,8 @@ static int list_files(const struct catalog *catalog, struct folder_listing *ret,
 {
     struct stat status;
 
+    if (catalog->is_archive)
+        return archive_list(catalog->path, ret, error);
     if (!catalog->is_file) {
         int r = folder_list(catalog->path, ret, error);
 

@@ -7,13 +7,14 @@
 
 struct catalog;
 
-/* path is a store's folder or one segment file. */
+/* path is a store's folder, one segment file, or an archive of them. */
 int catalog_open(const char *path, struct catalog **ret, struct error *error);
 void catalog_close(struct catalog *catalog);
 DEFINE_CLEANUP(struct catalog *, catalog_close)
 
 const char *catalog_path(const struct catalog *catalog);
 bool catalog_is_file(const struct catalog *catalog);
+bool catalog_is_archive(const struct catalog *catalog);
 
 /* What messages call it: its path, unless it was given a name before any thread asked. That is borrowed. */
 const char *catalog_name(const struct catalog *catalog);

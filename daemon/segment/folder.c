@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "segment/archive.h"
 #include "segment/summary.h"
 #include "segment/suspects.h"
 
@@ -24,6 +25,14 @@ static const char *const suffixes[] = {SUFFIX_OPEN,    SUFFIX_OPEN "-wal",   SUF
                                        SUFFIX_DAMAGED, SUFFIX_DAMAGED "-wal"};
 #define OPEN_SUFFIX_COUNT 4
 
+uint64_t segment_version_of(const struct stat *status)
+{
+    uint64_t version[] = {status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec,
+                          (uint64_t)status->st_mtim.tv_nsec};
+
+    return hash_bytes(version, sizeof(version), 0);
+}
+
 static void add_file(struct folder_listing *listing, const char *folder, const char *name,
                      const struct stat *status)
 {
@@ -33,8 +42,6 @@ static void add_file(struct folder_listing *listing, const char *folder, const c
     for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
         if (text_ends_with(name, suffixes[i])) {
             bool sealed = text_equal(suffixes[i], SUFFIX_SEALED);
-            uint64_t version[] = {status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec,
-                                  (uint64_t)status->st_mtim.tv_nsec};
 
             vector_push(
                 &listing->segments,
@@ -45,7 +52,7 @@ static void add_file(struct folder_listing *listing, const char *folder, const c
                     .sealed = sealed,
                     .damaged = text_equal(suffixes[i], SUFFIX_DAMAGED),
                     .unfinished = !sealed && !text_after(suffixes[i], SUFFIX_DAMAGED),
-                    .version = sealed ? hash_bytes(version, sizeof(version), 0) : 0,
+                    .version = sealed ? segment_version_of(status) : 0,
                 });
         }
 }
@@ -140,17 +147,25 @@ char *segment_path(const char *stem, const char *suffix)
     return xasprintf("%s%s", stem, suffix);
 }
 
-char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time)
+char *segment_name(int64_t sequence, int64_t wall_time, uint32_t random)
 {
     time_t seconds = wall_time / SECOND;
-    uint32_t random = 0;
     char date[32];
     struct tm parts;
 
     strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &parts));
+    return xasprintf("%08" PRId64 "-%s-%08" PRIx32, sequence, date, random);
+}
+
+char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time)
+{
+    uint32_t random = 0;
+
     if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
         random = (uint32_t)clock_monotonic();
-    return xasprintf("%s/%08" PRId64 "-%s-%08" PRIx32, folder, sequence, date, random);
+
+    AUTO_FREE char *name = segment_name(sequence, wall_time, random);
+    return xasprintf("%s/%s", folder, name);
 }
 
 bool segment_has_own_name(const char *stem)
@@ -176,8 +191,11 @@ int segment_load(const char *stem, const struct segment_query *query, struct seg
     *ret = (struct segment){0};
     for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
         AUTO_FREE char *path = segment_path(stem, order[i]);
+        int missing = access(path, F_OK) < 0 ? errno : 0;
 
-        if (access(path, F_OK) < 0)
+        if (missing == ENOTDIR)
+            return archive_load(stem, query, ret, error);
+        if (missing)
             continue;
         r = segment_file_load(path, query, ret, error);
         if (r == 0 || !text_equal(order[i], SUFFIX_OPEN))

@@ -8,6 +8,8 @@
  *     .damaged  set aside, for a person to look at */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "base/vector.h"
 #include "segment/segment_file.h"
@@ -27,6 +29,8 @@ struct segment_files {
     uint64_t version; /* changes when the sealed file is replaced */
 };
 
+uint64_t segment_version_of(const struct stat *status);
+
 struct folder_listing {
     VECTOR(struct segment_files) segments; /* by name; some have only leftovers */
     uint64_t bytes;                        /* of all files, and of those in folders below */
@@ -41,6 +45,7 @@ int folder_lock(const char *folder, struct error *error);
 
 /* These return text to be freed. */
 char *segment_path(const char *stem, const char *suffix);
+char *segment_name(int64_t sequence, int64_t wall_time, uint32_t random);
 char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time);
 
 /* Whether segment_new_stem() could have made it. No other file is ever changed. */
@@ -49,7 +54,8 @@ bool segment_has_own_name(const char *stem);
 /* 0 if the file is not there. */
 uint64_t segment_size(const char *stem, const char *suffix);
 
-/* Loads the sealed file if there is one, else the open one. A stem with no files is taken as a path. */
+/* Loads the sealed file if there is one, else the open one. A stem with no files is taken as a path.
+ * It may also be from archive_list(). */
 int segment_load(const char *stem, const struct segment_query *query, struct segment *ret,
                  struct error *error);
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/embed.h"
@@ -244,14 +243,10 @@ static int load_tables(sqlite3 *database, const char *path, const struct segment
     return r;
 }
 
-int segment_file_load(const char *path, const struct segment_query *query, struct segment *ret,
-                      struct error *error)
+static int load(sqlite3 *database, const char *path, const struct segment_query *query, struct segment *ret,
+                struct error *error)
 {
-    CLEANUP(sqlite3_closep) sqlite3 *database = NULL;
-
-    *ret = (struct segment){0};
-    if (open_database(path, SQLITE_OPEN_READONLY, &database) != SQLITE_OK ||
-        execute(database, "BEGIN") != SQLITE_OK)
+    if (execute(database, "BEGIN") != SQLITE_OK)
         return explain(database, "read", path, error);
 
     int r = read_version(database, path, &ret->info.version, error);
@@ -264,6 +259,30 @@ int segment_file_load(const char *path, const struct segment_query *query, struc
     if (r < 0)
         segment_free(ret);
     return r;
+}
+
+int segment_file_load(const char *path, const struct segment_query *query, struct segment *ret,
+                      struct error *error)
+{
+    CLEANUP(sqlite3_closep) sqlite3 *database = NULL;
+
+    *ret = (struct segment){0};
+    if (open_database(path, SQLITE_OPEN_READONLY, &database) != SQLITE_OK)
+        return explain(database, "read", path, error);
+    return load(database, path, query, ret, error);
+}
+
+int segment_file_decode(struct reader bytes, const char *name, const struct segment_query *query,
+                        struct segment *ret, struct error *error)
+{
+    CLEANUP(sqlite3_closep) sqlite3 *database = NULL;
+
+    *ret = (struct segment){0};
+    if (open_database(name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, &database) != SQLITE_OK ||
+        sqlite3_deserialize(database, "main", (uint8_t *)bytes.data, (int64_t)bytes.size, (int64_t)bytes.size,
+                            SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
+        return explain(database, "read", name, error);
+    return load(database, name, query, ret, error);
 }
 
 static int prepare_insert(sqlite3 *database, const struct table *table, sqlite3_stmt **ret)
@@ -317,18 +336,23 @@ static bool insert_all(struct segment_appender *appender, const struct segment *
     return true;
 }
 
-int segment_appender_commit(struct segment_appender *appender, const struct segment *rows,
-                            struct error *error)
+static int commit(struct segment_appender *appender, const struct segment *rows, struct error *error)
 {
-    /* SQLite would go on writing to a file that nobody can read. */
-    if (access(appender->path, F_OK) < 0 && errno == ENOENT)
-        return error_set(error, -EBADMSG, "%s has been deleted", appender->path);
     if (run(appender->begin) && insert_all(appender, rows) && run(appender->commit))
         return 0;
 
     int r = explain(appender->database, "write", appender->path, error);
     (void)execute(appender->database, "ROLLBACK");
     return r;
+}
+
+int segment_appender_commit(struct segment_appender *appender, const struct segment *rows,
+                            struct error *error)
+{
+    /* SQLite would go on writing to a file that nobody can read. */
+    if (access(appender->path, F_OK) < 0 && errno == ENOENT)
+        return error_set(error, -EBADMSG, "%s has been deleted", appender->path);
+    return commit(appender, rows, error);
 }
 
 uint64_t segment_appender_size(struct segment_appender *appender)
@@ -355,11 +379,11 @@ void segment_appender_close(struct segment_appender *appender)
     free(appender);
 }
 
-static int open_appender(const char *path, const char *setup, struct segment_appender **ret,
+static int open_appender(const char *path, int flags, const char *setup, struct segment_appender **ret,
                          struct error *error)
 {
     struct segment_appender *appender = NEW(struct segment_appender);
-    bool good = open_database(path, SQLITE_OPEN_READWRITE, &appender->database) == SQLITE_OK &&
+    bool good = open_database(path, SQLITE_OPEN_READWRITE | flags, &appender->database) == SQLITE_OK &&
                 execute(appender->database, setup) == SQLITE_OK &&
                 sqlite3_prepare_v2(appender->database, "BEGIN", -1, &appender->begin, NULL) == SQLITE_OK &&
                 sqlite3_prepare_v2(appender->database, "COMMIT", -1, &appender->commit, NULL) == SQLITE_OK &&
@@ -385,20 +409,45 @@ int segment_appender_open(const char *path, bool durable, struct segment_appende
                                       "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 262144",
                                       durable ? "NORMAL" : "OFF");
 
-    return open_appender(path, setup, ret, error);
+    return open_appender(path, 0, setup, ret, error);
 }
 
 /* Pages are small because most tables are, and each takes at least one. */
-static int write_new_file(const char *path, const struct segment *segment, bool appendable,
-                          struct error *error)
+static int create_tables(const char *path, int flags, struct segment_appender **ret, struct error *error)
 {
     AUTO_FREE char *setup =
         xasprintf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                   "PRAGMA cache_size = 128; PRAGMA application_id = %d; PRAGMA user_version = %d;"
                   "BEGIN; %s; COMMIT",
                   PAGE_BYTES, SEGMENT_APPLICATION_ID, SEGMENT_FORMAT_VERSION, segment_schema);
+
+    return open_appender(path, flags, setup, ret, error);
+}
+
+int segment_file_encode(const struct segment *segment, struct buffer *bytes, struct error *error)
+{
     struct segment_appender *appender = NULL;
-    int r = open_appender(path, setup, &appender, error);
+    int r = create_tables("a segment in memory", SQLITE_OPEN_MEMORY, &appender, error);
+    sqlite3_int64 size = 0;
+
+    if (!appender)
+        return r;
+    r = commit(appender, segment, error);
+
+    uint8_t *image = r == 0 ? sqlite3_serialize(appender->database, "main", &size, 0) : NULL;
+    segment_appender_close(appender);
+    if (!image)
+        return r ?: error_set(error, -ENOMEM, "there is no memory for a segment");
+    buffer_add(bytes, image, (size_t)size);
+    sqlite3_free(image);
+    return 0;
+}
+
+static int write_new_file(const char *path, const struct segment *segment, bool appendable,
+                          struct error *error)
+{
+    struct segment_appender *appender = NULL;
+    int r = create_tables(path, 0, &appender, error);
 
     if (!appender)
         return r;
@@ -407,17 +456,6 @@ static int write_new_file(const char *path, const struct segment *segment, bool 
         r = explain(appender->database, "write", path, error);
     segment_appender_close(appender);
     return r;
-}
-
-/* Root may rewrite a segment of the service, which must still be able to read it. */
-static void keep_owner_and_mode(int fd, const char *replaced)
-{
-    struct stat status;
-
-    if (stat(replaced, &status) < 0)
-        return;
-    if (status.st_uid == geteuid() || fchown(fd, status.st_uid, status.st_gid) == 0)
-        (void)fchmod(fd, status.st_mode & ACCESSPERMS);
 }
 
 int segment_file_save(const char *path, const char *temporary, const struct segment *segment, bool appendable,
@@ -429,7 +467,7 @@ int segment_file_save(const char *path, const char *temporary, const struct segm
         return error_set(error, negative_errno(), "cannot create %s: %m", temporary);
 
     int r = write_new_file(temporary, segment, appendable, error);
-    keep_owner_and_mode(fd, path);
+    file_take_owner_and_mode(fd, path); /* root may rewrite a segment that the service must still read */
     if (r == 0 && !appendable && fsync(fd) < 0)
         r = error_set(error, negative_errno(), "cannot write %s: %m", temporary);
 

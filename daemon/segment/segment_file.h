@@ -2,6 +2,7 @@
  * version wrote it, -ENOENT if it is not there, and -ENOSPC or -EIO for the disk's. */
 #pragma once
 
+#include "base/reader.h"
 #include "segment/segment.h"
 
 #define SEGMENT_APPLICATION_ID 0x70636e76
@@ -27,6 +28,11 @@ int segment_file_load(const char *path, const struct segment_query *query, struc
  * log; any other is on the disk before it has its name. */
 int segment_file_save(const char *path, const char *temporary, const struct segment *segment, bool appendable,
                       struct error *error);
+
+/* The same two for the bytes of a sealed file. name is for messages. Encoding appends to bytes. */
+int segment_file_decode(struct reader bytes, const char *name, const struct segment_query *query,
+                        struct segment *ret, struct error *error);
+int segment_file_encode(const struct segment *segment, struct buffer *bytes, struct error *error);
 
 struct segment_appender;
 

@@ -38,7 +38,7 @@ static int answer(struct query *query, struct error *error)
         return r;
     if (query->body.size > 0 && !format->options)
         return error_set(error, -EINVAL, "an export as %s takes no side file", format->name);
-    if (query->selection.fleet && format->needs_times)
+    if (query->selection.fleet && (format->needs_times || format->needs_segments))
         return error_set(
             error, -EINVAL,
             "the %s format needs single samples, and the fleet store has none, only sums; export "

@@ -117,6 +117,7 @@ static int answer(struct query *query, struct error *error)
 
     /* Only a daemon that collects has limits, and knows whether it can write. */
     json_t *store = describe_store(&summary, catalog_path(catalog));
+    json_object_set_new(store, "exported", json_boolean(catalog_is_archive(catalog)));
     json_object_update(store, json_object_get(status, "store"));
     json_object_set_new(status, "store", store);
     json_object_set_new(status, "problems", describe_problems(&summary));

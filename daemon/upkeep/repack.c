@@ -1,5 +1,6 @@
 #include "upkeep/repack.h"
 
+#include "base/hash_map.h"
 #include "segment/dictionary.h"
 #include "segment/sample_reader.h"
 
@@ -199,4 +200,56 @@ bool segment_repack(struct segment *segment)
     vector_free(&repacking.nodes);
     vector_free(&repacking.binaries);
     return good;
+}
+
+static void drop_unused_threads(struct segment *segment, u32_vector *thread_ids)
+{
+    CLEANUP(u32_vector_free) u32_vector process_ids = {0};
+    CLEANUP(segment_free) struct segment old = {.threads = segment->threads, .processes = segment->processes};
+
+    segment->threads = (__typeof__(segment->threads)){0};
+    segment->processes = (__typeof__(segment->processes)){0};
+    VECTOR_FOREACH(thread, &old.threads) {
+        uint32_t id = *vector_at(thread_ids, (size_t)thread->id);
+        uint32_t *process = vector_at(&process_ids, (size_t)thread->process);
+
+        if (id == 0)
+            continue;
+        if (*process == 0) {
+            struct process_row row = old.processes.items[thread->process - 1];
+
+            row.id = *process = (uint32_t)segment->processes.count + 1;
+            vector_push(&segment->processes, row);
+        }
+        thread->id = id;
+        thread->process = *process;
+        *vector_at(&segment->threads, id - 1) = *thread;
+    }
+}
+
+static void drop_unused_labels(struct segment *segment)
+{
+    CLEANUP(hash_map_free) struct hash_map used = {0};
+    size_t kept = 0;
+
+    VECTOR_FOREACH(thread, &segment->threads)
+        hash_map_put(&used, (uint64_t)thread->label_set);
+    VECTOR_FOREACH(label, &segment->label_sets)
+        if (hash_map_find(&used, (uint64_t)label->id))
+            segment->label_sets.items[kept++] = *label;
+    segment->label_sets.count = kept;
+}
+
+void segment_replace_samples(struct segment *segment, block_vector *samples, u32_vector *thread_ids)
+{
+    VECTOR_FOREACH(block, &segment->blocks)
+        if (block->kind != BLOCK_SAMPLES) {
+            vector_push(samples, *block);
+            block->data = (struct buffer){0};
+        }
+    block_vector_free(&segment->blocks);
+    segment->blocks = *samples;
+    *samples = (block_vector){0};
+    drop_unused_threads(segment, thread_ids);
+    drop_unused_labels(segment);
 }

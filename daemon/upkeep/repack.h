@@ -8,3 +8,8 @@
 /* Replaces the blocks of a whole segment, and drops the stacks, names and binaries that no sample refers to.
  * False if it is damaged. */
 bool segment_repack(struct segment *segment);
+
+/* Takes over blocks of samples, in place of the segment's own. thread_ids has the ids that they give to its
+ * threads, from 1 without gaps. A thread with 0 is dropped, as are processes and labels that no thread is
+ * left for. */
+void segment_replace_samples(struct segment *segment, block_vector *samples, u32_vector *thread_ids);

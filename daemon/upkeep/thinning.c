@@ -296,44 +296,6 @@ static bool visit_samples(struct thinning *thinning, void (*visit)(struct thinni
     return !reader.damaged;
 }
 
-static void drop_unused_threads(struct segment *segment, u32_vector *thread_ids)
-{
-    CLEANUP(u32_vector_free) u32_vector process_ids = {0};
-    CLEANUP(segment_free) struct segment old = {.threads = segment->threads, .processes = segment->processes};
-
-    segment->threads = (__typeof__(segment->threads)){0};
-    segment->processes = (__typeof__(segment->processes)){0};
-    VECTOR_FOREACH(thread, &old.threads) {
-        uint32_t id = *vector_at(thread_ids, (size_t)thread->id);
-        uint32_t *process = vector_at(&process_ids, (size_t)thread->process);
-
-        if (id == 0)
-            continue;
-        if (*process == 0) {
-            struct process_row row = old.processes.items[thread->process - 1];
-
-            row.id = *process = (uint32_t)segment->processes.count + 1;
-            vector_push(&segment->processes, row);
-        }
-        thread->id = id;
-        thread->process = *process;
-        *vector_at(&segment->threads, id - 1) = *thread;
-    }
-}
-
-static void drop_unused_labels(struct segment *segment)
-{
-    CLEANUP(hash_map_free) struct hash_map used = {0};
-    size_t kept = 0;
-
-    VECTOR_FOREACH(thread, &segment->threads)
-        hash_map_put(&used, (uint64_t)thread->label_set);
-    VECTOR_FOREACH(label, &segment->label_sets)
-        if (hash_map_find(&used, (uint64_t)label->id))
-            segment->label_sets.items[kept++] = *label;
-    segment->label_sets.count = kept;
-}
-
 static int compare_largest_first(const void *a, const void *b)
 {
     return COMPARE(((const struct problem_row *)b)->count, ((const struct problem_row *)a)->count);
@@ -352,17 +314,9 @@ static void replace_samples(struct thinning *thinning)
     struct segment *segment = thinning->segment;
 
     block_writer_flush(&thinning->writer, &thinning->codec, &thinning->blocks);
-    VECTOR_FOREACH(block, &segment->blocks)
-        if (block->kind != BLOCK_SAMPLES) {
-            vector_push(&thinning->blocks, *block);
-            block->data = (struct buffer){0};
-        }
-    block_vector_free(&segment->blocks);
-    segment->blocks = thinning->blocks;
     segment->info.sample_rows = thinning->writer.rows_packed;
     segment->info.thinning++;
-    drop_unused_threads(segment, &thinning->thread_ids);
-    drop_unused_labels(segment);
+    segment_replace_samples(segment, &thinning->blocks, &thinning->thread_ids);
     drop_minor_subjects(segment);
 }
 

@@ -27,8 +27,8 @@ These may stand before or after the command. With neither *--socket* nor
 	group *perfconv*.
 
 *--store* _DIR_
-	Use this store, or one segment file of it, through a private daemon that has
-	your privileges and ends with the command.
+	Use this store, one segment file of it, or an exported one, through a private
+	daemon that has your privileges and ends with the command.
 
 *-h*, *--help*
 	Explain the program, or the command.
@@ -368,6 +368,9 @@ minutes of a daemon's data.
 *perfetto*
 	A trace for Perfetto.
 
+*firefox*
+	A profile for the Firefox Profiler.
+
 *pprof*
 	For go tool pprof, and for Go's profile-guided optimization.
 
@@ -382,6 +385,10 @@ minutes of a daemon's data.
 
 *sqlite*
 	Plain tables, for the sqlite3 shell.
+
+*store*
+	One file with all events of the selection and nothing of other processes, to
+	open with *--store*.
 
 *folded*
 	A line for each stack, for flame graph tools.

@@ -2,19 +2,8 @@
 
 #include "base/time_text.h"
 #include "export/flamegraph/flame_tree.h"
+#include "export/json_text.h"
 #include "query/analyze/diff.h"
-
-/* The cursor's text has no control characters. */
-static void add_string(struct buffer *buffer, const char *text)
-{
-    buffer_add_byte(buffer, '"');
-    for (; *text; text++)
-        if (strchr("\"\\<>&", *text))
-            buffer_printf(buffer, "\\u%04x", *text);
-        else
-            buffer_add_byte(buffer, (uint8_t)*text);
-    buffer_add_byte(buffer, '"');
-}
 
 /* Numbers at the end of an array that is still open. */
 static void add_numbers(struct buffer *buffer, bool first, const uint64_t *numbers, size_t count)
@@ -31,7 +20,7 @@ static void add_side(struct buffer *buffer, const char *key, const struct cursor
     const struct survey *survey = cursor_survey(cursor);
 
     buffer_printf(buffer, "\"%s\":{\"title\":", key);
-    add_string(buffer, survey->title);
+    json_add_string(buffer, survey->title);
     buffer_printf(buffer, ",\"samples\":%ju,\"scale\":%.9g", (uintmax_t)survey->samples, scale);
     if (survey->has_times && survey->has_wall_clock)
         buffer_printf(buffer, ",\"first\":\"%s\",\"last\":\"%s\"},\n",
@@ -47,7 +36,7 @@ static void add_heading(struct buffer *buffer, const struct cursor *cursor, cons
     const struct stored_event *event = cursor_survey(cursor)->events[0];
 
     buffer_add_text(buffer, "{\"event\":");
-    add_string(buffer, event->name);
+    json_add_string(buffer, event->name);
     buffer_printf(buffer, ",\"weight_unit\":\"%s\",\n", event_unit_name(event->unit));
     add_side(buffer, "selection", cursor, 1);
     if (!base) {
@@ -84,7 +73,7 @@ static void add_tables(struct buffer *buffer, const struct flame_tree *tree)
     buffer_add_text(buffer, "\"strings\":[\"\"");
     for (uint32_t id = 1; id <= tree->strings.strings.count; id++) {
         buffer_add_text(buffer, ",\n");
-        add_string(buffer, string_table_text(&tree->strings, id));
+        json_add_string(buffer, string_table_text(&tree->strings, id));
     }
     buffer_add_text(buffer, "],\n\"frames\":[");
     for (size_t id = 1; id < tree->frames.count; id++)
