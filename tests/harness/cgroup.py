@@ -1,5 +1,6 @@
 """Private cgroups, so that a test samples nothing but its own processes."""
 
+import atexit
 import contextlib
 import os
 import signal
@@ -22,7 +23,9 @@ def own_cgroup():
 
 
 class Cgroup:
-    """Stands for its folder on a command line. Leaving its `with` block kills what is left inside."""
+    """Stands for its folder on a command line. Leaving its `with` block kills what is left inside.
+
+    It is removed only when the tests end, so that no daemon can still be sampling it, in whatever order they stop."""
 
     def __init__(self, path):
         self.path = path
@@ -60,5 +63,8 @@ class Cgroup:
 
     def __exit__(self, *exception):
         wait_until(self._kill_members, "the cgroup to empty")
+        atexit.register(self._remove)
+
+    def _remove(self):
         for path, _, _ in os.walk(self.path, topdown=False):
             os.rmdir(path)
