@@ -44,7 +44,7 @@ static void print_collection(const json_t *status)
     print_key("\nRuntimes:  ", status, "runtimes",
               text_equal(json_string_value(json_object_get(status, "backend")), "bpf")
                   ? ""
-                  : " (not read: their frames need BPF)");
+                  : " (all but jvm need BPF, and are not read)");
     print_key("\nScope:     ", status, "scope", "");
     puts(json_is_false(json_object_get(status, "targets_alive")) ? " (all have exited)" : "");
 }

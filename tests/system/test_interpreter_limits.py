@@ -36,7 +36,7 @@ def test_the_perf_backend_says_that_the_calls_need_bpf(spawn, start_daemon):
 
     assert not has_calls(daemon) and daemon.folded().share("_PyEval_EvalFrameDefault") > 0.8
     assert problems(daemon, "runtime-needs-bpf")["/usr/bin/python3.11 (python 3.11)"] > 100
-    assert "Runtimes:  python, ruby, php (not read: their frames need BPF)" in daemon.ctl("status").stdout
+    assert "python, ruby, php, jvm, js (all but jvm need BPF, and are not read)" in daemon.ctl("status").stdout
     assert "/usr/bin/python3.11" not in problems(daemon, "no-symbol")
 
 
