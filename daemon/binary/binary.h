@@ -18,9 +18,15 @@ struct binary_finder {
 /* What is known of the program that generated some code. */
 enum generator {
     GENERATOR_UNKNOWN,
-    GENERATOR_LINKING, /* its functions always link their frames by the frame pointer */
+    GENERATOR_V8,      /* its functions always link their frames by the frame pointer */
+    GENERATOR_CORECLR, /* so do those of its functions that call others */
     GENERATOR_HOTSPOT, /* its compiled methods do so only with -XX:+PreserveFramePointer */
 };
+
+static inline bool generator_links_callers(enum generator generator)
+{
+    return generator == GENERATOR_V8 || generator == GENERATOR_CORECLR;
+}
 
 /* Once a frame refers to a binary, only its atomic fields change. */
 struct binary {

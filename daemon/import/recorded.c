@@ -137,7 +137,7 @@ static enum problem judge_links(struct unwinder *unwinder, const struct frame *f
         const struct image *image = frames[i].binary->image;
         struct rule rule = unwinder_rule(unwinder, &frames[i], i == 0);
 
-        if (frames[i].binary->generated && frames[i].binary->generator != GENERATOR_LINKING)
+        if (frames[i].binary->generated && !generator_links_callers(frames[i].binary->generator))
             return PROBLEM_CALLER_UNKNOWN;
         if (rule.kind == RULE_GENERAL && i == 0) /* a stub of the PLT, or assembly */
             return PROBLEM_NO_FRAME_POINTER;

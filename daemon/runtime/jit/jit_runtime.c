@@ -65,10 +65,10 @@ static enum generator generator_in(const char *path)
         const char *pattern;
         enum generator generator;
     } known[] = {{"libjvm.so", GENERATOR_HOTSPOT},
-                 {"node", GENERATOR_LINKING},
-                 {"nodejs", GENERATOR_LINKING},
-                 {"libnode.so*", GENERATOR_LINKING},
-                 {"libcoreclr.so", GENERATOR_LINKING}};
+                 {"node", GENERATOR_V8},
+                 {"nodejs", GENERATOR_V8},
+                 {"libnode.so*", GENERATOR_V8},
+                 {"libcoreclr.so", GENERATOR_CORECLR}};
     const char *name = text_base_name(path);
 
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)

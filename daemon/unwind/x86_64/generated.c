@@ -50,6 +50,10 @@ static bool may_be_in_small_prologue(const struct walk *walk)
 
 bool generated_may_lack_frame(const struct walk *walk, const struct binary *code, bool is_at_no_edge)
 {
+    /* There, a return address on top of the stack is an old one in an unused slot. */
+    if (is_at_no_edge && code->generator == GENERATOR_V8)
+        return false;
+
     /* Most prologues push BP and then set it. */
     if (walk_may_lack_frame(walk, is_at_no_edge ? 1 : 2))
         return true;
@@ -86,7 +90,7 @@ bool generated_step_may_skip(const struct walk *walk, const struct walk *caller,
         code->was_seen_linking = false;
         return false;
     }
-    if (code->generator == GENERATOR_LINKING || code->was_seen_linking)
+    if (generator_links_callers(code->generator) || code->was_seen_linking)
         return false;
     if (holds_return_address(walk, walk_sp(caller) - 16, code->generator))
         return true;
