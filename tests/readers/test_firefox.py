@@ -7,7 +7,8 @@ from collections import Counter
 
 import pytest
 
-from harness import BUILD, PROGRAMS, Stacks, marked_line, public_folder, require, require_root, run, unavailable, wait_until
+from harness import (BUILD, PROGRAMS, Stacks, marked_line, public_folder, require, require_root, run, unavailable,
+                     wait_until)
 from harness.releases import RELEASES
 from harness.web_server import web_server
 

@@ -51,7 +51,8 @@ def hour():
         yield store
 
 
-@pytest.mark.parametrize("selection", ["--all", SPAN, f"{SPAN} --comm service-2", "--since '2026-01-01 00:00:30' --pid {}"])
+@pytest.mark.parametrize("selection", ["--all", SPAN, f"{SPAN} --comm service-2",
+                                       "--since '2026-01-01 00:00:30' --pid {}"])
 def test_the_file_gives_the_answers_of_the_selection(hour, folder, selection):
     selection = selection.format(hour.list("processes", "--all")[0]["pid"])
     archive = export(hour, folder, selection)
