@@ -43,7 +43,22 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
+    struct css_set *cgroups;
+    unsigned long nvcsw, nivcsw;
+    unsigned on_cpu; /* libbpf narrows only an unsigned field, and newer kernels have a byte */
     unsigned __state;
     unsigned flags;
     int pid, tgid;

@@ -18,6 +18,12 @@
 #define SAMPLER_KERNEL_DEPTH 127
 #define SAMPLER_CODE_SIZE 64
 
+/* A stack pointer further than this below a supposed top belongs to some other stack. */
+#define LARGEST_STACK (64UL << 20)
+
+/* Of a stack whose top is not known, such as a coroutine's, this much is copied if it can be read. */
+#define GUESSED_SIZE (64UL * 1024)
+
 /* How many places of blocking are told apart in one thread. Time at one that could not be captured goes to
  * the place of this number, which has no stack. */
 #define SAMPLER_PLACES 8
@@ -86,4 +92,13 @@ struct sampler_stack {
 
     __u8 code[SAMPLER_CODE_SIZE]; /* at the instruction pointer; zeroes if it cannot be read */
     __u64 kernel[SAMPLER_KERNEL_DEPTH];
+};
+
+#define SAMPLER_SLEEPING_PROCESSES 32768
+
+/* A thread that was asleep before it could be seen to block. Its stack is left for the opener to copy. */
+struct sampler_sleeper {
+    struct sampler_stack stack;
+    __u64 thread_pointer, main_top;
+    __u64 switches; /* how often it had left a CPU */
 };

@@ -4,12 +4,6 @@
 #include "bpf/kernel.h"
 #include "bpf/sampler.h"
 
-/* A stack pointer further than this below a supposed top belongs to some other stack. */
-#define LARGEST_STACK (64UL << 20)
-
-/* Of a stack whose top is not known, such as a coroutine's, this much is copied if it can be read. */
-#define GUESSED_SIZE (64 * 1024)
-
 #define LARGEST_FIBER_STACK (1UL << 20)
 
 /* A function may keep things this far below its stack pointer, and its tables may point there. */

@@ -49,3 +49,7 @@ int perf_backend_create(const struct backend_options *options, struct stream_set
                         struct backend **ret, struct error *error);
 int bpf_backend_create(const struct backend_options *options, struct stream_set *streams,
                        struct backend **ret, struct error *error);
+
+/* For off-CPU time, once its events are enabled: delivers a blocked record for each thread of the scope that
+ * is already asleep. Returns false if it gave up waiting for a process's memory. */
+bool bpf_backend_find_sleepers(struct backend *backend, const struct record_sink *sink);

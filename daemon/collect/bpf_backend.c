@@ -1,17 +1,21 @@
 /* Samples through the programs in bpf/, which write to one ring for all CPUs. */
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "bpf/interpreter.h"
 #include "collect/backend.h"
 #include "collect/bpf_ring.h"
+#include "host/channel.h"
 #include "host/host.h"
 
 #define SMALLEST_RING (4 * MIB)
 #define LARGEST_RING (64 * MIB)
+#define SLEEPER_PATIENCE (2 * SECOND)
 #define TYPICAL_RECORD (16 * KIB)
 #define LARGEST_RECORD (sizeof(struct sampler_stack) + (size_t)SAMPLER_MAX_PAGES * SAMPLER_PAGE)
 #define SENT_CODES_SIZE (SENT_CODE_SLOTS * sizeof(uint64_t))
@@ -149,6 +153,43 @@ static void pop(struct stream *stream, const struct record_sink *sink)
         deliver(bpf, bytes, sink);
         bpf_ring_consume(&bpf->ring);
     }
+}
+
+/* Returns size, or 0 at the end, or -ETIMEDOUT. */
+static int receive(int socket, void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        if (!channel_await(socket, SLEEPER_PATIENCE))
+            return -ETIMEDOUT;
+
+        ssize_t got = read(socket, (char *)data + done, size - done);
+        if (got <= 0)
+            return 0;
+        done += (size_t)got;
+    }
+    return (int)size;
+}
+
+bool bpf_backend_find_sleepers(struct backend *backend, const struct record_sink *sink)
+{
+    struct bpf_backend *bpf = (struct bpf_backend *)backend;
+    CLEANUP(u32_vector_free) u32_vector pids = {0};
+    AUTO_FREE struct sampler_stack *record = xcalloc(1, LARGEST_RECORD);
+    AUTO_CLOSE int socket = host_open_sleepers();
+    int r;
+
+    scope_list_processes(bpf->options.scope, &pids);
+    vector_push(&pids, 0);
+    if (socket < 0 || send(socket, pids.items, pids.count * sizeof(uint32_t), MSG_NOSIGNAL) < 0)
+        return false;
+    while ((r = receive(socket, record, sizeof(*record))) > 0) {
+        size_t size = (size_t)MIN(record->stack_pages, SAMPLER_MAX_PAGES) * SAMPLER_PAGE;
+
+        if (receive(socket, record + 1, size) != (int)size)
+            return false;
+        deliver(bpf, reader_of(record, sizeof(*record) + size), sink);
+    }
+    return r == 0 && pids.count <= SAMPLER_SLEEPING_PROCESSES;
 }
 
 static void destroy(struct backend *backend)

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "collect/attachment.h"
 #include "collect/event_plan.h"
@@ -226,6 +227,17 @@ static void scan_processes(struct collector *collector, int64_t now)
         procfs_describe(*pid, now, &collector->sink);
 }
 
+static void enable(struct collector *collector, bool finds_sleepers)
+{
+    const struct event_type *last = &collector->plan.types.items[collector->plan.types.count - 1];
+
+    attachment_enable(collector->attachment);
+    if (finds_sleepers && last->kind == EVENT_OFF_CPU &&
+        !bpf_backend_find_sleepers(collector->bpf, &(struct record_sink){filter_record, collector}))
+        log_warning(
+            "not all threads that were already asleep could be read; the others count from when they wake");
+}
+
 void collector_start(struct collector *collector, const struct record_sink *sink)
 {
     int64_t now = clock_monotonic();
@@ -237,7 +249,7 @@ void collector_start(struct collector *collector, const struct record_sink *sink
     scan_processes(collector, now);
     collector->shortfall =
         shortfall_create(&collector->scope, &collector->plan, collector->cpu_count, collector->attachment);
-    attachment_enable(collector->attachment);
+    enable(collector, !collector->waiting_command);
 }
 
 int64_t collector_drain(struct collector *collector, bool for_reading)
@@ -275,7 +287,7 @@ void collector_maintain(struct collector *collector, int64_t now)
     record_deliver(&collector->sink, &(struct record){RECORD_GAP, now, .gap = {opened}});
     if (renews)
         scan_processes(collector, opened);
-    attachment_enable(collector->attachment);
+    enable(collector, renews);
 }
 
 struct pending_changes collector_pending_changes(struct collector *collector, uint32_t pid)

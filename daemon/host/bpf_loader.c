@@ -41,6 +41,8 @@ int bpf_loader_load(const struct sampler_settings *settings)
     bpf_program__set_autoload(loaded->progs.leave_cpu, settings->off_cpu);
     bpf_program__set_autoload(loaded->progs.switch_threads, settings->off_cpu);
     bpf_program__set_autoload(loaded->progs.list_waits, settings->off_cpu);
+    bpf_program__set_autoload(loaded->progs.find_sleepers, settings->off_cpu);
+    bpf_map__set_autocreate(loaded->maps.sleeping_processes, settings->off_cpu);
 
     int r = sampler__load(loaded);
     if (r == 0)
@@ -50,7 +52,9 @@ int bpf_loader_load(const struct sampler_settings *settings)
     else
         interpreter_use_map(bpf_map__fd(loaded->maps.interpreters));
     if (r == 0 && settings->off_cpu)
-        sleepers_use_link(bpf_link__fd(loaded->links.list_waits));
+        sleepers_use((struct sleeper_parts){bpf_link__fd(loaded->links.list_waits),
+                                            bpf_link__fd(loaded->links.find_sleepers),
+                                            bpf_map__fd(loaded->maps.sleeping_processes)});
     return r;
 }
 

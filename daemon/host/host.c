@@ -55,6 +55,11 @@ int host_list_waits(void)
     return submit(&(struct host_request){.operation = HOST_LIST_WAITS}, "", -1);
 }
 
+int host_open_sleepers(void)
+{
+    return submit(&(struct host_request){.operation = HOST_OPEN_SLEEPERS}, "", -1);
+}
+
 int host_attach_interpreter(uint32_t pid, uint64_t address)
 {
     return submit(&(struct host_request){HOST_ATTACH_INTERPRETER, .pid = pid, .start = address}, "", -1);

@@ -43,6 +43,10 @@ void host_release_sampler(void);
 /* Has the sampler write a record to its ring for each wait that is going on. Returns 0. */
 int host_list_waits(void);
 
+/* A stream socket. Send it 32-bit pids, and then a 0. The sampler begins a wait for each of their threads
+ * that is asleep and that it has never seen, and the socket gives a SAMPLER_BLOCKED record for each. */
+int host_open_sleepers(void);
+
 /* Has the sampler read the calls of the interpreter whose code a process has mapped at an address, until its
  * next exec. Returns 0, or -EPERM unless that is an interpreter which is known and allowed. */
 int host_attach_interpreter(uint32_t pid, uint64_t address);

@@ -77,6 +77,8 @@ static int64_t patience_for(const struct host_request *request)
     case HOST_LOAD_SAMPLER:
     case HOST_OPEN_SAMPLER_PART:
     case HOST_RELEASE_SAMPLER:
+    case HOST_LIST_WAITS:
+    case HOST_OPEN_SLEEPERS:
     case HOST_OPEN_KALLSYMS:
     case HOST_UNWATCH_RUNTIME:
         return INT64_MAX;

@@ -71,6 +71,8 @@ int host_perform(const struct host_request *request)
         return 0;
     case HOST_LIST_WAITS:
         return sleepers_list_waits();
+    case HOST_OPEN_SLEEPERS:
+        return sleepers_open();
     case HOST_ATTACH_INTERPRETER:
         return interpreter_attach(request->pid, request->start);
     case HOST_OPEN_MEMORY:

@@ -1,8 +1,13 @@
-/* Runs the programs of bpf/sleepers.h. */
+/* Runs the programs of bpf/sleepers.h, and copies the stacks of the threads that they find asleep. */
 #pragma once
 
-/* Keeps a copy of the program's link, or lets go of that if it is -1. */
-void sleepers_use_link(int list_link);
+struct sleeper_parts {
+    int list_link, find_link, processes;
+};
 
-/* See host_list_waits(). */
+/* Keeps copies of the descriptors. */
+void sleepers_use(struct sleeper_parts parts);
+
+/* See host_list_waits() and host_open_sleepers(). */
 int sleepers_list_waits(void);
+int sleepers_open(void);

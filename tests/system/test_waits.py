@@ -13,6 +13,8 @@ from harness.waits import (begin, let_pass, moment, seconds_by_thread, seconds_o
 
 OFF_CPU, WALL = ("--event", "off-cpu"), ("--event", "wall")
 RHYTHMS = ["hangs", "short_naps", "long_naps", "work_and_nap", "sleep_for_days"]
+STUCK = {"take_lock": "lock", "await_work": "poll", "await_events": "poll", "await_reply": "network",
+         "read_pipe": "other", "sleep_for_days": "sleep", "await_child": "child"}
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +76,24 @@ def test_a_hang_outlasts_the_daemon(hangs, spawn, start_daemon):
     assert top(store, *OFF_CPU, *window(start, 0.5))["cost"] == pytest.approx(41 * 0.5, rel=1e-4)
     assert reply["series"][0]["cost"] == pytest.approx(top(store, *WALL)["cost"])
     store.ctl("check")
+
+
+def test_threads_that_were_asleep_before_the_daemon_have_their_whole_stacks(hangs, spawn, start_daemon):
+    program = spawn(hangs, "stuck", "wait")
+    outsider = spawn("cat")
+    begin(program)
+    wait_until_asleep(program)
+    wait_until_asleep(outsider)
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    span = window(let_pass(0.2), 0.2)
+    stacks = daemon.folded(*OFF_CPU, *span)
+
+    assert stacks == stacks.whole() and not stacks.of("cat")
+    assert {name: stacks.of(name).through("play", name).total() for name in STUCK} == \
+        dict.fromkeys(STUCK, pytest.approx(200_000, abs=2))
+    program.finish()
+    assert daemon.folded(*OFF_CPU, *span) == stacks
+    assert not daemon.ctl("top", *OFF_CPU, "--pid", program.pid, *window(let_pass(0.1) + 0.05, 0.05), check=False).stdout
 
 
 def test_a_hang_among_rationed_waits_is_found(hangs, spawn, start_daemon):
