@@ -83,7 +83,9 @@ int format_export(const struct format *format, const struct export_request *requ
     int r = leave_out_heap(format, request->cursor, error);
     if (r < 0)
         return r;
-    if (format->one_event)
+    if (format->shows_waits)
+        cursor_keep_main_event_and_waits(request->cursor);
+    else if (format->one_event)
         cursor_keep_main_event(request->cursor);
     else if (format->shows_heap)
         cursor_note_false_leaks(request->cursor);

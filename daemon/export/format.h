@@ -35,6 +35,7 @@ struct format {
     const char *content_type;   /* perfconvctl keeps application/octet-stream from a terminal */
     const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
     bool one_event;             /* the cursor is narrowed to one event before write() */
+    bool shows_waits;           /* but keeps those beside CPU time */
     bool reads_sums;            /* with cursor_next_sum() */
     bool needs_times;
     bool needs_segments;  /* it reads with cursor_visit_excerpts() */
@@ -47,11 +48,6 @@ struct format {
 extern const struct format bolt_format, eventlog_format, flamegraph_format, folded_format, heaptrack_format,
     heatmap_format, perfetto_format, pprof_format, sqlite_format, turbolizer_format;
 extern const struct format firefox_format, store_format;
-
-static inline bool event_is_cpu_time(const struct stored_event *event)
-{
-    return event->kind == EVENT_COUNTER && event->unit == UNIT_NANOSECONDS;
-}
 
 /* Its samples differ so much in weight that counting them would mean nothing. */
 static inline bool event_has_waits(const struct stored_event *event)

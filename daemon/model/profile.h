@@ -21,6 +21,11 @@ struct stored_event {
     int64_t began; /* first_time, or earlier if it has waits */
 };
 
+static inline bool event_is_cpu_time(const struct stored_event *event)
+{
+    return event->kind == EVENT_COUNTER && event->unit == UNIT_NANOSECONDS;
+}
+
 static inline const char *event_unit_name(enum event_unit unit)
 {
     static const char *const names[] = {

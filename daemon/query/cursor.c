@@ -71,6 +71,7 @@ int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, e
         .entry = entry,
         .selection = &cursor->selection,
         .event = cursor->only_event,
+        .other_event = cursor->waits,
         .depth = depth,
         .objects = cursor->objects,
         .codec = &cursor->codec,

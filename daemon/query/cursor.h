@@ -81,6 +81,10 @@ void cursor_keep_event(struct cursor *cursor, const struct stored_event *event);
  * samples, and notes which were left out. */
 const struct stored_event *cursor_keep_main_event(struct cursor *cursor);
 
+/* The same, but cursor_next() also gives the waits that have durations, if the main event is CPU time. The
+ * survey is of the main event, except for began. */
+void cursor_keep_main_event_and_waits(struct cursor *cursor);
+
 /* Leaves out the heap, perhaps with no event left. Returns whether the selection had it. */
 bool cursor_drop_heap(struct cursor *cursor);
 

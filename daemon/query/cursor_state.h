@@ -40,6 +40,7 @@ struct cursor {
     const struct segment_entry *last_labelled;
     VECTOR(struct stored_event *) events;
     const struct stored_event *only_event;
+    const struct stored_event *waits; /* an event that is read beside that one, or NULL */
     struct heap_window heap;
     bool without_heap;
 

@@ -434,20 +434,39 @@ static size_t preference(const struct stored_event *event)
     return ARRAY_SIZE(preferred);
 }
 
-const struct stored_event *cursor_keep_main_event(struct cursor *cursor)
+static const struct stored_event *find_main_event(const struct cursor *cursor)
 {
-    CLEANUP(buffer_free) struct buffer others = {0};
     const struct stored_event *best = cursor->events.items[0];
 
     VECTOR_FOREACH(event, &cursor->events)
         if (preference(*event) < preference(best))
             best = *event;
+    return best;
+}
+
+const struct stored_event *cursor_keep_main_event(struct cursor *cursor)
+{
+    CLEANUP(buffer_free) struct buffer others = {0};
+    const struct stored_event *best = find_main_event(cursor);
+
     VECTOR_FOREACH(event, &cursor->events)
-        if (*event != best)
+        if (*event != best && *event != cursor->waits)
             buffer_printf(&others, "%s%s", others.size > 0 ? ", " : "", (*event)->name);
     if (others.size > 0)
         cursor_note(cursor, "using the event %s; left out: %s (choose with --event)", best->name,
                     buffer_text(&others));
     cursor_keep_event(cursor, best);
     return best;
+}
+
+void cursor_keep_main_event_and_waits(struct cursor *cursor)
+{
+    bool has_room = event_is_cpu_time(find_main_event(cursor)) && cursor->survey.resolution == 0;
+
+    VECTOR_FOREACH(event, &cursor->events)
+        if (has_room && (*event)->kind == EVENT_OFF_CPU)
+            cursor->waits = *event;
+    cursor_keep_main_event(cursor);
+    if (cursor->waits)
+        cursor->survey.began = MIN(cursor->survey.began, cursor->waits->began);
 }

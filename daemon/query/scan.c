@@ -59,7 +59,8 @@ static bool make_choices(struct scan *scan)
         const struct event_row *taken = filter_event(selection, segment, row);
 
         choice->object = taken ? objects_event(scan->request.objects, taken) : NULL;
-        choice->accepted = choice->object && (!scan->request.event || choice->object == scan->request.event);
+        choice->accepted = choice->object && (!scan->request.event || choice->object == scan->request.event ||
+                                              choice->object == scan->request.other_event);
         any_event |= choice->accepted;
     }
     VECTOR_FOREACH(row, &segment->threads)

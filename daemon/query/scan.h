@@ -13,9 +13,10 @@ enum scan_depth {
 };
 
 struct scan_request {
-    const struct segment_entry *entry; /* rows beyond its sample_rows are newer than the cursor */
-    const struct selection *selection; /* with its span settled */
-    const struct stored_event *event;  /* the only one wanted, or NULL */
+    const struct segment_entry *entry;      /* rows beyond its sample_rows are newer than the cursor */
+    const struct selection *selection;      /* with its span settled */
+    const struct stored_event *event;       /* the only one wanted, or NULL */
+    const struct stored_event *other_event; /* wanted beside that one, or NULL */
     enum scan_depth depth;
     struct objects *objects;
     struct block_codec *codec;

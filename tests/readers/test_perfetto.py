@@ -3,8 +3,11 @@
 import json
 import re
 
-from harness import BUILD, PROGRAMS, ROOT, Stacks, marked_line, require, run, unavailable
+import pytest
+
+from harness import BUILD, PROGRAMS, ROOT, Stacks, marked_line, require, require_root, run, unavailable
 from harness.deployment import deploy
+from harness.waits import begin, let_pass, top, wait_until_asleep, window
 
 TRACE_PROCESSOR = BUILD / "perfetto"
 COMPLAINTS = "SELECT name FROM stats WHERE value > 0 AND (severity = 'error' OR name LIKE '%skipped%')"
@@ -95,3 +98,31 @@ def test_the_functions_of_scripts_are_named_with_their_files(record, folder):
     assert sum(";run (jobs.py)" in row for row in rows) > 300
     assert boxes == [f"{folder}/app/cart/jobs.py", f"{folder}/app/mail/jobs.py"]
     assert without_comm(Stacks.parse("\n".join(rows))) == without_comm(folded_without_kernel_marks(store))
+
+
+def test_waits_are_slices_beside_the_samples_of_running(compile_program, spawn, start_daemon, folder):
+    require_root("to load BPF")
+    hangs = compile_program("hangs.c", "-D_GNU_SOURCE")
+    stuck, busy = spawn(hangs, "stuck", "wait"), spawn(hangs, "rhythms", "wait")
+    daemon = start_daemon("--off-cpu", "--frequency", 999, "--pid", stuck.pid, "--pid", busy.pid)
+    begin(stuck)
+    begin(busy)
+    wait_until_asleep(stuck)
+    start = let_pass(0.3)
+    daemon.list("events")  # stores a part of each wait
+    let_pass(0.3)
+    span = window(start, 0.6)
+
+    for event in ((), ("--event", "wall")):
+        locked, callers, [waited], [samples] = query(
+            daemon.export_to(folder / "trace", "perfetto", *span, *event),
+            "SELECT s.name, round(dur / 1e6) FROM slice s JOIN thread_track t ON t.id = track_id "
+            "JOIN thread USING (utid) WHERE thread.name = 'take_lock'",
+            STACKS.split("SELECT thread.name")[0] + "SELECT text FROM __intrinsic_track_event_callstacks k "
+            "JOIN path ON path.id = callsite_id JOIN slice s ON s.id = k.slice_id WHERE s.name = 'lock'",
+            "SELECT sum(dur) FROM slice",
+            "SELECT count(*) FROM perf_sample")
+        assert locked == ["lock|600"]
+        assert [";play;take_lock;" in stack for stack in callers] == [True]
+        assert int(waited) / 1e9 == pytest.approx(top(daemon, "--event", "off-cpu", *span)["cost"], rel=1e-4)
+        assert int(samples) == top(daemon, "--event", "cpu-clock", *span)["samples"] > 0

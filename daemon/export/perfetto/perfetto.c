@@ -1,9 +1,10 @@
 /* A Perfetto trace with a packet for each sample. Samples have no weight there, so the weights go into a
- * counter for each CPU. */
+ * counter for each CPU. Waits are slices beside the samples. */
 #include "base/hash_map.h"
 #include "export/format.h"
 #include "export/perfetto/perfetto_heap.h"
 #include "export/perfetto/perfetto_sequence.h"
+#include "export/perfetto/perfetto_waits.h"
 
 /* The trace's clock is nominally the time since boot. A selection can span boots and hosts, so it is given
  * wall times. */
@@ -19,6 +20,7 @@ static void write_header(struct perfetto_sequence *sequence, const struct survey
     Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
 
     timebase.name = (char *)event->name;
+    timebase.has_period = event->kind != EVENT_WALL;
     timebase.period = MAX(event->weight / MAX(event->samples, 1), 1);
     sample_defaults.timebase = &timebase;
     defaults.perf_sample_defaults = &sample_defaults;
@@ -26,13 +28,13 @@ static void write_header(struct perfetto_sequence *sequence, const struct survey
     boot.clock_id = PERFETTO__CLOCK__ID__BOOTTIME;
     wall.clock_id = PERFETTO__CLOCK__ID__REALTIME;
     coarse.clock_id = PERFETTO__CLOCK__ID__MONOTONIC_COARSE; /* that of heap dumps */
-    boot.timestamp = coarse.timestamp = wall.timestamp = (uint64_t)survey->first_time;
+    boot.timestamp = coarse.timestamp = wall.timestamp = (uint64_t)survey->began;
     snapshot.n_clocks = survey->has_wall_clock ? 3 : 2;
     snapshot.clocks = (Perfetto__Clock *[]){&boot, &coarse, &wall};
 
     packet.trace_packet_defaults = &defaults;
     packet.clock_snapshot = &snapshot;
-    sequence->time = survey->first_time;
+    sequence->time = survey->began;
     perfetto_write_packet(sequence, &packet);
 }
 
@@ -63,21 +65,29 @@ static int perfetto_write(const struct export_request *request, struct error *er
     CLEANUP(perfetto_sequence_free)
     struct perfetto_sequence sequence = {.buffer = &request->output->buffer};
     CLEANUP(hash_map_free) struct hash_map cpu_totals = {0};
+    CLEANUP(perfetto_waits_free) struct perfetto_waits waits = {0};
     const struct survey *survey = cursor_survey(request->cursor);
     const struct sample *sample;
     int r;
 
-    if (survey->events[0]->kind == EVENT_OFF_CPU)
+    if (survey->events[0]->kind == EVENT_OFF_CPU ||
+        (survey->events[0]->kind == EVENT_WALL && survey->resolution > 0))
         cursor_note(request->cursor,
                     "Perfetto's flame graph counts waits, however long; pprof and folded weigh them by time");
     write_header(&sequence, survey);
     if (survey->events[0]->kind == EVENT_HEAP)
         return perfetto_write_heap(&sequence, request, error);
     while ((r = cursor_next(request->cursor, &sample, error)) > 0) {
-        r = write_sample(&sequence, request, sample, &cpu_totals, error);
+        if (sample->duration > 0)
+            perfetto_add_wait(&waits, &sequence, request->cursor, sample);
+        if (sample->duration > 0 && survey->events[0]->kind != EVENT_OFF_CPU)
+            r = output_drain(request->output, error);
+        else
+            r = write_sample(&sequence, request, sample, &cpu_totals, error);
         if (r < 0)
             return r;
     }
+    perfetto_finish_waits(&waits, &sequence);
     return r;
 }
 
@@ -85,6 +95,7 @@ const struct format perfetto_format = {
     .name = "perfetto",
     .content_type = "application/octet-stream",
     .one_event = true,
+    .shows_waits = true,
     .shows_heap = true,
     .needs_times = true,
     .write = perfetto_write,
