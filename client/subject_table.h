@@ -17,6 +17,8 @@
     "cgroup     by cgroup\n"                                      \
     "container  by container\n"                                   \
     "host       by the label host\n"                              \
+    "wait       by kind of wait: lock, disk, network, poll,\n"    \
+    "           sleep, child or other\n"                          \
     "label:KEY  by the values of a label"
 
 /* Whether the reply's rows are of frames, whose self and total costs differ. */

@@ -33,7 +33,7 @@ static const struct rule {
 
     {"lock", false,
      NAMES("take_gil", "PyEval_RestoreThread", "do_mutex_lock", "rb_mutex_lock", "ObjectMonitor::[eE]nter*",
-           "java.util.concurrent.locks.*Lock.lock*")},
+           "java.util.concurrent.locks.*Lock.lock*", "*pthread_mutex_cond_lock*")},
     {"child", false,
      NAMES("*pthread_*join*", "Thread.join", "Thread#join", "thread_join*", "java.lang.Thread.join")},
     {"sleep", false, NAMES("rb_f_sleep", "Kernel#sleep", "JVM_Sleep*", "java.lang.Thread.sleep*")},
@@ -74,15 +74,23 @@ const char *wait_kind_of(struct wait_kinds *kinds, struct cursor *cursor)
 {
     const struct location *const *stack;
     size_t of_kernel = NO_RULE, of_program = NO_RULE;
+    bool has_kernel_names = false;
 
     for (size_t depth = cursor_stack(cursor, &stack); depth-- > 0;) {
         size_t *best = stack[depth]->binary->kernel ? &of_kernel : &of_program;
 
         for (size_t i = 0; i < stack[depth]->line_count; i++) {
-            size_t rule = rule_of(kinds, stack[depth]->lines[i].function);
+            const struct function *function = stack[depth]->lines[i].function;
+            size_t rule = rule_of(kinds, function);
 
             *best = MIN(*best, rule);
+            has_kernel_names |= function->binary->kernel && function->named;
         }
+    }
+    if (!has_kernel_names && !kinds->has_noted) {
+        kinds->has_noted = true;
+        cursor_note(cursor, "some waits count as other because their stacks have no names from the kernel; "
+                            "`perfconvctl status` tells why");
     }
 
     size_t rule = of_kernel == FUTEX_RULE ? MIN(of_kernel, of_program) : of_kernel;

@@ -171,8 +171,10 @@ includes all that it calls.
 
 *--by* _WHAT_
 	*function* (the default), *line*, *binary*, *process*, *thread*, *comm*,
-	*unit*, *cgroup*, *container*, *host* or *label:*_KEY_. A process or thread
-	also has its user and kernel time.
+	*unit*, *cgroup*, *container*, *host*, *wait* or *label:*_KEY_. A process or
+	thread also has its user and kernel time. The kinds of *wait* are lock, disk,
+	network, poll, sleep, child and other; its event is *off-cpu*, or else *wall*,
+	which adds the row running.
 
 *--sort* _COST_
 	*self* (the default) or *total*.

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from harness import require_root, wait_until
-from harness.waits import begin, let_pass, seconds_by_thread, wait_until_asleep, window
+from harness.waits import begin, let_pass, seconds_by_kind, seconds_by_thread, wait_until_asleep, window
 
 
 def test_a_hang_fills_its_windows_and_wall_time_is_of_hosts_that_record_waits(server, hosts, spawn, compile_program):
@@ -26,3 +26,5 @@ def test_a_hang_fills_its_windows_and_wall_time_is_of_hosts_that_record_waits(se
     assert local["take_lock"] == pytest.approx(2)
     for event in ("off-cpu", "wall"):
         assert seconds_by_thread(daemon, "--fleet", "--event", event, *window(start, 2)) == pytest.approx(local)
+        assert seconds_by_kind(daemon, "--fleet", "--event", event, *window(start, 2)) == \
+            pytest.approx({"lock": 2, "poll": 4, "network": 2, "sleep": 2, "child": 2, "other": 6})

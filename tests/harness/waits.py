@@ -47,6 +47,10 @@ def top(source, *options):
     return json.loads(source.ctl("top", "--json", *options).stdout)
 
 
+def seconds_by_kind(source, *selection):
+    return {row["name"]: row["self"] for row in top(source, "--by", "wait", *selection)["rows"]}
+
+
 def seconds_by_thread(source, *selection):
     stacks = source.folded(*selection)
     return {name: stacks.of(name).total() / 1e6 for name in {stack[0] for stack in stacks}}

@@ -8,8 +8,8 @@ import pytest
 from harness import Daemon, Store, public_folder, require_root, start_program, wait_until
 from harness.answers import get
 from harness.releases import RELEASES
-from harness.waits import (begin, let_pass, moment, seconds_by_thread, seconds_of, threads_of, top, wait_until_asleep,
-                           window)
+from harness.waits import (begin, let_pass, moment, seconds_by_kind, seconds_by_thread, seconds_of, threads_of, top,
+                           wait_until_asleep, window)
 
 OFF_CPU, WALL = ("--event", "off-cpu"), ("--event", "wall")
 RHYTHMS = ["hangs", "short_naps", "long_naps", "work_and_nap", "sleep_for_days"]
@@ -93,7 +93,31 @@ def test_threads_that_were_asleep_before_the_daemon_have_their_whole_stacks(hang
         dict.fromkeys(STUCK, pytest.approx(200_000, abs=2))
     program.finish()
     assert daemon.folded(*OFF_CPU, *span) == stacks
-    assert not daemon.ctl("top", *OFF_CPU, "--pid", program.pid, *window(let_pass(0.1) + 0.05, 0.05), check=False).stdout
+    after = window(let_pass(0.1) + 0.05, 0.05)
+    assert "no samples match" in daemon.ctl("top", *OFF_CPU, "--pid", program.pid, *after, check=False).stderr
+
+
+def test_each_way_of_waiting_has_its_kind(hangs, spawn, start_daemon):
+    program = spawn(hangs, "stuck", "wait")
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    begin(program)
+    wait_until_asleep(program)
+    span = window(let_pass(0.2), 0.2)
+
+    assert {name: seconds_by_kind(daemon, "--comm", name, *span) for name in STUCK} == \
+        {name: {kind: pytest.approx(0.2, rel=1e-4)} for name, kind in STUCK.items()}
+    assert seconds_by_kind(daemon, "--frames", "app", *span) == seconds_by_kind(daemon, *span)
+
+
+def test_wall_time_by_wait_has_a_row_for_running(rhythms):
+    daemon, start = rhythms
+    span = window(start, 2)
+    running = top(daemon, "--event", "cpu-clock", *span)["cost"]
+    refused = daemon.ctl("top", "--by", "wait", "--event", "cpu-clock", check=False)
+
+    assert seconds_by_kind(daemon, *WALL, *span) == \
+        pytest.approx({**seconds_by_kind(daemon, *span), "running": running})
+    assert refused.returncode != 0 and "off-cpu or wall" in refused.stderr
 
 
 def test_a_hang_among_rationed_waits_is_found(hangs, spawn, start_daemon):

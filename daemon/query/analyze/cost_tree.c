@@ -104,9 +104,17 @@ static uint32_t thread_subject(struct cost_tree *tree, const struct stored_threa
     return *known;
 }
 
+static uint32_t wait_subject(struct cost_tree *tree, struct cursor *cursor, const struct sum *sum)
+{
+    const char *kind = sum->is_waiting ? wait_kind_of(&tree->wait_kinds, cursor) : "running";
+
+    return intern_subject(tree, (uint64_t[]){hash_text(kind), 0, 0}, (struct subject){.name = kind});
+}
+
 static uint32_t add_to_row(struct cost_tree *tree, struct cursor *cursor, const struct sum *sum)
 {
-    uint32_t subject = thread_subject(tree, sum->thread);
+    uint32_t subject =
+        tree->grouping.kind == BY_WAIT ? wait_subject(tree, cursor, sum) : thread_subject(tree, sum->thread);
 
     if (tree->splits_kernel && cursor_in_kernel(cursor))
         tree->subjects.items[subject - 1].kernel_weight += (double)sum->amount.weight;
@@ -253,6 +261,7 @@ void cost_tree_free(struct cost_tree *tree)
     call_tree_free(&tree->calls);
     vector_free(&tree->self);
     vector_free(&tree->known);
+    wait_kinds_free(&tree->wait_kinds);
 }
 
 void cost_rows_free(cost_rows *rows)

@@ -10,6 +10,7 @@
 #include "query/analyze/grouping.h"
 #include "query/call_tree.h"
 #include "query/needs.h"
+#include "query/wait_kind.h"
 
 /* A struct amount to reckon with. */
 struct cost {
@@ -47,6 +48,7 @@ struct cost_tree {
     struct call_tree calls;   /* labelled with subjects */
     VECTOR(struct cost) self; /* by node */
     u32_vector known;         /* subjects by function, binary or thread id */
+    struct wait_kinds wait_kinds;
 };
 
 #define COST_TREE(by) ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3)})

@@ -19,6 +19,7 @@ static const struct {
     [BY_CGROUP] = {LABEL_CGROUP, DETAIL_CGROUPS},
     [BY_CONTAINER] = {LABEL_CONTAINER, DETAIL_CONTAINERS},
     [BY_HOST] = {"host", DETAIL_HOSTS},
+    [BY_WAIT] = {"wait", DETAIL_STACKS},
     [BY_LABEL] = {"label:KEY", DETAIL_LABELS},
 };
 
@@ -40,6 +41,18 @@ int grouping_parse(const param_list *params, struct grouping *ret, struct error 
                       kinds[kind].name);
     }
     return error_set(error, -EINVAL, "--by takes %s, not '%.100s'", buffer_text(&names), text);
+}
+
+int grouping_fit_selection(struct grouping grouping, struct selection *selection, struct error *error)
+{
+    if (grouping.kind != BY_WAIT)
+        return 0;
+    selection->frames = FRAMES_ALL;
+    selection->event = selection->event ?: OFF_CPU_EVENT_NAME;
+    if (!selection_names_waits(selection))
+        return error_set(error, -EINVAL, "--by wait takes the event off-cpu or wall, not '%.100s'",
+                         selection->event);
+    return 0;
 }
 
 /* Some of a thread's labels have a place of their own. BY_LABEL for any other. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "query/selection.h"
 
 enum grouping_kind {
     BY_FUNCTION,
@@ -14,6 +15,7 @@ enum grouping_kind {
     BY_CGROUP,
     BY_CONTAINER,
     BY_HOST,
+    BY_WAIT,
     BY_LABEL,
 };
 
@@ -26,6 +28,10 @@ struct grouping {
 /* Fails with -EINVAL, and lists the groupings. */
 int grouping_parse(const param_list *params, struct grouping *ret, struct error *error);
 
+/* By wait, gives a selection all frames, and off-cpu unless it names an event. Fails with -EINVAL if that
+ * event has no waits. Other groupings take any selection as it is. */
+int grouping_fit_selection(struct grouping grouping, struct selection *selection, struct error *error);
+
 /* What a cursor must tell apart for it: an enum detail. */
 unsigned grouping_detail(struct grouping grouping);
 
@@ -35,5 +41,5 @@ static inline bool grouping_is_by_frames(struct grouping grouping)
     return grouping.kind <= BY_BINARY;
 }
 
-/* For the others: the name of a thread's row, or "". */
+/* For the others, but by wait: the name of a thread's row, or "". */
 const char *grouping_name_thread(struct grouping grouping, const struct stored_thread *thread);
