@@ -259,8 +259,11 @@ static void record_trace(void *context, const struct trace *trace)
     recorder->last_trace = trace->time;
     rounded.time -= trace->time % recorder->options.time_unit;
     interner_add_trace(current_interner(recorder), &rounded);
-    recorder->oldest_uncommitted = MIN(recorder->oldest_uncommitted, rounded.time);
-    recorder->oldest_in_segment = MIN(recorder->oldest_in_segment, rounded.time);
+
+    /* A query that ends within a wait needs its names too. */
+    int64_t began = rounded.time - (trace->event->kind == EVENT_OFF_CPU ? (int64_t)trace->weight : 0);
+    recorder->oldest_uncommitted = MIN(recorder->oldest_uncommitted, began);
+    recorder->oldest_in_segment = MIN(recorder->oldest_in_segment, began);
 
     struct interner_load load = interner_load(recorder->interner);
     if (load.sample_rows == 1)
