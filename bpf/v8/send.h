@@ -53,8 +53,10 @@ __noinline int v8_send(__u64 identity, __u64 type, __u64 number, __u64 reference
 
     if (!record || ring_room() < settings.ring_size / 4)
         return false;
-    PIN(size);
-    if (size > V8_PART_SIZE || !read_user(record->bytes, size, size ? reference : 0))
+
+    __u64 address = size ? reference : 0, checked = size;
+    PIN(checked);
+    if (checked > V8_PART_SIZE || !read_user(record->bytes, checked, address))
         return false;
     record->head = chain->head;
     record->head.type = SAMPLER_SECTIONS;
@@ -64,7 +66,7 @@ __noinline int v8_send(__u64 identity, __u64 type, __u64 number, __u64 reference
         walk->source_budget -= (__s64)(type == V8_SOURCE ? size : number);
     else
         chain->budget -= (__s64)(size + sizeof(record->head));
-    return bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct v8_record, bytes) + size,
+    return bpf_ringbuf_output(&ring, record, __builtin_offsetof(struct v8_record, bytes) + checked,
                               wake_flags()) == 0;
 }
 

@@ -46,6 +46,7 @@ TIERS = {"default": [], "interpreted": ["--no-opt", "--no-maglev", "--no-sparkpl
 
 def run_shop(record, node, scene, flags=(), options=(), **settings):
     """Gives the store, and the traces that the program printed."""
+    flags = [flag for flag in flags if flag != "--no-maglev" or "maglev" in node.compilers]
     store = record(*node.command("shop", scene, 500, flags=flags), options=[*OPTIONS, *options], **settings)
     return store, printed_traces(store.result.stdout)
 
