@@ -97,7 +97,7 @@ test-runtimes:
 		PERFCONV_JDKS='$(addprefix $(CONDA)/,$(CONDA_JDKS))' PERFCONV_NODES='$(addprefix $(CONDA)/,$(CONDA_NODES))' \
 		PERFCONV_TYPESCRIPT=$(CONDA)/typescript-5.9 PERFCONV_DOTNET=$(CONDA)/$(CONDA_DOTNET) \
 		$(PYTEST) tests/runtimes tests/system/test_interpreters.py $(if $(CONDA_NODES),tests/system/test_node.py) \
-		$(if $(CONDA_DOTNET),,--ignore tests/runtimes/test_dotnet.py)
+		$(if $(CONDA_JDKS),,-k 'not virtual_threads') $(if $(CONDA_DOTNET),,--ignore tests/runtimes/test_dotnet.py)
 
 test-runtimes-quick:
 	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12 CONDA_JDKS= CONDA_NODES= CONDA_DOTNET=

@@ -52,9 +52,8 @@ struct binary {
     atomic_bool is_interpreter; /* whose programs' functions are read from memory */
     atomic_bool retired;        /* no more frames will refer to it */
 
-    /* For generated code. */
-    _Atomic enum generator generator;
-    atomic_bool was_seen_linking; /* its frames have shown that they set the frame pointer */
+    _Atomic enum generator generator; /* that made this code, or that this file holds */
+    atomic_bool was_seen_linking;     /* generated frames have shown that they set the frame pointer */
 };
 
 /* A binary without a file, and one reference to it. */

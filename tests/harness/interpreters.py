@@ -77,6 +77,7 @@ class Sample(NamedTuple):
     tid: int
     weight: int
     frames: tuple  # outermost first
+    time: int  # a wait ends then
 
     @property
     def is_whole(self):
@@ -102,8 +103,8 @@ def samples_of(source, *selection):
                     "FROM frames JOIN functions ON functions.id = function JOIN binaries ON binaries.id = binary "
                     "ORDER BY frames.id"):
                 stacks[number] = (*stacks[caller], Frame(*frame))
-            return [Sample(tid, weight, stacks[frame]) for tid, weight, frame in database.execute(
-                "SELECT tid, weight, frame FROM samples JOIN threads ON threads.id = thread ORDER BY time")]
+            return [Sample(tid, weight, stacks[frame], time) for tid, weight, frame, time in database.execute(
+                "SELECT tid, weight, frame, time FROM samples JOIN threads ON threads.id = thread ORDER BY time")]
 
 
 def while_in(samples, name):

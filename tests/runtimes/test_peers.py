@@ -29,6 +29,7 @@ trap("USR1") { puts caller_locations.reverse.map { "#{_1.path}:#{_1.lineno}" }.j
 puts "ready"
 loop { RDoc::Markup::ToHtml.new(RDoc::Options.new).convert(source) }"""
 STOPS = 100
+LEAST_RUN = 1e6  # nanoseconds between two stops
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +48,7 @@ def let_run(program):
 
     start = nanoseconds()
     program.send_signal(signal.SIGCONT)
-    wait_until(lambda: nanoseconds() > start + 1e6, "the program to get on")
+    wait_until(lambda: nanoseconds() > start + LEAST_RUN, "the program to get on")
 
 
 @pytest.fixture
@@ -62,9 +63,13 @@ def stop_often(start_daemon):
             os.waitid(os.P_PID, program.pid, os.WSTOPPED)
             theirs.append(look())
             let_run(program)
-        ours = [[(frame.name, frame.file, frame.line) for frame in sample.calls]
-                for sample in samples_of(daemon, "--event", "off-cpu")
-                if sample.tid == program.pid and any(frame.name == "get_signal" for frame in sample.frames)]
+        parts = [sample for sample in samples_of(daemon, "--event", "off-cpu")
+                 if sample.tid == program.pid and any(frame.name == "get_signal" for frame in sample.frames)]
+
+        # A wait may be stored in several parts, with no time between them.
+        ours = [[(frame.name, frame.file, frame.line) for frame in part.calls]
+                for before, part in zip([None, *parts], parts)
+                if not before or part.time - part.weight > before.time + LEAST_RUN / 2]
         return list(zip(ours, theirs, strict=True))
     return stop
 

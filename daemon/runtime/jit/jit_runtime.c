@@ -59,7 +59,8 @@ static struct jit_code *create_code(const struct jit_context *context, const str
     return jit_code_create(context->jit, pid, process->program_start);
 }
 
-static enum generator generator_in(const char *path)
+/* Unless another runtime has looked into the file, its name must tell. */
+static enum generator generator_in(const struct binary *binary, const char *path)
 {
     static const struct {
         const char *pattern;
@@ -71,6 +72,8 @@ static enum generator generator_in(const char *path)
                  {"libcoreclr.so", GENERATOR_CORECLR}};
     const char *name = text_base_name(path);
 
+    if (binary && !binary->generated && binary->generator)
+        return binary->generator;
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)
         if (name[0] == known[i].pattern[0] && fnmatch(known[i].pattern, name, 0) == 0)
             return known[i].generator;
@@ -81,7 +84,7 @@ static void detect(void *context, const struct process *process, const struct re
                    struct binary **binary, struct program_state **state)
 {
     const char *path = record->mmap.path;
-    enum generator generator = generator_in(path);
+    enum generator generator = generator_in(*binary, path);
 
     /* Some runtimes generate code into a memfd. */
     bool is_generated =

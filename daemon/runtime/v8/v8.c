@@ -86,6 +86,8 @@ static void detect(void *context, const struct process *process, const struct re
 
     if (!program || (*binary && (*binary != program->binary || record->mmap.size > BUILTINS_SIZE)))
         interpreter_runtime.detect(context, process, record, binary, state);
+    if (*state && !program)
+        (*binary)->generator = GENERATOR_V8;
 }
 
 static void describe(void *context, uint32_t pid, struct reader sections)

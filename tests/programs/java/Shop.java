@@ -134,8 +134,10 @@ public class Shop {
     }
 
     static void callOften() {
+        int sum = 0;
         for (int i = 0; i < 1000000; i++)
-            sink = first(i);
+            sum += first(i);
+        sink = sum;
     }
 
     static final Object monitor = new Object();
