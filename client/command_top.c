@@ -15,6 +15,9 @@
 #define LINES_BESIDE_ROWS 7
 #define FEWEST_ROWS 5
 
+/* A key that fetch() adds to a reply for the table. */
+#define CHOSE_APP_FRAMES "chose_app_frames"
+
 static const struct option_spec options[] = {
     {"by", "WHAT", GROUPINGS_HELP, .kind = OPTION_SENT},
     {"sort", "self|total", "the cost to sort by (default: self)", .kind = OPTION_SENT},
@@ -94,6 +97,9 @@ static void render(const json_t *reply, const struct screen *screen, bool follow
         buffer_printf(&heading, ", up to %s", until);
     }
     screen_add_text(screen, STYLE_PLAIN, buffer_text(&heading), out);
+    if (view.has_totals && json_object_get(reply, CHOSE_APP_FRAMES))
+        screen_add_text(screen, STYLE_FAINT, "With --frames app; --frames all adds the kernel and runtimes.",
+                        out);
 
     add_columns(&view);
     subjects_name(reply, &names);
@@ -114,6 +120,48 @@ struct fetch {
     bool report;
 };
 
+static bool has_waits(const char *event)
+{
+    return event && (text_equal(event, "off-cpu") || text_equal(event, "wall"));
+}
+
+/* Fails with -EINVAL if the daemon is too old to know the parameter. */
+static int get_with_app_frames(struct source *source, const struct request *plain, bool report, json_t **ret,
+                               struct error *error)
+{
+    CLEANUP(request_free) struct request request = {.path = plain->path};
+
+    VECTOR_FOREACH(param, &plain->params)
+        params_add(&request.params, param->name, param->value);
+    params_add(&request.params, "frames", "app");
+
+    int r = source_get_json(source, &request, report, ret, error);
+    if (r >= 0)
+        json_object_set_new(*ret, CHOSE_APP_FRAMES, json_true());
+    return r;
+}
+
+/* Every wait ends in the kernel's scheduler, so a table of waits by all frames has one row that counts.
+ * Without --event, only the reply tells that the selection has nothing but waits. */
+static int get_for_table(struct source *source, const struct request *request, bool report, json_t **ret,
+                         struct error *error)
+{
+    const char *event = params_get(&request->params, "event");
+    int r = has_waits(event) ? get_with_app_frames(source, request, report, ret, error) : -EINVAL;
+
+    if (r == -EINVAL)
+        r = source_get_json(source, request, report, ret, error);
+    if (r < 0 || event || !has_waits(json_text_of(*ret, "kind")) || !subjects_have_totals(*ret))
+        return r;
+
+    json_t *trimmed = NULL;
+    if (get_with_app_frames(source, request, false, &trimmed, error) >= 0) {
+        json_decref(*ret);
+        *ret = trimmed;
+    }
+    return 0;
+}
+
 /* Times are read anew with each request, so that a window such as --since 1m slides. */
 static int fetch(struct source *source, const struct arguments *arguments, struct fetch how, json_t **ret,
                  struct error *error)
@@ -128,7 +176,11 @@ static int fetch(struct source *source, const struct arguments *arguments, struc
     }
     if (how.window > 0)
         params_add(&request.params, "since", format_time_exact(clock_wall() - how.window).text);
-    return r < 0 ? r : source_get_json(source, &request, how.report, ret, error);
+    if (r < 0)
+        return r;
+    if (params_flag(&arguments->options, "json") || params_get(&request.params, "frames"))
+        return source_get_json(source, &request, how.report, ret, error);
+    return get_for_table(source, &request, how.report, ret, error);
 }
 
 static bool has_span(const param_list *given)
@@ -233,6 +285,7 @@ const struct command command_top = {
     .synopsis = "[--by WHAT] [--limit N] [--follow] [--json] [SELECTION]",
     .summary = "Show what cost the most",
     .details = "SELF is the cost in a function itself, and TOTAL includes all that it calls.\n"
+               "For off-cpu and wall, the table has --frames app unless you give --frames.\n"
                "--follow shows the last 10 seconds, unless the selection names a time or a run.\n",
     .options = options,
     .takes_selection = true,

@@ -344,7 +344,8 @@ minutes of a daemon's data.
 
 *--frames* *all*|*app*
 	*app* leaves out the frames of the kernel, the C library and language
-	runtimes. Their cost goes to the innermost frame that remains.
+	runtimes. Their cost goes to the innermost frame that remains. The default is
+	*all*, but *app* for the table of *top* with the event *off-cpu* or *wall*.
 
 *--event* _NAME_
 	One event. Unlike events are never summed: without this, whatever holds one

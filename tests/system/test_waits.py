@@ -2,10 +2,11 @@
 
 import json
 import os
+import sys
 
 import pytest
 
-from harness import Daemon, Store, public_folder, require_root, start_program, wait_until
+from harness import PROGRAMS, Daemon, Store, public_folder, require_root, run, start_program, unavailable, wait_until
 from harness.answers import get
 from harness.releases import RELEASES
 from harness.waits import (begin, let_pass, moment, seconds_by_kind, seconds_by_thread, seconds_of, threads_of, top,
@@ -107,6 +108,72 @@ def test_each_way_of_waiting_has_its_kind(hangs, spawn, start_daemon):
     assert {name: seconds_by_kind(daemon, "--comm", name, *span) for name in STUCK} == \
         {name: {kind: pytest.approx(0.2, rel=1e-4)} for name, kind in STUCK.items()}
     assert seconds_by_kind(daemon, "--frames", "app", *span) == seconds_by_kind(daemon, *span)
+
+
+def test_the_table_of_waits_has_the_applications_frames_unless_told_otherwise(rhythms):
+    daemon, start = rhythms
+    selection = ("--comm", "sleep_for_days", "--limit", 1, *window(start, 2))
+    leaf = top(daemon, *OFF_CPU, *selection)["rows"][0]
+
+    assert leaf["kind"] == "kernel"
+    for event in (OFF_CPU, WALL, ()):
+        table = daemon.ctl("top", *event, *selection).stdout
+        assert "--frames app" in table and table.split()[-1] == "sleep_for_days"
+    table = daemon.ctl("top", *OFF_CPU, "--frames", "all", *selection).stdout
+    assert "--frames app" not in table and table.split()[-1] == leaf["name"]
+
+
+def test_real_programs_have_their_kinds_of_waits(record, folder):
+    require_root("to load BPF")
+    if run("stat", "--file-system", "--format=%T", folder).stdout.strip() == "tmpfs":
+        unavailable("a temporary folder on a disk")
+    script = """flock lock sh -c 'touch held; sleep 0.3' &
+        until [ -e held ]; do :; done; flock --shared lock true; dd if=/dev/zero of=file bs=4k count=20 oflag=dsync"""
+    store = record("sh", "-c", script, options=["--off-cpu"], cwd=folder)
+    kinds = {name: seconds_by_kind(store, "--comm", name) for name in ("dd", "sleep", "flock", "sh")}
+
+    assert {name: max(kinds[name], key=kinds[name].get) for name in ("dd", "sleep", "sh")} == \
+        {"dd": "disk", "sleep": "sleep", "sh": "child"}
+    assert kinds["flock"]["lock"] > 0
+
+
+def test_pythons_idle_threads_are_told_from_its_blocked_ones(spawn, start_daemon):
+    require_root("to load BPF")
+    program = spawn(sys.executable, PROGRAMS / "hangs.py", bufsize=0)
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    daemon.status()
+    begin(program)
+    wait_until_asleep(program)
+    span = window(let_pass(0.2), 0.2)
+    expected = {"take_lock": "lock", "await_work": "poll", "await_client": "network", "await_thread": "child"}
+
+    assert {name: list(seconds_by_kind(daemon, "--through", name, *span)) for name in expected} == \
+        {name: [kind] for name, kind in expected.items()}
+
+
+def test_diff_shows_a_new_kind_of_wait(hangs, spawn, start_daemon):
+    program = spawn(hangs, "stuck", "wait")
+    daemon = start_daemon("--off-cpu", "--pid", program.pid)
+    base = " ".join(window(let_pass(0.2), 0.2))
+    begin(program)
+    wait_until_asleep(program)
+    reply = daemon.ctl("diff", "--by", "wait", "--per", "run", "--json", "--base", base, *window(let_pass(0.2), 0.2))
+    rows = {row["name"]: (row["self"]["base"], row["self"]["current"]) for row in json.loads(reply.stdout)["rows"]}
+
+    assert rows["lock"] == pytest.approx((0, 0.2), rel=1e-4)
+    assert rows["other"] == pytest.approx((0.2, 0.6), rel=1e-4)
+
+
+def test_waits_without_kernel_names_are_other_and_noted(hangs, spawn, start_daemon):
+    program = spawn(hangs, "stuck", "wait")
+    hiding = ["unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /proc/kallsyms && exec "$@"', "sh"]
+    begin(program)
+    wait_until_asleep(program)
+    daemon = start_daemon("--off-cpu", "--pid", program.pid, prefix=hiding)
+    result = daemon.ctl("top", "--by", "wait", "--json", *window(let_pass(0.1), 0.1))
+
+    assert [row["name"] for row in json.loads(result.stdout)["rows"]] == ["other"]
+    assert "no names from the kernel" in result.stderr
 
 
 def test_wall_time_by_wait_has_a_row_for_running(rhythms):

@@ -4,6 +4,7 @@
 . /src/tests/vm/guest/library.sh
 
 install_perfconv
+systemd-run --unit=sleeper --service-type=exec tail -f /etc/passwd
 for backend in bpf perf; do
     extra=
     [ $backend = perf ] || extra=--off-cpu
@@ -27,4 +28,10 @@ perfconvctl --socket /run/bpf.sock export --format folded --event off-cpu --comm
 slept=$(weight 'nanosleep.*;schedule_\[k\]' <blocked)
 [ "$slept" -ge 1800000 ]
 [ "$slept" -le 2600000 ]
-systemctl stop perfconv-bpf perfconv-perf
+perfconvctl --socket /run/bpf.sock top --by wait --comm sleep --limit 1 | grep ' sleep$'
+
+# This one has been asleep since before the daemon.
+perfconvctl --socket /run/bpf.sock export --format folded --event off-cpu --unit sleeper >blocked
+[ "$(weight '^tail;[^[].*_\[k\]' <blocked)" -ge 2000000 ]
+perfconvctl --socket /run/bpf.sock top --by wait --unit sleeper --limit 1 | grep ' poll$'
+systemctl stop perfconv-bpf perfconv-perf sleeper
