@@ -5,6 +5,7 @@
 #include "base/time_text.h"
 #include "fleet/fleet_cursor.h"
 #include "protocol/protocol.h"
+#include "query/analyze/grouping.h"
 #include "serve/json.h"
 
 #define QUERY_MEMORY (1 * GIB)
@@ -74,6 +75,19 @@ static int parse_base(struct query *query, int64_t now, struct error *error)
     return r;
 }
 
+/* Before the query is scheduled, since its event decides what must be stored first. */
+static int fit_to_grouping(struct query *query, struct error *error)
+{
+    struct grouping by;
+    int r = grouping_parse(&query->params, &by, error);
+
+    if (r >= 0)
+        r = grouping_fit_selection(by, &query->selection, error);
+    if (r >= 0 && query->route->takes_base)
+        r = grouping_fit_selection(by, &query->base_selection, error);
+    return r;
+}
+
 int query_parse(struct query *query, const char *query_string, struct error *error)
 {
     int64_t now = clock_wall();
@@ -88,6 +102,8 @@ int query_parse(struct query *query, const char *query_string, struct error *err
         r = selection_parse(&query->params, now, &query->selection, error);
     if (r >= 0 && query->route->takes_base)
         r = parse_base(query, now, error);
+    if (r >= 0 && route_has_param(query->route, "by"))
+        r = fit_to_grouping(query, error);
     format_times_in_utc(false);
     return r;
 }

@@ -61,10 +61,6 @@ static int answer(struct query *query, struct error *error)
     int r = diff_options_parse(&query->params, &options, error);
 
     if (r >= 0)
-        r = grouping_fit_selection(options.by, &query->selection, error);
-    if (r >= 0)
-        r = grouping_fit_selection(options.by, &query->base_selection, error);
-    if (r >= 0)
         r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);
     if (r >= 0 && query->base_params.count == 0)
         r = error_set(error, -EINVAL, "there is nothing to compare with; try base.run=1, or base.since=1h");

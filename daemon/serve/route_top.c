@@ -119,8 +119,6 @@ static int answer(struct query *query, struct error *error)
     int r = grouping_parse(&query->params, &by, error);
 
     if (r >= 0)
-        r = grouping_fit_selection(by, &query->selection, error);
-    if (r >= 0)
         r = params_choice(&query->params, "sort", orders, &order, error);
     if (r >= 0)
         r = params_unsigned(&query->params, "limit", 0, UINT32_MAX, &limit, error);

@@ -79,6 +79,16 @@ def test_a_hang_outlasts_the_daemon(hangs, spawn, start_daemon):
     store.ctl("check")
 
 
+def test_a_crowd_of_sleepers_is_up_to_date_for_a_question_about_waits(hangs, spawn, cgroup, start_daemon):
+    program = spawn(hangs, "crowd", 1000, "wait", cgroup=cgroup)
+    begin(program)
+    wait_until_asleep(program)
+    daemon = start_daemon("--off-cpu", "--cgroup", cgroup)
+    daemon.status()
+
+    assert seconds_by_kind(daemon, *window(let_pass(0.1), 0.1)) == pytest.approx({"sleep": 100, "other": 0.1}, rel=1e-4)
+
+
 def test_threads_that_were_asleep_before_the_daemon_have_their_whole_stacks(hangs, spawn, start_daemon):
     program = spawn(hangs, "stuck", "wait")
     outsider = spawn("cat")
