@@ -125,7 +125,9 @@ static int open_batch(struct outbox *outbox, const struct segment_entry *segment
                       struct error *error)
 {
     for (;;) {
-        struct selection selection = {.since = batch->since, .until = batch->until};
+        /* Release 0.1.0 may have shipped the windows before, without the waits that had not ended. */
+        struct selection selection = {
+            .since = batch->since, .until = batch->until, .waits_at_end = !segment->info.has_coverage};
         int r = open_cursor(outbox, segment, &selection, &batch->cursor, error);
 
         if (r < 0)

@@ -204,7 +204,8 @@ static bool is_waiting(const struct scan *scan, uint64_t event)
 /* A sum over a window of time has no waits of its own to tell apart. */
 static bool has_duration(const struct scan *scan, size_t row)
 {
-    return is_waiting(scan, scan->samples.column[SAMPLE_EVENT][row]) && scan->request.entry->resolution == 0;
+    return is_waiting(scan, scan->samples.column[SAMPLE_EVENT][row]) &&
+           scan->request.entry->resolution == 0 && !scan->request.selection->waits_at_end;
 }
 
 static struct wait stretch_of_row(const struct scan *scan, size_t row)

@@ -19,6 +19,7 @@ struct selection {
     uint32_t run;  /* 0 if not given */
     bool all;
     bool without_runs;     /* no option: see span_settle() */
+    bool waits_at_end;     /* no option: a wait is taken whole, at the moment of its end */
     bool fleet;            /* of the fleet store rather than this one: for the caller to act on */
     u32_vector pids, tids; /* any of them */
     const char *comm;      /* a glob, for the name of the thread or of its process */

@@ -13,7 +13,8 @@ check() {
     shift 3
     # A guest that waits for its host's CPUs gets fewer samples in the same time.
     for _ in 1 2 3 4 5 6 7 8; do
-        systemd-run --wait --unit="$name" --property=DynamicUser=yes --setenv="PERFCONV_LABELS=shop=$name" "$@"
+        systemd-run --unit="$name" --service-type=oneshot --property=DynamicUser=yes \
+            --setenv="PERFCONV_LABELS=shop=$name" "$@"
         perfconvctl export --format folded --unit "$name" --label "shop=$name" >stacks
         count=$(weight "$hot" <stacks)
         [ "$count" -lt 150 ] || break
