@@ -215,10 +215,24 @@ static void set_text(json_t *object, const char *key, char *text)
     free(text);
 }
 
+/* A class knows only its file's name. By custom that is in the folders of its package. */
+static char *find_path(const json_t *reply, const json_t *file)
+{
+    const char *path = json_text_of(file, "path"), *function = json_text_of(reply, "function");
+    const char *method = is_of_kind(reply, "jvm") && *path ? strrchr(function, '.') : NULL;
+    const char *class = method ? memrchr(function, '.', (size_t)(method - function)) : NULL;
+    int package = class ? (int)(class - function) + 1 : 0;
+    char *whole = xasprintf("%.*s%s", package, function, path);
+
+    for (int i = 0; i < package; i++)
+        whole[i] = whole[i] == '.' ? '/' : whole[i];
+    return whole;
+}
+
 static void add_file(const json_t *reply, json_t *file, const struct code_folders *folders)
 {
     CLEANUP(listing_free) struct listing listing = {0};
-    const char *path = json_text_of(file, "path");
+    AUTO_FREE char *path = find_path(reply, file);
     struct error error = {"no source file is known for this code; its binary may lack debug information"};
 
     if (!*path || code_file_read(folders, path, &listing.file, &error) < 0) {

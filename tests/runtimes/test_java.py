@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 from collections import Counter
 
@@ -9,7 +10,7 @@ import pytest
 
 from harness import public_folder, run
 from harness.interpreters import OPTIONS, samples_of
-from harness.java import (DEBIANS, JDKS, build_programs, is_named, marked_line, methods, read_trace, shop,
+from harness.java import (DEBIANS, JDKS, SOURCES, build_programs, is_named, marked_line, methods, read_trace, shop,
                           write_sources)
 from harness.profiler import problems
 from harness.requirements import require, require_root
@@ -85,6 +86,14 @@ def test_a_jvm_that_ran_before_the_daemon_is_read(profiler, programs, folder, sp
     program.finish()
     assert_matches_trace(daemon, folder / "trace")
     assert problems(daemon, "jvm-leaf-approximate")
+
+
+def test_source_finds_a_class_in_the_folders_of_its_package(record, programs, folder):
+    store = record(*shop(DEBIANS, programs, "plain", 300, folder / "trace"), options=OPTIONS)
+    (folder / "com/shop").mkdir(parents=True)
+    shutil.copy2(SOURCES / "Shop.java", folder / "com/shop")
+    result = store.ctl("source", "com.shop.Shop.price", "--source-dir", folder)
+    assert re.search(r"100\.0% +\d+ +spin\(turns\);", result.stdout) and "warning" not in result.stderr
 
 
 def test_a_jvm_in_a_container_without_counters_is_read(record, programs, folder):
