@@ -13,7 +13,7 @@ bool filter_matches(const char *glob, const char *text)
 
     AUTO_FREE char *shown = xstrdup(text);
     text_make_printable(shown);
-    return text_equal(glob, shown);
+    return !text_equal(shown, text) && (text_equal(glob, shown) || fnmatch(glob, shown, 0) == 0);
 }
 
 static bool is_listed(const u32_vector *wanted, int64_t id)

@@ -4,8 +4,8 @@
 #include "query/selection.h"
 #include "segment/segment.h"
 
-/* Any text matches a NULL glob. Names such as [kernel] look like patterns, so the very text matches too; as
- * does the text as it is shown. */
+/* Any text matches a NULL glob. Names such as [kernel] look like patterns, so the very text matches too. A
+ * text also matches as it is shown, without its control characters. */
 bool filter_matches(const char *glob, const char *text);
 
 /* The event as which the selection takes one of a segment's, or NULL. That is the same one, or wall. */

@@ -17,14 +17,20 @@ struct marker {
     struct buffer name;
 };
 
-static uint32_t mark_name(const struct selection *selection, const char *name)
+/* A name with a path in it is only for globs that have a slash, or '*cart*' would match folders. */
+static bool matches(const char *glob, const char *name, bool has_path)
+{
+    return (!has_path || strchr(glob, '/')) && filter_matches(glob, name);
+}
+
+static uint32_t mark_name(const struct selection *selection, const char *name, bool has_path)
 {
     uint32_t marks = 0;
 
     for (size_t i = 0; i < selection->through.count; i++)
-        marks |= (uint32_t)filter_matches(selection->through.items[i], name) << i;
+        marks |= (uint32_t)matches(selection->through.items[i], name, has_path) << i;
     VECTOR_FOREACH(glob, &selection->without)
-        marks |= filter_matches(*glob, name) ? UNWANTED : 0;
+        marks |= matches(*glob, name, has_path) ? UNWANTED : 0;
     return marks;
 }
 
@@ -35,7 +41,7 @@ static uint32_t mark_address(struct marker *marker, const struct location_entry 
     marker->name.size = 0;
     function_name_of_address(&marker->name, text_base_name(binary->path),
                              (enum address_kind)binary->address_kind, start);
-    return mark_name(marker->selection, buffer_text(&marker->name));
+    return mark_name(marker->selection, buffer_text(&marker->name), false);
 }
 
 static uint32_t mark_function(struct marker *marker, const struct location_entry *location, uint32_t id)
@@ -51,14 +57,18 @@ static uint32_t mark_function(struct marker *marker, const struct location_entry
     if (*marks)
         return *marks;
 
-    *marks = MARKED | mark_name(marker->selection, name);
+    *marks = MARKED | mark_name(marker->selection, name, false);
     marker->name.size = 0;
-    if (code_kind_is_script(function->kind) && *file)
+    if (code_kind_is_script(function->kind) && *file) {
+        buffer_printf(&marker->name, "%s (%s)", name, file);
+        *marks |= mark_name(marker->selection, buffer_text(&marker->name), true);
+        marker->name.size = 0;
         function_name_in_file(&marker->name, name, file);
-    else if (function->kind == CODE_NATIVE)
+    } else if (function->kind == CODE_NATIVE) {
         function_name_shorten(&marker->name, name);
+    }
     if (marker->name.size > 0 && !text_equal(buffer_text(&marker->name), name))
-        *marks |= mark_name(marker->selection, buffer_text(&marker->name));
+        *marks |= mark_name(marker->selection, buffer_text(&marker->name), false);
     return *marks;
 }
 

@@ -80,3 +80,12 @@ def test_a_script_keeps_its_own_functions(record, folder):
     stacks = store.folded("--through", "run (jobs.py)", "--frames", "app")
 
     assert stacks == {("python3", "<module> (main.py)", "run (jobs.py)"): store.folded("--through", "run").total()}
+
+
+def test_a_glob_with_a_slash_tells_namesakes_apart_by_their_paths(record, folder):
+    store = record(*deploy(folder, cart=4, mail=1))
+    cart, mail = (store.folded("--through", f"run ({path})").total()
+                  for path in (folder / "cart/jobs.py", "*/mail/jobs.py"))
+
+    assert cart > mail > 0 and cart + mail == store.folded("--through", "run (jobs.py)").total()
+    assert store.folded("--without", "run*cart*") == store.folded()
