@@ -12,14 +12,17 @@ EMBED_TEXT(ui_html, "client/web/ui.html");
 EMBED_TEXT(theme_css, "client/web/theme.css");
 EMBED_TEXT(viewer_css, "client/web/viewer.css");
 EMBED_TEXT(ui_css, "client/web/ui.css");
+EMBED_TEXT(detail_css, "client/web/detail.css");
 EMBED_TEXT(icon_svg, "client/web/icon.svg");
 EMBED_TEXT(api_js, "client/web/api.js");
 EMBED_TEXT(boxes_js, "client/web/boxes.js");
 EMBED_TEXT(controls_js, "client/web/controls.js");
+EMBED_TEXT(detail_js, "client/web/detail.js");
 EMBED_TEXT(dom_js, "client/web/dom.js");
 EMBED_TEXT(downloads_js, "client/web/downloads.js");
 EMBED_TEXT(filters_js, "client/web/filters.js");
 EMBED_TEXT(flame_js, "client/web/flame.js");
+EMBED_TEXT(groups_js, "client/web/groups.js");
 EMBED_TEXT(heatmap_js, "client/web/heatmap.js");
 EMBED_TEXT(painter_js, "client/web/painter.js");
 EMBED_TEXT(profile_js, "client/web/profile.js");
@@ -39,14 +42,17 @@ static const struct ui_file files[] = {
     {"/theme.css", CSS, theme_css},
     {"/viewer.css", CSS, viewer_css},
     {"/ui.css", CSS, ui_css},
+    {"/detail.css", CSS, detail_css},
     {"/icon.svg", SVG, icon_svg},
     {"/api.js", JS, api_js},
     {"/boxes.js", JS, boxes_js},
     {"/controls.js", JS, controls_js},
+    {"/detail.js", JS, detail_js},
     {"/dom.js", JS, dom_js},
     {"/downloads.js", JS, downloads_js},
     {"/filters.js", JS, filters_js},
     {"/flame.js", JS, flame_js},
+    {"/groups.js", JS, groups_js},
     {"/heatmap.js", JS, heatmap_js},
     {"/painter.js", JS, painter_js},
     {"/profile.js", JS, profile_js},

@@ -14,7 +14,9 @@ const WINDOWS = [["last=900", "Last 15 minutes"], ["last=3600", "Last hour"], ["
     ["last=86400", "Last 24 hours"], ["last=604800", "Last 7 days"], ["all=true", "Everything"]];
 
 /** @type {Record<string, string>} */
-const EVENT_LABELS = { "cpu-clock": "CPU", "task-clock": "CPU (task-clock)", "off-cpu": "Off-CPU", "heap": "Heap" };
+const EVENT_LABELS = {
+    "cpu-clock": "CPU", "task-clock": "CPU (task-clock)", "off-cpu": "Off-CPU", "wall": "Wall time", "heap": "Heap",
+};
 
 /** @type {(run: Run) => string} */
 const runLabel = ({ run, title }) => `Run ${run}: ${title.slice(0, 80)}`;

@@ -1,4 +1,5 @@
 // Building elements. Text only ever becomes a text node, so no name can become markup.
+import { formatShare } from "./units.js";
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -41,6 +42,19 @@ export function swatch(color) {
     const made = element("span", { class: "swatch" });
     made.style.background = color;
     return made;
+}
+
+/**
+ * A table's cell with a cost, its share, and a bar as long as that.
+ * @param {string} text
+ * @param {number} cost
+ * @param {number} whole
+ */
+export function shareCell(text, cost, whole) {
+    const cell = element("td", { class: cost > 0 ? "cost" : "cost muted" }, text,
+        element("small", {}, formatShare(cost, whole)));
+    cell.style.setProperty("--share", `${100 * cost / whole}%`);
+    return cell;
 }
 
 /** A row of buttons of which one is pressed. */

@@ -2,6 +2,7 @@
 import { query, QueryError, warningsOf } from "./api.js";
 import { ask, button, byId, element, fillSelect } from "./dom.js";
 import { listBinaries } from "./heatmap.js";
+import { withAllFrames } from "./state.js";
 
 /**
  * @typedef {import("./selections.js").Selections} Selections
@@ -46,10 +47,12 @@ function report(text, tone, notes = []) {
  * @param {Record<string, string>} options of the format
  * @param {RequestInit} settings
  */
-async function save({ name, suffix, takes = "shown" }, selections, options, settings) {
+async function save({ name, suffix, takes = "shown", binary, sideFile }, selections, options, settings) {
     report(`Making the ${name} file…`, "muted");
     try {
-        const params = new URLSearchParams([["format", name], ...(await selections)[takes]]);
+        const selection = (await selections)[takes];
+        const params = new URLSearchParams([["format", name],
+            ...binary || sideFile ? withAllFrames(selection) : selection]);
         for (const [key, value] of Object.entries(options)) params.set(key, value);
         const { body: blob, notes } = await query("export", params, settings);
         if (blob.size === 0) {

@@ -1,25 +1,52 @@
 // The filters in force, and the dialog that adds one, with suggestions from what the selection holds.
-import { queryList } from "./api.js";
+import { queryJson, queryList } from "./api.js";
 import { literalGlob } from "./controls.js";
 import { ask, button, byId, element, fillSelect } from "./dom.js";
-import { filtersOf, goTo, readState } from "./state.js";
+import { change, filtersOf, goTo, readState } from "./state.js";
 
-/** @typedef {{label: string, hint: string, list?: string, values?: (row: any) => string[], repeats?: true}} Filter */
+/**
+ * @typedef {object} Filter
+ * @property {string} label
+ * @property {string} hint
+ * @property {(selection: URLSearchParams, signal: AbortSignal) => Promise<string[]>} suggest
+ */
+
+/** @type {(what: string, value: (row: any) => string) => Filter["suggest"]} */
+const listed = (what, value) => async (selection, signal) => (await queryList(what, selection, signal)).map(value);
+
+/** @type {Filter["suggest"]} */
+async function costliestFunctions(selection, signal) {
+    const params = new URLSearchParams([["sort", "total"], ["limit", String(MOST_SUGGESTIONS)], ...selection]);
+    return (await queryJson("top", params, signal)).rows.map((/** @type {any} */ row) => literalGlob(row.full_name));
+}
 
 /** @type {Record<string, Filter>} */
 const FILTERS = {
-    comm: { label: "Process or thread", hint: "nginx*", list: "processes", values: row => [literalGlob(row.comm)] },
-    pid: { label: "Process ID", hint: "1234", list: "processes", values: row => [String(row.pid)], repeats: true },
-    tid: { label: "Thread ID", hint: "1235", repeats: true },
-    binary: { label: "Binary", hint: "libc*", list: "binaries", values: row => [literalGlob(row.name)] },
-    unit: { label: "systemd unit", hint: "nginx.service", list: "units", values: row => [row.name] },
-    cgroup: { label: "cgroup", hint: "/system.slice/*", list: "processes", values: row => [literalGlob(row.cgroup)] },
-    label: {
-        label: "Label", hint: "host=web-1", list: "processes", repeats: true,
-        values: row => Object.entries({ host: row.host, ...row.labels }).map(pair => pair.join("=")),
-    },
+    comm: { label: "Process or thread", hint: "nginx*", suggest: listed("processes", row => literalGlob(row.comm)) },
+    pid: { label: "Process ID", hint: "1234", suggest: listed("processes", row => String(row.pid)) },
+    tid: { label: "Thread ID", hint: "1235", suggest: listed("threads", row => String(row.tid ?? "")) },
+    through: { label: "Stacks through a function", hint: "parse_*", suggest: costliestFunctions },
+    without: { label: "Stacks without a function", hint: "epoll_wait", suggest: costliestFunctions },
+    binary: { label: "Binary", hint: "libc*", suggest: listed("binaries", row => literalGlob(row.name)) },
+    unit: { label: "systemd unit", hint: "nginx.service", suggest: listed("units", row => literalGlob(row.name)) },
+    cgroup: { label: "cgroup", hint: "/system.slice/*", suggest: listed("processes", row => literalGlob(row.cgroup)) },
+    container: { label: "Container", hint: "web*", suggest: listed("containers", row => literalGlob(row.name)) },
+    label: { label: "Label", hint: "version=1.5", suggest: listed("labels", row => row.name) },
 };
 const MOST_SUGGESTIONS = 500;
+const REPEATABLE = ["pid", "tid", "through", "without"];
+
+/**
+ * Whether a filter in force must give way to a new one: the daemon takes most of them once, and a label has one value.
+ * @param {string[]} old
+ * @param {string} name
+ * @param {string} value
+ */
+function givesWay([oldName, oldValue], name, value) {
+    if (oldName !== name) return false;
+    if (name === "label") return oldValue.split("=")[0] === value.split("=")[0];
+    return !REPEATABLE.includes(name) || oldValue === value;
+}
 
 /** @param {URLSearchParams} state */
 export function showFilters(state) {
@@ -39,14 +66,12 @@ export function showFilters(state) {
  * @param {AbortSignal} signal
  */
 async function suggest(name, selection, signal) {
-    const { list, values } = FILTERS[name];
     byId("filter-values").replaceChildren();
-    if (!list || !values) return;
-    const rows = await selection
-        .then(params => queryList(list, new URLSearchParams([...params].filter(([key]) => key !== name)), signal))
+    const values = await selection
+        .then(params => FILTERS[name].suggest(new URLSearchParams([...params].filter(([key]) => key !== name)), signal))
         .catch(() => []); // the filter can still be typed
     if (signal.aborted) return;
-    byId("filter-values").replaceChildren(...[...new Set(rows.flatMap(values))].filter(Boolean)
+    byId("filter-values").replaceChildren(...[...new Set(values)].filter(Boolean)
         .slice(0, MOST_SUGGESTIONS).map(value => element("option", { value })));
 }
 
@@ -55,11 +80,16 @@ export async function addFilter(selection) {
     const name = byId("filter-name", HTMLSelectElement), value = byId("filter-value", HTMLInputElement);
     let controller = new AbortController();
 
+    value.oninput = () => {
+        const old = filtersOf(readState()).find(pair => givesWay(pair, name.value, value.value.trim()));
+        byId("filter-remark").textContent = old ? `This takes the place of ${old.join(": ")}.` : "";
+    };
     fillSelect(name, Object.entries(FILTERS).map(([key, { label }]) => [key, label]), "comm");
     name.onchange = () => {
         controller.abort();
         controller = new AbortController();
         Object.assign(value, { value: "", placeholder: FILTERS[name.value].hint });
+        value.dispatchEvent(new Event("input"));
         suggest(name.value, selection, controller.signal);
     };
     name.dispatchEvent(new Event("change"));
@@ -72,9 +102,9 @@ export async function addFilter(selection) {
 /**
  * @param {string} name
  * @param {string} value
+ * @param {import("./state.js").Changes} changes to make with it
  */
-export function applyFilter(name, value) {
-    const state = readState();
-    if (value && !state.getAll(name).includes(value)) state[FILTERS[name].repeats ? "append" : "set"](name, value);
-    goTo(state);
+export function applyFilter(name, value, changes = {}) {
+    const others = [...readState()].filter(pair => !givesWay(pair, name, value));
+    if (value) change(changes, false, new URLSearchParams([...others, [name, value]]));
 }

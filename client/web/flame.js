@@ -115,6 +115,12 @@ export class Flame {
         if (!alike || zoomed.path !== old?.zoomed.path) this.reveal(zoomed.depth);
     }
 
+    /** The name of the function that fills the width, if one does. */
+    get zoomedFunction() {
+        const box = this.#scene?.zoomed;
+        return box && CODE_KINDS.has(box.profile.frames[box.frame].kind) ? box.name : null;
+    }
+
     #draw() {
         const scene = this.#scene, { clientWidth: width, clientHeight: height, scrollTop: top } = this.element;
         cancelAnimationFrame(this.#frameRequest);

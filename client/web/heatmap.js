@@ -2,6 +2,7 @@
 import { query, queryList } from "./api.js";
 import { literalGlob } from "./controls.js";
 import { element } from "./dom.js";
+import { withAllFrames } from "./state.js";
 import { inLocalZone } from "./units.js";
 
 /** The notes that repeat the picture's tables for a terminal. */
@@ -13,7 +14,8 @@ const REPORT = /^(?:\w+ text: |runs in \w+ text: |\d+% of the samples lie in )/;
  * @param {AbortSignal} signal
  */
 export async function listBinaries(selection, signal) {
-    const rows = (await queryList("binaries", selection, signal)).filter(row => row.path !== "[unknown]");
+    const rows = (await queryList("binaries", withAllFrames(selection), signal))
+        .filter(row => row.path !== "[unknown]");
     const byPath = new Map(rows.map(row => [literalGlob(row.path), row.path]));
     return [...byPath];
 }
@@ -24,7 +26,7 @@ export async function listBinaries(selection, signal) {
  * @param {AbortSignal} signal
  */
 export async function drawHeatMap(selection, binary, signal) {
-    const params = new URLSearchParams([["format", "heatmap"], ...selection]);
+    const params = new URLSearchParams([["format", "heatmap"], ...withAllFrames(selection)]);
     if (binary) params.set("binary", binary);
 
     const { body, notes } = await query("export", params, { signal });

@@ -1,13 +1,13 @@
 // From the page's state to the selections that its views ask for. That can take queries of its own: for the heap's
 // peak, and for what a base holds.
 import { QueryError, queryJson, queryList, settle, Slot } from "./api.js";
-import { baseParams, cutTo, rangeOf, timeOf } from "./state.js";
+import { baseParams, cutTo, hasWaits, rangeOf, timeOf } from "./state.js";
 import { Chart } from "./timeline_chart.js";
 
 /**
  * @typedef {object} Selections
  * @property {URLSearchParams} history the window, cut to the selected range
- * @property {URLSearchParams} shown the same, but ending at the heap's peak if that is shown
+ * @property {URLSearchParams} shown the same, but with the frames that are shown, and up to the heap's peak if that is
  * @property {URLSearchParams} comparison what is shown, with its base if that has samples
  *
  * @typedef {object} Findings
@@ -43,7 +43,8 @@ export function askChart(slot, selection) {
 export async function listEvents(selection, signal) {
     const params = new URLSearchParams(selection);
     params.delete("event");
-    return (await queryList("events", params, signal)).map(event => event.name);
+    const names = (await queryList("events", params, signal)).map(event => event.name);
+    return names.includes("off-cpu") ? [...names, "wall"] : names;
 }
 
 /**
@@ -101,8 +102,12 @@ async function examineBase(base, signal) {
  */
 export async function findSelections(state, window, chart, isRun, signal) {
     const range = rangeOf(state, "selection"), history = cutTo(window, range), peak = findPeak(state, chart, isRun);
-    const shown = chart && peak ? cutTo(window, [range?.[0] ?? chart.start, peak]) : history;
+    const shown = cutTo(history, chart && peak ? [range?.[0] ?? chart.start, peak] : null);
     let base = baseParams(state, history);
+
+    // Every wait ends in the same few functions of the kernel.
+    const frames = state.get("frames") ?? (hasWaits(window) ? "app" : "all");
+    if (frames !== "all") shown.set("frames", frames);
     if (!base) return { history, shown, comparison: shown, peak, isNew: false, remarks: [] };
 
     const { isEmpty, isNew, remarks } = await examineBase(base, signal);

@@ -8,10 +8,11 @@ import { VIEWER_KEYS } from "./viewer.js";
  * @typedef {Record<string, string | null>} Changes null or "" removes a key
  * @typedef {object} Status
  * @property {string | null} backend
+ * @property {{destination: string}[]} shipping
  * @property {{path: string, runs: number, oldest: string | null, newest: string | null}} store
  */
 
-const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap", "per", "at"];
+const PAGE_KEYS = [...VIEWER_KEYS, "from", "to", "last", "tab", "heatmap", "per", "at", "by", "frames"];
 const TIME_KEYS = ["since", "until", "all", "run"];
 
 /** @type {Changes} */
@@ -37,9 +38,9 @@ export function goTo(state, replace = false) {
 /**
  * @param {Changes} changes
  * @param {boolean} [replace]
+ * @param {URLSearchParams} state to start from
  */
-export function change(changes, replace) {
-    const state = readState();
+export function change(changes, replace, state = readState()) {
     for (const [name, value] of Object.entries(changes)) {
         if (value) state.set(name, value);
         else state.delete(name);
@@ -94,7 +95,7 @@ export function currentRun(state, runs) {
 /** @param {URLSearchParams} state What narrows the selection other than time and event. */
 export function filtersOf(state) {
     return [...state].filter(([name]) =>
-        ![...PAGE_KEYS, ...TIME_KEYS, "event"].includes(name) && !name.startsWith("base."));
+        ![...PAGE_KEYS, ...TIME_KEYS, "event", "fleet"].includes(name) && !name.startsWith("base."));
 }
 
 /**
@@ -138,6 +139,16 @@ export function baseParams(state, selection) {
     const inherited = [...selection].filter(([name]) =>
         !state.has(`base.${name}`) && !["since", "until", "all"].includes(name));
     return own.length > 0 ? new URLSearchParams([...own, ...inherited]) : null;
+}
+
+/** @param {URLSearchParams} selection that names its event */
+export function hasWaits(selection) {
+    return ["off-cpu", "wall"].includes(selection.get("event") ?? "");
+}
+
+/** @param {URLSearchParams} selection gives it with every frame, for what is about sampled instructions */
+export function withAllFrames(selection) {
+    return new URLSearchParams([...selection].filter(([name]) => name !== "frames"));
 }
 
 /** @param {URLSearchParams} selection gives its time, of all events and without filters */

@@ -1,7 +1,7 @@
 // The table of functions: their self and total cost, or in a comparison how those changed.
-import { button, element, swatch } from "./dom.js";
+import { button, element, shareCell, swatch } from "./dom.js";
 import { frameColor } from "./painter.js";
-import { columnFormat, formatChange, formatCost, formatGrowth, formatShare } from "./units.js";
+import { columnFormat, formatChange, formatCost, formatGrowth } from "./units.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
@@ -112,12 +112,7 @@ export class FunctionTable {
     #cell(profile, frame, column, formats) {
         const { compared, unit, total } = profile;
         const after = frame[column], before = frame[BASE_COLUMN[column]];
-        if (!compared) {
-            const cell = element("td", { class: after > 0 ? "cost" : "cost muted" },
-                formats[column](after), element("small", {}, formatShare(after, total[0])));
-            cell.style.setProperty("--share", `${100 * after / total[0]}%`);
-            return cell;
-        }
+        if (!compared) return shareCell(formats[column](after), after, total[0]);
         const excuse = profile.excuse(frame.number, column);
         const tone = excuse || Math.abs(after - before) < 1 ? "muted" : after > before ? "worse" : "better";
         const growth = formatGrowth(before, after) || "none";

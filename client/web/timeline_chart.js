@@ -133,7 +133,10 @@ export class Chart {
 
     get quantity() {
         /** @type {Record<string, string>} */
-        const names = { "cpu": "CPU cores", "off-cpu": "Threads waiting", "heap": "Heap in use" };
+        const names = {
+            "cpu": "CPU cores", "off-cpu": "Threads waiting", "wall": "Threads running or waiting",
+            "heap": "Heap in use",
+        };
         return names[this.data.kind] ?? `${this.data.event} per second`;
     }
 

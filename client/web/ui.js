@@ -1,9 +1,11 @@
 // The page of `perfconvctl ui`. Every change goes through the address, and render() makes the page match it.
 import { forgetAnswers, QueryError, queryJson, queryList, settle, Slot, warningsOf } from "./api.js";
 import { Controls } from "./controls.js";
+import { Detail } from "./detail.js";
 import { ask, button, byId, fillSelect, isShortcut, notice, Switch } from "./dom.js";
 import { offerDownloads } from "./downloads.js";
 import { addFilter, showFilters } from "./filters.js";
+import { Groups } from "./groups.js";
 import { drawHeatMap, listBinaries } from "./heatmap.js";
 import { Profile } from "./profile.js";
 import { askChart, findSelections, hasEvent, listEvents } from "./selections.js";
@@ -31,14 +33,21 @@ const slots = {
 /** @type {Record<string, {section: string, label: string, render: View}>} by the value of tab */
 const TABS = {
     "": { section: "viewer", label: "Flame graph", render: renderProfile },
+    "groups": { section: "groups", label: "Groups", render: renderGroups },
     "heatmap": { section: "heatmap", label: "Heat map", render: renderHeatMap },
 };
 const SECTIONS = ["overview", ...Object.values(TABS).map(({ section }) => section)];
 
 const controls = new Controls();
 const timeline = new Timeline(byId("timeline"), (which, range) => change(rangeChanges(which, range)));
-const viewer = new Viewer(byId("viewer"), change);
+const framesShown = new Switch("Frames", [["all", "All frames"], ["app", "Application"]],
+    frames => change({ frames, zoom: null }));
+/** @type {HTMLButtonElement} */
+const openZoomed = button("Calls and source", () => change({ search: `"${viewer.flame.zoomedFunction}"` }));
+const viewer = new Viewer(byId("viewer"), change, openZoomed, framesShown.element);
+const detail = new Detail(), groups = new Groups();
 const tabs = new Switch("View", Object.entries(TABS).map(([tab, { label }]) => [tab, label]), tab => change({ tab }));
+const scope = new Switch("Samples of", [["", "This host"], ["true", "Fleet"]], fleet => change({ fleet, zoom: null }));
 const heatmapBinary = byId("heatmap-binary", HTMLSelectElement);
 
 /** @type {Selections | QueryError | null} null while those of the present state are worked out */
@@ -127,20 +136,35 @@ async function readEvents(window, signal) {
 }
 
 /** @type {View} */
-async function renderProfile(state, { comparison, isNew }, signal) {
+async function renderProfile(state, { shown, comparison, isNew }, signal) {
+    framesShown.show(shown.get("frames") ?? "all");
     const answer = await settle(slots.profile.get(`${comparison} ${isNew}`, async asking => {
         const { graph, notes } = await queryJson("flamegraph", comparison, asking);
         return { profile: new Profile(graph, isNew), notes };
     }), signal);
 
+    openZoomed.hidden = true;
     if (answer instanceof QueryError) {
         viewer.showInstead(explain(answer));
         return answer;
     }
     showSections(["overview", "viewer"]); // the graph needs its size
     viewer.show(answer.profile, state);
+    const zoomed = viewer.flame.zoomedFunction;
+    openZoomed.hidden = !zoomed || state.get("search") === `"${zoomed}"`;
     controls.showScaling(answer.profile.data.per);
     showTitle(answer.profile.data.selection.title);
+    return [...answer.notes, ...await detail.render(state.get("search") ?? "", answer.profile, shown, signal)];
+}
+
+/** @type {View} */
+async function renderGroups(state, found, signal) {
+    const answer = await groups.render(state, found, signal);
+    if (answer instanceof QueryError) {
+        byId("group-rows").replaceChildren(explain(answer));
+        return answer;
+    }
+    controls.showScaling(answer.per);
     return answer.notes;
 }
 
@@ -203,6 +227,7 @@ async function renderViews(state, signal) {
         announce(store);
         return;
     }
+    byId("scope").hidden = !state.has("fleet") && !store.status.shipping.some(one => one.destination === "clickhouse");
     await dropStale(state, store, signal);
     signal.throwIfAborted();
     const window = windowParams(state, store.status), run = currentRun(state, store.runs);
@@ -238,7 +263,7 @@ async function renderViews(state, signal) {
     }
     showSections(["overview", tab.section]);
     byId("notes").textContent = [...visit.address === location.search ? [visit.remark] : [], ...found.remarks,
-        ...notes instanceof QueryError ? [] : warningsOf(notes)].filter(Boolean).join("\n");
+        ...notes instanceof QueryError ? [] : new Set(warningsOf(notes))].filter(Boolean).join("\n");
 }
 
 async function render() {
@@ -249,6 +274,7 @@ async function render() {
 
     selections = null;
     showFilters(state);
+    scope.show(state.has("fleet") ? "true" : "");
     tabs.show(state.get("tab") ?? "");
     for (const section of sections) section.ariaBusy = "true";
     try {
@@ -274,6 +300,8 @@ function pressShortcut(event) {
 }
 
 setUpTheme(byId("theme"));
+viewer.column.append(detail.element);
+byId("scope").append(scope.element);
 byId("tabs").append(tabs.element);
 byId("refresh").addEventListener("click", refresh);
 byId("add-filter").addEventListener("click", () => addFilter(awaitSelections().then(({ history }) => history)));

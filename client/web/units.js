@@ -34,6 +34,18 @@ export function columnFormat(costs, unit) {
         + suffix;
 }
 
+/**
+ * The same for the costs in a reply of top, calls and the like, whose times are seconds.
+ * @param {number[]} costs
+ * @param {string} unit
+ * @returns {(cost: number) => string}
+ */
+export function replyFormat(costs, unit) {
+    if (unit !== "seconds") return columnFormat(costs, unit === "bytes" ? unit : "count");
+    const format = columnFormat(costs.map(cost => cost * 1e9), "nanoseconds");
+    return cost => format(cost * 1e9);
+}
+
 /** @param {number} seconds */
 export function formatDuration(seconds) {
     return seconds >= 120 && seconds < 3600 ? `${Number((seconds / 60).toFixed(1))} min`

@@ -78,8 +78,9 @@ export class Viewer {
      * @param {HTMLElement} host
      * @param {(changes: Record<string, string>, replace?: boolean) => void} change asks for other VIEWER_KEYS;
      *     replace says that this is no step for the back button
+     * @param {HTMLElement[]} controls that its page adds
      */
-    constructor(host, change) {
+    constructor(host, change, ...controls) {
         this.flame = new Flame(zoom => change({ zoom }), name => change({ search: `"${name}"` }));
         this.table = new FunctionTable(change);
         this.direction = new Switch("Direction", [["", "Top down"], ["1", "Inverted"]],
@@ -94,7 +95,7 @@ export class Viewer {
         /** The graph, and whatever its page puts below that. */
         this.column = element("div", { class: "column" }, this.flame.element);
         host.append(element("div", { class: "toolbar" }, this.#search, this.#matched, this.reset, this.merge,
-            this.direction.element, this.layout.element), this.#headline, this.panes, this.#summary);
+            ...controls, this.direction.element, this.layout.element), this.#headline, this.panes, this.#summary);
 
         this.#search.addEventListener("input", () => change({ search: this.#search.value }, this.#searched !== ""));
         addEventListener("themechange", () => {

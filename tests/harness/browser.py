@@ -69,10 +69,11 @@ class Browser:
     def text(self, selector):
         return "\n".join(self.texts(selector))
 
-    def press(self, label):
+    def press(self, label, within=""):
         """Clicks the button that is shown with this label."""
-        found = self.run("return [...document.querySelectorAll('button')]"
-                         ".find(found => found.checkVisibility() && found.textContent === arguments[0])", label)
+        found = self.run("return [...document.querySelectorAll(arguments[1])]"
+                         ".find(found => found.checkVisibility() && found.textContent === arguments[0])",
+                         label, f"{within} button")
         assert found, f"there is no button '{label}'"
         found.click()
         self.settle()
@@ -84,6 +85,13 @@ class Browser:
     def type(self, *keys, holding=None):
         actions = webdriver.ActionChains(self.driver)
         (actions.key_down(holding).send_keys(*keys).key_up(holding) if holding else actions.send_keys(*keys)).perform()
+        self.settle()
+
+    def add_filter(self, name, text):
+        self.type("f")
+        self.choose("#filter-name", name)
+        self.find("#filter-value").send_keys(text, Keys.ENTER)
+        wait_until(lambda: not self.texts("dialog"), "the dialog to close")
         self.settle()
 
     def _move(self, actions, selector, across, down):
@@ -131,3 +139,7 @@ class Browser:
     def functions(self):
         """The names in the table, in order."""
         return self.texts(".functions tbody button")
+
+    def groups(self):
+        """The names in the tab of groups, in order."""
+        return self.texts("#groups td:first-child")

@@ -22,6 +22,11 @@ MINUTES = 24 * 60
 Reply = namedtuple("Reply", "status headers body")
 
 
+def number(text):
+    """The first in a text of the page."""
+    return float(re.search(r"[-+−]?[\d.]+", text)[0].replace("−", "-"))
+
+
 def drag_over_the_spike(browser):
     browser.drag((SPIKE[0] - 4) / MINUTES, (SPIKE[1] + 3) / MINUTES)
 

@@ -147,7 +147,7 @@ def test_each_kind_of_code_has_the_colour_that_the_legend_gives(browser, record,
 
     python, native = (hue(f".kinds > :nth-child({place}) .swatch") for place in (1, 2))
     assert abs(python - native) > 60
-    assert hue('td[title^="run (jobs.py)"] .swatch') == pytest.approx(python, abs=14)
+    assert hue('td[title^="run (cart/jobs.py)"] .swatch') == pytest.approx(python, abs=14)
     assert hue('td[title^="Py_BytesMain"] .swatch') == pytest.approx(native, abs=14)
 
 

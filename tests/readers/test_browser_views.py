@@ -9,7 +9,7 @@ from harness import Stacks, require, wait_until
 from harness.browser import Keys
 from harness.deployment import deploy
 from harness.replay import replay
-from harness.ui import Ui, drag_over_the_spike
+from harness.ui import Ui, drag_over_the_spike, number
 
 # How many pixels of the flame graph have a colour of the theme.
 COUNT_PIXELS = """
@@ -45,18 +45,6 @@ def two_programs(compile_program, record):
     store.record(compile_program("spinner.c"), 200, options=["-e", "cpu-clock", "-e", "task-clock"])
     with Ui(store) as ui:
         yield store, ui
-
-
-def number(text):
-    return float(re.search(r"[-+−]?[\d.]+", text)[0].replace("−", "-"))
-
-
-def add_filter(browser, name, text):
-    browser.type("f")
-    browser.choose("#filter-name", name)
-    browser.find("#filter-value").send_keys(text, Keys.ENTER)
-    wait_until(lambda: not browser.texts("dialog"), "the dialog to close")
-    browser.settle()
 
 
 def test_matches_that_are_too_narrow_to_draw_still_show(browser, compile_run, folder):
@@ -120,10 +108,12 @@ def test_a_comparison_shows_both_totals_and_its_scaling_can_be_chosen(browser, c
 def test_a_comparison_leads_with_what_diff_leads_with(browser, record, folder):
     store = record(*deploy(folder / "old", cart=9, mail=3)).record(*deploy(folder / "new", cart=9, mail=12))
     rows = json.loads(store.ctl("diff", "--base", "--run 1", "--json", "--limit", 8).stdout)["rows"]
+    names = [f"run ({row['file'].split('/')[-2]}/jobs.py)" if row["name"] == "run" else row["full_name"]
+             for row in rows]
     with Ui(store) as ui:
         browser.open(ui.address("base.run=1"))
-        assert browser.functions()[:8] == [row["full_name"] for row in rows]
-        assert browser.text(".leader").endswith(f" in {rows[0]['full_name']}")
+        assert browser.functions()[:8] == names
+        assert browser.text(".leader").endswith(" in run (mail/jobs.py)")
 
 
 def test_all_is_new_against_a_base_without_samples(browser, day):
@@ -256,7 +246,7 @@ def test_shortcuts_work_while_a_list_has_the_focus(browser, day):
 
 def test_filters_are_trimmed(browser, day):
     browser.open(day.url)
-    add_filter(browser, "comm", "  spiker ")
+    browser.add_filter("comm", "  spiker ")
     assert browser.state()["comm"] == "spiker" and browser.texts("#legend button") == ["spiker"]
 
 

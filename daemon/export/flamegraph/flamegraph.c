@@ -20,7 +20,7 @@ EMBED_TEXT(viewer_js, "client/web/viewer.js");
 EMBED_TEXT(flamegraph_js, "client/web/flamegraph.js");
 
 /* Each after those that it imports. */
-static const char *const modules[] = {dom_js,     units_js, theme_js, tooltip_js, profile_js,   boxes_js,
+static const char *const modules[] = {units_js,   dom_js,   theme_js, tooltip_js, profile_js,   boxes_js,
                                       painter_js, flame_js, table_js, viewer_js,  flamegraph_js};
 
 /* Without its imports, each of which is one line, a module can follow those that it imported from. */
