@@ -174,10 +174,11 @@ bool answer_finish(struct answer *answer, segment_list *ret)
     pack_sums(answer);
 
     bool good = segment_is_consistent(answer->segment);
-    struct segment_entry entry = {.stem = xstrdup("of the fleet's answer"), .info = answer->segment->info};
+    struct segment_entry entry = {.stem = "of the fleet's answer", .info = answer->segment->info};
     entry.resolution = answer->longest_window;
-    entry.info.title = xstrdup("fleet");
-    entry.info.host = xstrdup("");
+    entry.info.title = "fleet";
+    entry.info.host = "";
+    entry = segment_entry_copy(&entry);
     entry.in_memory = TAKE(answer->segment);
     vector_push(ret, entry);
     return good;

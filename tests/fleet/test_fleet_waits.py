@@ -28,3 +28,4 @@ def test_a_hang_fills_its_windows_and_wall_time_is_of_hosts_that_record_waits(se
         assert seconds_by_thread(daemon, "--fleet", "--event", event, *window(start, 2)) == pytest.approx(local)
         assert seconds_by_kind(daemon, "--fleet", "--event", event, *window(start, 2)) == \
             pytest.approx({"lock": 2, "poll": 4, "network": 2, "sleep": 2, "child": 2, "other": 6})
+    assert daemon.status()["since_start"]["stored"] > 0 and "ended by signal" not in daemon.log()
