@@ -68,8 +68,8 @@ $(BUILD)/firefox-profiler/dist/profiler-cli.js: make/unpack-firefox-profiler
 	$< $(BUILD)/firefox-profiler
 
 test-readers:
-	@$(INSTALL_PACKAGES) build test readers
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool \
+	@$(INSTALL_PACKAGES) build test readers fleet
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool $(CLICKHOUSE) \
 		$(BUILD)/perfetto/trace_processor.wasm $(BUILD)/firefox-profiler/dist/profiler-cli.js
 	@$(PYTEST) tests/readers
 

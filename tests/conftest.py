@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cgroup, Compiler, Daemon, Store, Unprivileged, public_folder, start_program  # noqa: E402
+from harness.incidents import Incidents  # noqa: E402
 from harness.profiler import BACKENDS, Profiler  # noqa: E402
 from harness.requirements import require_root  # noqa: E402
 
@@ -82,6 +83,13 @@ def backend(request):
 def profiler(backend, record, start_daemon):
     """Has record() and start(), which sample with that backend."""
     return Profiler(backend, record, start_daemon)
+
+
+@pytest.fixture(scope="module")
+def incidents():
+    """The walk-through's services, in trouble, under a daemon that is still sampling."""
+    with public_folder() as folder, Cgroup.create() as cgroup, contextlib.ExitStack() as stack:
+        yield Incidents(folder, folder / "srv", cgroup, stack, "--frequency", 999).play()
 
 
 def pytest_unconfigure(config):

@@ -75,6 +75,7 @@ class Browser:
                          ".find(found => found.checkVisibility() && found.textContent === arguments[0])",
                          label, f"{within} button")
         assert found, f"there is no button '{label}'"
+        self.run("arguments[0].scrollIntoView({block: 'nearest'})", found)  # the driver ignores a table's fixed head
         found.click()
         self.settle()
 
