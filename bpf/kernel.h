@@ -55,7 +55,12 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
+    struct sched_entity se;
     struct css_set *cgroups;
     unsigned long nvcsw, nivcsw;
     unsigned on_cpu; /* libbpf narrows only an unsigned field, and newer kernels have a byte */

@@ -29,8 +29,11 @@
 #define NEAR_CODE (1ULL << 36)
 #define NEAR_STACK (1ULL << 16)
 
+#define READ_ONCE(variable) (*(volatile typeof(variable) *)&(variable))
+
 struct waits {
     struct sampler_head head; /* of the last wait; its time is 0 while the thread runs */
+    __u64 switches, runtime;  /* the thread's, when that wait began */
     __u64 signatures[SAMPLER_PLACES], last_used[SAMPLER_PLACES];
     __u64 unreported[SAMPLER_PLACES + 1];
     bool captured;
@@ -128,6 +131,32 @@ static __always_inline void report_wait(struct waits *waits, __u32 place, __u64 
         waits->unreported[place] = 0; /* else it is reported next time */
 }
 
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+    return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
+
+/* 0, unless switch_threads() missed the end of the wait: the kernel does not run it for every switch. */
+static __always_inline __u64 time_run_unseen(struct task_struct *task, const struct waits *waits)
+{
+    return task->se.sum_exec_runtime - waits->runtime;
+}
+
+static __always_inline void end_wait(struct task_struct *task, struct waits *waits)
+{
+    __u64 since = waits->head.time, length = bpf_ktime_get_ns() - since, ran = time_run_unseen(task, waits),
+          place = waits->head.source;
+
+    asm volatile("" : "+r"(place));
+    if (place > SAMPLER_PLACES)
+        return;
+    length -= ran < length ? ran : length;
+    waits->unreported[place] += length;
+    waits->head.time = 0;
+    if (waits->captured || waits->unreported[place] >= REPORTED_WAIT)
+        report_wait(waits, place, since + length);
+}
+
 /* The place with this signature, else the one to give up for it. */
 static __always_inline __u32 find_place(const struct waits *waits, __u64 signature)
 {
@@ -155,9 +184,13 @@ int leave_cpu(struct bpf_perf_event_data *context)
     if (!cpu || task->__state == 0 || task->__state & TASK_DEAD || !task->mm || task->flags & PF_KTHREAD)
         return 0;
     struct waits *waits = bpf_task_storage_get(&thread_waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!waits || waits->head.time)
+    if (!waits || (waits->head.time && waits->switches == switches_of(task)))
         return 0; /* the second, if two of the scope's events cover this thread */
+    if (waits->head.time)
+        end_wait(task, waits);
 
+    waits->switches = switches_of(task);
+    waits->runtime = task->se.sum_exec_runtime;
     describe_current(task, &waits->head);
     __u64 now = waits->head.time, signature = signature_of(task, &waits->head),
           place = find_place(waits, signature);
@@ -191,17 +224,8 @@ int switch_threads(__u64 *arguments)
                        *next = (struct task_struct *)arguments[2];
     struct waits *waits = bpf_task_storage_get(&thread_waits, next, NULL, 0);
 
-    if (waits && waits->head.time) {
-        __u64 now = bpf_ktime_get_ns(), place = waits->head.source;
-
-        asm volatile("" : "+r"(place));
-        if (place > SAMPLER_PLACES)
-            return 0;
-        waits->unreported[place] += now - waits->head.time;
-        waits->head.time = 0;
-        if (waits->captured || waits->unreported[place] >= REPORTED_WAIT)
-            report_wait(waits, place, now);
-    }
+    if (waits && waits->head.time)
+        end_wait(next, waits);
 
     waits = previous->__state & TASK_DEAD ? bpf_task_storage_get(&thread_waits, previous, NULL, 0) : NULL;
     for (__u32 place = 0; waits && place <= SAMPLER_PLACES; place++)

@@ -3,8 +3,6 @@
 
 #include "bpf/off_cpu.h"
 
-#define READ_ONCE(variable) (*(volatile typeof(variable) *)&(variable))
-
 /* Tells of waits whose start may have left no record. Each is long enough that its end will leave one. */
 SEC("iter/task")
 int list_waits(struct bpf_iter__task *context)
@@ -13,7 +11,7 @@ int list_waits(struct bpf_iter__task *context)
     struct waits *waits = task ? bpf_task_storage_get(&thread_waits, task, NULL, 0) : NULL;
     __u64 since = waits ? READ_ONCE(waits->head.time) : 0, now = bpf_ktime_get_ns();
 
-    if (since == 0 || now - since < REPORTED_WAIT)
+    if (since == 0 || now - since < REPORTED_WAIT || time_run_unseen(task, waits) > REPORTED_WAIT)
         return 0;
 
     struct sampler_head head = waits->head;
@@ -52,11 +50,6 @@ static __always_inline bool is_asleep(struct task_struct *task)
     return READ_ONCE(task->__state) != 0 && !(bpf_core_field_exists(task->on_cpu) && READ_ONCE(task->on_cpu));
 }
 
-static __always_inline __u64 switches_of(struct task_struct *task)
-{
-    return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
-}
-
 /* Begins a wait, at place 0, for each sleeping thread that leave_cpu() has never seen. */
 SEC("iter/task")
 int find_sleepers(struct bpf_iter__task *context)
@@ -79,6 +72,8 @@ int find_sleepers(struct bpf_iter__task *context)
     struct waits *waits = bpf_task_storage_get(&thread_waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!waits || waits->head.time)
         return 0;
+    waits->switches = switches;
+    waits->runtime = task->se.sum_exec_runtime;
     waits->head = head;
     waits->captured = true;
 
