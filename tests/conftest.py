@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import signal
 
 import pytest
 
@@ -17,6 +18,9 @@ from harness.requirements import require_root  # noqa: E402
 os.environ.pop("PERFCONV_SOCKET", None)
 os.environ.pop("NOTIFY_SOCKET", None)
 os.environ.pop("DEBUGINFOD_URLS", None)
+
+# A shell's background job ignores this signal, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
