@@ -67,8 +67,8 @@ static void find_stretches(struct measuring *measuring)
 }
 
 /* A daemon without a label that was asked for was not sampling for this selection. If no daemon has such a
- * label at all, it is one of threads, and says nothing about the time. */
-static void keep_labelled(struct measuring *measuring, const struct param *wanted)
+ * label at all, it is one of threads, says nothing about the time, and the result is false. */
+static bool keep_labelled(struct measuring *measuring, const struct param *wanted)
 {
     bool is_of_daemons = false;
     size_t kept = 0;
@@ -76,7 +76,7 @@ static void keep_labelled(struct measuring *measuring, const struct param *wante
     VECTOR_FOREACH(stretch, &measuring->stretches)
         is_of_daemons |= filter_daemon_label(head_of(stretch), wanted->name) != NULL;
     if (!is_of_daemons)
-        return;
+        return false;
     VECTOR_FOREACH(stretch, &measuring->stretches) {
         const char *value = filter_daemon_label(head_of(stretch), wanted->name);
 
@@ -86,6 +86,7 @@ static void keep_labelled(struct measuring *measuring, const struct param *wante
             segment_free(&stretch->loaded);
     }
     measuring->stretches.count = kept;
+    return true;
 }
 
 static int compare_times(const void *a, const void *b)
@@ -245,13 +246,13 @@ static void note_losses(const struct measuring *measuring, uint64_t lost)
 void coverage_measure(const struct coverage_request *request, struct coverage *ret, string_vector *notes)
 {
     CLEANUP(measuring_free) struct measuring measuring = {.request = request, .notes = notes};
-    bool known = true, has_times = true;
+    bool known = true, has_times = true, has_own_labels = false;
     double lost = 0;
 
     *ret = (struct coverage){0};
     find_stretches(&measuring);
     VECTOR_FOREACH(label, &request->selection->labels)
-        keep_labelled(&measuring, label);
+        has_own_labels |= !keep_labelled(&measuring, label);
     VECTOR_FOREACH(stretch, &measuring.stretches) {
         known &= stretch->entry->info.has_coverage != 0;
         has_times &= stretch->entry->info.has_times != 0;
@@ -266,7 +267,7 @@ void coverage_measure(const struct coverage_request *request, struct coverage *r
         return;
 
     vector_sort(&measuring.stretches, compare_times);
-    *ret = (struct coverage){.known = true, .lost = lost_samples};
+    *ret = (struct coverage){.known = true, .lost = lost_samples, .has_own_labels = has_own_labels};
     ret->covered = add_up(measuring.stretches.items, measuring.stretches.count, request->span, &ret->gaps);
     VECTOR_FOREACH(stretch, &measuring.stretches)
         vector_push(&ret->segments, (uint32_t)(stretch->entry - request->segments->items));

@@ -9,6 +9,7 @@ struct coverage {
     bool known;          /* false for format 1, and for samples without times; the rest is then empty */
     int64_t covered;     /* nanoseconds in which any host was sampling: what a rate divides by */
     uint64_t lost;       /* samples of that time that were not stored, whichever process they were of */
+    bool has_own_labels; /* the selection has a label of processes, which may have lasted for less */
     span_vector gaps;    /* the rest of the span, in order */
     u32_vector segments; /* those that cover some of it, by their positions in the request's list */
 };

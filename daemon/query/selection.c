@@ -171,6 +171,14 @@ bool selection_filters_equal(const struct selection *a, const struct selection *
            glob_lists_equal(&a->through, &b->through) && glob_lists_equal(&a->without, &b->without);
 }
 
+bool selection_labels_equal(const struct selection *a, const struct selection *b)
+{
+    VECTOR_FOREACH(label, &a->labels)
+        if (!text_equal(label->value, params_get(&b->labels, label->name) ?: ""))
+            return false;
+    return a->labels.count == b->labels.count;
+}
+
 bool selection_is_start_of_id(const char *container)
 {
     const size_t fewest_digits = 4;

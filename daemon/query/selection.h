@@ -49,6 +49,7 @@ bool selection_names_waits(const struct selection *selection);
 /* Whether it takes only some processes, threads or stacks, other than by their labels. */
 bool selection_has_filters(const struct selection *selection);
 bool selection_filters_equal(const struct selection *a, const struct selection *b);
+bool selection_labels_equal(const struct selection *a, const struct selection *b);
 void selection_free(struct selection *selection);
 
 /* Whether this value of --container may be an id as runtimes abbreviate it. */

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 
@@ -45,6 +46,20 @@ def test_each_service_has_its_own_labels(spinner, cgroup, spawn, start_daemon, b
     assert not labels(daemon, "--label", "zone=b") and not labels(daemon, "--label", "host=other")
     daemon.stop()
     assert not any(secret.encode() in path.read_bytes() for path in daemon.store.iterdir())
+
+
+def test_diff_scales_two_versions_by_how_long_each_ran(spinner, cgroup, spawn, start_daemon):
+    daemon = start_daemon("--cgroup", cgroup, "--frequency", 999)
+    program, lasted = spinner("shop"), {}
+    for version, milliseconds in ("1.4", 1200), ("1.5", 300):
+        start = time.monotonic()
+        spawn("env", f"PERFCONV_LABELS=version={version}", program, milliseconds, cgroup=cgroup).finish()
+        lasted[version] = time.monotonic() - start
+
+    for narrower in "", "--comm shop":
+        result = daemon.ctl("diff", "--json", "--base", f"--label version=1.4 --all {narrower}",
+                            "--label", "version=1.5", "--all", *narrower.split())
+        assert json.loads(result.stdout)["scale"] == pytest.approx(lasted["1.5"] / lasted["1.4"], rel=0.4)
 
 
 def test_labels_follow_the_environment_through_fork_and_exec(spinner, record):

@@ -389,17 +389,47 @@ static int choose_drift(struct cursor *const cursors[static SIDE_COUNT], double 
     return r;
 }
 
+/* Two versions of a service, which label themselves, seldom run for equally long. Each is then taken to have
+ * run from its first sample to its last, whatever the other filters take. */
+static int measure_time(const struct cursor *cursor, const struct cursor *other, int64_t *ret,
+                        struct error *error)
+{
+    CLEANUP(cursor_closep) struct cursor *unfiltered = NULL;
+    const struct survey *survey = cursor_survey(cursor);
+
+    *ret = survey_rate_time(survey);
+    if (!survey->coverage.has_own_labels ||
+        selection_labels_equal(cursor_selection(cursor), cursor_selection(other)))
+        return 0;
+
+    int r = cursor_open_unfiltered(cursor, &unfiltered, error);
+    if (r < 0)
+        return r;
+    survey = cursor_survey(unfiltered ?: cursor);
+    *ret = survey_time_between(survey, survey->began, survey->last_time);
+    return 0;
+}
+
 /* Leaves the scale at 1 for PER_WORK, which takes the samples to settle. */
-static int choose_scale(const struct survey *base, const struct survey *current, enum normalization per,
+static int choose_scale(const struct cursor *base, const struct cursor *current, enum normalization per,
                         struct diff *ret, struct error *error)
 {
-    *ret = (struct diff){.per = per == PER_DEFAULT ? default_normalization(base, current) : per, .scale = 1};
+    int64_t base_time, current_time;
+
+    *ret = (struct diff){.per = per ?: default_normalization(cursor_survey(base), cursor_survey(current)),
+                         .scale = 1};
     if (ret->per != PER_SECOND)
         return 0;
-    if (survey_rate_time(base) == 0 || survey_rate_time(current) == 0)
+
+    int r = measure_time(base, current, &base_time, error);
+    if (r >= 0)
+        r = measure_time(current, base, &current_time, error);
+    if (r < 0)
+        return r;
+    if (base_time == 0 || current_time == 0)
         return error_set(error, -EINVAL, "cannot compare per second: the %s has no duration; try --per work",
-                         survey_rate_time(base) == 0 ? "base" : "selection");
-    ret->scale = (double)survey_rate_time(current) / (double)survey_rate_time(base);
+                         base_time == 0 ? "base" : "selection");
+    ret->scale = (double)current_time / (double)base_time;
     return 0;
 }
 
@@ -409,7 +439,7 @@ int diff_compute(struct cursor *base, struct cursor *current, const struct diff_
     struct cursor *const cursors[] = {[SIDE_BASE] = base, [SIDE_CURRENT] = current};
     CLEANUP(pair_vector_free) pair_vector pairs = {0};
     struct judge judge = {.diff = ret, .background_count = 1};
-    int r = choose_scale(cursor_survey(base), cursor_survey(current), options->per, ret, error);
+    int r = choose_scale(base, current, options->per, ret, error);
 
     ret->by = options->by;
     if (r >= 0)
