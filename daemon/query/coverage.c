@@ -114,7 +114,8 @@ static int64_t add_up(const struct stretch *stretches, size_t count, struct span
     const struct segment_entry *furthest = NULL;
     int64_t covered = 0, reached = span.since;
 
-    for (const struct stretch *stretch = stretches; stretch < stretches + count; stretch++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct stretch *stretch = &stretches[i];
         struct span part = stretch->span;
 
         if (gaps && part.since > reached)

@@ -169,10 +169,10 @@ def test_millions_of_lines_stay_within_the_budget(profiler, jit, contained, cgro
     daemon = profiler.start("--cgroup", cgroup)
     before = peak_memory(daemon.pid)
     program = spawn(*contained(jit, "map:0:first", "fill:1000000", "run:0:100", "wait", "fill:1000000", "map:1:last",
-                               "run:1:100"), cgroup=cgroup)
+                               "run:1:600000"), cgroup=cgroup)
     assert program.stdout.readline() == b"ready\n"
     wait_until(lambda: set(generated(daemon.folded())) == {"first"}, "the first million lines")
-    program.finish()
+    program.go()
     wait_until(lambda: set(generated(daemon.folded())) == {"first", "last"}, "the second million")
     assert problems(daemon, "jit-map-too-large")
     if "sanitize" not in os.environ.get("PERFCONV_BUILD", ""):
