@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The group perfconv may read profiles. Other users may neither read nor sample, and are told why.
+# The group perfconv may read and name profiles. Other users may neither read nor sample, and are told why.
 # shellcheck source=../guest/library.sh
 . /src/tests/vm/guest/library.sh
 
@@ -13,6 +13,11 @@ as_nobody() {
 }
 
 as_nobody --groups=perfconv perfconvctl status
+
+stripped 1000
+[ "$(perfconvctl export --format folded --comm stripped | weight ';main;')" = 0 ]
+as_nobody --groups=perfconv perfconvctl symbolize /opt/stripped.debug
+[ "$(perfconvctl export --format folded --comm stripped | weight ';main;a;b')" -gt 0 ]
 
 status=0
 as_nobody --clear-groups perfconvctl status 2>message || status=$?
