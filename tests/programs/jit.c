@@ -115,8 +115,8 @@ static void perform(const char *step, const char *first, const char *second)
         begin_record(1, 48);
         fwrite((uint64_t[]){0, to, address_of(number), to, sizeof(code), 0}, 48, 1, dump);
     } else if (strcmp(step, "code") == 0) {
-        for (uint8_t *next = (uint8_t *)address_of(number); sscanf(second, "%2hhx", next++) == 1;)
-            second += 2;
+        for (uint8_t *next = (uint8_t *)address_of(number); second[0] && second[1]; second += 2)
+            *next++ = (uint8_t)strtoul((char[]){second[0], second[1], 0}, NULL, 16);
     } else if (strcmp(step, "junk") == 0) {
         begin_record(0, 8);
         put(0, 8);

@@ -155,7 +155,7 @@ int main(int argc, char **argv)
     static struct fuse_in_header request[4096];
     char options[96];
 
-    if (argc != 4 || !die_after(atol(argv[3])) || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+    if (argc != 4 || !die_after(strtol(argv[3], NULL, 10)) || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
         unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return 1;
     signal(SIGUSR1, turn_deaf);

@@ -48,7 +48,7 @@ void flame_rename_namesakes(struct flame_tree *tree)
         if (frame->script)
             add_file(vector_at(&groups, frame->name), string_table_text(&tree->strings, frame->script));
     VECTOR_FOREACH(frame, &tree->frames)
-        if (frame->script && groups.items[frame->name].differ)
+        if (frame->script && vector_at(&groups, frame->name)->differ)
             frame->name = lengthen_name(&tree->strings, frame, groups.items[frame->name].shared_size);
     vector_free(&groups);
 }

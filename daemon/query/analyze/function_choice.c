@@ -157,8 +157,8 @@ static void find_near_names(const struct function_choice *choice, const cost_row
         const char *name = shorten(&scratch, function);
         unsigned typos = MIN(count_typos(wanted, name), count_typos(wanted, function->full_name));
 
-        for (const char *part = name; (part = strpbrk(part, ":.#"));)
-            typos = MIN(typos, count_typos(wanted, ++part));
+        for (const char *part = name; (part = strpbrk(part, ":.#")); part++)
+            typos = MIN(typos, count_typos(wanted, part + 1));
         if (typos <= most || strcasestr(name, wanted))
             vector_push(ret, (struct offer){function, MIN(typos, most + 1), costs->items[row].total.weight});
     }
