@@ -119,10 +119,9 @@ static void schedule_poll(struct sampling *sampling)
     due = MIN(due, deadline);
     if (due == sampling->poll_timer_due || due == INT64_MAX)
         return;
-    int64_t delay = due - MIN(clock_monotonic(), due);
+    int64_t now = clock_monotonic(), delay = due - MIN(now, due);
     sampling->poll_timer_due = due;
-    event_add(sampling->poll_timer,
-              &(struct timeval){MAX(delay, 0) / SECOND, MAX(delay, 0) % SECOND / MICROSECOND});
+    event_add(sampling->poll_timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});
 }
 
 static void on_poll_timer(evutil_socket_t fd, short what, void *context)
