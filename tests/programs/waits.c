@@ -80,11 +80,34 @@ static void *echo(void *unused)
     return unused;
 }
 
+static void stay_on_this_cpu(void)
+{
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof(one), &one);
+}
+
+/* The kernel counts the time that an idle CPU takes to wake as the thread's, so time_off_cpu() would lack it.
+ */
+static void *keep_cpu_awake(void *unused)
+{
+    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+    for (;;)
+        continue;
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
     long in_long = 0, in_short = 0;
 
     if (argc == 2 && strcmp(argv[1], "flurry") == 0) {
+        pthread_t spinner;
+
+        stay_on_this_cpu();
+        pthread_create(&spinner, NULL, keep_cpu_awake, NULL);
         printf("tiny_sleep %ld\n", timed(tiny_sleep));
         return 0;
     }
@@ -107,12 +130,9 @@ int main(int argc, char **argv)
 
     long trips = strtol(argv[2], NULL, 10), start = microseconds(CLOCK_MONOTONIC);
     pthread_t partner;
-    cpu_set_t one;
 
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    if (sched_setaffinity(0, sizeof(one), &one) || pipe(there) || pipe(back) ||
-        pthread_create(&partner, NULL, echo, NULL))
+    stay_on_this_cpu();
+    if (pipe(there) || pipe(back) || pthread_create(&partner, NULL, echo, NULL))
         return 1;
     for (long trip = 0; trip < trips; trip++) {
         pass(back[0], there[1]);
