@@ -2,7 +2,8 @@
 # which keeps that order under -j.
 
 PYTHON ?= /usr/bin/python3
-TESTS ?= tests/unit tests/system
+ALL_TESTS := tests/unit tests/system
+TESTS ?= $(ALL_TESTS) -m 'not stress'
 TEST_JOBS ?= 3
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -11,7 +12,8 @@ INSTALL_PACKAGES := make/install-packages
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: deps demo test-programs test test-sanitize test-threads test-readers test-runtimes test-runtimes-quick test-vm soak
+.PHONY: deps demo test-programs test test-stress test-sanitize test-threads test-readers test-runtimes \
+	test-runtimes-quick test-vm soak
 
 deps:
 	@$(INSTALL_PACKAGES)
@@ -36,10 +38,14 @@ test:
 	@$(MAKE) $(PARALLEL) test-programs
 	@$(PYTEST) $(TESTS)
 
-# With clang, which also shows that the code is clean under a second compiler.
+test-stress:
+	@$(MAKE) --no-print-directory test TESTS='$(ALL_TESTS) -m stress'
+
+# Those of both targets. With clang, which also shows that the code is clean under a second compiler.
 test-sanitize:
 	@$(INSTALL_PACKAGES) sanitize
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)'
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)' \
+		$(if $(filter file,$(origin TESTS)),TESTS='$(ALL_TESTS)')
 
 # The tests in which the daemon's threads meet: the loop, the writer, the namer, the keeper, shipping and queries.
 # Two are left out: the fifty kills would take half of the time, and a JIT map of millions of lines is read too slowly.

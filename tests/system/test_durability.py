@@ -20,6 +20,8 @@ from harness.daemon import daemon_command
 from harness.faults import fill, kill_group, mount_private_tmpfs, with_faults
 from harness.replay import replay, sealed, sql
 
+pytestmark = pytest.mark.stress
+
 FOREVER = 10**6
 
 

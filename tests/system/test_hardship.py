@@ -14,6 +14,8 @@ from harness import Store, require_root, require_sampling, run, wait_until
 from harness.daemon import daemon_command
 from harness.profiler import problems
 
+pytestmark = pytest.mark.stress
+
 FOREVER = 10**6
 
 # A daemon that does not answer takes this long to fail a test.

@@ -12,6 +12,8 @@ from harness import require_root, wait_until
 from harness.faults import paused
 from harness.profiler import assert_chain, problems
 
+pytestmark = pytest.mark.stress
+
 OVERFLOW = "toggle 60000"  # more records than the largest ring holds
 
 

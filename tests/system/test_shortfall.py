@@ -10,6 +10,8 @@ from harness import perfconvctl, require_root, wait_until
 from harness.faults import paused
 from harness.profiler import problems
 
+pytestmark = pytest.mark.stress
+
 MILLISECONDS = 1000
 
 

@@ -22,6 +22,8 @@ from harness.answers import get
 from harness.commands import TIMEOUT_SECONDS
 from harness.faults import fill, mount_private_tmpfs
 
+pytestmark = pytest.mark.stress
+
 SEED = int(os.environ.get("SOAK_SEED", 15))
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 1))
 FREQUENCY = 499

@@ -10,6 +10,8 @@ import pytest
 from harness import Stacks, require, require_root, run, unavailable, wait_until
 from harness.profiler import problems
 
+pytestmark = pytest.mark.stress
+
 FOREVER = 10**6
 
 # A daemon that waits for the file system takes this long to fail a test.
