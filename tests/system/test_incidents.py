@@ -13,10 +13,10 @@ def ask(incidents, *command):
 
 
 def costliest_lines(reply):
-    """Each with its share of the function."""
+    """Each with its share of the function. Code that is of no line has no text."""
     [file] = reply["files"]
     assert file["warning"] is None
-    return [(line["text"].strip(), line["total"] / reply["total"])
+    return [(line.get("text", "").strip(), line["total"] / reply["total"])
             for line in sorted(file["lines"], key=lambda line: -line["total"])]
 
 
