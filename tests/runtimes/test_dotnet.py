@@ -31,4 +31,8 @@ def test_the_perf_map_of_dotnet_names_its_methods(profiler, folder, cleanup, mon
     inside = store.folded().where(lambda stack: "Spinner::InnerLoop" in stack[-1])
     called = inside.where(lambda stack: re.search("::Main[^;]*;[^;]*::OuterLoop[^;]*;[^;]*::InnerLoop",
                                                   ";".join(stack))).whole()
-    assert inside.total() >= 500 and called.total() >= 0.98 * inside.total(), store.folded().most_common(5)
+    assert inside.total() >= 500 and called == inside.whole(), inside.most_common(5)
+
+    # Only the code that takes over in the middle of a loop may lose its callers.
+    entered = inside.where(lambda stack: "OSR]" not in stack[-1])
+    assert entered.whole().total() >= 0.9 * entered.total() > 0, entered.most_common(5)

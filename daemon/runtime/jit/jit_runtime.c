@@ -98,10 +98,27 @@ static void detect(void *context, const struct process *process, const struct re
         *binary = jit_code_map(code_of(*state), record);
 }
 
+/* .NET can replace a method in the middle of a loop. The new code seems to be called by the old, but links
+ * its frame past that one, and so hides the real caller. Their names differ in the tier, which is in
+ * brackets. */
+static bool has_taken_over(const struct frame *frame, const struct frame *older)
+{
+    const char *name = frame->label ? frame->label->name : NULL;
+    const char *tier = name && text_ends_with(name, "OSR]") ? strrchr(name, '[') : NULL;
+
+    return tier && older->label &&
+           (!older->label->name || strncmp(name, older->label->name, (size_t)(tier - name) + 1) == 0);
+}
+
 static enum problem merge(struct program_state *state, const struct record *record, frame_vector *frames,
                           enum problem cut)
 {
     jit_code_label(code_of(state), record->time, frames);
+    for (size_t i = 1; i < frames->count; i++)
+        if (has_taken_over(&frames->items[i - 1], &frames->items[i])) {
+            frames->count = i;
+            return PROBLEM_CALLER_UNKNOWN;
+        }
     return cut;
 }
 

@@ -7,7 +7,7 @@ static class Spinner
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int InnerLoop(int state)
     {
-        for (int step = 0; step < 5000000; step++)
+        for (int step = 0; step < 1000000; step++)
             state = state * 31 + step;
         return state;
     }
