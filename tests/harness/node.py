@@ -29,8 +29,10 @@ class Node(Interpreter):
         return self.command("shop")[0]
 
     @property
+    @functools.cache
     def compilers(self):
-        return ["turbofan", "maglev"] if self.major >= 22 else ["turbofan"]
+        has_maglev = subprocess.check_output([self.program, "-p", "process.config.variables.v8_enable_maglev > 0"])
+        return ["turbofan", "maglev"] if json.loads(has_maglev) else ["turbofan"]
 
 
 NODE = Node("js", "installed", Path(shutil.which("node") or "node"))

@@ -146,5 +146,5 @@ def test_an_inlined_leaf_shows_or_status_says_why_not(record, node):
     store = record(node.program, *TIERS[node.compilers[-1]], "-e", script, options=OPTIONS)
     inside = [sample for sample in samples_of(store) if sample.has("spin")]
     hidden = sum(problems(store, "node-inlining-unknown").values())
-    assert (hidden > 0) == (22 <= node.major <= 24)
+    assert (hidden > 0) == ("maglev" in node.compilers and node.major <= 24)
     assert hidden + sum(sample.has("mix") for sample in inside) >= 0.5 * len(inside) >= 100
