@@ -69,6 +69,8 @@ static bool has_changed_lately(const struct binary *binary)
 
 void binary_load(struct binary *binary)
 {
+    if (binary->loaded)
+        return;
     binary->loaded = true;
     if (binary->finder)
         binary->fd = binary->finder->find(binary->finder, binary);

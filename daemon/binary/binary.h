@@ -68,7 +68,7 @@ struct binary *binary_of_build_id(const char *path, const char *build_id);
 /* Keeps finder until it is loaded. */
 struct binary *binary_of_finder(const char *path, struct binary_finder *finder);
 
-/* Reads the file's headers, which settles its identity and the kind of its addresses. */
+/* Reads the file's headers, once, which settles its identity and the kind of its addresses. */
 void binary_load(struct binary *binary);
 
 /* Of a loaded file: whether it still has the contents that its frames were taken from. */

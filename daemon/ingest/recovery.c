@@ -11,8 +11,7 @@ struct binary *recovery_reopen_binary(const struct binary_row *row)
     bool is_file = row->address_kind == ADDRESS_VIRTUAL && !row->kernel && row->path[0] == '/';
     struct binary *binary = binary_of_file(row->path, is_file ? host_open_debug_file(0, row->path) : -1);
 
-    if (!binary->loaded)
-        binary_load(binary);
+    binary_load(binary);
     if (text_equal(binary->build_id, row->build_id) && binary->fingerprint == (uint64_t)row->fingerprint)
         return binary;
     binary_release(binary);

@@ -35,8 +35,7 @@ static const struct image_segment *find_segment(const struct image *image, const
 static void map_by_neighbour(struct process *process, const struct mapping *memory,
                              const struct mmap_record *neighbour, struct binary *binary)
 {
-    if (!binary->loaded)
-        binary_load(binary);
+    binary_load(binary);
 
     const struct image_segment *known = binary->image ? find_segment(binary->image, neighbour, memory) : NULL;
     if (!known)

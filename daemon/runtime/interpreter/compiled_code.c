@@ -138,8 +138,7 @@ static bool step_python(const struct interpreted_program *program, struct walk *
 bool compiled_code_step(struct interpreted_program *program, struct reader steps, struct walk *walk,
                         const struct frame *callee)
 {
-    if (!program->binary->loaded)
-        binary_load(program->binary);
+    binary_load(program->binary);
     interpreted_program_find_loop(program, program->file.loop);
     if (program->file.kind == CODE_PHP)
         return step_php(program, walk);

@@ -23,8 +23,7 @@ static bool is_caller(struct walk caller, uint64_t variable)
 
     if (!mapping || !mapping_frame(mapping, walk_ip(&caller) - 1, &frame))
         return false;
-    if (!frame.binary->loaded)
-        binary_load(frame.binary);
+    binary_load(frame.binary);
     if (!machine_code_follows_call(walk_code_at(&caller, walk_ip(&caller)), &distance) || distance != 0)
         return false;
 
