@@ -20,6 +20,7 @@ struct elf_symbols {
 
     bool has_searched;
     struct elf_file *debug_file;
+    enum symbol_detail detail; /* the most that either file gives */
 
     bool loaded; /* all that follows */
     struct elf_file *embedded_file;
@@ -100,18 +101,20 @@ static void search_for_debug_file(struct elf_symbols *symbols)
 {
     AUTO_FREE char *debug_path = NULL;
 
-    if (symbols->has_searched || !symbols->binary || elf_file_section(symbols->binary, ".debug_info"))
+    if (symbols->has_searched || !symbols->binary)
         return;
     symbols->has_searched = true;
-    symbols->debug_file = debug_files_find(&symbols->search, symbols->binary, symbols->path, &debug_path);
+    if (!elf_file_section(symbols->binary, ".debug_info"))
+        symbols->debug_file = debug_files_find(&symbols->search, symbols->binary, symbols->path, &debug_path);
     if (symbols->debug_file)
         replace_string(&symbols->debug_path, debug_path);
+    symbols->detail = MAX(debug_files_detail(symbols->binary), debug_files_detail(symbols->debug_file));
 }
 
 enum symbol_detail elf_symbols_detail(struct elf_symbols *symbols)
 {
     search_for_debug_file(symbols);
-    return MAX(debug_files_detail(symbols->binary), debug_files_detail(symbols->debug_file));
+    return symbols->detail;
 }
 
 static void load(struct elf_symbols *symbols)
