@@ -83,10 +83,14 @@ def peer_costs(prepare: Workload) -> tuple[Cost, Cost | None]:
         return perf, Cost(1e6 * samply.cpu / samples, samply.rss / MB, 0)
 
 
-def interruption_microseconds(command: list[object], frequency: int) -> float:
+def gaps_of(command: list[object]) -> list[tuple[int, ...]]:
+    """The start and the length of each interruption of a probe."""
+    return [tuple(map(int, line.split())) for line in run(*command).stdout.splitlines()]
+
+
+def interruption_microseconds(gaps: list[tuple[int, ...]], frequency: int) -> float:
     """How long a sample interrupts the probe. Samples are told from other interruptions by their rhythm, so the
     frequency must be far from that of the kernel's tick."""
-    gaps = [tuple(map(int, line.split())) for line in run(*command).stdout.splitlines()]
     period, jitter, another_process_ran = 1e9 / frequency, 30_000, 500_000
 
     def has_gap_at(time: float) -> bool:
@@ -98,7 +102,7 @@ def interruption_microseconds(command: list[object], frequency: int) -> float:
 
 def kernel_microseconds(probe: Path, backend: str, frequency: int) -> float:
     with metered_daemon("--backend", backend, "--frequency", frequency) as (_, cgroup):
-        return interruption_microseconds(cgroup.command(probe, PROBE_MILLISECONDS), frequency)
+        return interruption_microseconds(gaps_of(cgroup.command(probe, PROBE_MILLISECONDS)), frequency)
 
 
 def loop_rows(probe: Path) -> Iterator[Row]:
@@ -127,7 +131,7 @@ def busy_core_rows(probe: Path) -> Iterator[Row]:
     under_perf = ["perf", "record", "-e", "cpu-clock", "-F", 49, "-o", probe.with_suffix(".data"), probe,
                   PROBE_MILLISECONDS]
     kernel, bare = in_turns(PROBE_ROUNDS, statistics.median, lambda: kernel_microseconds(probe, "auto", 49) * 49 / 1e6,
-                            lambda: interruption_microseconds(under_perf, 49) * 49 / 1e6)
+                            lambda: interruption_microseconds(gaps_of(under_perf), 49) * 49 / 1e6)
     with metered_daemon() as (daemon, cgroup):
         run_on_every_cpu(cgroup, gxx, 20)
         before = daemon.cpu()

@@ -50,8 +50,8 @@ def measure() -> Iterator[Row]:
         for frequency in 999, 99:
             plain, warm = in_turns(ROUNDS, min, lambda: microseconds(native, frequency, frequency),
                                    lambda: microseconds(java, frequency, 2 * frequency))
-            yield Row(f"JVM, warm, {FRAMES} frames at {frequency} Hz: µs a sample more than native", warm - plain,
-                      50 if frequency == 999 else None, peers=f"native {plain:.0f}")
+            yield Row(f"JVM, warm, {FRAMES} frames at {frequency} Hz: µs a sample more than native", warm - plain, 50,
+                      peers=f"native {plain:.0f}")
         javac = [DEBIANS.tool("javac"), "-d", folder, write_sources(folder / "sources", 12)]
         yield Row("JVM, warming up, javac at 999 Hz: µs a sample", microseconds(javac, 999))
         yield Row(f"RSS with {JVMS} JVMs, rings included, MB", rss_with_jvms(folder), 256)

@@ -4,14 +4,19 @@ import statistics
 from collections.abc import Iterator
 from functools import partial
 
-from bench_runtimes import ROUNDS, sample_microseconds
+from bench_runtimes import FREQUENCY, HIGH_FREQUENCY, sample_microseconds
 from measure import MB, PROGRAMS, Row, in_turns, metered_daemon, usage_of
 
 from harness import Compiler, public_folder, run
 
+ROUNDS = 5
 PROCESSES = 50
 WARM: list[object] = ["node", PROGRAMS / "interruptions.js"]
 FRESH = ["env", "FUNCTIONS=fresh", *WARM]
+
+
+def microseconds(probe: list[object], frequency: int) -> float:
+    return sample_microseconds(probe, True, ("js", frequency))[0]
 
 
 def crowd_rows() -> Iterator[Row]:
@@ -27,11 +32,12 @@ def measure() -> Iterator[Row]:
     with public_folder() as folder:
         compiler = Compiler(folder)
         probes: list[list[object]] = [[compiler.compile(PROGRAMS / "interruptions.c")], WARM, FRESH]
-        native, warm, fresh = in_turns(ROUNDS, statistics.median, *(
-            partial(sample_microseconds, probe, "js", True) for probe in probes))
-        yield Row("a sample of Node at 30 calls, warm, beyond a native one; kernel and daemon, µs", warm - native, 50,
-                  peers=f"a native one {native:.0f}")
-        yield Row("the same while warming up, when all 30 are new to each sample, µs", fresh - native)
+        for frequency in HIGH_FREQUENCY, FREQUENCY:
+            native, warm, fresh = in_turns(ROUNDS, statistics.median,
+                                           *(partial(microseconds, probe, frequency) for probe in probes))
+            yield Row(f"Node, warm, 30 calls at {frequency} Hz: µs a sample more than native, kernel and daemon",
+                      warm - native, 50, peers=f"native {native:.0f}")
+            yield Row("the same while warming up, when all 30 are new to each sample", fresh - native)
         yield from crowd_rows()
 
         liar = compiler.compile("interpreters/false_v8.c", "-rdynamic")

@@ -1,45 +1,57 @@
 """What reading an interpreter's calls adds to a sample, in the kernel and the daemon together, beside its peers."""
 
+import contextlib
+import itertools
 import os
 import re
 import shutil
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
-from bench_cost import interruption_microseconds
-from measure import PROGRAMS, Row, in_turns, metered_daemon, usage_of
+from bench_cost import gaps_of, interruption_microseconds
+from measure import PROGRAMS, MeteredDaemon, Row, usage_of
 
-from harness import Compiler, public_folder
+from harness import Cgroup, Compiler, public_folder
 from harness.interpreters import PHP, PYTHON, RUBY
 
 FREQUENCY = 99
+HIGH_FREQUENCY = 777  # at which caches are still warm from the sample before
 MILLISECONDS = 4000
 ROUNDS = 7
 PEER_SECONDS = 5
 PROFILERS = os.environ.get("PERFCONV_PROFILERS")
 
 
-def sample_microseconds(probe: list[object], runtimes: str, with_daemon: bool) -> float:
-    """The daemon first meets the probe's files in a short run, since naming them is no cost of a sample."""
-    with metered_daemon("--backend", "bpf", "--frequency", FREQUENCY, "--runtimes", runtimes) as (daemon, cgroup):
+def sample_microseconds(probe: list[object], with_daemon: bool, *daemons: tuple[str, int]) -> list[float]:
+    """What a sample costs under each of several daemons, given by their runtimes and frequencies, during one run.
+
+    They first meet the probe's files in a short run, since naming them is no cost of a sample."""
+    with contextlib.ExitStack() as stack:
+        cgroup = stack.enter_context(Cgroup.create())
+        started = [stack.enter_context(MeteredDaemon(stack.enter_context(public_folder()), "--cgroup", cgroup,
+                                                     "--backend", "bpf", "--frequency", rate, "--runtimes", runtimes))
+                   for runtimes, rate in daemons]
         usage_of(*cgroup.command(*probe, 500))
-        samples, cpu = daemon.status()["samples"]["stored"], daemon.cpu()
-        kernel = interruption_microseconds(cgroup.command("nice", "-n", -20, *probe, MILLISECONDS), FREQUENCY)
-        cpu = daemon.cpu() - cpu
-        samples = daemon.status()["samples"]["stored"] - samples
-        if with_daemon and runtimes != "none" and len(probe) > 1:
-            depths = [len(stack) for stack in daemon.folded() if any("handle" in frame for frame in stack)]
-            assert depths and max(depths) > 30, "the calls were not read"
-        return float(kernel + with_daemon * 1e6 * cpu / samples)
+        before = [(daemon.status()["samples"]["stored"], daemon.cpu()) for daemon in started]
+        gaps = gaps_of(cgroup.command("nice", "-n", -20, *probe, MILLISECONDS))
+        costs = []
+        for daemon, (runtimes, rate), (samples, cpu) in zip(started, daemons, before):
+            in_daemon = 1e6 * (daemon.cpu() - cpu) / (daemon.status()["samples"]["stored"] - samples)
+            costs.append(interruption_microseconds(gaps, rate) + with_daemon * in_daemon)
+            if runtimes != "none" and len(probe) > 1:
+                depths = [len(calls) for calls in daemon.folded() if any("handle" in frame for frame in calls)]
+                assert depths and max(depths) > 30, "the calls were not read"
+    return costs
 
 
-def added_microseconds(probe: list[object], with_daemon: bool = True) -> float:
-    read, unread = in_turns(ROUNDS, statistics.median, *(partial(sample_microseconds, probe, runtimes, with_daemon)
-                                                         for runtimes in ("all", "none")))
-    return read - unread
+def added_microseconds(probe: list[object], frequency: int, with_daemon: bool = True) -> float:
+    """Both daemons sample the same run, since a shared host's caches can double a sample's cost from one run to the
+    next. Their frequencies tell their samples apart, and are swapped in each round."""
+    rates = itertools.cycle(itertools.permutations((round(0.98 * frequency), round(1.04 * frequency))))
+    rounds = (sample_microseconds(probe, with_daemon, *zip(("all", "none"), next(rates))) for _ in range(ROUNDS))
+    return statistics.median(read - unread for read, unread in rounds)
 
 
 def folded_total(path: Path) -> int:
@@ -82,14 +94,17 @@ def peer_microseconds(name: str, sample: Sampler, probe: list[object]) -> float 
 def measure() -> Iterator[Row]:
     for title, interpreter, suffix in ("Python", PYTHON, "py"), ("Ruby", RUBY, "rb"), ("PHP", PHP, "php"):
         probe: list[object] = [interpreter.path, PROGRAMS / f"interruptions.{suffix}"]
-        added = added_microseconds(probe)
+        yield Row(f"added to a sample by 30 calls of {title} at {HIGH_FREQUENCY} Hz, kernel and daemon, µs",
+                  added_microseconds(probe, HIGH_FREQUENCY), 30)
+        added = added_microseconds(probe, FREQUENCY)
         peers = {name: cost for name, sample in PEERS[title].items()
                  if (cost := peer_microseconds(name, sample, probe))}
-        yield Row(f"added to a sample by 30 calls of {title}, kernel and daemon, µs", added, 30,
+        yield Row(f"the same at {FREQUENCY} Hz", added, 30,
                   peers="; ".join(f"{name} {cost:.0f}" for name, cost in peers.items()))
         if peers:
             yield Row("times less than the cheapest of those peers", min(peers.values()) / max(added, 1), 5,
                       more_is_better=True)
     with public_folder() as folder:
         native = Compiler(folder).compile(PROGRAMS / "interruptions.c")
-        yield Row("added to a sample of a native program, in the kernel, µs", added_microseconds([native], False), 1)
+        yield Row("added to a sample of a native program, in the kernel, µs",
+                  added_microseconds([native], FREQUENCY, False), 1)
