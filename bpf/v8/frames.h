@@ -15,6 +15,12 @@
 #define V8_TRUSTED_LINKS 3
 #define V8_LEAF_WORDS 8
 
+/* The frame by which C++ calls JavaScript has this in place of a context, and comes a few frames after the
+ * function's. Below its saved registers is the frame by which JavaScript had last called C++. */
+#define V8_ENTRY_MARK 2
+#define V8_ENTRY_DISTANCE 3
+#define V8_ENTRY_EARLIER_EXIT 64
+
 /* The words around a frame pointer. Only the interpreter's frames have the first two. */
 struct v8_frame {
     __u64 bytecode_offset, bytecode, argument_count, function, context;
@@ -34,6 +40,7 @@ __noinline int v8_add_call(__u64 fp, __u64 position)
     *call = (struct v8_call){fp, code->identity, code->start, code->size, position};
     chain->digest = mix(chain->digest, code->identity + position + walk->pc);
     walk->calls++;
+    walk->entry_within = V8_ENTRY_DISTANCE + 1;
 
     __u64 count = walk->new_count;
     PIN(count);
@@ -196,6 +203,11 @@ __noinline int v8_step(void)
     if (walk->fp - 2 * V8_WORD >= walk->floor && v8_is_pointer(frame.context) &&
         v8_is_pointer(frame.function))
         v8_add_frame(chain, walk, &frame);
+
+    /* Searching the rest of the stack would cost as much again, mostly in reads that fail. */
+    if (walk->entry_within > 0 && walk->entry_within-- <= V8_ENTRY_DISTANCE &&
+        frame.context == V8_ENTRY_MARK && read_word(walk->fp - V8_ENTRY_EARLIER_EXIT) == 0)
+        walk->most_calls = 0;
 
     if (++walk->links >= V8_TRUSTED_LINKS)
         walk->floor = walk->fp + 2 * V8_WORD;

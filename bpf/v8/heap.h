@@ -50,10 +50,11 @@ struct v8_code {
 
 /* What is kept while one sample is taken. */
 struct v8_walk {
-    __u64 fp, pc; /* of the next frame to read; pc is 0 if it is not known */
-    __u64 floor;  /* nothing below this on the stack is left to read */
-    __u64 links;  /* how many frame pointers have led here since the last search */
-    __u64 depth;  /* 0 at the leaf's frame, 1 after only a frame of V8's own, and else more */
+    __u64 fp, pc;       /* of the next frame to read; pc is 0 if it is not known */
+    __u64 floor;        /* nothing below this on the stack is left to read */
+    __u64 links;        /* how many frame pointers have led here since the last search */
+    __u64 depth;        /* 0 at the leaf's frame, 1 after only a frame of V8's own, and else more */
+    __u64 entry_within; /* so many frames may still lead to the one that entered the last call */
     __u64 searches, searched_pages, calls, most_calls;
     __u64 new_count;
     __u64 ip, callee, live_bytecode, live_offset; /* from the registers */
