@@ -217,7 +217,7 @@ def test_javac_is_whole_and_named_and_agrees_with_the_flight_recorder(record, fo
     (folder / "settings.jfc").write_text(FLIGHT_SETTINGS)
     store = record(jdk.tool("javac"), "-J-XX:FlightRecorderOptions=stackdepth=1024",
                    f"-J-XX:StartFlightRecording=filename={folder}/flight.jfr,settings={folder}/settings.jfc",
-                   "-d", folder, write_sources(folder / "sources", 8), options=OPTIONS, timeout=300)
+                   "-d", folder, write_sources(folder / "sources", 30), options=OPTIONS, timeout=300)
     samples = samples_of(store)
     whole, named = (sum(map(test, samples)) / len(samples) for test in (lambda sample: sample.is_whole, is_named))
     print(f"{jdk}: {len(samples)} samples, {whole:.2%} whole, {named:.2%} named")
