@@ -9,6 +9,8 @@ import pytest
 from harness import BUILD, Source, require, require_root, run, wait_until
 from harness.profiler import assert_chain
 
+pytestmark = pytest.mark.stress
+
 
 @pytest.fixture
 def relay(compile_program):

@@ -10,6 +10,8 @@ from harness import Store, public_folder, run, wait_until
 from harness.daemon import daemon_command
 from harness.replay import replay, sealed, sql
 
+pytestmark = pytest.mark.stress
+
 MIB = 1 << 20
 SMALL_HOST = ("--sites", 200, "--stacks", 300, "--depth", 8)
 
