@@ -6,6 +6,7 @@ import os
 import re
 import sqlite3
 import tempfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -112,3 +113,17 @@ def while_in(samples, name):
     inside = [index for index, sample in enumerate(samples) if sample.has(name)]
     assert inside, f"no sample has {name}; the last is {samples[-1]}"
     return [sample for sample in samples[inside[0]:inside[-1] + 1] if sample.tid == samples[inside[0]].tid]
+
+
+def assert_waits_have_their_lines(interpreter, spawn, start_daemon):
+    """The scene `sleep` waits 50 ms in nap, and 150 in doze."""
+    program = spawn(*interpreter.command("shop", "sleep", 0, "wait"))
+    daemon = start_daemon(*OPTIONS, "--off-cpu", "--pid", program.pid)
+    daemon.status()
+    program.finish()
+
+    waited = Counter()
+    for sample in samples_of(daemon, "--event", "off-cpu"):
+        for frame in sample.calls:
+            waited[frame.name, frame.line] += sample.weight * sample.is_whole
+    assert waited["nap", interpreter.line("nap")] >= 45e6 and waited["doze", interpreter.line("doze")] >= 140e6, waited

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness.interpreters import OPTIONS, interpreters, samples_of, while_in
+from harness.interpreters import OPTIONS, assert_waits_have_their_lines, interpreters, samples_of, while_in
 from harness.shop import SCENES, assert_scene, hot_function
 
 each_interpreter = pytest.mark.parametrize("interpreter", interpreters(), ids=str)
@@ -45,13 +45,4 @@ def test_phps_compiled_regular_expressions_have_whole_stacks(record, interpreter
 
 @each_interpreter
 def test_waits_are_charged_to_the_lines_that_wait(interpreter, spawn, start_daemon):
-    program = spawn(*interpreter.command("shop", "sleep", 0, "wait"))
-    daemon = start_daemon(*OPTIONS, "--off-cpu", "--pid", program.pid)
-    daemon.status()
-    program.finish()
-
-    waited = Counter()
-    for sample in samples_of(daemon, "--event", "off-cpu"):
-        for frame in sample.calls:
-            waited[frame.name, frame.line] += sample.weight * sample.is_whole
-    assert waited["nap", interpreter.line("nap")] >= 45e6 and waited["doze", interpreter.line("doze")] >= 140e6, waited
+    assert_waits_have_their_lines(interpreter, spawn, start_daemon)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness.interpreters import OPTIONS, samples_of
+from harness.interpreters import OPTIONS, assert_waits_have_their_lines, samples_of
 from harness.node import NODE, TIERS, agrees, assert_matches, each_node, printed_traces, run_shop
 from harness.profiler import problems
 
@@ -52,16 +52,7 @@ def test_a_program_that_ran_before_the_daemon_is_read(node, spawn, start_daemon)
 
 @each_node
 def test_waits_are_charged_to_the_lines_that_wait(node, spawn, start_daemon):
-    program = spawn(*node.command("shop", "sleep", 0, "wait"))
-    daemon = start_daemon(*OPTIONS, "--off-cpu", "--pid", program.pid)
-    daemon.status()
-    program.finish()
-
-    waited = Counter()
-    for sample in samples_of(daemon, "--event", "off-cpu"):
-        for frame in sample.calls:
-            waited[frame.name, frame.line] += sample.weight * sample.is_whole
-    assert waited["nap", node.line("nap")] >= 45e6 and waited["doze", node.line("doze")] >= 140e6, waited
+    assert_waits_have_their_lines(node, spawn, start_daemon)
 
 
 def test_status_says_that_node_needs_bpf(record):
