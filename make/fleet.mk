@@ -15,7 +15,11 @@ test-fleet:
 	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(CLICKHOUSE)
 	@$(PYTEST) --dist loadfile tests/fleet
 
+# The release to compare with is built as users build it.
+OPTIMIZED_RELEASE = $(BUILD)/releases/optimized/releases/0.1.0/build
+
 bench-fleet:
 	@$(INSTALL_PACKAGES) build test fleet
 	@$(MAKE) $(PARALLEL) all $(CLICKHOUSE) $(BUILD)/tests/bench/fleet_replay
-	@PERFCONV_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B tests/bench/fleet.py $(BENCH_FLAGS)
+	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/releases/optimized RELEASE_CFLAGS=-O2 $(OPTIMIZED_RELEASE)/perfconvd
+	@PERFCONV_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B tests/bench/fleet.py $(OPTIMIZED_RELEASE) $(BENCH_FLAGS)

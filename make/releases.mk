@@ -2,6 +2,8 @@
 
 RELEASE_DAEMONS := $(patsubst tests/releases/%/commit,$(BUILD)/releases/%/build/perfconvd,$(wildcard tests/releases/*/commit))
 
+RELEASE_CFLAGS ?= -O1
+
 .PHONY: test-releases
 
 $(BUILD)/releases/%/build/perfconvd: tests/releases/%/commit
@@ -10,7 +12,8 @@ $(BUILD)/releases/%/build/perfconvd: tests/releases/%/commit
 	@rm -rf $(BUILD)/releases/$*
 	@mkdir -p $(BUILD)/releases/$*
 	@git archive $$(cat $<) | tar -x -C $(BUILD)/releases/$*
-	@$(MAKE) --no-print-directory --silent -C $(BUILD)/releases/$* all build/tests/tools/replay BUILD=build CFLAGS=-O1 CI=
+	@$(MAKE) --no-print-directory --silent -C $(BUILD)/releases/$* all build/tests/tools/replay BUILD=build \
+		CFLAGS=$(RELEASE_CFLAGS) CI=
 
 test-releases:
 	@$(INSTALL_PACKAGES) build test fleet

@@ -19,14 +19,26 @@ static inline bool keys_equal(const uint64_t *a, const uint64_t *b, size_t words
     return true;
 }
 
-uint32_t key_table_intern(struct key_table *table, const uint64_t *key, bool *added)
+static inline uint32_t find_key(const struct key_table *table, const uint64_t *key, uint32_t hash)
 {
-    size_t words = table->words;
-    uint32_t hash = hash_key(key, words), position = hash, id;
+    uint32_t position = hash, id;
 
     do
         id = id_index_next(&table->index, hash, &position);
-    while (id && !keys_equal(key_table_key(table, id), key, words));
+    while (id && !keys_equal(key_table_key(table, id), key, table->words));
+    return id;
+}
+
+uint32_t key_table_find(const struct key_table *table, const uint64_t *key)
+{
+    return find_key(table, key, hash_key(key, table->words));
+}
+
+uint32_t key_table_intern(struct key_table *table, const uint64_t *key, bool *added)
+{
+    size_t words = table->words;
+    uint32_t hash = hash_key(key, words), id = find_key(table, key, hash);
+
     if (added)
         *added = id == 0;
     if (id)

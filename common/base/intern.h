@@ -17,6 +17,7 @@ struct key_table {
 #define KEY_TABLE(word_count) ((struct key_table){.words = (word_count)})
 
 uint32_t key_table_intern(struct key_table *table, const uint64_t *key, bool *added);
+uint32_t key_table_find(const struct key_table *table, const uint64_t *key); /* 0 if it is absent */
 void key_table_free(struct key_table *table);
 
 static inline const uint64_t *key_table_key(const struct key_table *table, uint32_t id)

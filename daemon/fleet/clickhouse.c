@@ -1,6 +1,7 @@
 #include "fleet/clickhouse.h"
 
 #include <inttypes.h>
+#include <sys/random.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -8,12 +9,15 @@
 
 #define WRITE_TIMEOUT MINUTE
 #define READ_TIMEOUT (5 * MINUTE)
+#define KILL_TIMEOUT SECOND
 #define MAX_MESSAGE_SIZE MIB
 #define MAX_ROWS_SIZE (256 * MIB)
 
 /* Without the first, an error can follow a status of 200. Without the second, a server whose profile says
  * otherwise would answer from the shards that happen to be up. */
 #define READ_PATH "/?wait_end_of_query=1&skip_unavailable_shards=0"
+
+static const char *const headers[] = {"Content-Type: application/octet-stream", NULL};
 
 static bool lacks_table(struct http_reply *reply)
 {
@@ -28,8 +32,7 @@ static int post(const struct clickhouse *server, struct http_post request, struc
 {
     CLEANUP(http_reply_free) struct http_reply reply = {0};
 
-    request.headers =
-        request.headers ?: (const char *const[]){"Content-Type: application/octet-stream", NULL};
+    request.headers = request.headers ?: headers;
     request.timeout = rows ? READ_TIMEOUT : WRITE_TIMEOUT;
     request.reply_limit = rows ? MAX_ROWS_SIZE : MAX_MESSAGE_SIZE;
     request.cancelled = server->cancelled;
@@ -62,15 +65,15 @@ int clickhouse_insert(const struct clickhouse *server, const char *into, const s
 }
 
 /* As a file upload, which unlike a list in the query has no limit on its size and needs no parsing. */
-static int select_wanted(const struct clickhouse *server, const char *statement, const u64_vector *ids,
-                         struct buffer *rows, struct error *error)
+static int select_wanted(const struct clickhouse *server, const char *start_of_path, const char *statement,
+                         const u64_vector *ids, struct buffer *rows, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer path = {0}, body = {0};
     size_t size = ids->count * sizeof(*ids->items);
     AUTO_FREE char *boundary = xasprintf("perfconv%016" PRIx64, hash_bytes(ids->items, size, 0));
     AUTO_FREE char *type = xasprintf("Content-Type: multipart/form-data; boundary=%s", boundary);
 
-    buffer_add_text(&path, READ_PATH "&wanted_structure=id+UInt64&wanted_format=RowBinary&query=");
+    buffer_printf(&path, "%s&wanted_structure=id+UInt64&wanted_format=RowBinary&query=", start_of_path);
     percent_encode(&path, statement);
     buffer_printf(&body,
                   "--%s\r\nContent-Disposition: form-data; name=\"wanted\"; filename=\"wanted\"\r\n\r\n",
@@ -83,15 +86,41 @@ static int select_wanted(const struct clickhouse *server, const char *statement,
     return post(server, request, rows, error);
 }
 
+/* A server runs a query to its end even if its client has gone. The setting against that is unknown to old
+ * servers, and only holds for read-only users. Any user may kill its own queries. */
+static void kill_query(const struct clickhouse *server, const char *id)
+{
+    CLEANUP(buffer_free) struct buffer statement = {0};
+    CLEANUP(http_reply_free) struct http_reply reply = {0};
+    struct http_post request = {.path = "/",
+                                .headers = headers,
+                                .body = &statement,
+                                .timeout = KILL_TIMEOUT,
+                                .reply_limit = MAX_MESSAGE_SIZE};
+    struct error ignored; /* the caller has the reason for giving up */
+
+    buffer_printf(&statement, "KILL QUERY WHERE query_id = '%s' ASYNC", id);
+    (void)http_client_post(server->http, &request, &reply, &ignored);
+}
+
 int clickhouse_select(const struct clickhouse *server, const char *query, const u64_vector *ids,
                       struct buffer *rows, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer statement = {0};
+    uint64_t random = 0;
+
+    (void)!getrandom(&random, sizeof(random), GRND_INSECURE);
+
+    AUTO_FREE char *id = xasprintf("perfconv-%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall(), random);
+    AUTO_FREE char *path = xasprintf(READ_PATH "&query_id=%s", id);
 
     buffer_printf(&statement, "%s FORMAT RowBinary", query);
-    if (ids)
-        return select_wanted(server, buffer_text(&statement), ids, rows, error);
-    return post(server, (struct http_post){.path = READ_PATH, .body = &statement}, rows, error);
+
+    int r = ids ? select_wanted(server, path, buffer_text(&statement), ids, rows, error)
+                : post(server, (struct http_post){.path = path, .body = &statement}, rows, error);
+    if (r == -ECANCELED || r == -ETIMEDOUT)
+        kill_query(server, id);
+    return r;
 }
 
 int clickhouse_run_script(const struct clickhouse *server, const char *script, const char *about,

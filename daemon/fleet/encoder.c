@@ -127,7 +127,7 @@ static uint32_t step(void *context, uint32_t caller, const struct location *loca
 {
     struct encoder *encoder = context;
     uint64_t frame = frame_id(encoder, location);
-    uint64_t id = hash_bytes(&frame, sizeof(frame), encoder->nodes.items[caller].id);
+    uint64_t id = encoder_stack_id(encoder->nodes.items[caller].id, frame);
     bool added;
     uint32_t node = key_table_intern(&encoder->node_keys, &id, &added);
 

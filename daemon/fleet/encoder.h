@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "fleet/outbox.h"
 
@@ -20,6 +21,11 @@
  * it to tables that it may not alter, and the ids of native frames are those that earlier releases give them.
  */
 #define FRAME_KIND_SHIFT 24
+
+static inline uint64_t encoder_stack_id(uint64_t caller_stack, uint64_t leaf_frame)
+{
+    return hash_bytes(&leaf_frame, sizeof(leaf_frame), caller_stack);
+}
 
 /* The stacks and frames that the server has, each for some day, and need not be sent again. A zeroed one is
  * empty. It forgets everything when it has grown large. */

@@ -8,17 +8,13 @@
 #include "fleet/doubles.h"
 #include "fleet/encoder.h"
 #include "fleet/fleet_coverage.h"
+#include "fleet/fleet_sums.h"
 #include "fleet/stack_builder.h"
 #include "query/span.h"
 #include "query/stack_filter.h"
 
 #define MAX_GROUPS 1000000
-#define MAX_SUMS 4000000
 #define IDS_AT_ONCE 200000
-
-struct stack_sum {
-    uint64_t group, stack, count, weight;
-};
 
 struct extent {
     uint64_t rows;
@@ -33,7 +29,7 @@ struct reading {
     struct recorders recorders;
     struct fleet_coverage coverage;
     string_vector notes;
-    VECTOR(struct stack_sum) sums;
+    fleet_sums sums;
     struct answer answer;
     uint64_t samples_without_stack;
     size_t undefined_frames;
@@ -138,15 +134,9 @@ static int read_recorders(struct reading *reading, struct error *error)
 
 static int read_stack_sums(struct reading *reading, struct error *error)
 {
-    CLEANUP(buffer_free) struct buffer rows = {0};
-    int r = ask(reading, fleet_sql_stack_sums(&reading->question, MAX_SUMS + 1), NULL, &rows, error);
-    struct reader reader = reader_of(rows.data, rows.size);
+    int r = fleet_sums_read(&reading->server, &reading->question, &reading->recorders, &reading->sums, error);
 
-    while (reader_left(&reader) > 0)
-        reader_copy(&reader, vector_at(&reading->sums, reading->sums.count), sizeof(struct stack_sum));
-    if (reading->sums.count > MAX_SUMS)
-        return too_large("stacks", MAX_SUMS, error);
-    return reader.failed ? clickhouse_malformed(error) : r;
+    return reading->sums.count > FLEET_MAX_SUMS ? too_large("stacks", FLEET_MAX_SUMS, error) : r;
 }
 
 static int read_groups(struct reading *reading, struct error *error)
@@ -184,6 +174,20 @@ static int read_definitions(struct reading *reading, const struct definitions *k
     return 0;
 }
 
+static int count_groups(struct reading *reading, struct error *error)
+{
+    VECTOR_FOREACH(group, &reading->answer.groups)
+        group->count = 0;
+    VECTOR_FOREACH(sum, &reading->sums) {
+        struct answer_group *group = answer_find_group(&reading->answer, sum->group);
+
+        if (!group)
+            return error_set(error, -EAGAIN, "samples were deleted while they were being read; ask again");
+        group->count += sum->count;
+    }
+    return 0;
+}
+
 static int add_sums_with_stacks(struct reading *reading, struct error *error)
 {
     static const struct definitions stacks = {"stacks", "id, frame_ids", stack_builder_add_stacks},
@@ -210,8 +214,6 @@ static int add_sums_with_stacks(struct reading *reading, struct error *error)
         struct answer_group *group = answer_find_group(answer, sum->group);
         uint32_t node = stack_builder_find(builder, sum->stack);
 
-        if (!group)
-            return error_set(error, -EAGAIN, "samples were deleted while they were being read; ask again");
         reading->samples_without_stack += node ? 0 : sum->count;
         answer_add_sum(answer, group, node ?: stack_builder_unknown(builder), sum->count, sum->weight);
     }
@@ -250,7 +252,7 @@ static int read_answer(struct reading *reading, struct error *error)
     if (selection_is_of_wall_time(&reading->question.selection))
         reading->answer.segment->info.covered_events = OFF_CPU_EVENT_NAME "\n";
     if (with_stacks)
-        return add_sums_with_stacks(reading, error);
+        return count_groups(reading, error) ?: add_sums_with_stacks(reading, error);
     add_sums_without_stacks(&reading->answer);
     return 0;
 }

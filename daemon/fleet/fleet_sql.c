@@ -65,6 +65,11 @@ static void add_days(struct buffer *sql, const struct selection *selection)
                   seconds_of(selection->since) * SECOND / DAY, seconds_of(selection->until) * SECOND / DAY);
 }
 
+static int64_t period_of(int64_t seconds)
+{
+    return seconds - seconds % (CLICKHOUSE_PERIOD / SECOND);
+}
+
 /* Only period is in the index. */
 static void add_span(struct buffer *sql, const struct selection *selection)
 {
@@ -74,7 +79,7 @@ static void add_span(struct buffer *sql, const struct selection *selection)
     buffer_printf(sql,
                   " AND period >= %" PRId64 " AND period < %" PRId64 " AND toUInt32(time) >= %" PRId64
                   " AND toUInt32(time) < %" PRId64,
-                  since - since % (CLICKHOUSE_PERIOD / SECOND), until, since, until);
+                  period_of(since), until, since, until);
 }
 
 /* What was shipped has been made printable, so what it is compared with must be. */
@@ -213,9 +218,9 @@ static void add_sum_of_weights(struct buffer *sql, const struct fleet_question *
 }
 
 /* Grouping by one number is several times faster than by the text it stands for. */
-static void begin_with_group(struct buffer *sql, const struct fleet_question *question)
+static void add_group(struct buffer *sql, const struct fleet_question *question)
 {
-    buffer_add_text(sql, "SELECT cityHash64(0");
+    buffer_add_text(sql, "cityHash64(0");
     for (size_t i = 0; i < ARRAY_SIZE(dimensions); i++)
         if (is_wanted(&dimensions[i], question->detail))
             buffer_printf(sql, ", %s", dimensions[i].column);
@@ -237,7 +242,8 @@ char *fleet_sql_groups(const struct fleet_question *question, size_t limit)
 {
     struct buffer sql = {0};
 
-    begin_with_group(&sql, question);
+    buffer_add_text(&sql, "SELECT ");
+    add_group(&sql, question);
     for (size_t i = 0; i < ARRAY_SIZE(dimensions); i++)
         if (is_wanted(&dimensions[i], question->detail))
             buffer_printf(&sql, ", any(%s)", dimensions[i].column);
@@ -245,24 +251,58 @@ char *fleet_sql_groups(const struct fleet_question *question, size_t limit)
             buffer_printf(&sql, ", %s AS no_%s", dimensions[i].blank, dimensions[i].column);
     buffer_add_text(&sql, ", min(time), max(time + seconds), max(seconds), sum(total_count), ");
     add_sum_of_weights(&sql, question, "total_weight");
-    buffer_add_text(&sql, " FROM perfconv.samples FINAL");
+    buffer_printf(&sql, " FROM perfconv.samples%s", question->detail & DETAIL_STACKS ? "" : " FINAL");
     add_question(&sql, question);
     buffer_printf(&sql, " GROUP BY group_id LIMIT %zu", limit);
     return finish(&sql);
 }
 
-char *fleet_sql_stack_sums(const struct fleet_question *question, size_t limit)
+char *fleet_sql_copies(const struct fleet_question *question, int64_t until, size_t limit)
 {
     struct buffer sql = {0};
 
-    begin_with_group(&sql, question);
-    buffer_add_text(&sql, ", stack_id, sum(stack_count), ");
-    add_sum_of_weights(&sql, question, "stack_weight");
-    buffer_add_text(&sql,
-                    " FROM perfconv.samples FINAL"
-                    " ARRAY JOIN stack_ids AS stack_id, counts AS stack_count, weights AS stack_weight");
+    buffer_add_text(&sql, "SELECT origin, sum(total_count), count() != uniqExact(cityHash64(series, time))"
+                          " FROM perfconv.samples");
     add_question(&sql, question);
-    buffer_printf(&sql, " GROUP BY group_id, stack_id LIMIT %zu", limit);
+    buffer_printf(&sql, " AND toUInt32(time) < %" PRId64 " GROUP BY origin LIMIT %zu", seconds_of(until),
+                  limit);
+    return finish(&sql);
+}
+
+static void add_rows(struct buffer *sql, const struct single_rows *singles, enum fleet_rows which)
+{
+    const u64_vector *origins = &singles->but_origins;
+    int64_t until = seconds_of(singles->until);
+
+    if (which == ROWS_ALL)
+        return;
+    if (which == ROWS_OTHER && origins->count == 0) /* for the index */
+        buffer_printf(sql, " AND period >= %" PRId64, period_of(until));
+    buffer_printf(sql, " AND %s(toUInt32(time) < %" PRId64, which == ROWS_OTHER ? "NOT " : "", until);
+    for (size_t i = 0; i < origins->count; i++)
+        buffer_printf(sql, "%s%" PRIu64 "%s", i == 0 ? " AND origin NOT IN (" : "", origins->items[i],
+                      i + 1 == origins->count ? ")" : ", ");
+    buffer_add_text(sql, ")");
+}
+
+/* The server's time goes to waiting for its hash table's memory. One key instead of two halves that. Unlike
+ * any(), groupBitOr() has no branch that waits for the memory too. */
+char *fleet_sql_stack_sums(const struct fleet_question *question, const struct single_rows *singles,
+                           enum fleet_rows which, size_t limit)
+{
+    struct buffer sql = {0};
+
+    buffer_add_text(&sql, "SELECT groupBitOr(");
+    add_group(&sql, question);
+    buffer_add_text(&sql, "), bitXor(group_id, stack_id) AS sum_id, sum(stack_count), ");
+    add_sum_of_weights(&sql, question, "stack_weight");
+    buffer_printf(&sql,
+                  " FROM perfconv.samples%s"
+                  " ARRAY JOIN stack_ids AS stack_id, counts AS stack_count, weights AS stack_weight",
+                  which == ROWS_SINGLE ? "" : " FINAL");
+    add_question(&sql, question);
+    add_rows(&sql, singles, which);
+    buffer_printf(&sql, " GROUP BY sum_id LIMIT %zu", limit);
     return finish(&sql);
 }
 

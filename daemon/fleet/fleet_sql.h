@@ -35,11 +35,29 @@ char *fleet_sql_extent(const struct selection *selection);
 
 /* A row for each group: UInt64 group; label names, label values, event, UInt8 kind, UInt8 unit, thread,
  * process, UInt32 pid, executable, host, cgroup, unit, container; UInt32 first window, UInt32 end of the
- * last, UInt32 longest window, UInt64 count, UInt64 weight. */
+ * last, UInt32 longest window, UInt64 count, UInt64 weight. With DETAIL_STACKS those two may count a row
+ * twice: the sums of the stacks have the right ones. */
 char *fleet_sql_groups(const struct fleet_question *question, size_t limit);
 
-/* Rows of four UInt64: group, stack, count, weight. */
-char *fleet_sql_stack_sums(const struct fleet_question *question, size_t limit);
+/* Of the windows that start before a time, a row for each segment: UInt64 origin, UInt64 count, UInt8 whether
+ * one of its rows is there twice. */
+char *fleet_sql_copies(const struct fleet_question *question, int64_t until, size_t limit);
+
+/* The rows of samples that are taken to have no copies. */
+struct single_rows {
+    int64_t until;
+    u64_vector but_origins;
+};
+
+enum fleet_rows {
+    ROWS_ALL,
+    ROWS_SINGLE, /* if they do have copies, those count too */
+    ROWS_OTHER,
+};
+
+/* Rows of four UInt64: group, group XOR stack, count, weight. */
+char *fleet_sql_stack_sums(const struct fleet_question *question, const struct single_rows *singles,
+                           enum fleet_rows which, size_t limit);
 
 /* The rows of stacks or frames whose ids are in the table `wanted`. */
 char *fleet_sql_definitions(const char *table, const char *columns, const struct selection *selection);

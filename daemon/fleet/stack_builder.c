@@ -2,13 +2,13 @@
 
 #include "base/hash_map.h"
 #include "base/intern.h"
-#include "base/trie.h"
 #include "fleet/clickhouse.h"
 #include "fleet/encoder.h"
 #include "fleet/fleet_names.h"
 #include "ingest/namer.h"
 
 #define UNKNOWN_FRAME 0 /* an id */
+#define MAX_DEPTH (TRACE_MAX_DEPTH + 1)
 
 struct place {
     uint32_t binary; /* 0 until the frame is defined */
@@ -23,9 +23,9 @@ struct stack_builder {
     struct block_codec codec;
     struct block_writer node_rows;
 
-    struct hash_map stacks;  /* nodes, by id */
-    struct key_table frames; /* numbers their ids as locations */
-    struct trie nodes;
+    struct hash_map stacks;       /* nodes, by id */
+    struct key_table frames;      /* numbers their ids as locations */
+    struct key_table nodes;       /* numbers the ids of stacks and of all their prefixes */
     VECTOR(struct place) places;  /* by location */
     struct string_table binaries; /* their columns, encoded */
 
@@ -40,7 +40,7 @@ struct stack_builder *stack_builder_create(struct segment *segment)
     builder->segment = segment;
     builder->namer = namer_create();
     builder->node_rows = BLOCK_WRITER(BLOCK_NODES);
-    builder->frames = KEY_TABLE(1);
+    builder->frames = builder->nodes = KEY_TABLE(1);
     return builder;
 }
 
@@ -53,7 +53,7 @@ void stack_builder_destroy(struct stack_builder *builder)
     rows_free(&builder->node_rows.rows);
     hash_map_free(&builder->stacks);
     key_table_free(&builder->frames);
-    trie_free(&builder->nodes);
+    key_table_free(&builder->nodes);
     vector_free(&builder->places);
     string_table_free(&builder->binaries);
     vector_free(&builder->later_ids);
@@ -61,26 +61,41 @@ void stack_builder_destroy(struct stack_builder *builder)
     free(builder);
 }
 
-static uint32_t intern_node(struct stack_builder *builder, uint32_t parent, uint64_t frame)
+/* Most of a stack's frames are those of an earlier one, so the search for what is known begins at its leaf.
+ */
+static uint32_t intern_stack(struct stack_builder *builder, const uint64_t *frames, size_t depth)
 {
-    uint32_t location = key_table_intern(&builder->frames, &frame, NULL);
-    uint32_t known = trie_count(&builder->nodes), node = trie_child(&builder->nodes, parent, location);
+    uint64_t prefixes[MAX_DEPTH + 1];
+    uint32_t node = 0;
+    size_t known = depth;
 
-    if (node > known)
-        block_writer_add(&builder->node_rows, (uint64_t[]){parent, location}, &builder->codec,
-                         &builder->segment->blocks);
+    prefixes[0] = 0;
+    for (size_t i = 0; i < depth; i++)
+        prefixes[i + 1] = encoder_stack_id(prefixes[i], frames[i]);
+    while (known > 0 && !(node = key_table_find(&builder->nodes, &prefixes[known])))
+        known--;
+    for (; known < depth; known++) {
+        uint64_t row[] = {node, key_table_intern(&builder->frames, &frames[known], NULL)};
+        bool added;
+
+        node = key_table_intern(&builder->nodes, &prefixes[known + 1], &added);
+        if (added)
+            block_writer_add(&builder->node_rows, row, &builder->codec, &builder->segment->blocks);
+    }
     return node;
 }
 
 bool stack_builder_add_stacks(struct stack_builder *builder, struct reader *rows)
 {
+    uint64_t frames[MAX_DEPTH];
+
     while (reader_left(rows) > 0) {
         uint64_t id = reader_u64(rows);
-        uint32_t node = 0;
+        size_t depth = row_read_length(rows, MAX_DEPTH);
 
-        for (size_t depth = row_read_length(rows, TRACE_MAX_DEPTH + 1); depth > 0; depth--)
-            node = intern_node(builder, node, reader_u64(rows));
-        hash_map_put(&builder->stacks, id)->number = node;
+        reader_copy(rows, frames, depth * sizeof(*frames));
+        if (!rows->failed)
+            hash_map_put(&builder->stacks, id)->number = intern_stack(builder, frames, depth);
     }
     return !rows->failed;
 }
@@ -99,7 +114,7 @@ uint32_t stack_builder_find(const struct stack_builder *builder, uint64_t id)
 
 uint32_t stack_builder_unknown(struct stack_builder *builder)
 {
-    return intern_node(builder, 0, UNKNOWN_FRAME);
+    return intern_stack(builder, &(uint64_t){UNKNOWN_FRAME}, 1);
 }
 
 static uint32_t read_binary(struct stack_builder *builder, struct reader *rows, struct arena *text)

@@ -1,5 +1,5 @@
 """Replays an hour of a made-up fleet into two ClickHouse shards, through the real outbox, and times queries
-through a real daemon. fleet_replay.c describes the hosts."""
+through a real daemon, and the first of them through a release too. fleet_replay.c describes the hosts."""
 
 import argparse
 import contextlib
@@ -8,8 +8,9 @@ import statistics
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-from harness import BUILD, Daemon, public_folder
+from harness import BUILD, Daemon, perfconvctl, public_folder
 from harness.clickhouse import Server, start_cluster
 
 WINDOWS = 360
@@ -62,25 +63,49 @@ def report_sizes(shards: list[Server], hosts: int) -> None:
               f"({plain / hosts / 1e3:.0f} kB before compression)", flush=True)
 
 
+class Cost(NamedTuple):
+    elapsed: float
+    servers: float  # seconds of CPU time
+    daemon: float
+
+    def __str__(self) -> str:
+        return f"{self.elapsed:.2f} s; CPU: {self.servers:.2f} s in the servers, {self.daemon:.2f} s in the daemon"
+
+
+def cost_of(arguments: list[str], daemon: Daemon, shards: list[Server], build: Path = BUILD) -> Cost:
+    pids, own = [shard.process.pid for shard in shards if shard.process], [daemon.pid, *daemon.children()]
+    start = Cost(time.monotonic(), cpu_seconds(pids), cpu_seconds(own))
+    perfconvctl(*daemon.address, *arguments, "--fleet", build=build, stdout=subprocess.DEVNULL)
+    return Cost(time.monotonic() - start.elapsed, cpu_seconds(pids) - start.servers, cpu_seconds(own) - start.daemon)
+
+
+def median_cost(costs: list[Cost]) -> Cost:
+    return Cost(*(statistics.median(cost[field] for cost in costs) for field in range(len(Cost._fields))))
+
+
 def report_queries(daemon: Daemon, shards: list[Server], repeats: int) -> None:
-    pids = [shard.process.pid for shard in shards if shard.process]
-    own = [daemon.pid, *map(int, Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split())]
     for name, arguments in QUERIES.items():
-        times, cpu_at_start, own_at_start = [], cpu_seconds(pids), cpu_seconds(own)
-        for _ in range(repeats):
-            start = time.monotonic()
-            daemon.ctl(*arguments, "--fleet", text=False)
-            times.append(time.monotonic() - start)
-        print(f"{name}: {statistics.median(times):.2f} s; CPU: "
-              f"{(cpu_seconds(pids) - cpu_at_start) / repeats:.2f} s in the servers, "
-              f"{(cpu_seconds(own) - own_at_start) / repeats:.2f} s in the daemon", flush=True)
+        print(f"{name}: {median_cost([cost_of(arguments, daemon, shards) for _ in range(repeats)])}", flush=True)
+
+
+def compare_with_release(daemon: Daemon, old: Daemon, build: Path, shards: list[Server], repeats: int) -> None:
+    """They take turns, since a virtual machine's speed can halve for seconds on end."""
+    folded = ["export", "--format", "folded", "--fleet"]
+    assert daemon.ctl(*folded, text=False).stdout == perfconvctl(*old.address, *folded, build=build, text=False).stdout
+
+    name, arguments = next(iter(QUERIES.items()))
+    turns = [(cost_of(arguments, daemon, shards), cost_of(arguments, old, shards, build)) for _ in range(repeats)]
+    now, then = (median_cost(list(costs)) for costs in zip(*turns))
+    print(f"{name}, in turns: {now}\n  the release: {then}\n  ratio to the release: {now.elapsed / then.elapsed:.2f} "
+          f"elapsed, {(now.servers + now.daemon) / (then.servers + then.daemon):.2f} of the CPU time", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release", type=Path, help="the folder of its programs")
     parser.add_argument("--hosts", type=int, default=1000)
     parser.add_argument("--samples", type=int, default=245, help="in 10 s; one busy CPU at 49 Hz gives 490")
-    parser.add_argument("--repeats", type=int, default=3, help="of each query, for the median")
+    parser.add_argument("--repeats", type=int, default=5, help="of each query, for the median")
     options = parser.parse_args()
     end = int(time.time()) // 10 * 10
 
@@ -90,6 +115,9 @@ def main() -> None:
         report_sizes(shards, options.hosts)
         daemon = stack.enter_context(Daemon(folder, "--no-collect", "--clickhouse", shards[0].url))
         report_queries(daemon, shards, options.repeats)
+        (folder / "release/store").mkdir(parents=True)
+        with Daemon(folder / "release", "--no-collect", "--clickhouse", shards[0].url, build=options.release) as old:
+            compare_with_release(daemon, old, options.release, shards, options.repeats)
         [event] = daemon.list("events", "--fleet", "--all")
         assert event["samples"] == options.hosts * WINDOWS * options.samples, "the fleet store miscounts"
 
