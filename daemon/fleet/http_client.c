@@ -141,7 +141,9 @@ static void set_request(struct transfer *transfer, const struct http_post *post)
     curl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(post->timeout / MILLISECOND));
     curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
     curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
     curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* giving up does not wait for a silent name server */
+#endif
 }
 
 /* curl_easy_perform() would notice a cancellation only once a second. */

@@ -50,12 +50,12 @@ static const struct table {
               "last_time, sample_rows, samples, steady_offset, has_coverage, covered_since, covered_until, "
               "covered_events, covered_scope, lost",
               "iiittiiiiiiiiiiiitii", 0, sizeof(struct segment_info),
-              "ON CONFLICT DO UPDATE SET (first_time, last_time, sample_rows, samples, covered_since, "
+              "ON CONFLICT (id) DO UPDATE SET (first_time, last_time, sample_rows, samples, covered_since, "
               "covered_until, lost) = (?10, ?11, ?12, ?13, ?16, ?17, ?20)"},
     [PROBLEMS] = {"problems", "name, subject, count", "tti", ROWS(problems),
-                  "ON CONFLICT DO UPDATE SET count = count + ?3"},
+                  "ON CONFLICT (name, subject) DO UPDATE SET count = count + ?3"},
     [LOSSES] = {"losses", "minute, cause, event, first_time, last_time, count", "ittiii", ROWS(losses),
-                "ON CONFLICT DO UPDATE SET (first_time, last_time, count) = "
+                "ON CONFLICT (minute, cause, event) DO UPDATE SET (first_time, last_time, count) = "
                 "(min(first_time, ?4), max(last_time, ?5), count + ?6)"},
     [LABELS] = {"labels", "name, value", "tt", ROWS(labels), ""},
     [LABEL_SETS] = {"label_sets", "id, name, value", "itt", ROWS(label_sets), ""},

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -69,7 +69,7 @@ static int describe_address(uint32_t pid, uint64_t address, struct interpreter *
 
 int interpreter_attach(uint32_t pid, uint64_t address)
 {
-    AUTO_CLOSE int process = pidfd_open((pid_t)pid, 0);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
     struct interpreter before = {0}, found = {0};
 
     if (process < 0 || !read_program_bounds(pid, &before))
