@@ -1,6 +1,10 @@
 VERSION := 0.1.0
 BUILD ?= build
 
+# The processor that is built for: as uname has it, and as the folders here do.
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+CPU := $(MACHINE:aarch64=arm64)
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(filter true,$(CI)),-Werror)
@@ -52,6 +56,6 @@ clean:
 	rm -rf $(BUILD)
 
 include make/bench.mk make/bpf.mk make/heap.mk make/protobuf.mk make/web.mk make/test.mk make/fuzz.mk make/fleet.mk make/lint.mk make/install.mk \
-	make/releases.mk make/man.mk make/deb.mk
+	make/releases.mk make/vm.mk make/man.mk make/deb.mk
 
 -include $(shell find $(BUILD) \( -path $(BUILD)/deb -o -path $(BUILD)/releases \) -prune -o -type f -name '*.d' -print 2>/dev/null)

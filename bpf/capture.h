@@ -4,7 +4,6 @@
 #include "bpf/interpreters/calls.h"
 #include "bpf/stack_bounds.h"
 
-#define USER_CODE_32 0x23
 #define HALF_STACK_PAGES (SAMPLER_STACK_PAGES / 2 + 1)
 
 struct sampler_counters counters;
@@ -12,7 +11,7 @@ struct sampler_counters counters;
 /* What is to be copied. */
 struct plan {
     struct sampler_head head;
-    struct pt_regs registers;
+    user_registers registers;
     struct stack_bounds bounds;
     __u64 stack_address, other_address;
     __u32 section_pages, stack_pages, other_pages;
@@ -77,11 +76,10 @@ static __always_inline void plan_registers(struct task_struct *task, struct plan
 {
     /* The kernel's workers for io_uring share a process's memory, but never had registers in it. */
     if (!task->mm || task->flags & PF_KTHREAD ||
-        bpf_probe_read_kernel(&plan->registers, sizeof(plan->registers), (void *)bpf_task_pt_regs(task)) <
-            0 ||
-        plan->registers.rip == 0)
+        bpf_probe_read_kernel(&plan->registers, sizeof(plan->registers), registers_of(task)) < 0 ||
+        plan->registers.CPU_IP == 0)
         return;
-    plan->user = (__u16)plan->registers.cs == USER_CODE_32 ? SAMPLER_USER_32 : SAMPLER_USER_64;
+    plan->user = cpu_is_32_bit(&plan->registers) ? SAMPLER_USER_32 : SAMPLER_USER_64;
 }
 
 /* Takes a range that need not be copied, which may be empty. A function of its own, so that its variables are
@@ -95,12 +93,12 @@ __noinline int plan_user_stacks(__u64 unwanted_start, __u64 unwanted_end)
 
     struct stack_bounds *bounds = &plan->bounds;
     __u32 affordable = affordable_pages();
-    __u64 sp = plan->registers.rsp;
+    __u64 sp = plan->registers.CPU_SP;
 
-    find_stack_bounds(bpf_get_current_task_btf(), sp, bounds);
+    find_stack_bounds(bpf_get_current_task_btf(), &plan->registers, bounds);
     leave_out_of_stack(sp, unwanted_start, unwanted_end, bounds);
-    find_second_stack(bpf_get_current_task_btf(), sp, plan->registers.rbp, bounds);
-    plan->stack_address = (sp - RED_ZONE) & -SAMPLER_PAGE;
+    find_second_stack(bpf_get_current_task_btf(), sp, plan->registers.CPU_FP, bounds);
+    plan->stack_address = (sp - CPU_RED_ZONE) & -SAMPLER_PAGE;
 
     /* What cannot be whole is not worth the largest copy. */
     if (affordable > HALF_STACK_PAGES && bounds->top > plan->stack_address + (__u64)affordable * SAMPLER_PAGE)
@@ -110,23 +108,6 @@ __noinline int plan_user_stacks(__u64 unwanted_start, __u64 unwanted_end)
     if (affordable >= HALF_STACK_PAGES)
         plan->other_pages = pages_between(plan->other_address, bounds->other_top, SAMPLER_OTHER_PAGES);
     return 0;
-}
-
-static __always_inline void write_registers(const struct pt_regs *from, __u64 *to)
-{
-    const __u64 in_order[] = {from->rax, from->rdx, from->rcx, from->rbx,
-                              from->rsi, from->rdi, from->rbp, from->rsp};
-
-    __builtin_memcpy(to, in_order, sizeof(in_order));
-    to[8] = from->r8;
-    to[9] = from->r9;
-    to[10] = from->r10;
-    to[11] = from->r11;
-    to[12] = from->r12;
-    to[13] = from->r13;
-    to[14] = from->r14;
-    to[15] = from->r15;
-    to[16] = from->rip;
 }
 
 static __always_inline __u32 planned_pages(const struct plan *plan)
@@ -179,7 +160,7 @@ static __always_inline bool write_record(void *context, const struct plan *plan,
 
     long kernel_size = in_kernel ? bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0) : 0;
     record->head = plan->head;
-    write_registers(&plan->registers, record->registers);
+    cpu_write_registers(&plan->registers, record->registers);
     record->stack_address = plan->stack_address;
     record->other_address = plan->other_address;
     record->stack_pages = plan->stack_pages;
@@ -188,7 +169,8 @@ static __always_inline bool write_record(void *context, const struct plan *plan,
     record->user = plan->user;
     record->resume_ip = plan->bounds.resume_ip;
     record->resume_sp = plan->bounds.resume_sp;
-    read_user(record->code, sizeof(record->code), plan->registers.rip);
+    record->resume_link = plan->bounds.resume_link;
+    read_user(record->code, sizeof(record->code), plan->registers.CPU_IP);
     copy_sections(record, capacity);
     copy_pages(plan, record, capacity);
     bpf_ringbuf_submit(record, wake_flags());
@@ -204,7 +186,7 @@ __noinline int write_planned(struct bpf_perf_event_data *context)
         return false;
 
     __u32 pages = planned_pages(plan);
-    bool in_kernel = plan->head.type == SAMPLER_BLOCKED || (context->regs.cs & 3) == 0;
+    bool in_kernel = plan->head.type == SAMPLER_BLOCKED || cpu_is_in_kernel(context);
 
     if (pages <= 2)
         return write_record(context, plan, in_kernel, 2);

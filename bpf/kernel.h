@@ -40,7 +40,10 @@ struct mm_struct {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
 };
 
 struct kernfs_node {
@@ -72,6 +75,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct mm_struct *mm;
     unsigned long sas_ss_sp, sas_ss_size;
+    void *robust_list;
     struct thread_struct thread;
 };
 

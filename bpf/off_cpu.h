@@ -76,22 +76,23 @@ static __always_inline __u64 is_within(__u64 word, __u64 start, __u64 size)
     return result;
 }
 
-/* Hashes the words that look like return addresses. Only the bounds of the program's own code are at hand.
- * Elsewhere, pointers to data are nearly all aligned, and seven in eight return addresses are not. */
+/* Hashes the words that look like return addresses. Only the bounds of the program's own code are at hand. */
 __noinline __u64 hash_return_addresses(__u64 ip, __u64 sp)
 {
     struct cpu_state *cpu = bpf_map_lookup_elem(&cpu_states, &(__u32){0});
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 code = task->mm->start_code, code_size = task->mm->end_code - code, hash = 0;
+    __u64 code = task->mm->start_code, code_size = task->mm->end_code - code, hash = 0, after_link = 0;
     __u64 near_size = ip > 2 * NEAR_CODE ? 2 * NEAR_CODE : 0; /* low addresses look like any other number */
 
     if (!cpu || !read_user(cpu->words, sizeof(cpu->words), sp))
         return 0;
     for (int i = 0; i < SIGNATURE_WORDS; i++) {
-        __u64 word = cpu->words[i], is_unaligned = ((word & 7) + 7) >> 3;
-        __u64 in_library = is_unaligned & is_within(word, ip - NEAR_CODE, near_size) &
-                           ~is_within(word, sp - NEAR_STACK, 2 * NEAR_STACK);
+        __u64 word = cpu_unsigned_address(cpu->words[i]);
+        __u64 in_stack = is_within(word, sp - NEAR_STACK, 2 * NEAR_STACK);
+        __u64 in_library = cpu_looks_like_return(word, after_link & i) &
+                           is_within(word, ip - NEAR_CODE, near_size) & ~in_stack;
 
+        after_link = in_stack;
         hash = hash * 31 + word * (is_within(word, code, code_size) | in_library);
     }
     return hash;
@@ -101,11 +102,11 @@ __noinline __u64 hash_return_addresses(__u64 ip, __u64 sp)
 static __always_inline __u64 signature_of(struct task_struct *task, const struct sampler_head *head)
 {
     struct sections *sections = current_sections();
-    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
+    const user_registers *registers = registers_of(task);
     __u64 ip = 0, sp = 0;
 
-    bpf_probe_read_kernel(&ip, sizeof(ip), &registers->rip);
-    bpf_probe_read_kernel(&sp, sizeof(sp), &registers->rsp);
+    bpf_probe_read_kernel(&ip, sizeof(ip), &registers->CPU_IP);
+    bpf_probe_read_kernel(&sp, sizeof(sp), &registers->CPU_SP);
 
     __u64 signature = ip * 31 + sp;
     for (__u64 piece = 0; piece < SIGNATURE_PIECES; piece++)

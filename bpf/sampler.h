@@ -7,6 +7,13 @@
  * its own, which knows its number. */
 #define SAMPLER_SLOTS 16
 
+#ifdef __aarch64__
+#define SAMPLER_REGISTERS 33
+#else
+#define SAMPLER_REGISTERS 17
+#endif
+
+/* Memory is copied in pieces of this size, which is the smallest that a page can have. */
 #define SAMPLER_PAGE 4096
 #define SAMPLER_STACK_PAGES 257 /* 1 MiB, wherever in a page the stack pointer is */
 #define SAMPLER_OTHER_PAGES 17
@@ -79,7 +86,7 @@ enum sampler_user {
 
 struct sampler_stack {
     struct sampler_head head;
-    __u64 registers[17]; /* numbered as in DWARF */
+    __u64 registers[SAMPLER_REGISTERS]; /* numbered as in DWARF */
 
     /* Three things follow, each from the start of a page: the sections, the stack in use, and the one that it
      * was switched to from, if any. */
@@ -88,7 +95,7 @@ struct sampler_stack {
     __u16 stack_pages, other_pages;
     __u16 kernel_depth;
     __u16 user;
-    __u64 resume_ip, resume_sp; /* where the other stack was left, if its runtime noted that */
+    __u64 resume_ip, resume_sp, resume_link; /* where the other stack was left, if its runtime noted that */
 
     __u8 code[SAMPLER_CODE_SIZE]; /* at the instruction pointer; zeroes if it cannot be read */
     __u64 kernel[SAMPLER_KERNEL_DEPTH];

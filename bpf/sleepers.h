@@ -88,11 +88,11 @@ int find_sleepers(struct bpf_iter__task *context)
             waits->head.time = 0;
         return 0;
     }
-    write_registers(&finding->plan.registers, sleeper->stack.registers);
+    cpu_write_registers(&finding->plan.registers, sleeper->stack.registers);
     sleeper->stack.head = head;
     sleeper->stack.kernel_depth = kernel_size > 0 ? (__u64)kernel_size / sizeof(__u64) : 0;
     sleeper->stack.user = finding->plan.user;
-    sleeper->thread_pointer = task->thread.fsbase;
+    sleeper->thread_pointer = cpu_thread_pointer(task);
     sleeper->main_top = task->mm->start_stack;
     sleeper->switches = switches;
     bpf_seq_write(context->meta->seq, sleeper, sizeof(*sleeper));

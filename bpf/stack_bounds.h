@@ -1,13 +1,9 @@
-/* Where the used part of a thread's stack ends, on x86-64. */
+/* Where the used part of a thread's stack ends. */
 #pragma once
 
-#include "bpf/kernel.h"
-#include "bpf/sampler.h"
+#include "bpf/cpu.h"
 
 #define LARGEST_FIBER_STACK (1UL << 20)
-
-/* A function may keep things this far below its stack pointer, and its tables may point there. */
-#define RED_ZONE 128
 
 /* As large as the pieces of a Haskell thread's stack. */
 #define SECOND_STACK_SIZE (32 * 1024)
@@ -16,7 +12,7 @@ struct stack_bounds {
     __u64 top;     /* 0 if unknown */
     __u64 own_top; /* of the stack that the thread began on; likewise */
     __u64 other_bottom, other_top;
-    __u64 resume_ip, resume_sp;
+    __u64 resume_ip, resume_sp, resume_link;
 };
 
 /* The start of the Go runtime's struct g, which has been like this since Go 1.4. */
@@ -27,9 +23,12 @@ struct goroutine {
     __u64 saved_sp, saved_ip;
 };
 
-static __always_inline bool read_user(void *destination, __u32 size, __u64 address)
+/* It is three words after the saved IP, or in older versions four, behind one that is 0. */
+static __always_inline __u64 go_saved_link(__u64 goroutine)
 {
-    return bpf_probe_read_user(destination, size, (const void *)address) == 0;
+    __u64 address = goroutine + __builtin_offsetof(struct goroutine, saved_ip) + 3 * sizeof(__u64);
+
+    return read_word(address) ?: read_word(address + sizeof(__u64));
 }
 
 /* Go runs its collector, C code and signal handlers on stacks of the thread's own. The goroutine that they
@@ -57,22 +56,28 @@ static __always_inline void find_paused_goroutine(__u64 running, __u64 machine, 
         bounds->other_top = other.stack_top;
         bounds->resume_ip = other.saved_ip;
         bounds->resume_sp = other.saved_sp;
+        bounds->resume_link = go_saved_link(words[i]);
         return;
     }
 }
 
-/* Go keeps the current goroutine just below the thread pointer. Its struct m begins with another, which
- * points back: no other program's memory looks like that. */
+/* A goroutine's struct m begins with another goroutine, which points back: no other program's memory looks
+ * like that. Returns 0 if the address is not that of one. */
+static __always_inline __u64 go_machine_of(__u64 goroutine)
+{
+    const __u64 field = __builtin_offsetof(struct goroutine, machine);
+    __u64 machine =
+        goroutine < SAMPLER_PAGE || goroutine >> CPU_ADDRESS_BITS ? 0 : read_word(goroutine + field);
+
+    return machine >= SAMPLER_PAGE && read_word(read_word(machine) + field) == machine ? machine : 0;
+}
+
 static __always_inline void find_go_stacks(__u64 current, __u64 sp, struct stack_bounds *bounds)
 {
     struct goroutine goroutine;
-    __u64 first, machine;
 
-    if (current < SAMPLER_PAGE || current >> 47 || !read_user(&goroutine, sizeof(goroutine), current) ||
-        goroutine.stack_bottom >= goroutine.stack_top || goroutine.machine < SAMPLER_PAGE ||
-        !read_user(&first, sizeof(first), goroutine.machine) ||
-        !read_user(&machine, sizeof(machine), first + __builtin_offsetof(struct goroutine, machine)) ||
-        machine != goroutine.machine)
+    if (!go_machine_of(current) || !read_user(&goroutine, sizeof(goroutine), current) ||
+        goroutine.stack_bottom >= goroutine.stack_top)
         return;
 
     bool on_it = sp >= goroutine.stack_bottom && sp < goroutine.stack_top;
@@ -82,31 +87,26 @@ static __always_inline void find_go_stacks(__u64 current, __u64 sp, struct stack
     find_paused_goroutine(on_it ? current : 0, goroutine.machine, bounds);
 }
 
-static __always_inline void find_stack_bounds(struct task_struct *task, __u64 sp, struct stack_bounds *bounds)
+static __always_inline void find_stack_bounds(struct task_struct *task, const user_registers *registers,
+                                              struct stack_bounds *bounds)
 {
-    __u64 thread_pointer = task->thread.fsbase, main_top = task->mm->start_stack;
-    __u64 around[2] = {0}; /* the words before and at the thread pointer */
+    const struct thread_area area = cpu_thread_area(task);
+    const __u64 sp = registers->CPU_SP, main_top = task->mm->start_stack;
 
-    if (thread_pointer)
-        read_user(around, sizeof(around), thread_pointer - sizeof(__u64));
-
+    bounds->own_top = task->pid == task->tgid ? main_top : area.top;
     if (sp - task->sas_ss_sp < task->sas_ss_size) {
         bounds->top = task->sas_ss_sp + task->sas_ss_size;
-        bounds->other_top = task->pid == task->tgid ? main_top : thread_pointer;
-        bounds->other_bottom = bounds->other_top - GUESSED_SIZE;
-    } else if (around[1] == thread_pointer && thread_pointer - sp < LARGEST_STACK &&
-               (task->pid != task->tgid || task->flags & PF_FORKNOEXEC)) {
-        /* glibc and musl put a thread's control block, which points to itself, at the top of its stack. A
-         * process that a thread has forked goes on with that stack. */
-        bounds->top = thread_pointer;
+        bounds->other_top = bounds->own_top;
+        bounds->other_bottom = bounds->own_top ? bounds->own_top - GUESSED_SIZE : 0;
+    } else if (area.top - sp < LARGEST_STACK && (task->pid != task->tgid || task->flags & PF_FORKNOEXEC)) {
+        /* A process that a thread has forked goes on with that thread's stack. */
+        bounds->top = area.top;
     } else if (main_top - sp < LARGEST_STACK) {
         bounds->top = main_top;
     }
-    if (task->pid == task->tgid)
-        bounds->own_top = main_top;
-    else if (around[1] == thread_pointer)
-        bounds->own_top = thread_pointer;
-    find_go_stacks(around[0], sp, bounds);
+
+    __u64 goroutine = cpu_goroutine(registers);
+    find_go_stacks(goroutine && go_machine_of(goroutine) ? goroutine : area.goroutine, sp, bounds);
 }
 
 /* Ruby keeps a thread's own stack, of a megabyte, near the top of the native one, and a fiber's just above
@@ -136,8 +136,8 @@ static __always_inline void find_second_stack(struct task_struct *task, __u64 sp
     if (bounds->top - sp > (SAMPLER_STACK_PAGES - 1) * SAMPLER_PAGE) {
         bounds->other_top = bounds->own_top;
         bounds->other_bottom = bounds->own_top ? bounds->own_top - GUESSED_SIZE : 0;
-    } else if (bp - sp > bounds->top - sp && bp > code && bp % sizeof(__u64) == 0 && !(bp >> 47) &&
-               read_user(words, sizeof(words), bp) &&
+    } else if (bp + CPU_RED_ZONE - sp > bounds->top + CPU_RED_ZONE - sp && bp > code &&
+               bp % sizeof(__u64) == 0 && !(bp >> CPU_ADDRESS_BITS) && read_user(words, sizeof(words), bp) &&
                (words[0] - code < code_size || words[1] - code < code_size)) {
         bounds->other_bottom = bp;
         bounds->other_top = bp + SECOND_STACK_SIZE;

@@ -1,7 +1,8 @@
 # The BPF sampler, which the daemon embeds as a skeleton.
 BPF_CC ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
-BPF_FLAGS := -target bpf -std=gnu17 -D__x86_64__ -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_FLAGS := -target bpf -std=gnu17 -D__$(MACHINE)__ -I. $(if $(SYSROOT),--sysroot=$(SYSROOT)) \
+	-idirafter $(SYSROOT)/usr/include/$(MACHINE)-linux-gnu
 SKELETON := $(BUILD)/bpf/sampler.skel.h
 
 $(BUILD)/bpf/sampler.bpf.o: bpf/sampler.bpf.c $(wildcard bpf/*.h bpf/*/*.h)

@@ -1,10 +1,10 @@
 # The preload library. It runs inside other programs, so it has no sanitizers and links only libc; of the
 # common files it takes just the decoding of unwind tables and instructions. Its fast paths rely on tail calls.
 
-HEAP_SOURCES := $(wildcard client/heap/*.c) common/base/reader.c $(wildcard common/cfi/*.c common/x86_64/*.c)
+HEAP_SOURCES := common/base/reader.c $(wildcard client/heap/*.c client/heap/$(CPU)/*.c common/cfi/*.c common/$(CPU)/*.c)
 HEAP_FLAGS = $(filter-out -fsanitize% -fno-sanitize% -fno-omit-frame-pointer,$(CFLAGS)) -O2 \
 	-foptimize-sibling-calls -fasynchronous-unwind-tables -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-ffunction-sections $(addprefix -fno-builtin-,malloc calloc realloc free)
+	-DONLY_OWN_ARCHITECTURE -ffunction-sections $(addprefix -fno-builtin-,malloc calloc realloc free)
 
 all: $(BUILD)/libperfconv-heap.so
 

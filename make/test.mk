@@ -13,7 +13,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 PYTEST = PERFCONV_BUILD=$(BUILD) $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
 .PHONY: deps demo test-programs test test-stress test-sanitize test-threads test-readers test-runtimes \
-	test-runtimes-quick test-vm soak
+	test-runtimes-quick soak
 
 deps:
 	@$(INSTALL_PACKAGES)
@@ -107,11 +107,3 @@ test-runtimes:
 
 test-runtimes-quick:
 	@$(MAKE) --no-print-directory test-runtimes CONDA_INTERPRETERS=python-3.12 CONDA_JDKS= CONDA_NODES= CONDA_DOTNET=
-
-test-vm:
-	@[ "$$(id -u)" = 0 ] || { echo "test-vm: needs root, because debootstrap builds the guest's tree" \
-		"with chroot and device nodes; run: sudo make test-vm" >&2; exit 1; }
-	@$(INSTALL_PACKAGES) build vm
-	@$(MAKE) $(PARALLEL) all
-	@$(if $(filter 90-package,$(or $(CHECKS),90-package)),$(MAKE) --no-print-directory deb)
-	@PERFCONV_BUILD=$(BUILD) tests/vm/run $(CHECKS)

@@ -4,7 +4,10 @@
 #include "bpf/interpreters/php.h"
 #include "bpf/interpreters/python.h"
 #include "bpf/interpreters/ruby.h"
+
+#ifdef __x86_64__
 #include "bpf/v8/frames.h"
+#endif
 
 #define MAX_FRAMES 2048
 #define BATCH_FRAMES 32 /* the verifier follows each turn of a loop, so two short ones are nested */
@@ -48,9 +51,9 @@ __noinline int chain_begin(void)
     case INTERPRETER_PYTHON:
         return python_begin(chain);
     case INTERPRETER_RUBY:
-        return ruby_begin(chain);
+        return ruby_begin();
     case INTERPRETER_PHP:
-        return php_begin(chain, (const struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+        return php_begin(chain, registers_of(bpf_get_current_task_btf()));
     default:
         return CHAIN_BROKEN;
     }
@@ -117,15 +120,16 @@ static __always_inline const struct chain *add_interpreter_calls(struct task_str
     __builtin_memset(chain, 0, __builtin_offsetof(struct chain, object));
     chain->head = *head;
     chain->interpreter = *interpreter;
-    chain->thread_pointer = task->thread.fsbase;
     chain->salt = mix(mix(task->group_leader->start_time, task->tgid), task->self_exec_id);
     chain->budget = NEW_CODE_BUDGET;
-    if (chain->interpreter.layout.kind != INTERPRETER_V8) {
-        chain_walk(most);
-    } else {
+#ifdef __x86_64__
+    if (chain->interpreter.layout.kind == INTERPRETER_V8) {
         v8_walk(most, most == MAX_FRAMES);
         if (most == MAX_FRAMES)
             v8_settle_new_code();
+        return chain;
     }
+#endif
+    chain_walk(most);
     return chain;
 }

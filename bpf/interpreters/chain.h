@@ -45,7 +45,6 @@ struct text {
 struct chain {
     struct sampler_head head;
     struct interpreter interpreter;
-    __u64 thread_pointer;
     __u64 salt;   /* makes identities differ between programs */
     __u64 digest; /* of the steps so far */
     __s64 budget;
@@ -114,15 +113,6 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 32;
-}
-
-/* 0 if it cannot be read. */
-static __always_inline __u64 read_word(__u64 address)
-{
-    __u64 word;
-
-    read_user(&word, sizeof(word), address);
-    return word;
 }
 
 /* The word that holds an address, through one of the blocks. A failure breaks the chain. */

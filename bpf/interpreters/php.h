@@ -30,10 +30,10 @@
 #define GENERATOR_WAITER 168
 #define GENERATOR_PLACEHOLDER 184
 
-static __always_inline enum progress php_begin(struct chain *chain, const struct pt_regs *registers)
+static __always_inline enum progress php_begin(struct chain *chain, const user_registers *registers)
 {
-    bpf_probe_read_kernel(&chain->php.live_frame, sizeof(__u64), &registers->r14);
-    bpf_probe_read_kernel(&chain->php.live_opcode, sizeof(__u64), &registers->r15);
+    bpf_probe_read_kernel(&chain->php.live_frame, sizeof(__u64), &registers->CPU_PHP_FRAME);
+    bpf_probe_read_kernel(&chain->php.live_opcode, sizeof(__u64), &registers->CPU_PHP_OPCODE);
     if (!read_user(&chain->frame, sizeof(chain->frame),
                    chain->interpreter.globals + chain->interpreter.layout.php.top_frame))
         return CHAIN_ENDED;

@@ -3,11 +3,6 @@
 
 #include "bpf/interpreters/chain.h"
 
-/* Where a thread's control block has the values of its first pthread keys: in glibc 32 pairs of words, and in
- * musl a pointer to an array. */
-#define GLIBC_KEY_VALUES 784
-#define MUSL_KEY_VALUES 128
-
 #define CFRAME_PREVIOUS 16
 #define OWNED_BY_INTERPRETER 3 /* or more, in the frames that have no code */
 
@@ -22,7 +17,7 @@
 #define STRING_ASCII 16
 
 /* Python keeps each thread's state under a pthread key. It is the value that names this thread. */
-__noinline __u64 python_find_thread(__u64 key_values)
+__noinline __u64 python_find_thread(__u64 self, __u64 key_values)
 {
     struct chain *chain = current_chain();
 
@@ -30,7 +25,7 @@ __noinline __u64 python_find_thread(__u64 key_values)
         return 0;
     for (__u64 i = 0; i < OBJECT_SIZE / sizeof(__u64); i++)
         if (chain->object[i] >= SAMPLER_PAGE &&
-            read_word(chain->object[i] + chain->interpreter.layout.python.thread_id) == chain->thread_pointer)
+            read_word(chain->object[i] + chain->interpreter.layout.python.thread_id) == self)
             return chain->object[i];
     return 0;
 }
@@ -47,8 +42,8 @@ static __always_inline void python_enter_cframe(struct chain *chain, __u64 cfram
 static __always_inline enum progress python_begin(struct chain *chain)
 {
     const struct python_layout *layout = &chain->interpreter.layout.python;
-    __u64 keys = chain->thread_pointer + GLIBC_KEY_VALUES;
-    __u64 holder = python_find_thread(keys) ?: python_find_thread(keys + OBJECT_SIZE) ?: python_find_thread(read_word(chain->thread_pointer + MUSL_KEY_VALUES));
+    __u64 self = cpu_thread_descriptor(bpf_get_current_task_btf()), keys = self + GLIBC_KEY_VALUES;
+    __u64 holder = python_find_thread(self, keys) ?: python_find_thread(self, keys + OBJECT_SIZE) ?: python_find_thread(self, read_word(self + MUSL_KEY_VALUES));
 
     if (!holder)
         return CHAIN_ENDED;

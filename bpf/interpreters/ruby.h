@@ -3,9 +3,6 @@
 
 #include "bpf/interpreters/chain.h"
 
-#define THREAD_VECTOR                                                                     \
-    8 /* in a thread's control block: the addresses of its libraries' thread-local blocks \
-       */
 #define THREAD_VECTOR_WORDS 32
 
 #define CONTEXT_STACK 0
@@ -46,7 +43,8 @@ __noinline int ruby_try_context(__u64 context)
     struct chain *chain = current_chain();
     __u64 words[CONTEXT_THREAD / sizeof(__u64) + 1];
 
-    if (!chain || context < SAMPLER_PAGE || context >> 47 || !read_user(words, sizeof(words), context))
+    if (!chain || context < SAMPLER_PAGE || context >> CPU_ADDRESS_BITS ||
+        !read_user(words, sizeof(words), context))
         return false;
 
     const struct ruby_layout *layout = &chain->interpreter.layout.ruby;
@@ -76,9 +74,9 @@ __noinline int ruby_search_block(__u64 block)
 
 /* The current context is in a thread-local variable that has no symbol. Ruby's is the first block, unless a
  * library such as jemalloc was loaded before it. */
-static __always_inline enum progress ruby_begin(struct chain *chain)
+static __always_inline enum progress ruby_begin(void)
 {
-    __u64 vector = read_word(chain->thread_pointer + THREAD_VECTOR);
+    __u64 vector = cpu_thread_vector(bpf_get_current_task_btf());
 
     for (__u64 i = 1; i < THREAD_VECTOR_WORDS; i++)
         if (ruby_search_block(read_word(vector + i * sizeof(__u64))))

@@ -242,7 +242,7 @@ __noinline int v8_walk(__u64 most, __u64 is_sample)
 {
     V8_STATE(0);
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct pt_regs *registers = (const struct pt_regs *)bpf_task_pt_regs(task);
+    const user_registers *registers = registers_of(task);
     struct sections *sections = current_sections();
 
     if (!sections || !section_begin(sections, SECTION_V8_CALLS))

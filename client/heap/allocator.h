@@ -6,7 +6,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 /* In an exported function: where it was called from. This gives the function a frame pointer. */
-#define CALLER cpu_start_above(__builtin_frame_address(0))
+#define CALLER CPU_CALLER
 
 /* The next definition of a symbol; NULL if there is none, or if it is in the library of the real malloc(). */
 void *allocator_find_foreign(const char *name);

@@ -146,7 +146,7 @@ bool channel_refresh(struct channel *channel, bool (*must_not_connect)(void))
     uint64_t cycles = cpu_ticks();
 
     /* Records that come within a moment share a reading of the clock. */
-    if (cycles - channel->now_in_cycles >= CPU_TICKS_IN_A_MOMENT) {
+    if (cycles - channel->now_in_cycles >= cpu_ticks_in_a_moment()) {
         channel->now_in_cycles = cycles;
         channel->now = read_clock();
     }

@@ -12,7 +12,7 @@
 #include "client/heap/identity.h"
 #include "client/heap/stacks.h"
 
-#define PAGE_ALIGNED __attribute__((aligned(4096)))
+#define PAGE_ALIGNED __attribute__((aligned(CPU_LARGEST_PAGE)))
 
 #define MAX_BLOCKS (16 * MIB)
 #define NAME_LIFETIME MILLISECOND

@@ -59,11 +59,14 @@ static bool step_all_registers(struct walker *walker, struct range *known)
     struct cfi_entry entry;
     struct cfi_row row;
 
-    if (!walk_rule_find_row(frame.registers.value[CPU_IP] - 1, &entry, &row) ||
-        cfi_step(&entry, &row, &frame) < 0)
+    if (cpu_step_over_bare_signal(&frame.registers, &frame.memory))
+        entry.signal_frame = true;
+    else if (!walk_rule_find_row(frame.registers.value[CPU_IP] - 1, &entry, &row) ||
+             cfi_step(&entry, &row, &frame) < 0)
         return false;
     walker->registers = frame.registers;
-    walker->registers.value[CPU_IP] += entry.signal_frame;
+    walker->registers.value[CPU_IP] =
+        cpu_unsigned_address(frame.registers.value[CPU_IP]) + entry.signal_frame;
     return true;
 }
 
@@ -85,6 +88,11 @@ static __attribute__((noinline)) bool step_general(struct walker *walker, struct
     return true;
 }
 
+static inline bool saves_bp(const struct walk_rule *rule)
+{
+    return rule->bp_depth != 0 && !rule->keeps_bp;
+}
+
 /* Only the tables are believed if they lead to another stack. */
 static inline bool step_by_offset(struct walk_start *frame, const struct walk_rule *rule, struct range *known)
 {
@@ -97,12 +105,13 @@ static inline bool step_by_offset(struct walk_start *frame, const struct walk_ru
     if (cfa - frame->sp - 1 >= LARGEST_FRAME && (rule->kind != STEP_FROM_BP || cfa == frame->sp))
         return false;
     frame->sp = cfa;
-    return read_word(known, cfa - CPU_RETURN_DEPTH, &frame->ip) &&
-           (rule->bp_depth == 0 || read_word(known, cfa - rule->bp_depth, &frame->bp));
+    if (!read_word(known, cfa - cpu_return_depth(rule), &frame->ip))
+        return false;
+    frame->ip = cpu_unsigned_address(frame->ip);
+    return !saves_bp(rule) || read_word(known, cfa - rule->bp_depth, &frame->bp);
 }
 
-/* Returns the rule that it went by, or NULL. Go keeps frame pointers, and restores them in a way that
- * inferred rules do not follow. */
+/* Returns the rule that it went by, or NULL. */
 static const struct walk_rule *step_rarely(struct walker *walker, struct walk_start *frame,
                                            const struct walk_rule *rule, struct range *known)
 {
@@ -111,7 +120,7 @@ static const struct walk_rule *step_rarely(struct walker *walker, struct walk_st
 
     switch (rule->kind) {
     case STEP_INFERRED:
-        if (!walker->is_in_go && step_by_offset(&caller, rule, known) &&
+        if (!walker->needs_bp && step_by_offset(&caller, rule, known) &&
             caller.sp % CPU_STACK_ALIGNMENT == 0 && cpu_is_return_address(caller.ip)) {
             *frame = caller;
             return rule;
@@ -124,7 +133,7 @@ static const struct walk_rule *step_rarely(struct walker *walker, struct walk_st
     case STEP_SIGNAL:
         return step_over_signal(frame, known) ? rule : NULL;
     case STEP_FROM_GO:
-        walker->is_in_go = true;
+        walker->needs_bp = CPU_GO_NEEDS_BP;
         return cpu_step_from_go(frame, rule, &(struct cfi_memory){read_known, known}) ? rule : NULL;
     default:
         return NULL;
@@ -150,11 +159,15 @@ static struct trail *trail_for(struct walker *walker, struct walk_start start)
 static inline void mark_step(struct trail *trail, const struct walk_rule *rule,
                              const struct walk_start *frame, uint64_t bp, uint64_t *bp_home)
 {
+    const uint64_t home = frame->sp - cpu_return_depth(rule);
+
     trail->is_spoilt |= rule->kind > STEP_INFERRED;
+    if (trail->is_spoilt)
+        return;
     if (rule->kind == STEP_FROM_BP || rule->kind == STEP_FRAME_POINTER)
         trail_add(trail, *bp_home, bp);
-    trail_add(trail, frame->sp - CPU_RETURN_DEPTH, frame->ip);
-    if (rule->bp_depth != 0)
+    trail_add(trail, home, *(const uint64_t *)pointer_to(home));
+    if (saves_bp(rule))
         *bp_home = frame->sp - rule->bp_depth;
 }
 
@@ -174,10 +187,11 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
     struct trail *trail = trail_for(walker, start);
     uint64_t hash = 0, bottom = start.sp, bp_home = 0;
     size_t depth = 0;
+    bool was_guessed = false;
 
     trail_begin(trail, start);
     walker->cut = true;
-    walker->is_in_go = false;
+    walker->needs_bp = false;
     walker->registers.value[CPU_IP] = 0;
     while (depth < HEAP_MAX_DEPTH && frame.ip >= CPU_PAGE) {
         struct walk_rule *rule = &walker->rules[(frame.ip ^ frame.ip >> 13) % WALK_CACHED_RULES];
@@ -197,6 +211,9 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
             break;
         }
 
+        if (was_guessed && !cpu_settle_sp(&frame, rule))
+            break;
+
         const struct walk_start callee = frame;
         const struct walk_rule *taken = rule->kind > STEP_FRAME_POINTER
                                             ? step_rarely(walker, &frame, rule, &known)
@@ -204,6 +221,7 @@ void walker_walk(struct walker *walker, struct walk_start start, void (*met)(voi
                                                                                : NULL;
         if (!taken)
             break;
+        was_guessed = taken->kind == STEP_FRAME_POINTER;
         mark_step(trail, taken, &frame, callee.bp, &bp_home);
         trail->is_spoilt |= taken != rule;
         if (rule->kind == STEP_SIGNAL || frame.sp - callee.sp >= LARGEST_FRAME)

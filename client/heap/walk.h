@@ -21,7 +21,7 @@ struct walker {
     struct walk_rule rules[WALK_CACHED_RULES];
 
     /* During a walk. */
-    bool is_in_go;
+    bool needs_bp;              /* inferred rules are of no use from here on */
     struct registers registers; /* of some frame on the way, unless IP is 0 */
 
     bool keeps_trails; /* worth their memory only if walks come in quick succession */

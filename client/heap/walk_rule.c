@@ -27,25 +27,27 @@ static struct walk_rule rule_of_row(uint64_t address, const struct cfi_entry *en
                                     const struct cfi_row *row)
 {
     const struct cfi_rule *ip = &row->registers[entry->return_register], *bp = &row->registers[CPU_FP];
-    struct walk_rule rule = {address, row->cfa.offset, 0, STEP_GENERAL};
+    struct walk_rule rule = {address, row->cfa.offset, 0, .kind = STEP_GENERAL};
 
     if (bp->kind == CFI_AT_OFFSET && bp->offset < 0 && bp->offset >= -UINT16_MAX)
         rule.bp_depth = (uint16_t)-bp->offset;
 
     if (ip->kind == CFI_UNDEFINED)
         rule.kind = STEP_ENTRY;
-    else if (ip->kind != CFI_AT_OFFSET || ip->offset != -CPU_RETURN_DEPTH ||
+    else if (ip->kind != CFI_AT_OFFSET || !cpu_place_return(&rule, ip->offset, entry->start) ||
              row->registers[CPU_SP].kind != CFI_UNSPECIFIED)
         rule.kind = STEP_GENERAL;
     else if (is_realigned(&row->cfa, &rule.frame_size))
         rule.kind = STEP_REALIGNED;
-    else if (row->cfa.kind == CFI_IN_REGISTER && (rule.bp_depth != 0 || cfi_rule_is_idle(bp)))
+    else if (row->cfa.kind == CFI_IN_REGISTER &&
+             ((rule.bp_depth != 0 && !rule.keeps_bp) || cfi_rule_is_idle(bp)))
         rule.kind = row->cfa.register_number == CPU_SP   ? STEP_FROM_SP
                     : row->cfa.register_number == CPU_FP ? STEP_FROM_BP
                                                          : STEP_GENERAL;
 
     /* A trampoline that calls a fiber's first function may have tables that fail to say so. */
-    if (rule.kind == STEP_FROM_SP && rule.frame_size <= CPU_RETURN_DEPTH && cpu_is_fiber_entry(address))
+    if (rule.kind == STEP_FROM_SP && rule.frame_size <= (int32_t)sizeof(address) &&
+        cpu_is_fiber_entry(address))
         rule.kind = STEP_ENTRY;
     return rule;
 }

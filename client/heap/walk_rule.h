@@ -22,6 +22,10 @@ struct walk_rule {
     int32_t frame_size; /* from the register that kind names to the CFA */
     uint16_t bp_depth;  /* how far below the CFA BP is saved; 0 if it is unchanged */
     uint8_t kind;
+
+    /* For arm64, where the return address is the word above bp_depth. */
+    bool keeps_bp : 1; /* BP is not saved there after all */
+    bool sets_bp : 1;  /* BP points there */
 };
 
 /* Calls met with the loader's link_map for the code, or NULL. */

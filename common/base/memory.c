@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/log.h"
 
@@ -70,7 +71,7 @@ void replace_string(char **field, const char *text)
  * Others do without, since a huge page is resident as a whole. */
 static void *with_huge_pages(void *block, size_t size)
 {
-    size_t lead = (uintptr_t)block % (4 * KIB);
+    size_t lead = (uintptr_t)block % (size_t)getpagesize();
 
     if (in_pool && size >= 2 * MIB)
         (void)madvise((uint8_t *)block - lead, lead + size, MADV_HUGEPAGE);

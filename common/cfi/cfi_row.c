@@ -118,6 +118,7 @@ static void execute_extended(struct machine *machine, uint8_t operation)
 {
     switch (operation) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: /* signatures are cleared from every return address alike */
         break;
     case DW_CFA_set_loc:
         machine->location = cfi_entry_read_address(machine->entry, &machine->code);

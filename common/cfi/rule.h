@@ -27,8 +27,8 @@ enum rule_kind {
 /* The CFA (canonical frame address) is the stack pointer as it was before the call. */
 struct rule {
     int32_t cfa_offset;
-    uint8_t kind : 7;
-    bool from_fp : 1;          /* the offset counts from the frame pointer, not from the stack pointer */
-    uint8_t return_depth;      /* how many words below the CFA the return address is */
-    uint8_t saved[RULE_SAVED]; /* likewise for each register that a call preserves; 0 if it is unchanged */
+    uint32_t kind : 7;
+    bool from_fp : 1;           /* the offset counts from the frame pointer, not from the stack pointer */
+    uint32_t return_depth : 24; /* how many words below the CFA the return address is; 0 if in its register */
+    uint16_t saved[RULE_SAVED]; /* likewise for each register that a call preserves; 0 if it is unchanged */
 };

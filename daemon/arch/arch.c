@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 
-static const struct arch *const known[] = {&arch_x86_64, &arch_i386};
+static const struct arch *const known[] = {&arch_x86_64, &arch_i386, &arch_arm64};
 
 const struct arch *arch_native(void)
 {
-#ifdef __x86_64__
+#if defined(__x86_64__)
     return &arch_x86_64;
+#elif defined(__aarch64__)
+    return &arch_arm64;
 #else
 #error "perfconv does not run on this architecture"
 #endif

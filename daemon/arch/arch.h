@@ -19,6 +19,9 @@ struct plt_format {
     /* code is a whole section, at its first stub or at the one in question. */
     size_t (*stub_size)(struct reader code);
     struct plt_stub (*decode_stub)(struct reader code, uint64_t section_address);
+
+    /* Of the code before a section's first stub. NULL if that is always as long as a stub. */
+    size_t (*head_size)(struct reader code);
 };
 
 struct arch {
@@ -29,8 +32,11 @@ struct arch {
 
     /* Places in struct registers. */
     uint8_t ip, sp, fp;
+    uint8_t link;                  /* where a call leaves the return address; 0 if it pushes it */
     uint8_t preserved[RULE_SAVED]; /* those that a call preserves, in the order of struct rule's saved */
     uint8_t preserved_count;
+
+    bool signs_return_addresses; /* in the bits that are above any address */
 
     /* Bits of perf's sample_regs_user: those that unwinding needs, and those that perf itself asks for. */
     uint64_t perf_registers, perf_tool_registers;
@@ -40,7 +46,7 @@ struct arch {
     const struct plt_format *plt; /* NULL if stubs get no names */
 };
 
-extern const struct arch arch_x86_64, arch_i386;
+extern const struct arch arch_x86_64, arch_i386, arch_arm64;
 
 /* That of this machine. */
 const struct arch *arch_native(void);

@@ -47,7 +47,7 @@ static struct plt_stub decode_stub(struct reader code, uint64_t section_address)
 }
 
 static const struct plt_format plt = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, stub_size,
-                                      decode_stub};
+                                      .decode_stub = decode_stub};
 
 static int number_of_perf_bit(unsigned bit)
 {

@@ -20,8 +20,8 @@
 #define LARGEST_RECORD (sizeof(struct sampler_stack) + (size_t)SAMPLER_MAX_PAGES * SAMPLER_PAGE)
 #define SENT_CODES_SIZE (SENT_CODE_SLOTS * sizeof(uint64_t))
 
-_Static_assert(sizeof(((struct sampler_stack *)NULL)->registers) == sizeof(struct registers),
-               "same registers");
+_Static_assert(sizeof(((struct sampler_stack *)NULL)->registers) <= sizeof(struct registers),
+               "room for the registers");
 
 struct bpf_backend {
     struct backend backend;
@@ -90,15 +90,18 @@ static void deliver_stack(struct record *record, struct reader bytes, const stru
     record->sample.sections = reader_slice(&bytes, fixed.sections_size);
     reader_bytes(&bytes, -fixed.sections_size % SAMPLER_PAGE);
 
-    memcpy(&copy.registers, fixed.registers, sizeof(copy.registers));
+    memcpy(&copy.registers, fixed.registers, sizeof(fixed.registers));
     copy.stack = read_pages(&bytes, fixed.stack_address, fixed.stack_pages);
     copy.other = read_pages(&bytes, fixed.other_address, fixed.other_pages);
     copy.resume_ip = fixed.resume_ip;
     copy.resume_sp = fixed.resume_sp;
+    copy.resume_link = fixed.resume_link;
     copy.code = (struct memory_copy){copy.registers.value[copy.arch->ip], fixed.code, sizeof(fixed.code)};
 
     if (fixed.user == SAMPLER_USER_64 || (fixed.user == SAMPLER_USER_32 && arch_narrow_copy(&copy)))
         record->sample.copy = &copy;
+    else
+        record->sample.user_cut = fixed.user != SAMPLER_USER_NONE;
     record_deliver(sink, record);
 }
 

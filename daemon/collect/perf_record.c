@@ -140,6 +140,8 @@ static void read_user_state(const struct perf_event_attr *attributes, struct rea
 
     if (attributes->sample_type & PERF_SAMPLE_REGS_USER)
         abi = read_registers(reader, arch, attributes->sample_regs_user, &ret->copy.registers);
+    sample->link =
+        abi == PERF_SAMPLE_REGS_ABI_64 && arch && arch->link ? ret->copy.registers.value[arch->link] : 0;
     if (!(attributes->sample_type & PERF_SAMPLE_STACK_USER))
         return;
     read_stack(reader, &ret->copy);

@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/worker.h"
 #include "host/process_files.h"
-#include "x86_64/registers.h"
 
 #define LARGEST_COPY ((uint64_t)SAMPLER_STACK_PAGES * SAMPLER_PAGE)
 
@@ -60,7 +60,7 @@ static uint64_t top_of_stack(const struct sampler_sleeper *sleeper, int memory, 
     uint64_t pointer = sleeper->thread_pointer, word;
 
     if (pointer - sp < LARGEST_STACK && pread(memory, &word, sizeof(word), (off_t)pointer) == sizeof(word) &&
-        word == pointer)
+        (word == pointer || arch_native() != &arch_x86_64))
         return pointer;
     return sleeper->main_top - sp < LARGEST_STACK ? sleeper->main_top : sp + GUESSED_SIZE;
 }
@@ -91,7 +91,7 @@ static bool has_not_run(const struct sampler_sleeper *sleeper)
 static uint16_t copy_stack(struct sampler_sleeper *sleeper, uint8_t *pages)
 {
     AUTO_CLOSE int memory = process_open(sleeper->stack.head.pid, "mem", O_RDONLY);
-    uint64_t sp = sleeper->stack.registers[X86_64_SP], bottom = sp - sp % SAMPLER_PAGE;
+    uint64_t sp = sleeper->stack.registers[arch_native()->sp], bottom = sp - sp % SAMPLER_PAGE;
 
     if (memory < 0 || sleeper->stack.user == SAMPLER_USER_NONE)
         return 0;

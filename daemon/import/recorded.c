@@ -1,5 +1,6 @@
 #include "import/recorded.h"
 
+#include "arm64/stack_effect.h"
 #include "base/hash.h"
 #include "unwind/image_rule.h"
 
@@ -126,14 +127,43 @@ static bool add_chain(struct recorded *recorded, const struct address_space *spa
     return astray;
 }
 
+/* Go's table counts from the stack pointer, though every frame with a size saves the frame pointer. So do
+ * GCC's on arm64. */
+static bool links_frame_anyway(const struct image *image, struct rule rule)
+{
+    if (image->arch == &arch_arm64)
+        return arm64_rule_has_record(rule);
+    return image->go && rule.cfa_offset > image->arch->word_size;
+}
+
+/* A leaf that has not saved its return address is missing from the chain of frame pointers, so its caller is
+ * taken from the link register. Returns whether it was. */
+static bool add_first_caller(struct unwinder *unwinder, const struct address_space *space, uint64_t link,
+                             frame_vector *frames, size_t leaf)
+{
+    const struct mapping *mapping = link ? address_space_find(space, link - 1) : NULL;
+    struct frame caller;
+
+    if (!mapping || frames->count == leaf || frames->count == TRACE_MAX_DEPTH)
+        return false;
+
+    struct rule rule = unwinder_rule(unwinder, &frames->items[leaf], true);
+    if ((rule.kind != RULE_SIMPLE && rule.kind != RULE_INFERRED) || rule.return_depth > 0 ||
+        !mapping_frame(mapping, link - 1, &caller))
+        return false;
+    vector_splice(frames, leaf + 1, 0, &caller, 1);
+    return true;
+}
+
 /* While a function has not set its frame pointer, following that passes over its caller. The tables show it
  * for a file's code. Nothing does for generated code, whose leaf may be in its prologue or epilogue,
  * and which may not set it at all. */
-static enum problem judge_links(struct unwinder *unwinder, const struct frame *frames, size_t count)
+static enum problem judge_links(struct unwinder *unwinder, const struct frame *frames, size_t count,
+                                bool has_first_caller)
 {
     if (frames[0].binary->generated)
         return PROBLEM_CALLER_UNKNOWN;
-    for (size_t i = 0; i + 1 < count; i++) {
+    for (size_t i = has_first_caller; i + 1 < count; i++) {
         const struct image *image = frames[i].binary->image;
         struct rule rule = unwinder_rule(unwinder, &frames[i], i == 0);
 
@@ -141,12 +171,7 @@ static enum problem judge_links(struct unwinder *unwinder, const struct frame *f
             return PROBLEM_CALLER_UNKNOWN;
         if (rule.kind == RULE_GENERAL && i == 0) /* a stub of the PLT, or assembly */
             return PROBLEM_NO_FRAME_POINTER;
-        if (rule.kind != RULE_SIMPLE || rule.from_fp)
-            continue;
-
-        /* Go's table counts from the stack pointer, though every frame with a size saves the frame pointer.
-         */
-        if (!image->go || rule.cfa_offset <= image->arch->word_size)
+        if (rule.kind == RULE_SIMPLE && !rule.from_fp && !links_frame_anyway(image, rule))
             return PROBLEM_NO_FRAME_POINTER;
     }
     return PROBLEM_NONE;
@@ -168,6 +193,7 @@ static enum problem add_user_chain(struct recorded *recorded, struct unwinder *u
     if (!sample->has_chain)
         return PROBLEM_NONE;
 
+    bool has_first_caller = add_first_caller(unwinder, &process->space, sample->link, frames, leaf);
     enum chain_end end = judge_end(recorded, &frames->items[frames->count - 1]);
     if (end != END_ENTRY) {
         if (frames->count == TRACE_MAX_DEPTH)
@@ -179,7 +205,7 @@ static enum problem add_user_chain(struct recorded *recorded, struct unwinder *u
     }
     return sample->from_branches || frames->count == leaf
                ? PROBLEM_NONE
-               : judge_links(unwinder, frames->items + leaf, frames->count - leaf);
+               : judge_links(unwinder, frames->items + leaf, frames->count - leaf, has_first_caller);
 }
 
 /* A stack counts as cut only if there is evidence that it is. */

@@ -43,7 +43,7 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
                                    "give the daemon more CPU time"},
     [PROBLEM_NO_USER_STACK] = {"no-user-stack", PROBLEM_KIND_TRUNCATED,
                                "the sample has no user stack that can be unwound",
-                               "none; only stacks of x86 programs are unwound from copies"},
+                               "none; only stacks of x86 and arm64 programs are unwound from copies"},
     [PROBLEM_CALLER_UNKNOWN] =
         {"caller-unknown", PROBLEM_KIND_TRUNCATED,
          "generated code may not have had a frame at that moment, which hides its caller",
@@ -166,7 +166,8 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
     [PROBLEM_JVM_UNKNOWN] =
         {"jvm-unknown", PROBLEM_KIND_OTHER,
          "Java's methods were not read, since this version of the JVM is not known or keeps no counters",
-         "run Java 11, 17, 21 or 25, with Shenandoah without -XX:-UsePerfData; or see runtimes.md for perf "
+         "run Java 11, 17, 21 or 25 on x86-64, with Shenandoah without -XX:-UsePerfData; or see runtimes.md "
+         "for perf "
          "maps"},
     [PROBLEM_JVM_NOT_READ] = {"jvm-not-read", PROBLEM_KIND_OTHER,
                               "Java's methods were not read, since the JVM was only starting or its memory "

@@ -46,7 +46,7 @@ struct stack_copy {
 
     /* The stack that was left for this one, by a signal or by Go's runtime; empty if there is none. */
     struct memory_copy other;
-    uint64_t resume_ip, resume_sp; /* where it was left, if the runtime noted that */
+    uint64_t resume_ip, resume_sp, resume_link; /* where it was left, if the runtime noted that */
 
     struct memory_copy code; /* a few instructions from the next one on, if the source has them */
 };
@@ -80,6 +80,7 @@ struct sample_record {
 
     /* For recordings. */
     bool has_chain;      /* call chains were asked for */
+    uint64_t link;       /* the link register that goes with the user chain, or 0 */
     bool at_depth_limit; /* this one is as long as they get */
     bool from_branches;  /* the user chain is the processor's record of calls, not a walk of frame pointers */
     const struct named_frame *named; /* leaf first, in place of all the above */

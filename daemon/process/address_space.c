@@ -46,6 +46,11 @@ static uint64_t chunk_end(const struct mapping_chunk *chunk)
     return chunk->mappings.items[chunk->mappings.count - 1].end;
 }
 
+uint64_t address_space_end(const struct address_space *space)
+{
+    return space->chunks.count > 0 ? chunk_end(space->chunks.items[space->chunks.count - 1]) : 0;
+}
+
 static size_t count_chunks_before(const struct address_space *space, uint64_t address)
 {
     return VECTOR_PARTITION(&space->chunks, chunk, chunk_end(*chunk) <= address);

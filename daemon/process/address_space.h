@@ -26,6 +26,9 @@ void address_space_clear(struct address_space *space);
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 const struct mapping *address_space_next(const struct address_space *space, uint64_t address);
 
+/* Where the last mapping ends, or 0. */
+uint64_t address_space_end(const struct address_space *space);
+
 #define ADDRESS_SPACE_FOREACH(item, space)                                \
     for (const struct mapping *item = address_space_next(space, 0); item; \
          item = address_space_next(space, (item)->end))

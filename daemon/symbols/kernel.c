@@ -90,16 +90,17 @@ static void add_symbol(void *context, const struct kernel_symbol *symbol)
     const struct loading *loading = context;
     struct kernel *kernel = loading->kernel;
     uint64_t address = symbol->address;
+    bool ends_text = text_equal(symbol->name, "_etext"); /* on arm64 it counts as data */
 
     if (symbol->module) {
         vector_push(&kernel->functions,
                     symbol->is_code
                         ? make_function(kernel, address, LARGEST_FUNCTION, symbol->name, symbol->module)
                         : (struct loaded_function){.start = address, .end = address});
-    } else if (loading->names && symbol->is_code && !kernel->text_end) {
+    } else if (loading->names && !kernel->text_end && (symbol->is_code || ends_text)) {
         if (!kernel->text_start)
             kernel->text_start = address;
-        if (text_equal(symbol->name, "_etext"))
+        if (ends_text)
             kernel->text_end = address;
         else if (address - kernel->text_start < UINT32_MAX && kernel_symbol_is_function(symbol))
             name_table_add(loading->names, (uint32_t)(address - kernel->text_start), symbol->name);

@@ -89,8 +89,12 @@ bool plt_find(struct plt *plt, const struct symbol_table *table, uint64_t addres
         return false;
 
     struct reader code = elf_file_read(table->binary, section);
-    uint64_t base = section->header.sh_addr, size = plt->format->stub_size(code);
-    uint64_t offset = (address - base) / size * size;
+    uint64_t base = section->header.sh_addr, head = plt->format->head_size ? plt->format->head_size(code) : 0;
+    if (address - base < head)
+        return false;
+    reader_seek(&code, head);
+
+    uint64_t size = plt->format->stub_size(code), offset = head + (address - base - head) / size * size;
     reader_seek(&code, offset);
     *ret = (struct function_symbol){
         .name = hash_map_pointer(&plt->targets, find_slot(plt, table->binary, code, base)),

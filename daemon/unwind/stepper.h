@@ -20,8 +20,12 @@ struct stepper {
 
     /* Takes the step for the kinds of rule that cfi/rule.h leaves to the architecture. */
     enum problem (*step)(struct walk *walk, struct rule rule, struct frame *frame);
+
+    /* For code of which the tables cannot be believed, if there is any. Returns whether this is some. */
+    bool (*find_overriding_rule)(const struct image *image, uint64_t address, bool interrupted,
+                                 struct rule *ret);
 };
 
-extern const struct stepper stepper_x86_64, stepper_i386;
+extern const struct stepper stepper_x86_64, stepper_i386, stepper_arm64;
 
 const struct stepper *stepper_of(const struct arch *arch);

@@ -6,7 +6,7 @@
 #include "unwind/stepper.h"
 
 /* 3 MiB. A compiler, the worst case known, calls from about 20,000 addresses. */
-#define CACHED_RULES (1U << 17)
+#define CACHED_RULES (96 * 1024U)
 
 #define STACK_ALIGNMENT 16
 #define COPIED_PAGE (4 * KIB)
@@ -55,7 +55,7 @@ static bool is_on_goroutine(const struct walk *walk, struct rule rule)
 
     if (walk->copy->other.size > 0)
         return memory_holds(&walk->copy->other, sp);
-    return walk->interrupted &&
+    return walk->interrupted && rule.return_depth > 0 &&
            stack_read(walk->copy, cfa - (uint64_t)walk->arch->word_size * rule.return_depth, &caller) &&
            address_space_find(walk->space, caller);
 }
@@ -73,16 +73,24 @@ static enum problem step_go_stack_switch(struct walk *walk, struct rule rule)
     }
     value[walk->arch->ip] = copy->resume_ip;
     value[walk->arch->sp] = copy->resume_sp;
+    if (walk->arch->link)
+        value[walk->arch->link] = copy->resume_link;
     walk->interrupted = true;
     return PROBLEM_NONE;
 }
 
+/* Where there is a link register, the call has replaced it, and so Go has pushed it first. */
 static enum problem step_injected_call(struct walk *walk, struct rule rule)
 {
     enum problem problem = walk_step_simple(walk, rule);
 
     walk->interrupted = true;
-    return problem;
+    if (problem || !walk->arch->link)
+        return problem;
+    if (!stack_read(walk->copy, walk_sp(walk), &walk->registers.value[walk->arch->link]))
+        return PROBLEM_STACK_COPY_SHORT;
+    walk->registers.value[walk->arch->sp] += STACK_ALIGNMENT;
+    return PROBLEM_NONE;
 }
 
 /* Many libraries give a fiber's first function a return address of 0. Wrong tables can lead to a 0 as well,
@@ -97,7 +105,7 @@ static bool is_at_top_of_fiber(const struct walk *walk)
         return false;
     for (uint64_t offset = 0; offset < COPIED_PAGE && stack_read(walk->copy, top + offset, &word);
          offset += size)
-        if (stepper->follows_call(walk_code_at(walk, word)))
+        if (stepper->follows_call(walk_code_at(walk, word & walk->address_mask)))
             return false;
     for (uint64_t address = top - size; !below && address % COPIED_PAGE != 0; address -= size)
         if (!stack_read(walk->copy, address - size, &below))
@@ -105,11 +113,12 @@ static bool is_at_top_of_fiber(const struct walk *walk)
     return below != 0;
 }
 
+/* A program begins with 0 in its link register. */
 static enum problem step_by_tables(struct walk *walk, struct rule rule)
 {
     enum problem problem = walk_step_simple(walk, rule);
 
-    walk->finished = !problem && walk_ip(walk) == 0 && is_at_top_of_fiber(walk);
+    walk->finished = !problem && walk_ip(walk) == 0 && (rule.return_depth == 0 || is_at_top_of_fiber(walk));
     return problem;
 }
 
@@ -141,7 +150,7 @@ enum problem unwinder_walk(struct unwinder *unwinder, const struct address_space
                            const struct stack_copy *copy, const struct walk_guide *guide,
                            struct binary *unknown, frame_vector *frames)
 {
-    struct walk walk = {copy->arch, space, copy, copy->registers, .interrupted = true};
+    struct walk walk = walk_begin(space, copy);
     const struct mapping *mapping = NULL;
     size_t leaf = frames->count;
 

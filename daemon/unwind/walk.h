@@ -17,7 +17,11 @@ struct walk {
     bool finished;
     enum problem cut;            /* set by a guide that knows a frame, but not its caller */
     const struct binary *callee; /* that of the frame before, or NULL */
+    uint64_t address_mask;       /* clears the signature of a return address */
 };
+
+/* At the leaf. */
+struct walk walk_begin(const struct address_space *space, const struct stack_copy *copy);
 
 static inline uint64_t walk_ip(const struct walk *walk)
 {

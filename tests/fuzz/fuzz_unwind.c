@@ -56,6 +56,9 @@ void fuzz_one(struct reader input)
     struct binary *binary = binary_of_file("/bin/python", fuzz_file(input));
     struct binary *generated = binary_create("[jit]", ADDRESS_RUN_TIME, PROBLEM_NO_SYMBOL);
     generated->generated = true;
+    binary_load(binary);
+    if (binary->image && binary->image->arch == &arch_arm64)
+        copy.arch = &arch_arm64;
     address_space_map(&space, (struct mapping){CODE_ADDRESS, CODE_ADDRESS + MIB, 0, binary});
     address_space_map(&space, (struct mapping){GENERATED_ADDRESS, GENERATED_ADDRESS + MIB, 0, generated});
     for (int i = 0; i < LEAVES; i++, copy.registers.value[copy.arch->ip] += stride)

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from harness.commands import BUILD, ROOT, perfconvctl, run
-from harness.programs import PROGRAMS, Compiler
+from harness.programs import FOR_ARM64, PROGRAMS, Compiler
 
 # Small files, so that most changes fall on something that is parsed.
 SMALL = ["-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"]
@@ -51,8 +51,14 @@ def unwind():
             words = [returns[i // 2 % len(returns)] if i % 2 else stack + 8 * i + 16 for i in range(64)]
             elf = changed(program, "--strip-all", "--keep-section=.debug_frame")
             for leaf in section_offset(program, ".plt"), section_offset(program, ".text"), returns[len(returns) // 2]:
-                registers = [stack + 16] * 7 + [stack] + [0] * 8 + [leaf]
-                yield struct.pack("<BB83H", 7, 0, 0, 0, *registers, *words) + elf
+                registers = [stack + 16] * 7 + [stack] + [0] * 8 + [leaf] + [0] * 16
+                yield struct.pack("<BB99H", 7, 0, 0, 0, *registers, *words) + elf
+
+    program = build("freestanding.c", *FOR_ARM64, "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables",
+                    compiler="clang")
+    leaf = section_offset(program, ".text")
+    registers = [0] * 29 + [stack + 16, leaf + 16, stack, leaf]
+    yield struct.pack("<BB99H", 4, 0, 0, 0, *registers, *[stack + 64, leaf + 16] * 32) + program.read_bytes()
 
 
 def go_changes():

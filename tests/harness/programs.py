@@ -12,6 +12,8 @@ PROGRAMS = ROOT / "tests/programs"
 
 # As a distribution builds, except that every call keeps its frame. Later flags override these.
 DEFAULT_FLAGS = ("-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread")
+# For clang, and programs that need no C library.
+FOR_ARM64 = ("--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared", "-fPIC")
 
 
 class Compiler:

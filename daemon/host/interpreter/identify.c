@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "host/interpreter/exports.h"
 
@@ -90,9 +91,12 @@ static void identify_v8(const struct exports *exports, struct interpreter_file *
              exported_number(exports, "_ZN2v88internal7Version6minor_E"));
 
     const struct interpreter_layout *layout = interpreter_layout_find(INTERPRETER_V8, file->version);
-    if (layout && (exported_number(exports, "v8dbg_TaggedSize") != sizeof(uint64_t) ||
-                   exported_number(exports, "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE") !=
-                       layout->v8.types.shared))
+    if (exports->machine != EM_X86_64)
+        note_build(file, "not read on arm64");
+    else if (layout &&
+             (exported_number(exports, "v8dbg_TaggedSize") != sizeof(uint64_t) ||
+              exported_number(exports, "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE") !=
+                  layout->v8.types.shared))
         note_build(file, "other build");
     file->loop = 0;
 }
@@ -114,7 +118,7 @@ static struct interpreter_file identify(int fd)
 {
     struct exports exports;
 
-    if (!exports_open(fd, &exports) || exports.machine != EM_X86_64)
+    if (!exports_open(fd, &exports) || exports.machine != arch_native()->elf_machine)
         return (struct interpreter_file){0};
     for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
         struct interpreter_file file = {families[i].kind,

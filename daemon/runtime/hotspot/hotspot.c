@@ -133,7 +133,7 @@ static void detect(void *context, const struct process *process, const struct re
 
     if (all->is_recording || !*binary || (program && program->start != JVM_NOT_READY) ||
         !text_after(text_base_name((*binary)->path), "libjvm.so") || !exports_open((*binary)->fd, &exports) ||
-        exports.machine != EM_X86_64 || !exports_find(&exports, "gHotSpotVMStructs"))
+        !exports_find(&exports, "gHotSpotVMStructs"))
         return;
     if (!program) {
         program = NEW(struct program);
@@ -153,7 +153,9 @@ static void detect(void *context, const struct process *process, const struct re
 
     /* One that is only starting has no tables yet, and has freed nothing. Of any other, the counters must be
      * known before its first sample. */
-    if (process->program_start == 0)
+    if (exports.machine != EM_X86_64)
+        program->start = JVM_UNKNOWN;
+    else if (process->program_start == 0)
         begin_start(program, record->time);
 }
 
@@ -186,8 +188,10 @@ static void label_frame(struct program *program, const struct java_frame *java, 
 static void count_problem(const struct program *program, enum problem problem)
 {
     const struct trace_sink *sink = &program->all->sink;
+    const char *path = program->jvm.library.binary->path;
+    AUTO_FREE char *noted = arch_native() == &arch_x86_64 ? NULL : xasprintf("%s (not read on arm64)", path);
 
-    sink->problem(sink->context, problem, program->jvm.library.binary->path, 1);
+    sink->problem(sink->context, problem, noted ?: path, 1);
 }
 
 static bool step(struct program_state *state, const struct record *record, struct walk *walk,

@@ -1,7 +1,8 @@
-/* Unwinds the code that the interpreters' JIT compilers generate for x86-64. It has no tables, and mostly no
+/* Unwinds the code that the interpreters' JIT compilers generate. It has no tables, and on x86-64 mostly no
  * frame pointer. The calls in it are in the interpreter's chain like any others. */
 #include "runtime/interpreter/interpreter.h"
 #include "unwind/image_rule.h"
+#include "unwind/stepper.h"
 #include "x86_64/machine_code.h"
 
 /* How much compiled code puts on the stack: Ruby's only saves registers. */
@@ -10,14 +11,17 @@
 
 #define LOOP_PROBES 4
 
-/* *distance is 0 for an indirect call. */
+/* On x86-64, *distance is 0 for an indirect call. */
 static bool returns_to_interpreter(const struct interpreted_program *program, const struct walk *walk,
                                    uint64_t address, int32_t *distance)
 {
     const struct mapping *mapping = address_space_find(walk->space, address);
 
-    return mapping && mapping->binary == program->binary &&
-           machine_code_follows_call(walk_code_at(walk, address), distance);
+    *distance = 0;
+    if (!mapping || mapping->binary != program->binary)
+        return false;
+    return walk->arch == &arch_x86_64 ? machine_code_follows_call(walk_code_at(walk, address), distance)
+                                      : stepper_of(walk->arch)->follows_call(walk_code_at(walk, address));
 }
 
 /* An address at which the loop has its whole frame, and nothing more: two places agree on the rule. */
@@ -135,18 +139,32 @@ static bool step_python(const struct interpreted_program *program, struct walk *
     return false;
 }
 
+/* Elsewhere the code links its frames. */
+static bool step_linked(const struct interpreted_program *program, struct walk *walk, struct frame frame)
+{
+    struct walk caller = *walk;
+    int32_t distance;
+
+    if (stepper_of(walk->arch)->step(&caller, (struct rule){.kind = RULE_FRAME_POINTER}, &frame) ||
+        !returns_to_interpreter(program, walk, walk_ip(&caller), &distance))
+        return false;
+    *walk = caller;
+    return true;
+}
+
 bool compiled_code_step(struct interpreted_program *program, struct reader steps, struct walk *walk,
-                        const struct frame *callee)
+                        const struct frame *callee, const struct frame *frame)
 {
     binary_load(program->binary);
     interpreted_program_find_loop(program, program->file.loop);
     if (program->file.kind == CODE_PHP)
         return step_php(program, walk);
-    if (program->file.kind == CODE_RUBY)
-        return step_ruby(program, walk);
 
     /* What calls Python's loop directly is a stub of -X perf, which the unwinder knows. */
-    bool calls_loop =
-        callee && callee->binary == program->binary && loop_holds(&program->loop, callee->address);
-    return !calls_loop && step_python(program, walk, steps);
+    if (program->file.kind == CODE_PYTHON && callee && callee->binary == program->binary &&
+        loop_holds(&program->loop, callee->address))
+        return false;
+    if (walk->arch != &arch_x86_64)
+        return step_linked(program, walk, *frame);
+    return program->file.kind == CODE_RUBY ? step_ruby(program, walk) : step_python(program, walk, steps);
 }

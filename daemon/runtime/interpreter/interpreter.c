@@ -156,11 +156,11 @@ static bool step(struct program_state *state, const struct record *record, struc
     struct interpreted_program *program = (struct interpreted_program *)state;
     struct reader steps = sections_find(record->sample.sections, SECTION_CALLS);
 
-    if (steps.data && compiled_code_step(program, steps, walk, callee)) {
+    if (steps.data && compiled_code_step(program, steps, walk, callee, frame)) {
         frame->binary = program->all->binaries[program->file.kind];
         return true;
     }
-    if (program->file.kind != CODE_PHP || !regular_expression_step(walk))
+    if (program->file.kind != CODE_PHP || walk->arch != &arch_x86_64 || !regular_expression_step(walk))
         return false;
     frame->binary = program->all->regular_expression;
     frame->address = 0;

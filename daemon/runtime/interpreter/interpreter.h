@@ -59,4 +59,4 @@ enum problem interpreted_calls_merge(struct interpreted_program *program, struct
 
 /* Steps from a frame of generated code to its caller, if it is the interpreter's own. */
 bool compiled_code_step(struct interpreted_program *program, struct reader steps, struct walk *walk,
-                        const struct frame *callee);
+                        const struct frame *callee, const struct frame *frame);

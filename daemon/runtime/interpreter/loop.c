@@ -1,5 +1,6 @@
 #include "runtime/interpreter/loop.h"
 
+#include "arm64/instruction.h"
 #include "base/hash_map.h"
 
 #define LARGEST_LOOP (512 * KIB)
@@ -7,10 +8,24 @@
 /* Bytes that only look like a jump seldom agree on a function. */
 #define LEAST_JUMPS 8
 
-/* Whether an x86 jump with a 32-bit distance may begin here, and how long its opcode is. */
-static size_t jump_opcode_size(const uint8_t *code)
+/* How far a jump leads that may begin at the position, if it is of the kind that reaches far; or 0. */
+static int64_t far_jump_distance(const struct arch *arch, struct reader code)
 {
-    return code[0] == 0xe9 ? 1 : code[0] == 0x0f && (code[1] & 0xf0) == 0x80 ? 2 : 0;
+    if (arch == &arch_arm64) {
+        struct arm64_instruction instruction = arm64_instruction_at(code, 0);
+
+        return code.position % ARM64_INSTRUCTION_SIZE == 0 && instruction.operation == ARM64_JUMP
+                   ? instruction.amount
+                   : 0;
+    }
+
+    const size_t start = code.position;
+    const uint8_t opcode = reader_u8(&code);
+    if (opcode != 0xe9 && (opcode != 0x0f || (reader_u8(&code) & 0xf0) != 0x80))
+        return 0;
+
+    int32_t distance = (int32_t)reader_u32(&code);
+    return code.failed ? 0 : (int64_t)(code.position - start) + distance;
 }
 
 /* The other part is the function into whose middle this one jumps most. */
@@ -23,14 +38,9 @@ struct loop loop_find(const struct image *image, uint64_t address)
     struct reader code = reader_slice(&segment, MIN(loop.parts[0].size, LARGEST_LOOP));
 
     loop.parts[0].start = start;
-    for (size_t i = 0; i + 2 + sizeof(int32_t) <= code.size; i++) {
-        size_t opcode = jump_opcode_size(code.data + i);
+    for (; code.position < code.size; code.position++) {
+        uint64_t target = start + code.position + (uint64_t)far_jump_distance(image->arch, code), size;
 
-        if (opcode == 0)
-            continue;
-        reader_seek(&code, i + opcode);
-
-        uint64_t target = start + i + opcode + sizeof(int32_t) + (uint64_t)(int32_t)reader_u32(&code), size;
         if (target - start < loop.parts[0].size)
             continue;
 

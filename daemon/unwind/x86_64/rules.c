@@ -42,5 +42,11 @@ static struct rule find_rule_without_tables(const struct image *image, uint64_t 
     return rule;
 }
 
-const struct stepper stepper_x86_64 = {&arch_x86_64, find_go_rule,          find_rule_without_tables,
-                                       follows_call, stack_effect_is_entry, x86_64_step};
+const struct stepper stepper_x86_64 = {
+    &arch_x86_64,
+    .find_go_rule = find_go_rule,
+    .find_rule_without_tables = find_rule_without_tables,
+    .follows_call = follows_call,
+    .is_fiber_entry = stack_effect_is_entry,
+    .step = x86_64_step,
+};

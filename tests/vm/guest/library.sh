@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # What the checks share. They sample and change the whole machine, so they refuse to run anywhere else.
 
-grep -q systemd.wants=checks.service /proc/cmdline || {
+grep -qE 'systemd.wants=checks.service|perfconv_checks=1' /proc/cmdline || {
     echo "this script is for the guest of \`make test-vm\`" >&2
     exit 1
 }

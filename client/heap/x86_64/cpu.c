@@ -1,4 +1,4 @@
-#include "client/heap/x86_64.h"
+#include "client/heap/cpu.h"
 
 #include "client/heap/peek.h"
 #include "x86_64/instruction.h"
@@ -36,6 +36,20 @@ bool cpu_is_fiber_entry(uint64_t return_address)
     return stack_effect_is_entry(peek_around(return_address, 0));
 }
 
+bool cpu_place_return(struct walk_rule *rule, int32_t offset, uint64_t start)
+{
+    (void)start;
+    return offset == -(int32_t)cpu_return_depth(rule);
+}
+
+/* glibc's has tables. */
+bool cpu_step_over_bare_signal(struct registers *registers, const struct cfi_memory *memory)
+{
+    (void)registers;
+    (void)memory;
+    return false;
+}
+
 static bool comes_next(struct reader code, const char *bytes)
 {
     const void *found = reader_bytes(&code, strlen(bytes));
@@ -69,10 +83,10 @@ static bool find_go_rule(struct reader code, struct walk_rule *rule)
         if (!accept_load(&code, MOVE, ENCODED_SI, ENCODED_DI, &top) || top != GOROUTINE_STACK_TOP ||
             !accept_load(&code, SUBTRACT, ENCODED_SI, ENCODED_SP, &word))
             return false;
-        *rule = (struct walk_rule){rule->address, word, goroutine, STEP_FROM_GO};
+        *rule = (struct walk_rule){rule->address, word, goroutine, .kind = STEP_FROM_GO};
     } else if (accept_load(&code, MOVE, ENCODED_SI, ENCODED_SP, &word) &&
                comes_next(code, "\x48\x89\xf4\x89\x44\x24")) { /* mov %rsi,%rsp; and the result is stored */
-        *rule = (struct walk_rule){rule->address, word, NO_GOROUTINE, STEP_FROM_GO};
+        *rule = (struct walk_rule){rule->address, word, NO_GOROUTINE, .kind = STEP_FROM_GO};
     }
     return rule->kind == STEP_FROM_GO;
 }
@@ -121,12 +135,12 @@ struct walk_rule cpu_rule_without_tables(uint64_t return_address, bool is_loaded
      * the stack, are the exception. */
     if (!is_loaded)
         return comes_next(code, "\x48\x83\xc4\x08\xc3")
-                   ? (struct walk_rule){return_address, 16, 0, STEP_INFERRED}
+                   ? (struct walk_rule){return_address, 16, 0, .kind = STEP_INFERRED}
                    : rule;
     if (is_goroutine_entry(code))
         return (struct walk_rule){return_address, .kind = STEP_ENTRY};
     if (find_go_rule(code, &rule) || !stack_effect_rule(code, false, &inferred))
         return rule;
     return (struct walk_rule){return_address, inferred.cfa_offset, (uint16_t)(8 * inferred.saved[SAVED_BP]),
-                              inferred.kind == RULE_ENTRY ? STEP_ENTRY : STEP_INFERRED};
+                              .kind = inferred.kind == RULE_ENTRY ? STEP_ENTRY : STEP_INFERRED};
 }
