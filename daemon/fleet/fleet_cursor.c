@@ -335,7 +335,8 @@ int fleet_cursor_open(const struct endpoint *endpoint, const struct fleet_reques
         .server.cancelled = request->limits.cancelled,
         .question = {.selection = *selection,
                      .detail =
-                         request->needs.detail | (filter_looks_at_stacks(selection) ? DETAIL_STACKS : 0)},
+                         request->needs.detail | (filter_looks_at_stacks(selection) ? DETAIL_STACKS : 0),
+                     .slot = request->needs.time_step},
         .memory_at_start = memory_thread_balance(),
     };
 

@@ -66,27 +66,23 @@ static bool is_listed(const char *const *globs, const char *text)
     return false;
 }
 
-static enum owner owner_of_binary(const struct binary_row *binary)
+static enum owner owner_of_binary(const char *path, bool kernel)
 {
-    if (text_equal(binary->path, "[truncated]"))
+    if (text_equal(path, "[truncated]"))
         return OWNER_NOBODY;
-    return binary->kernel || is_listed(system_binaries, text_base_name(binary->path)) ||
-                   is_listed(system_modules, binary->path)
+    return kernel || is_listed(system_binaries, text_base_name(path)) || is_listed(system_modules, path)
                ? OWNER_SYSTEM
                : OWNER_APP;
 }
 
 /* Whatever binary it is in. */
-static enum owner owner_of_function(const struct dictionary *dictionary,
-                                    const struct function_entry *function)
+static enum owner owner_of_function(enum code_kind kind, const char *name, const char *file)
 {
-    const struct library *library = &libraries[function->kind];
-    const char *name = dictionary_string(dictionary, function->name),
-               *file = dictionary_string(dictionary, function->file);
-    bool is_php_builtin = function->kind == CODE_PHP && !*file && *name != '[';
+    const struct library *library = &libraries[kind];
+    bool is_php_builtin = kind == CODE_PHP && !*file && *name != '[';
     CLEANUP(buffer_free) struct buffer short_name = {0};
 
-    if (function->kind == CODE_NATIVE) { /* a template's name begins with the type that it returns */
+    if (kind == CODE_NATIVE) { /* a template's name begins with the type that it returns */
         function_name_shorten(&short_name, name);
         name = buffer_text(&short_name);
     }
@@ -94,6 +90,14 @@ static enum owner owner_of_function(const struct dictionary *dictionary,
                    (is_listed(library->files, file) && !is_listed(package_files, file))
                ? OWNER_SYSTEM
                : OWNER_APP;
+}
+
+bool app_frames_leave_out(const struct function *function)
+{
+    if (!code_kind_is_of_runtime(function->kind) &&
+        owner_of_binary(function->binary->path, function->binary->kernel) == OWNER_SYSTEM)
+        return true;
+    return owner_of_function(function->kind, function->name, function->file) == OWNER_SYSTEM;
 }
 
 /* Leaves the location with the application's lines, or else with its innermost. functions is by id. */
@@ -112,7 +116,8 @@ static enum owner trim_location(struct dictionary *dictionary, struct location_e
         if (binary == OWNER_SYSTEM && !code_kind_is_of_runtime(function->kind))
             continue;
         if (*owner == OWNER_UNKNOWN)
-            *owner = (uint8_t)owner_of_function(dictionary, function);
+            *owner = (uint8_t)owner_of_function(function->kind, dictionary_string(dictionary, function->name),
+                                                dictionary_string(dictionary, function->file));
         if (*owner == OWNER_APP)
             lines[kept++] = lines[level];
     }
@@ -125,7 +130,7 @@ static void trim_locations(const struct segment *segment, struct dictionary *dic
     owner_vector binaries = {0}, functions = {0};
 
     VECTOR_FOREACH(binary, &segment->binaries)
-        *vector_at(&binaries, (size_t)binary->id) = (uint8_t)owner_of_binary(binary);
+        *vector_at(&binaries, (size_t)binary->id) = (uint8_t)owner_of_binary(binary->path, binary->kernel);
     vector_at(ret, dictionary->locations.count);
     for (size_t id = 1; id < dictionary->locations.count; id++) {
         struct location_entry *location = &dictionary->locations.items[id];

@@ -23,6 +23,7 @@ struct measuring {
     const struct coverage_request *request;
     VECTOR(struct stretch) stretches;
     VECTOR(const char *) causes;
+    loss_vector losses;
     string_vector *notes;
 };
 
@@ -32,6 +33,7 @@ static void measuring_free(struct measuring *measuring)
         segment_free(&stretch->loaded);
     vector_free(&measuring->stretches);
     vector_free(&measuring->causes);
+    vector_free(&measuring->losses);
 }
 
 static const struct segment *head_of(const struct stretch *stretch)
@@ -222,6 +224,7 @@ static double count_losses(struct measuring *measuring, const struct stretch *st
         if (within > 0 && is_loss_of(loss, measuring->request->event)) {
             lost += (double)loss->count * ((double)within / (double)span_length(span));
             add_cause(measuring, loss->cause);
+            vector_push(&measuring->losses, (struct lost_samples){span, (double)loss->count});
         }
     }
     return lost;
@@ -269,6 +272,8 @@ void coverage_measure(const struct coverage_request *request, struct coverage *r
 
     vector_sort(&measuring.stretches, compare_times);
     *ret = (struct coverage){.known = true, .lost = lost_samples, .has_own_labels = has_own_labels};
+    ret->losses = measuring.losses;
+    measuring.losses = (loss_vector){0};
     ret->covered = add_up(measuring.stretches.items, measuring.stretches.count, request->span, &ret->gaps);
     VECTOR_FOREACH(stretch, &measuring.stretches)
         vector_push(&ret->segments, (uint32_t)(stretch->entry - request->segments->items));
@@ -281,6 +286,7 @@ void coverage_measure(const struct coverage_request *request, struct coverage *r
 void coverage_free(struct coverage *coverage)
 {
     vector_free(&coverage->gaps);
+    vector_free(&coverage->losses);
     vector_free(&coverage->segments);
     *coverage = (struct coverage){0};
 }

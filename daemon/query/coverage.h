@@ -4,6 +4,14 @@
 
 #include "query/span.h"
 
+/* Samples that were lost, spread evenly over a span. */
+struct lost_samples {
+    struct span span;
+    double count;
+};
+
+typedef VECTOR(struct lost_samples) loss_vector;
+
 /* A zeroed one is unknown. */
 struct coverage {
     bool known;          /* false for format 1, and for samples without times; the rest is then empty */
@@ -11,6 +19,7 @@ struct coverage {
     uint64_t lost;       /* samples of that time that were not stored, whichever process they were of */
     bool has_own_labels; /* the selection has a label of processes, which may have lasted for less */
     span_vector gaps;    /* the rest of the span, in order */
+    loss_vector losses;  /* when those samples were lost, in no particular order */
     u32_vector segments; /* those that cover some of it, by their positions in the request's list */
 };
 

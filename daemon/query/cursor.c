@@ -203,6 +203,16 @@ void cursor_flatten_heap(struct cursor *cursor)
     cursor->heap.is_flat = true;
 }
 
+void cursor_free_abandoned_blocks(struct cursor *cursor)
+{
+    cursor->heap.frees_abandoned = true;
+}
+
+bool cursor_block_is_stray(const struct cursor *cursor, uint64_t block)
+{
+    return number_set_has(&cursor->heap.unfinished, block);
+}
+
 uint64_t *cursor_block_memo(struct cursor *cursor)
 {
     return cursor->heap.memo;

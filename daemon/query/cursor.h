@@ -94,6 +94,12 @@ bool cursor_drop_heap(struct cursor *cursor);
  * for each sampled allocation, as in the survey. */
 void cursor_flatten_heap(struct cursor *cursor);
 
+/* After this call, the blocks that a program leaves behind come as freed when it ends. */
+void cursor_free_abandoned_blocks(struct cursor *cursor);
+
+/* Whether a block was live when recording was interrupted, and has not been heard of since. */
+bool cursor_block_is_stray(const struct cursor *cursor, uint64_t block);
+
 /* Notes whatever could make a block look leaked that is not. Keeping the event heap does this. */
 void cursor_note_false_leaks(struct cursor *cursor);
 

@@ -80,6 +80,8 @@ bool heap_window_admit(struct heap_window *window, struct sample *sample)
     window->freed_memo = given->number;
     window->memo = &window->freed_memo;
     hash_map_remove(&window->given, sample->block);
+    if (window->frees_abandoned)
+        sample->action = SAMPLE_FREED;
     return sample->action == SAMPLE_FREED;
 }
 

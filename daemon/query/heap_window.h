@@ -13,6 +13,7 @@
 struct heap_window {
     int64_t since;
     bool is_flat;                 /* see cursor_flatten_heap() */
+    bool frees_abandoned;         /* see cursor_free_abandoned_blocks() */
     struct number_set early;      /* the blocks that were live at the start */
     struct number_set unfinished; /* after the survey: the blocks that a segment left live and its successor
                                    * does not have, because the daemon was away */

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* What must be told apart, besides events. */
 enum detail {
@@ -27,4 +28,5 @@ struct needs {
     bool rates;          /* costs will be divided by the covered time, so they may be scaled to suit that */
     bool without_names;  /* stacks are read, but the names of their functions are not */
     bool sums;           /* it reads with cursor_next_sum(), so opening may prepare those */
+    int64_t time_step;   /* instead of time_buckets: times may be added up between multiples of this */
 };
