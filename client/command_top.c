@@ -183,19 +183,13 @@ static int fetch(struct source *source, const struct arguments *arguments, struc
     return get_for_table(source, &request, how.report, ret, error);
 }
 
-static bool has_span(const param_list *given)
-{
-    return params_get(given, "since") || params_get(given, "until") || params_get(given, "run") ||
-           params_get(given, "all");
-}
-
 static int make_frame(struct source *source, const struct arguments *arguments, bool is_first,
                       struct buffer *frame, struct error *error)
 {
     json_auto_t *reply = NULL;
     struct screen screen = screen_measure();
     bool as_json = params_flag(&arguments->options, "json"), in_place = !as_json && screen.width != SIZE_MAX;
-    struct fetch how = {in_place ? screen.height : 0, has_span(&arguments->options) ? 0 : LIVE_WINDOW,
+    struct fetch how = {in_place ? screen.height : 0, follow_has_span(&arguments->options) ? 0 : LIVE_WINDOW,
                         is_first && !in_place};
     int r = fetch(source, arguments, how, &reply, error);
 

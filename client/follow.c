@@ -14,6 +14,12 @@ static struct termios saved_modes;
 static volatile sig_atomic_t reads_keys;
 static bool draws_in_place;
 
+bool follow_has_span(const param_list *given)
+{
+    return params_get(given, "since") || params_get(given, "until") || params_get(given, "run") ||
+           params_get(given, "all");
+}
+
 void follow_end(void)
 {
     if (reads_keys)

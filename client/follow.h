@@ -2,6 +2,10 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/params.h"
+
+/* Whether the options name a time or a run. If not, a command chooses the span to follow. */
+bool follow_has_span(const param_list *given);
 
 /* From here on, SIGINT, SIGTERM and SIGHUP end the process with status 0, and the terminal as it was. */
 void follow_begin(bool in_place);

@@ -8,9 +8,9 @@
 #include "client/arguments.h"
 
 static const struct command *const commands[] = {
-    &command_status, &command_record, &command_import,    &command_export, &command_convert,
-    &command_list,   &command_check,  &command_top,       &command_calls,  &command_source,
-    &command_diff,   &command_ui,     &command_symbolize,
+    &command_status, &command_record,  &command_import, &command_export,    &command_convert,
+    &command_list,   &command_check,   &command_top,    &command_calls,     &command_source,
+    &command_diff,   &command_explain, &command_ui,     &command_symbolize,
 };
 
 static void print_help(const struct command *command)

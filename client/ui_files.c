@@ -20,6 +20,7 @@ EMBED_TEXT(controls_js, "client/web/controls.js");
 EMBED_TEXT(detail_js, "client/web/detail.js");
 EMBED_TEXT(dom_js, "client/web/dom.js");
 EMBED_TEXT(downloads_js, "client/web/downloads.js");
+EMBED_TEXT(episodes_js, "client/web/episodes.js");
 EMBED_TEXT(filters_js, "client/web/filters.js");
 EMBED_TEXT(flame_js, "client/web/flame.js");
 EMBED_TEXT(groups_js, "client/web/groups.js");
@@ -50,6 +51,7 @@ static const struct ui_file files[] = {
     {"/detail.js", JS, detail_js},
     {"/dom.js", JS, dom_js},
     {"/downloads.js", JS, downloads_js},
+    {"/episodes.js", JS, episodes_js},
     {"/filters.js", JS, filters_js},
     {"/flame.js", JS, flame_js},
     {"/groups.js", JS, groups_js},

@@ -12,7 +12,7 @@ $(BUILD)/tests/bench/fleet_replay: $(BUILD)/tests/bench/fleet_replay.o $(BUILD)/
 
 test-fleet:
 	@$(INSTALL_PACKAGES) build test fleet
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(CLICKHOUSE)
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/tests/tools/tell_story $(CLICKHOUSE)
 	@$(PYTEST) --dist loadfile tests/fleet
 
 # The release to compare with is built as users build it.

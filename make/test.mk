@@ -30,7 +30,10 @@ $(BUILD)/tests/tools/symbol_lookup: $(BUILD)/tests/tools/symbol_lookup.o $(BUILD
 $(BUILD)/tests/tools/replay: $(call objects,tests/tools/replay.c tests/tools/synthetic_host.c) $(BUILD)/libdaemon.a
 	$(LINK) $(DAEMON_LIBRARIES)
 
-test-programs: $(BUILD)/tests/tools/replay
+$(BUILD)/tests/tools/tell_story: $(call objects,tests/tools/tell_story.c tests/tools/story.c) $(BUILD)/libdaemon.a
+	$(LINK) $(DAEMON_LIBRARIES)
+
+test-programs: $(BUILD)/tests/tools/replay $(BUILD)/tests/tools/tell_story
 test-programs: all $(BUILD)/tests/tools/symbol_lookup $(UNIT_TESTS)
 
 test:
@@ -75,7 +78,8 @@ $(BUILD)/firefox-profiler/dist/profiler-cli.js: make/unpack-firefox-profiler
 
 test-readers:
 	@$(INSTALL_PACKAGES) build test readers fleet
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/prometheus/promtool $(CLICKHOUSE) \
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/tests/tools/tell_story \
+		$(BUILD)/prometheus/promtool $(CLICKHOUSE) \
 		$(BUILD)/perfetto/trace_processor.wasm $(BUILD)/firefox-profiler/dist/profiler-cli.js
 	@$(PYTEST) tests/readers
 

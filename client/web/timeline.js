@@ -30,6 +30,7 @@ export class Timeline {
         peak: element("div", { class: "band peak", hidden: "" }, element("span", {}, "Peak")),
         caret: element("div", { class: "band caret", hidden: "" }),
     };
+    #marks = element("div", { class: "marks" });
     #plot = element("div", { class: "plot" }, ...Object.values(this.#bands));
     #spoken = element("div", { class: "unseen", "aria-live": "polite" });
 
@@ -41,6 +42,7 @@ export class Timeline {
         this.host = host;
         this.choose = choose;
         this.#plot.style.inset = [MARGIN.top, MARGIN.right, MARGIN.bottom, MARGIN.left].join("px ") + "px";
+        this.#marks.style.inset = `0 ${MARGIN.right}px auto ${MARGIN.left}px`;
         this.#plot.addEventListener("pointerdown", event => this.#grab(event));
         this.#plot.addEventListener("pointermove", event => this.#move(event));
         this.#plot.addEventListener("pointerup", event => this.#release(event));
@@ -60,7 +62,8 @@ export class Timeline {
         if (chart !== this.#chart) {
             this.#chart = chart;
             this.#caret = { anchor: -1, head: -1 };
-            this.host.replaceChildren(this.#canvas, this.#plot, this.#spoken);
+            this.#marks.replaceChildren();
+            this.host.replaceChildren(this.#canvas, this.#plot, this.#marks, this.#spoken);
             this.#paint();
         }
         this.#ranges = ranges;
@@ -70,6 +73,19 @@ export class Timeline {
     /** @param {number | null} time at which the heap is shown, if not at the selection's end */
     showPeak(time) {
         this.#place("peak", time && this.#chart ? [this.#chart.start, time] : null);
+    }
+
+    /** @param {[mark: HTMLElement, range: Range][]} marks to stand above the bars, the shortest on top */
+    showMarks(marks) {
+        const { start = 0, end = 1 } = this.#chart ?? {};
+        /** @type {(range: Range) => number} */
+        const length = ([from, to]) => to - from;
+        for (const [mark, range] of marks) {
+            const [left, right] = range.map(time => 100 * (time - start) / (end - start));
+            const zIndex = marks.filter(([, other]) => length(other) > length(range)).length;
+            Object.assign(mark.style, { left: `${left}%`, width: `${right - left}%`, zIndex });
+        }
+        this.#marks.replaceChildren(...marks.map(([mark]) => mark));
     }
 
     /** @param {HTMLElement} message */
@@ -198,7 +214,7 @@ export class Timeline {
     /** @param {KeyboardEvent} event */
     #press(event) {
         const chart = this.#chart, caret = this.#caret;
-        if (!chart || event.altKey || event.metaKey) return;
+        if (!chart || event.altKey || event.metaKey || event.target !== this.host) return;
         const { buckets } = chart.data, stride = event.ctrlKey ? 10 : 1;
         /** @type {Record<string, number>} */
         const moves = { ArrowLeft: -stride, ArrowRight: stride, Home: -buckets, End: buckets };

@@ -4,6 +4,7 @@ import { Controls } from "./controls.js";
 import { Detail } from "./detail.js";
 import { ask, button, byId, fillSelect, isShortcut, notice, Switch } from "./dom.js";
 import { offerDownloads } from "./downloads.js";
+import { Episodes } from "./episodes.js";
 import { addFilter, showFilters } from "./filters.js";
 import { Groups } from "./groups.js";
 import { drawHeatMap, listBinaries } from "./heatmap.js";
@@ -45,7 +46,7 @@ const framesShown = new Switch("Frames", [["all", "All frames"], ["app", "Applic
 /** @type {HTMLButtonElement} */
 const openZoomed = button("Calls and source", () => change({ search: `"${viewer.flame.zoomedFunction}"` }));
 const viewer = new Viewer(byId("viewer"), change, openZoomed, framesShown.element);
-const detail = new Detail(), groups = new Groups();
+const detail = new Detail(), groups = new Groups(), episodes = new Episodes(timeline);
 const tabs = new Switch("View", Object.entries(TABS).map(([tab, { label }]) => [tab, label]), tab => change({ tab }));
 const scope = new Switch("Samples of", [["", "This host"], ["true", "Fleet"]], fleet => change({ fleet, zoom: null }));
 const heatmapBinary = byId("heatmap-binary", HTMLSelectElement);
@@ -262,6 +263,7 @@ async function renderViews(state, signal) {
         return;
     }
     showSections(["overview", tab.section]);
+    episodes.show(window, chart, state, signal); // only now, as it reads every sample and would hold up the rest
     byId("notes").textContent = [...visit.address === location.search ? [visit.remark] : [], ...found.remarks,
         ...notes instanceof QueryError ? [] : new Set(warningsOf(notes))].filter(Boolean).join("\n");
 }

@@ -11,8 +11,9 @@
 #define QUERY_MEMORY (1 * GIB)
 
 static const struct route *const routes[] = {
-    &route_status, &route_list, &route_export,   &route_check,      &route_top,       &route_calls,
-    &route_source, &route_diff, &route_timeline, &route_flamegraph, &route_symbolize, &route_debug_file,
+    &route_status,    &route_list,       &route_export,  &route_check,    &route_top,
+    &route_calls,     &route_source,     &route_diff,    &route_timeline, &route_flamegraph,
+    &route_symbolize, &route_debug_file, &route_explain,
 };
 
 int route_find(const char *path, const struct route **ret, struct error *error)
@@ -118,19 +119,19 @@ struct cursor_limits query_limits(const struct query *query)
     return (struct cursor_limits){.memory = QUERY_MEMORY, .cancelled = &query->reply->cancelled};
 }
 
-static int open_cursor(const struct query *query, const struct selection *selection, struct cursor **ret,
-                       struct error *error)
+int query_open_another(const struct query *query, const struct selection *selection, struct needs needs,
+                       struct cursor **ret, struct error *error)
 {
     struct cursor_limits limits = query_limits(query);
 
     if (!selection->fleet)
-        return cursor_open(query->service->catalog, selection, query->needs, &limits, ret, error);
+        return cursor_open(query->service->catalog, selection, needs, &limits, ret, error);
     if (!query->service->fleet)
         return error_set(error, -EINVAL,
                          "--fleet needs a running perfconvd with the setting clickhouse, and cannot be used "
                          "with --store");
-    return fleet_cursor_open(query->service->fleet, &(struct fleet_request){selection, query->needs, limits},
-                             ret, error);
+    return fleet_cursor_open(query->service->fleet, &(struct fleet_request){selection, needs, limits}, ret,
+                             error);
 }
 
 /* What the store's own coverage cannot tell yet. NULL if it can be written. */
@@ -169,7 +170,7 @@ int query_open_cursor(struct query *query, struct needs needs, struct error *err
     if (needs.detail & DETAIL_STACKS && !needs.without_names && until > INT64_MIN)
         query_await_names(query, until, NAMING_PATIENCE);
 
-    int r = open_cursor(query, &query->selection, &query->cursor, error);
+    int r = query_open_another(query, &query->selection, query->needs, &query->cursor, error);
     AUTO_FREE char *outage = describe_outage(query);
     if (r == -ENODATA && outage)
         error_format(error, "%s; %s", error->message, outage);
@@ -201,7 +202,7 @@ static bool are_comparable(const struct stored_event *a, const struct stored_eve
 int query_open_base(struct query *query, struct error *error)
 {
     const struct stored_event *event = cursor_keep_main_event(query->cursor), *match = NULL;
-    int r = open_cursor(query, &query->base_selection, &query->base, error);
+    int r = query_open_another(query, &query->base_selection, query->needs, &query->base, error);
 
     if (r < 0) {
         error_prefix(error, "in the base");

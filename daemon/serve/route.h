@@ -51,7 +51,7 @@ struct route {
 extern const struct route route_status, route_list, route_export, route_check, route_top, route_calls,
     route_source, route_diff, route_timeline, route_flamegraph;
 
-extern const struct route route_symbolize, route_debug_file;
+extern const struct route route_symbolize, route_debug_file, route_explain;
 
 /* Those of the TCP listener, whose table is in scrape.c. */
 extern const struct route route_pprof_profile, route_pprof_heap, route_metrics;
@@ -74,6 +74,10 @@ void query_free(struct query *query);
 
 /* For routes: opens query->cursor, under the limits of a query. Its notes go to the client. */
 int query_open_cursor(struct query *query, struct needs needs, struct error *error);
+
+/* A cursor on the same store, or on the fleet's, for the route to close. Its notes go nowhere. */
+int query_open_another(const struct query *query, const struct selection *selection, struct needs needs,
+                       struct cursor **ret, struct error *error);
 
 /* So that it can be opened again, with other needs. */
 void query_close_cursor(struct query *query);

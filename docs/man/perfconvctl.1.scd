@@ -256,6 +256,25 @@ selection.
 *-o*, *--output* _FILE_
 	With *--format*, write here rather than to stdout.
 
+## explain
+
+*explain* [_OPTION_]... [_SELECTION_]
+
+Finds spikes, lasting steps and, with *--event heap*, leaks. For each it shows
+the program, the time, the size, the call path that accounts for it, what else
+changed just then, and a command that shows the evidence. Give it time to compare
+with, as in *--since 7d*. The exit status is 0 whether or not it finds anything.
+
+*--limit* _N_
+	Episodes to show, or 0 for all. The default is 20.
+
+*--follow*
+	Keep looking, and print each new episode once. Without a time or a run in
+	the selection, it looks at the last hour.
+
+*--json*
+	Print JSON; with *--follow*, one line for each episode.
+
 ## ui
 
 *ui* [*--port* _N_] [*--source-dir* _DIR_]... [_SELECTION_]

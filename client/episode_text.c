@@ -1,0 +1,360 @@
+#include "client/episode_text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/time_text.h"
+#include "client/arguments.h"
+#include "client/cost_text.h"
+
+#define INDENT "    "
+#define PATH_NAMES 5
+#define LONGEST_NAME 100
+#define MOST_LISTED 5
+#define MOST_HOSTS 8
+
+int64_t json_time_of(const json_t *object, const char *key, int64_t fallback)
+{
+    struct error ignored;
+    int64_t time;
+
+    return parse_time(json_text_of(object, key), 0, &time, &ignored) == 0 ? time : fallback;
+}
+
+static bool has_wall_clock(const json_t *reply)
+{
+    return json_is_true(json_object_get(reply, "has_wall_clock"));
+}
+
+static bool is(const json_t *object, const char *key, const char *value)
+{
+    return text_equal(json_text_of(object, key), value);
+}
+
+/* Quoted for a shell, if it needs that. */
+static void add_word(struct buffer *line, const char *word, char quote)
+{
+    bool is_plain =
+        *word &&
+        !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@")];
+
+    if (line->size > 0)
+        buffer_add_byte(line, ' ');
+    if (!is_plain)
+        buffer_add_byte(line, (uint8_t)quote);
+    for (; *word; word++) {
+        if (quote == '"' && strchr("\"\\", *word))
+            buffer_add_byte(line, '\\');
+        if (quote == '\'' && *word == '\'')
+            buffer_add_text(line, "'\\'");
+        buffer_add_byte(line, (uint8_t)*word);
+    }
+    if (!is_plain)
+        buffer_add_byte(line, (uint8_t)quote);
+}
+
+static void add_option(struct buffer *line, const char *name, const char *value, char quote)
+{
+    buffer_printf(line, "%s--%s", line->size > 0 ? " " : "", name);
+    if (*value)
+        add_word(line, value, quote);
+}
+
+/* In whole seconds of local time, where that is fine enough and means the same moment. */
+static void add_time(struct buffer *line, const json_t *reply, const char *name, int64_t time, char quote)
+{
+    int64_t rounded = (time + (text_equal(name, "until") ? SECOND - 1 : 0)) / SECOND * SECOND, parsed = 0;
+    struct short_text local = format_time(rounded);
+    struct error ignored;
+    bool will_do = has_wall_clock(reply) && json_number_of(reply, "bin_seconds") >= 1 &&
+                   parse_time(local.text, 0, &parsed, &ignored) == 0 && parsed == rounded;
+
+    add_option(line, name, will_do ? local.text : format_time_exact(time).text, quote);
+}
+
+/* who is the episode, or its base. */
+static void add_selection(struct buffer *line, const json_t *reply, const json_t *who,
+                          const struct arguments *arguments, char quote)
+{
+    static const char *const replaced[] = {"since", "until", "all", "limit", "event", "fleet", "frames"};
+    const param_list *given = &arguments->options;
+
+    if (text_ends_with(json_text_of(who, "unit"), ".service") && !params_get(given, "unit"))
+        add_option(line, "unit", json_text_of(who, "unit"), quote);
+    if (!params_get(given, "comm") && *json_text_of(who, "process"))
+        add_option(line, "comm", json_text_of(who, "process"), quote);
+    VECTOR_FOREACH(option, given) {
+        bool stays = option_find(arguments->command, option->name)->kind != OPTION_LOCAL;
+
+        for (size_t i = 0; i < ARRAY_SIZE(replaced); i++)
+            stays &= !text_equal(option->name, replaced[i]);
+        if (stays)
+            add_option(line, option->name, option->value, quote);
+    }
+    add_time(line, reply, "since", json_time_of(who, "since", 0), quote);
+    add_time(line, reply, "until", json_time_of(who, "until", json_time_of(reply, "until", 0)), quote);
+}
+
+void episode_add_command(const json_t *reply, json_t *episode, const struct arguments *arguments)
+{
+    static const char *const shared[] = {"store", "socket", "fleet", "event", "frames"};
+    CLEANUP(buffer_free) struct buffer line = {0}, base = {0};
+    json_auto_t *shown = json_copy(episode);
+    const json_t *earlier = json_object_get(episode, "base");
+    bool compares = json_is_object(earlier) && !is(episode, "cause", "new");
+
+    /* The heap is shown as it is at the end of a selection, by when an episode that is over has been freed.
+     */
+    if (json_is_true(json_object_get(reply, "is_level")) &&
+        json_is_string(json_object_get(episode, "until"))) {
+        int64_t since = json_time_of(episode, "since", 0), length = json_time_of(episode, "until", 0) - since;
+        int64_t end = since + (is(episode, "kind", "leak") ? length - length / 50 : length / 2);
+
+        json_object_set_new(shown, "until", json_string(format_time_rfc3339(end).text));
+    }
+    buffer_printf(&line, "perfconvctl %s", compares ? "diff" : "top");
+    for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+        if (params_get(&arguments->options, shared[i]))
+            add_option(&line, shared[i], params_get(&arguments->options, shared[i]), '\'');
+    add_selection(&line, reply, shown, arguments, '\'');
+    if (compares) {
+        add_selection(&base, reply, earlier, arguments, '"');
+        add_option(&line, "base", buffer_text(&base), '\'');
+    }
+    if (compares && is(episode, "cause", "load") && params_get(&arguments->options, "fleet"))
+        add_option(&line, "per", "second", '\'');
+    text_make_printable(buffer_text(&line));
+    json_object_set_new(episode, "command", json_string(buffer_text(&line)));
+}
+
+static struct short_text moment_text(const json_t *reply, int64_t time, bool with_day)
+{
+    int64_t age = clock_wall() - time;
+    time_t seconds = (time_t)(time / SECOND);
+    struct short_text day = {""}, result;
+    struct tm local;
+
+    if (!has_wall_clock(reply) || !localtime_r(&seconds, &local)) {
+        snprintf(result.text, sizeof(result.text), "%.1f s", (double)time / SECOND);
+        return result;
+    }
+    if (with_day && age >= 0 && age < 6 * DAY)
+        strftime(day.text, sizeof(day.text), "%a ", &local);
+    else if (with_day)
+        strftime(day.text, sizeof(day.text), "%a %F ", &local);
+    snprintf(result.text, sizeof(result.text), "%.20s%02d:%02d", day.text, local.tm_hour, local.tm_min);
+    if (json_number_of(reply, "bin_seconds") < 30)
+        snprintf(result.text + strlen(result.text), 16, ":%02d", local.tm_sec);
+    return result;
+}
+
+static void add_who(struct buffer *line, const json_t *who)
+{
+    const char *unit = json_text_of(who, "unit"), *process = json_text_of(who, "process");
+    const char *rest = text_after(unit, process);
+
+    if (!text_ends_with(unit, ".service"))
+        buffer_add_text(line, process);
+    else if (rest && text_equal(rest, ".service"))
+        buffer_add_text(line, unit);
+    else
+        buffer_printf(line, "%s in %s", process, unit);
+}
+
+static void add_rate(struct buffer *line, const json_t *reply, double rate)
+{
+    if (json_is_true(json_object_get(reply, "is_level")))
+        buffer_add_text(line, cost_text(reply, rate).text);
+    else if (is(reply, "unit", "count") && rate < 100)
+        buffer_printf(line, "%.3g a second", rate);
+    else if (!is(reply, "unit", "seconds"))
+        buffer_printf(line, "%s a second", cost_text(reply, rate).text);
+    else
+        buffer_printf(line, "%.*f %s",
+                      rate >= 0.995 ? 1
+                      : rate > 1e-9 ? (int)(1 - floor(log10(rate)))
+                                    : 0,
+                      rate,
+                      is(reply, "kind", "cpu")    ? "cores"
+                      : is(reply, "kind", "wall") ? "threads"
+                                                  : "threads waiting");
+}
+
+static void add_line(const struct screen *screen, const char *indent, struct buffer *line, enum style style,
+                     struct buffer *out)
+{
+    struct screen unbroken = {SIZE_MAX, SIZE_MAX, screen->colours};
+
+    if (line->size == 0)
+        return;
+    text_make_printable(buffer_text(line));
+    buffer_add_text(out, indent);
+    screen_add_text(&unbroken, style, buffer_text(line), out);
+    line->size = 0;
+}
+
+static void add_heading(const json_t *reply, const json_t *episode, struct buffer *line)
+{
+    int64_t since = json_time_of(episode, "since", 0), until = json_time_of(episode, "until", INT64_MAX);
+    double days = json_number_of(episode, "earlier_days"), percent = json_number_of(episode, "percent");
+
+    buffer_add_text(line, moment_text(reply, since, true).text);
+    if (until == INT64_MAX)
+        buffer_add_text(line, ", still going");
+    else
+        buffer_printf(line, " to %s", moment_text(reply, until, until - since > 12 * HOUR).text);
+    buffer_printf(line, "%*s%-8s", (int)(line->size < 22 ? 25 - line->size : 3), "",
+                  json_text_of(episode, "kind"));
+    add_who(line, episode);
+    buffer_add_text(line, "   +");
+    add_rate(line, reply, json_number_of(episode, is(episode, "kind", "leak") ? "excess" : "rate"));
+    if (is(episode, "kind", "leak"))
+        buffer_printf(line, " (%s an hour)", cost_text(reply, 3600 * json_number_of(episode, "rate")).text);
+    else if (percent > 0 && !is(episode, "cause", "new"))
+        buffer_printf(line, " (+%.0f%%)", percent);
+    if (days > 1)
+        buffer_printf(line, ", daily, as on each of the last %.0f days", days);
+    else if (days > 0)
+        buffer_add_text(line, ", daily, as on the day before");
+}
+
+static void add_names(struct buffer *line, const json_t *names, size_t most)
+{
+    size_t count = json_array_size(names), first = count - MIN(count, most);
+
+    for (size_t i = first; i < count; i++) {
+        const char *name = json_string_value(json_array_get(names, i)) ?: "";
+        bool is_cut = i + 1 < count && strlen(name) > LONGEST_NAME;
+
+        buffer_printf(line, "%s%.*s%s",
+                      i > first   ? " > "
+                      : first > 0 ? "... > "
+                                  : "",
+                      is_cut ? LONGEST_NAME : INT32_MAX, name, is_cut ? "..." : "");
+    }
+}
+
+static void add_path(const json_t *episode, struct buffer *line)
+{
+    if (is(episode, "cause", "load"))
+        buffer_add_text(line, "more load: its functions grew alike");
+    else if (!json_is_string(json_object_get(episode, "function")))
+        buffer_add_text(line, "no one function has most of it");
+    add_names(line, json_object_get(episode, "app_path"), PATH_NAMES);
+    if (*json_text_of(episode, "file") && json_number_of(episode, "line") > 0)
+        buffer_printf(line, " (%s:%.0f)", text_base_name(json_text_of(episode, "file")),
+                      json_number_of(episode, "line"));
+    else if (*json_text_of(episode, "file"))
+        buffer_printf(line, " (%s)", text_base_name(json_text_of(episode, "file")));
+    if (json_is_true(json_object_get(episode, "other_callers")))
+        buffer_add_text(line, ", under other callers too");
+}
+
+static void add_hosts(const json_t *episode, struct buffer *line)
+{
+    const json_t *hosts = json_object_get(episode, "hosts");
+    size_t count = json_array_size(hosts);
+
+    if (json_number_of(episode, "host_count") == 0)
+        return;
+    if (count == 0)
+        buffer_printf(line, "spread over %.0f hosts, none of which shows it alone",
+                      json_number_of(episode, "host_count"));
+    else
+        buffer_printf(line, "on %zu of %.0f hosts: ", count, json_number_of(episode, "host_count"));
+    for (size_t i = 0; i < MIN(count, MOST_HOSTS); i++)
+        buffer_printf(line, "%s%s", i > 0 ? ", " : "", json_string_value(json_array_get(hosts, i)) ?: "");
+    if (count > MOST_HOSTS)
+        buffer_printf(line, " and %zu more", count - MOST_HOSTS);
+}
+
+void episode_render(const json_t *reply, const json_t *episode, const struct screen *screen,
+                    struct buffer *out)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    const json_t *changes = json_object_get(episode, "changes"), *below = json_object_get(episode, "below");
+
+    add_heading(reply, episode, &line);
+    add_line(screen, "", &line, STYLE_STRONG, out);
+    add_path(episode, &line);
+    add_line(screen, INDENT, &line, STYLE_PLAIN, out);
+    add_names(&line, below, 2);
+    add_line(screen, INDENT "most of it in ", &line, STYLE_PLAIN, out);
+    if (json_number_of(episode, "host_count") > 1 || json_is_true(json_object_get(reply, "fleet")))
+        add_hosts(episode, &line);
+    add_line(screen, INDENT, &line, STYLE_PLAIN, out);
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        buffer_add_text(&line, json_string_value(json_array_get(changes, i)) ?: "");
+        add_line(screen, INDENT "coincides: ", &line, STYLE_PLAIN, out);
+    }
+    buffer_add_text(&line, json_text_of(episode, "command"));
+    add_line(screen, INDENT, &line, STYLE_FAINT, out);
+}
+
+static void add_move(const json_t *reply, const json_t *move, struct buffer *line)
+{
+    if (*json_text_of(move, "from"))
+        buffer_printf(line, "from %s ", json_text_of(move, "from"));
+    buffer_printf(line, "to %s in ", json_text_of(move, "to"));
+    add_who(line, move);
+    buffer_printf(line, " (%s)", moment_text(reply, json_time_of(move, "time", 0), true).text);
+}
+
+static void add_bursty(const json_t *reply, const json_t *who, struct buffer *line)
+{
+    (void)reply;
+    add_who(line, who);
+}
+
+static void add_visible(const json_t *reply, const json_t *visible, struct buffer *line)
+{
+    add_rate(line, reply, json_number_of(visible, "rate"));
+    if (!json_is_true(json_object_get(reply, "is_level")))
+        buffer_printf(line, " (%.0f%%)", ceil(json_number_of(visible, "percent") - 1e-6));
+    buffer_add_text(line, " in ");
+    add_who(line, visible);
+}
+
+static void add_list(const json_t *reply, const char *key, const char *opening,
+                     void (*add)(const json_t *reply, const json_t *item, struct buffer *line),
+                     const struct screen *screen, struct buffer *out)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    const json_t *items = json_object_get(reply, key);
+    size_t count = json_array_size(items);
+
+    if (count == 0)
+        return;
+    for (size_t i = 0; i < MIN(count, MOST_LISTED); i++) {
+        buffer_add_text(&line, i > 0 ? ", " : opening);
+        add(reply, json_array_get(items, i), &line);
+    }
+    buffer_add_text(&line, count > MOST_LISTED ? ", ..." : ".");
+    text_make_printable(buffer_text(&line));
+    screen_add_text(screen, STYLE_PLAIN, buffer_text(&line), out);
+}
+
+void episodes_render_remarks(const json_t *reply, const struct screen *screen, struct buffer *out)
+{
+    double shown = (double)json_array_size(json_object_get(reply, "episodes")),
+           count = json_number_of(reply, "episode_count");
+    double seconds = json_number_of(reply, "covered") ?: json_number_of(reply, "duration");
+
+    if (count > shown)
+        buffer_printf(out, "%.0f more; --limit 0 shows all.\n", count - shown);
+    if (count == 0) {
+        buffer_printf(out, "Nothing to report: no episodes in %s.\n",
+                      format_duration((int64_t)(fmin(seconds, 9e9) * SECOND)).text);
+        add_list(reply, "smallest_visible",
+                 json_is_true(json_object_get(reply, "is_level"))
+                     ? "It could have seen a leak as small as "
+                     : "It could have seen a lasting rise as small as ",
+                 add_visible, screen, out);
+        if (json_array_size(json_object_get(reply, "smallest_visible")) == 0)
+            buffer_add_text(out,
+                            "It could have seen no change at all in so few samples; select more time.\n");
+    }
+    add_list(reply, "moved", "Cost that only moved: ", add_move, screen, out);
+    add_list(reply, "bursty", "Bursts that are too frequent to be episodes: ", add_bursty, screen, out);
+}

@@ -1,0 +1,21 @@
+/* A reply of /v1/explain, in words. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/command.h"
+#include "client/table.h"
+
+/* Adds the key command: the command line that shows the evidence, with the source and filters of arguments.
+ */
+void episode_add_command(const json_t *reply, json_t *episode, const struct arguments *arguments);
+
+void episode_render(const json_t *reply, const json_t *episode, const struct screen *screen,
+                    struct buffer *out);
+
+/* What follows the episodes: costs that moved, programs that were left out, and how small a change would
+ * show. */
+void episodes_render_remarks(const json_t *reply, const struct screen *screen, struct buffer *out);
+
+/* The time under a key, or fallback if that is null. */
+int64_t json_time_of(const json_t *object, const char *key, int64_t fallback);

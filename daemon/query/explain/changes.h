@@ -1,0 +1,12 @@
+/* What else changed when an episode began, as far as the store knows: restarts, builds, labels, new processes
+ * and gaps. These coincide with the episode; whether they caused it is for the reader to judge. */
+#pragma once
+
+#include "query/explain/episode.h"
+
+/* Whether one of its processes was replaced then. */
+bool changes_has_restart(const struct history *history, const struct episode *episode);
+
+/* Appends a sentence for each. The history may be another than the episode's, of the time around its start.
+ */
+void changes_list(struct history *history, size_t workload, struct span start, string_vector *sentences);

@@ -1,0 +1,23 @@
+"""How long `explain` takes on a replayed week of 10 million samples, with a spike to find in it."""
+
+import json
+from collections.abc import Iterator
+
+from measure import REPLAY, Row, elapsed, least_cpu, usage_of
+
+from harness import BUILD, Store, public_folder
+
+WEEK = ["--cpus", 16, "--duration", "7d", "--samples", 10_000_000, "--tick", "5m", "--processes", 200, "--programs", 20,
+        "--stacks", 20000, "--depth", 40, "--sites", 20000]
+
+
+def measure() -> Iterator[Row]:
+    with public_folder() as folder:
+        store = Store(folder / "store")
+        usage_of(REPLAY, "--store", store.path, *WEEK, "--spike-at", "100h", "--spike-for", "10m")
+        [episode] = json.loads(store.ctl("explain", "--all", "--json").stdout)["episodes"]
+        assert (episode["kind"], episode["process"]) == ("spike", "spiker")
+
+        command = [BUILD / "perfconvctl", *store.address, "explain", "--all"]
+        yield Row("`explain` of a week of 10 million samples, s", min(elapsed(*command) for _ in range(5)), 3)
+        yield Row("its CPU time, s", least_cpu(*command))

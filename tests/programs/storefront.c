@@ -1,0 +1,79 @@
+/* A service for `perfconvctl explain`. It serves requests until its input ends, at a load that swings between
+ * about a fifth and two thirds of a core, and keeps a cache of bounded size.
+ *
+ * With -DREGRESSION a request also revalidates its cart, and with -DLEAK its session is never freed. */
+#include <math.h>
+#include <poll.h>
+
+#include "workload.h"
+
+#define CACHE_SLOTS 64
+#define BLOCK_SIZE 32768
+
+static void *cache[CACHE_SLOTS];
+static void *volatile session;
+
+static OWN_FRAME void checksum(unsigned long steps)
+{
+    BURN(steps);
+}
+
+static OWN_FRAME void *allocate(void)
+{
+    return malloc(BLOCK_SIZE);
+}
+
+#ifdef REGRESSION
+static OWN_FRAME void revalidate(void) /* mark: revalidate */
+{
+    BURN(100000);
+    checksum(300000);
+}
+#endif
+
+static OWN_FRAME void load_cart(unsigned long request)
+{
+    BURN(200000);
+    checksum(100000);
+    free(cache[request % CACHE_SLOTS]);
+    cache[request % CACHE_SLOTS] = allocate();
+#ifdef REGRESSION
+    revalidate();
+#endif
+}
+
+static OWN_FRAME void open_session(void)
+{
+    session = allocate();
+    BURN(100000);
+}
+
+static OWN_FRAME void render(void)
+{
+    BURN(300000);
+    checksum(300000);
+}
+
+static OWN_FRAME void serve(unsigned long request)
+{
+    open_session();
+    load_cart(request);
+    render();
+#ifndef LEAK
+    free(session);
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN, 0};
+    struct timespec pause = {0}, now;
+
+    workload_begin(argc, argv);
+    for (unsigned long request = 0; ppoll(&input, 1, &pause, NULL) == 0; request++) {
+        serve(request);
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        pause.tv_nsec = (long)(2e6 + 1.5e6 * sin(4 * ((double)now.tv_sec + (double)now.tv_nsec / 1e9)));
+    }
+    return 0;
+}

@@ -1,0 +1,77 @@
+"""perfconvctl explain, on a daemon that samples a real service through a restart."""
+
+import json
+
+import pytest
+
+from harness import marked_line, require_root, wait_until
+from harness.heap import preloaded
+
+pytestmark = pytest.mark.stress
+
+# Each run lasts for so much CPU time, so a crowded machine leaves the evidence as it is: 2,000 samples a run.
+CPU_SECONDS = 2
+
+
+def cpu_seconds(pid):
+    with open(f"/proc/{pid}/schedstat") as counts:
+        return int(counts.read().split()[0]) / 1e9
+
+
+@pytest.fixture
+def deploy(compile_program, cgroup, folder, spawn):
+    """Runs a version of the service for a while. The last keeps running."""
+    running = []
+
+    def deploy(version, *flags):
+        program = compile_program("storefront.c", "-D_GNU_SOURCE", f"-Wl,--build-id=0x{version:016x}", *flags, "-lm")
+        if running:
+            running.pop().finish()
+        running.append(spawn(program, cgroup=cgroup,
+                             env={**preloaded(folder, interval=65536), "PERFCONV_LABELS": f"version={version}"}))
+        wait_until(lambda: cpu_seconds(running[0].pid) >= CPU_SECONDS, "the service's work")
+
+    # Compiling between two runs would be an outage.
+    for version, flags in (1, ()), (2, ()), (2, ("-DREGRESSION", "-DLEAK")):
+        compile_program("storefront.c", "-D_GNU_SOURCE", f"-Wl,--build-id=0x{version:016x}", *flags, "-lm")
+    return deploy
+
+
+def episodes(daemon, *selection):
+    """Without those of load: how much of a crowded machine the service gets is not for the test to say."""
+    reply = json.loads(daemon.ctl("explain", "--json", "--comm", "storefront", *selection).stdout)
+    return [episode for episode in reply["episodes"] if episode["cause"] != "load"]
+
+
+def test_a_regression_and_a_leak_come_with_a_new_build(deploy, cgroup, start_daemon):
+    require_root("to sample a cgroup")
+    daemon = start_daemon("--cgroup", cgroup, "--frequency", 999)
+    deploy(1)
+    deploy(2, "-DREGRESSION", "-DLEAK")
+
+    [step] = episodes(daemon)
+    assert (step["kind"], step["until"], step["app_path"]) == ("step", None, ["serve", "load_cart", "revalidate"])
+    assert step["line"] == marked_line("storefront.c", "revalidate") and 25 < step["percent"] < 60
+    assert "storefront restarted at" in step["changes"][0] and "version=2, before 1" in step["changes"][0]
+    assert any("storefront has a new build ID" in change for change in step["changes"])
+
+    [leak] = episodes(daemon, "--event", "heap")
+    assert (leak["kind"], leak["until"], leak["app_path"]) == ("leak", None, ["serve", "open_session"])
+    assert "storefront restarted at" in leak["changes"][0]
+
+
+def test_without_them_there_is_nothing(deploy, cgroup, start_daemon):
+    require_root("to sample a cgroup")
+    daemon = start_daemon("--cgroup", cgroup, "--frequency", 999)
+    deploy(1)
+    deploy(2)
+    assert episodes(daemon) == episodes(daemon, "--event", "heap") == []
+
+
+@pytest.mark.parametrize("event", ["off-cpu", "wall"])
+def test_a_hang_is_a_spike_of_waiting(compile_program, record, event):
+    require_root("to load BPF programs")
+    store = record(compile_program("stall.c"), options=["--off-cpu"])
+    reply = json.loads(store.ctl("explain", "--json", "--event", event).stdout)
+    [hang] = [episode for episode in reply["episodes"] if episode["function"] == "ask_database"]
+    assert hang["until"] and 0.8 < hang["rate"] <= 1.1 and 1 < hang["excess"]
