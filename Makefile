@@ -56,6 +56,6 @@ clean:
 	rm -rf $(BUILD)
 
 include make/bench.mk make/bpf.mk make/heap.mk make/protobuf.mk make/web.mk make/test.mk make/fuzz.mk make/fleet.mk make/lint.mk make/install.mk \
-	make/releases.mk make/vm.mk make/man.mk make/deb.mk
+	make/releases.mk make/vm.mk make/man.mk make/deb.mk make/kubernetes.mk
 
 -include $(shell find $(BUILD) \( -path $(BUILD)/deb -o -path $(BUILD)/releases \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -26,6 +26,8 @@ static const struct option_spec selection_options[] = {
     {"unit", "NAME", "a systemd unit; .service may be left out", .kind = OPTION_SENT},
     {"cgroup", "GLOB", "the cgroup's path", .kind = OPTION_SENT},
     {"container", "GLOB", "a container's name, or its id or the start of that", .kind = OPTION_SENT},
+    {"pod", "GLOB", "a Kubernetes pod's name", .kind = OPTION_SENT},
+    {"namespace", "NAME", "a Kubernetes namespace", .kind = OPTION_SENT},
     {"label", "KEY=VALUE", "a label, such as host; repeat for all of several", .kind = OPTION_SENT,
      .repeats = true},
     {"through", "GLOB", "stacks that hold such a function; repeat for all of several", .kind = OPTION_SENT,

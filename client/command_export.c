@@ -12,6 +12,7 @@ const struct option_spec export_options[] = {
      "perfetto    a trace for ui.perfetto.dev\n"
      "firefox     a profile for profiler.firefox.com\n"
      "pprof       for go tool pprof, and Go's -pgo\n"
+     "otlp        an OpenTelemetry request with profiles\n"
      "heatmap     SVG of one binary's addresses against time\n"
      "turbolizer  V8's --trace-turbo file, with counts added\n"
      "bolt        one binary's profile, for llvm-bolt -data\n"

@@ -47,6 +47,24 @@ static void print_collection(const json_t *status)
                   : " (all but jvm need BPF, and are not read)");
     print_key("\nScope:     ", status, "scope", "");
     puts(json_is_false(json_object_get(status, "targets_alive")) ? " (all have exited)" : "");
+    print_key("Warning:   ", status, "cgroup_warning", "\n");
+}
+
+static void print_kubernetes(const json_t *kubernetes)
+{
+    const json_t *api = json_object_get(kubernetes, "api");
+
+    if (!json_is_object(kubernetes))
+        return;
+    printf("Pods:      %lld, with %lld containers", number_at(kubernetes, "pods"),
+           number_at(kubernetes, "containers"));
+    print_key(", in ", kubernetes, "logs", "");
+    print_key("; the labels of ", api, "pods", "");
+    print_key(" on the node ", api, "node", "");
+    print_key(", from ", api, "url", "");
+    print_key("\nWarning:   names of pods are missing: ", kubernetes, "error", "");
+    print_key("\nWarning:   labels of pods are missing or old: ", api, "error", "");
+    putchar('\n');
 }
 
 static void print_retention(const json_t *store)
@@ -165,6 +183,7 @@ static void print_status(const json_t *status)
     const json_t *problems = json_object_get(status, "problems");
 
     print_collection(status);
+    print_kubernetes(json_object_get(status, "kubernetes"));
     print_store(json_object_get(status, "store"), json_object_get(status, "samples"));
     print_shipping(json_object_get(status, "shipping"));
     print_problems(problems, "lost", "Lost samples");

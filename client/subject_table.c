@@ -50,6 +50,8 @@ void subjects_add_columns(struct table *table, const json_t *reply, unsigned exp
         table_add_column(table, "PID", true, 0);
     if (is_by(reply, "thread"))
         table_add_column(table, "TID", true, 0);
+    if (is_by(reply, "pod"))
+        table_add_column(table, "NAMESPACE", false, 0);
     if (is_by(reply, "process")) {
         table_add_column(table, "COMM", false, 0);
         by = "command";
@@ -77,6 +79,9 @@ void subjects_add_cells(struct table *table, const json_t *reply, const json_t *
         add_id(table, row, "pid");
     if (is_by(reply, "thread"))
         add_id(table, row, "tid");
+    if (is_by(reply, "pod"))
+        table_add_cell(table, STYLE_PLAIN, "%s",
+                       *json_text_of(row, "namespace") ? json_text_of(row, "namespace") : "-");
     table_add_cell(table, STYLE_PLAIN, "%s", name);
     if (is_by(reply, "process"))
         table_add_cell(table, STYLE_FAINT, "%s", json_text_of(row, "command_line"));

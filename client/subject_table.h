@@ -16,6 +16,8 @@
     "unit       by systemd unit\n"                                \
     "cgroup     by cgroup\n"                                      \
     "container  by container\n"                                   \
+    "pod        by Kubernetes pod\n"                              \
+    "namespace  by Kubernetes namespace\n"                        \
     "host       by the label host\n"                              \
     "wait       by kind of wait: lock, disk, network, poll,\n"    \
     "           sleep, child or other\n"                          \

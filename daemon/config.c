@@ -158,6 +158,11 @@ static const char *parse_listen(const char *value, void *field)
                                                      : "ADDR:PORT, such as 127.0.0.1:7071 or [::1]:7071";
 }
 
+static const char *add_pod_label(const char *value, void *field)
+{
+    return kubernetes_settings_add_label(field, value);
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting {
@@ -187,6 +192,19 @@ static const struct setting {
      "take no heap profiles at the socket's path plus " HEAP_SOCKET_SUFFIX},
     {"heap-rate", "N", parse_frequency, FIELD(heap_rate), "heap records a second from each user (1000)"},
     {"label", "KEY=VALUE", add_label, FIELD(labels), "put this on every sample; repeatable"},
+    {"kubernetes", NULL, parse_flag, FIELD(kubernetes.enabled),
+     "name each sample's namespace, pod and container"},
+    {"kubernetes-logs", "DIR", parse_text, FIELD(kubernetes.logs),
+     "has the kubelet's folders pods and containers (/var/log)"},
+    {"pod-label", "KEY", add_pod_label, FIELD(kubernetes),
+     "put this label of its pod on each sample; repeatable"},
+    {"kubernetes-api", "URL", parse_url, FIELD(kubernetes.api.url), "watch this API server for those labels"},
+    {"kubernetes-api-credentials", "FILE", parse_text, FIELD(kubernetes.api.credentials_file),
+     "holds the token for it"},
+    {"kubernetes-api-ca", "FILE", parse_text, FIELD(kubernetes.ca_file),
+     "trust these certificates for it (the system's)"},
+    {"kubernetes-node", "NAME", parse_text, FIELD(kubernetes.node),
+     "this node's name there (the label host)"},
     {"debuginfod", "URLS", parse_text, FIELD(debuginfod), "fetch debug files from these servers (none)"},
     {"listen", "ADDR:PORT", parse_listen, FIELD(listen), "serve pprof and metrics over TCP (off)"},
     {"listen-token-file", "FILE", parse_text, FIELD(listen.token_file),
@@ -199,6 +217,9 @@ static const struct setting {
     {"pyroscope-credentials", "FILE", parse_text, FIELD(pyroscope.credentials_file),
      "holds USER:PASSWORD for it"},
     {"pyroscope-tenant-file", "FILE", parse_text, FIELD(pyroscope_tenant_file), "holds the tenant's id"},
+    {"otlp", "URL", parse_url, FIELD(otlp.url), "send profiles to this OpenTelemetry receiver's HTTP port"},
+    {"otlp-credentials", "FILE", parse_text, FIELD(otlp.credentials_file),
+     "holds USER:PASSWORD or a token for it"},
     {"tls-ca", "FILE", parse_text, FIELD(tls_ca), "trust these certificates for shipping (the system's)"},
     {"ship-window", "DURATION", parse_window, FIELD(ship_window),
      "ship sums over windows of this length (10s)"},
@@ -241,7 +262,7 @@ static void print_help(void)
             int width =
                 printf("  --%s %s", settings[i].name, settings[i].argument ? settings[i].argument : "");
 
-            printf("%*s%s\n", MAX(28 - width, 1), "", settings[i].help);
+            printf("%*s%s\n", MAX(28 - width, 2), "", settings[i].help);
         }
     printf("  --help, --version\n");
 }
@@ -420,6 +441,8 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
     if (r >= 0)
         r = load_pyroscope(ret, error);
     if (r >= 0)
+        r = endpoint_load(&ret->otlp, "otlp", ret->tls_ca, error);
+    if (r >= 0)
         r = scrape_settings_load(&ret->listen, error);
     if (r < 0)
         return r;
@@ -430,7 +453,7 @@ int config_load(int argc, char **argv, struct config *ret, struct error *error)
     if (!ret->is_private && !ret->no_collect && !ret->no_heap && !ret->heap_socket)
         ret->heap_socket = xasprintf("%s" HEAP_SOCKET_SUFFIX, ret->socket);
     settle_host(ret);
-    return 1;
+    return kubernetes_settings_load(&ret->kubernetes, ret->host, error) ?: 1;
 }
 
 void config_free(struct config *config)
@@ -449,6 +472,8 @@ void config_free(struct config *config)
     scrape_settings_free(&config->listen);
     endpoint_free(&config->clickhouse);
     endpoint_free(&config->pyroscope);
+    endpoint_free(&config->otlp);
+    kubernetes_settings_free(&config->kubernetes);
     free(config->pyroscope_tenant_file);
     free(config->pyroscope_tenant);
     free(config->tls_ca);

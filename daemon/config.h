@@ -4,6 +4,7 @@
 
 #include "base/params.h"
 #include "fleet/endpoint.h"
+#include "kubernetes/settings.h"
 #include "serve/scrape.h"
 #include "upkeep/store_limits.h"
 
@@ -27,8 +28,9 @@ struct config {
     param_list labels; /* without host */
     char *host;
     char *debuginfod;
+    struct kubernetes_settings kubernetes;
     struct scrape_settings listen;
-    struct endpoint clickhouse, pyroscope;
+    struct endpoint clickhouse, pyroscope, otlp;
     char *pyroscope_tenant_file, *pyroscope_tenant;
     char *tls_ca;
     int64_t ship_window;

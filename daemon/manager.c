@@ -10,6 +10,7 @@
 #include "host/host.h"
 #include "host/watchdog.h"
 #include "importing.h"
+#include "kubernetes/kubernetes.h"
 #include "protocol/private_daemon.h"
 #include "sampling.h"
 #include "serve/server.h"
@@ -22,7 +23,8 @@ struct manager {
     const struct config *config;
     struct event_base *base;
     VECTOR(struct event *) events;
-    struct sampling *sampling; /* NULL if it only serves */
+    struct sampling *sampling;     /* NULL if it only serves */
+    struct kubernetes *kubernetes; /* NULL unless it samples with --kubernetes */
     struct importing *importing;
     struct catalog *catalog;
     struct brought_files *brought;
@@ -64,6 +66,7 @@ static void describe(void *context, json_t *status)
         sampling_describe(manager->sampling, status);
     if (manager->importing)
         importing_describe(manager->importing, status);
+    kubernetes_describe(manager->kubernetes, status);
     shipping_describe(manager->shipping, status);
 }
 
@@ -118,7 +121,7 @@ static void watch_for_stop(struct manager *manager)
 static int start_sampling(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
-    int r = descriptors_check(error);
+    int r = descriptors_check(error) ?: kubernetes_start(&config->kubernetes, &manager->kubernetes, error);
 
     if (r < 0)
         return r;
@@ -208,6 +211,7 @@ int manager_run(const struct config *config, struct error *error)
     brought_files_destroy(manager.brought);
     shipping_stop(manager.shipping);
     uint64_t lost = sampling_stop(manager.sampling);
+    kubernetes_destroy(manager.kubernetes);
     shipping_destroy(manager.shipping);
     catalog_close(manager.catalog);
     importing_destroy(manager.importing);

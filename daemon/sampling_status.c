@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "collect/cgroupfs.h"
 #include "serve/json.h"
 
 static json_t *json_of_texts(const string_vector *texts)
@@ -79,6 +80,7 @@ void sampling_status_describe(const struct config *config, const struct collecto
                           state.note, "frequency", (json_int_t)config->frequency, "events", events, "scope",
                           describe_scope(config), "run", run > 0 ? json_integer(run) : json_null(),
                           "targets_alive", collector_has_targets(collector)));
+    json_object_set_new(status, "cgroup_warning", json_pack("s?", cgroupfs_explain_view()));
     json_object_set_new(status, "runtimes", describe_runtimes(config));
     json_object_set_new(status, "store", describe_store(recorder));
     json_object_set_new(status, "since_start", describe_totals(recorder));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "fleet/clickhouse_writer.h"
+#include "fleet/otlp_writer.h"
 #include "fleet/pyroscope.h"
 #include "serve/json.h"
 
@@ -33,9 +34,15 @@ static int make_pyroscope(const struct config *config, struct outbox_destination
                : 0;
 }
 
+static int make_otlp(const struct config *config, struct outbox_destination *ret, struct error *error)
+{
+    return config->otlp.url ? otlp_writer_create(&config->otlp, ret, error) ?: 1 : 0;
+}
+
 static const destination_maker destination_makers[] = {
     make_clickhouse,
     make_pyroscope,
+    make_otlp,
 };
 
 /* Each host has its own moment in the window, so that a fleet's requests are spread evenly. */

@@ -2,7 +2,7 @@
 
 CLICKHOUSE := $(BUILD)/tests/tools/clickhouse-server
 
-.PHONY: test-fleet bench-fleet
+.PHONY: test-fleet test-fleet-current bench-fleet
 
 $(CLICKHOUSE):
 	make/unpack-clickhouse $(@D)
@@ -14,6 +14,15 @@ test-fleet:
 	@$(INSTALL_PACKAGES) build test fleet
 	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/tests/tools/tell_story $(CLICKHOUSE)
 	@$(PYTEST) --dist loadfile tests/fleet
+
+$(BUILD)/chdb/libchdb.so: make/unpack-chdb
+	$< $(@D)
+
+# The engine has no port of its own, so the tests of servers that fail, refuse or are reached by TLS are left out.
+test-fleet-current:
+	@$(INSTALL_PACKAGES) build test fleet-current
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/chdb/libchdb.so
+	@PERFCONV_CHDB=$(abspath $(BUILD))/chdb/libchdb.so $(PYTEST) --dist loadfile tests/fleet -m 'not real_server'
 
 # The release to compare with is built as users build it.
 OPTIMIZED_RELEASE = $(BUILD)/releases/optimized/releases/0.1.0/build

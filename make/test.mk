@@ -53,7 +53,7 @@ test-sanitize:
 # The tests in which the daemon's threads meet: the loop, the writer, the namer, the keeper, shipping and queries.
 # Two are left out: the fifty kills would take half of the time, and a JIT map of millions of lines is read too slowly.
 THREAD_TESTS ?= $(patsubst %,tests/unit/test_%.c,reply store) \
-	$(patsubst %,tests/system/test_%.py,daemon durability heap_service jit listen pyroscope record retention server ui)
+	$(patsubst %,tests/system/test_%.py,daemon durability heap_service jit kubernetes listen otlp pyroscope record retention server ui)
 
 test-threads:
 	@$(INSTALL_PACKAGES) sanitize
@@ -76,11 +76,14 @@ $(BUILD)/perfetto/trace_processor.wasm: make/unpack-perfetto
 $(BUILD)/firefox-profiler/dist/profiler-cli.js: make/unpack-firefox-profiler
 	$< $(BUILD)/firefox-profiler
 
+CONDA ?= $(abspath $(BUILD))/conda
+$(CONDA)/opentelemetry: conda_packages = opentelemetry-proto=1.45.1
+
 test-readers:
 	@$(INSTALL_PACKAGES) build test readers fleet
 	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/tests/tools/tell_story \
 		$(BUILD)/prometheus/promtool $(CLICKHOUSE) \
-		$(BUILD)/perfetto/trace_processor.wasm $(BUILD)/firefox-profiler/dist/profiler-cli.js
+		$(BUILD)/perfetto/trace_processor.wasm $(BUILD)/firefox-profiler/dist/profiler-cli.js $(CONDA)/opentelemetry
 	@$(PYTEST) tests/readers
 
 # Interpreters beyond Debian's, and the profilers that judge ours, come from conda-forge. Without micromamba, their
@@ -90,7 +93,6 @@ CONDA_INTERPRETERS ?= $(addprefix python-,3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14
 CONDA_JDKS ?= $(addprefix openjdk-,11 21 25)
 CONDA_NODES ?= $(addprefix nodejs-,18 22 24 25 26)
 CONDA_DOTNET ?= dotnet-sdk-8
-CONDA ?= $(abspath $(BUILD))/conda
 conda_packages = $(if $(filter profilers,$(1)),py-spy rbspy austin,$(subst dotnet=,dotnet-,$(subst -,=,$(1:t=))) \
 	$(if $(filter %t,$(1)),python-freethreading) $(if $(filter typescript-%,$(1)),--no-deps))
 

@@ -19,6 +19,7 @@ import { withAllFrames } from "./state.js";
 const FORMATS = [
     { name: "flamegraph", suffix: "html", about: "One HTML page, to pass on", takes: "comparison" },
     { name: "pprof", suffix: "pb.gz", about: "For go tool pprof, and Go's -pgo" },
+    { name: "otlp", suffix: "otlp.pb", about: "For an OpenTelemetry collector" },
     { name: "perfetto", suffix: "pftrace", about: "A trace for the Perfetto UI", takes: "history" },
     { name: "firefox", suffix: "firefox.json", about: "For the Firefox Profiler" },
     { name: "store", suffix: "tar", about: "For a colleague's perfconvctl --store", takes: "history" },

@@ -14,6 +14,9 @@ import { change, filtersOf, goTo, readState } from "./state.js";
 /** @type {(what: string, value: (row: any) => string) => Filter["suggest"]} */
 const listed = (what, value) => async (selection, signal) => (await queryList(what, selection, signal)).map(value);
 
+/** @type {(key: string) => Filter["suggest"]} */
+const labelValues = key => listed("labels", row => (row.key === key ? literalGlob(row.value) : ""));
+
 /** @type {Filter["suggest"]} */
 async function costliestFunctions(selection, signal) {
     const params = new URLSearchParams([["sort", "total"], ["limit", String(MOST_SUGGESTIONS)], ...selection]);
@@ -31,6 +34,8 @@ const FILTERS = {
     unit: { label: "systemd unit", hint: "nginx.service", suggest: listed("units", row => literalGlob(row.name)) },
     cgroup: { label: "cgroup", hint: "/system.slice/*", suggest: listed("processes", row => literalGlob(row.cgroup)) },
     container: { label: "Container", hint: "web*", suggest: listed("containers", row => literalGlob(row.name)) },
+    pod: { label: "Pod", hint: "web-*", suggest: labelValues("pod") },
+    namespace: { label: "Namespace", hint: "default", suggest: labelValues("namespace") },
     label: { label: "Label", hint: "version=1.5", suggest: listed("labels", row => row.name) },
 };
 const MOST_SUGGESTIONS = 500;

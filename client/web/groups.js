@@ -33,6 +33,8 @@ const GROUPINGS = {
     unit: { label: "systemd unit", filter: byName("unit") },
     cgroup: { label: "cgroup", filter: byName("cgroup") },
     container: { label: "Container", filter: byName("container") },
+    pod: { label: "Pod", filter: byName("pod"), about: row => row.namespace },
+    namespace: { label: "Namespace", filter: byName("namespace") },
     host: { label: "Host", filter: row => ["label", `host=${row.name}`] },
     binary: { label: "Binary", filter: byName("binary"), about: row => row.path ?? "" },
     line: { label: "Source line", about: row => (row.file ? `${row.file}:${row.line}` : row.binary) },
@@ -91,7 +93,8 @@ function drawGroups(reply, { label, filter, about }) {
     /** @param {any} row */
     const nameOf = row => {
         const [name, value] = (row.name && filter?.(row)) || [];
-        return name ? button(row.name, () => applyFilter(name, value, { tab: null }), { title: "Show only this" })
+        const changes = { tab: null, ...(row.namespace && { namespace: literalGlob(row.namespace) }) };
+        return name ? button(row.name, () => applyFilter(name, value, changes), { title: "Show only this" })
             : row.full_name ? button(row.full_name, () => change({ tab: null, search: `"${row.full_name}"` }))
                 : element("span", { class: row.name ? "" : "muted" }, row.name || "none");
     };

@@ -13,5 +13,8 @@ void cgroupfs_list_processes(int folder_fd, u32_vector *pids);
 /* Opens the top of the hierarchy, wherever it is mounted. Returns a descriptor or a negative errno value. */
 int cgroupfs_open_root(void);
 
-/* The path of the cgroup that a process is in now, to be freed; or NULL. */
+/* The path of the cgroup that a process is in now, from that top, to be freed; or NULL. */
 char *cgroupfs_path_of(uint32_t pid);
+
+/* Why some cgroups cannot be seen, and the remedy; or NULL. */
+const char *cgroupfs_explain_view(void);

@@ -5,9 +5,9 @@
 #define DELIVERY_SIZE (64 * KIB)
 
 static const struct format *const formats[] = {
-    &bolt_format,   &eventlog_format,  &firefox_format, &flamegraph_format,
-    &folded_format, &heaptrack_format, &heatmap_format, &perfetto_format,
-    &pprof_format,  &sqlite_format,    &store_format,   &turbolizer_format,
+    &bolt_format,      &eventlog_format, &firefox_format,    &flamegraph_format, &folded_format,
+    &heaptrack_format, &heatmap_format,  &perfetto_format,   &otlp_format,       &pprof_format,
+    &sqlite_format,    &store_format,    &turbolizer_format,
 };
 
 int output_drain(struct output *output, struct error *error)

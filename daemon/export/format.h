@@ -47,7 +47,7 @@ struct format {
 
 extern const struct format bolt_format, eventlog_format, flamegraph_format, folded_format, heaptrack_format,
     heatmap_format, perfetto_format, pprof_format, sqlite_format, turbolizer_format;
-extern const struct format firefox_format, store_format;
+extern const struct format firefox_format, otlp_format, store_format;
 
 /* Its samples differ so much in weight that counting them would mean nothing. */
 static inline bool event_has_waits(const struct stored_event *event)

@@ -41,11 +41,35 @@ static inline void protobuf_add_number(struct buffer *buffer, uint32_t field, ui
     buffer_add_varint(buffer, value);
 }
 
+static inline void protobuf_add_fixed64(struct buffer *buffer, uint32_t field, uint64_t value)
+{
+    buffer_add_varint(buffer, (uint64_t)field << 3 | PROTOBUF_C_WIRE_TYPE_64BIT);
+    buffer_add_little_endian(buffer, value, sizeof(value));
+}
+
+static inline void protobuf_add_bytes(struct buffer *buffer, uint32_t field, const void *data, size_t size)
+{
+    buffer_add_varint(buffer, (uint64_t)field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    buffer_add_varint(buffer, size);
+    buffer_add(buffer, data, size);
+}
+
+static inline void protobuf_add_text(struct buffer *buffer, uint32_t field, const char *text)
+{
+    protobuf_add_bytes(buffer, field, text, strlen(text));
+}
+
+/* The only item of a repeated field. */
+static inline void protobuf_add_packed_number(struct buffer *buffer, uint32_t field, uint64_t value)
+{
+    uint8_t bytes[10];
+
+    protobuf_add_bytes(buffer, field, bytes, (size_t)(put_varint(bytes, value) - bytes));
+}
+
 /* A message, or packed numbers. Empties contents. */
 static inline void protobuf_move_bytes(struct buffer *buffer, uint32_t field, struct buffer *contents)
 {
-    buffer_add_varint(buffer, (uint64_t)field << 3 | 2);
-    buffer_add_varint(buffer, contents->size);
-    buffer_add(buffer, contents->data, contents->size);
+    protobuf_add_bytes(buffer, field, contents->data, contents->size);
     contents->size = 0;
 }

@@ -27,7 +27,7 @@ static bool lacks_table(struct http_reply *reply)
     return number == 60 /* UNKNOWN_TABLE */ || number == 81 /* UNKNOWN_DATABASE */;
 }
 
-static int post(const struct clickhouse *server, struct http_post request, struct buffer *rows,
+static int post(const struct clickhouse *server, struct http_call request, struct buffer *rows,
                 struct error *error)
 {
     CLEANUP(http_reply_free) struct http_reply reply = {0};
@@ -37,7 +37,7 @@ static int post(const struct clickhouse *server, struct http_post request, struc
     request.reply_limit = rows ? MAX_ROWS_SIZE : MAX_MESSAGE_SIZE;
     request.cancelled = server->cancelled;
 
-    int r = http_client_post(server->http, &request, &reply, error);
+    int r = http_client_send(server->http, &request, &reply, error);
     if (r < 0)
         return r == -EREMOTEIO && lacks_table(&reply) ? -ENOENT : r;
 
@@ -61,7 +61,7 @@ int clickhouse_insert(const struct clickhouse *server, const char *into, const s
         return 0;
     buffer_add_text(&path, "/?insert_distributed_sync=1&query=");
     percent_encode(&path, statement);
-    return post(server, (struct http_post){.path = buffer_text(&path), .body = rows}, NULL, error);
+    return post(server, (struct http_call){.path = buffer_text(&path), .body = rows}, NULL, error);
 }
 
 /* As a file upload, which unlike a list in the query has no limit on its size and needs no parsing. */
@@ -81,7 +81,7 @@ static int select_wanted(const struct clickhouse *server, const char *start_of_p
     buffer_add(&body, ids->items, size);
     buffer_printf(&body, "\r\n--%s--\r\n", boundary);
 
-    struct http_post request = {
+    struct http_call request = {
         .path = buffer_text(&path), .headers = (const char *[]){type, NULL}, .body = &body};
     return post(server, request, rows, error);
 }
@@ -92,7 +92,7 @@ static void kill_query(const struct clickhouse *server, const char *id)
 {
     CLEANUP(buffer_free) struct buffer statement = {0};
     CLEANUP(http_reply_free) struct http_reply reply = {0};
-    struct http_post request = {.path = "/",
+    struct http_call request = {.path = "/",
                                 .headers = headers,
                                 .body = &statement,
                                 .timeout = KILL_TIMEOUT,
@@ -100,7 +100,7 @@ static void kill_query(const struct clickhouse *server, const char *id)
     struct error ignored; /* the caller has the reason for giving up */
 
     buffer_printf(&statement, "KILL QUERY WHERE query_id = '%s' ASYNC", id);
-    (void)http_client_post(server->http, &request, &reply, &ignored);
+    (void)http_client_send(server->http, &request, &reply, &ignored);
 }
 
 int clickhouse_select(const struct clickhouse *server, const char *query, const u64_vector *ids,
@@ -117,7 +117,7 @@ int clickhouse_select(const struct clickhouse *server, const char *query, const 
     buffer_printf(&statement, "%s FORMAT RowBinary", query);
 
     int r = ids ? select_wanted(server, path, buffer_text(&statement), ids, rows, error)
-                : post(server, (struct http_post){.path = path, .body = &statement}, rows, error);
+                : post(server, (struct http_call){.path = path, .body = &statement}, rows, error);
     if (r == -ECANCELED || r == -ETIMEDOUT)
         kill_query(server, id);
     return r;
@@ -133,7 +133,7 @@ int clickhouse_run_script(const struct clickhouse *server, const char *script, c
 
         buffer_add(&statement, script, (size_t)(end - script));
         if (strstr(buffer_text(&statement), about))
-            r = post(server, (struct http_post){.path = "/", .body = &statement}, NULL, error);
+            r = post(server, (struct http_call){.path = "/", .body = &statement}, NULL, error);
     }
     return r;
 }

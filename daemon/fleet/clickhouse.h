@@ -16,7 +16,7 @@ struct clickhouse {
     const atomic_bool *cancelled; /* may be NULL */
 };
 
-/* These fail as http_client_post() does, or with -ENOENT if the database or a table is missing. */
+/* These fail as http_client_send() does, or with -ENOENT if the database or a table is missing. */
 
 /* into is a table with its columns. Returns once every shard has its rows. */
 int clickhouse_insert(const struct clickhouse *server, const char *into, const struct buffer *rows,

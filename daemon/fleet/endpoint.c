@@ -44,16 +44,17 @@ static char *basic_authorization(const char *credentials)
     return xasprintf("Basic %s", buffer_text(&encoded));
 }
 
-static int load_credentials(struct endpoint *endpoint, struct error *error)
+int endpoint_reload_credentials(struct endpoint *endpoint, struct error *error)
 {
     AUTO_FREE char *line = NULL;
-    int r = endpoint_read_secret(endpoint->credentials_file, &line, error);
+    int r = endpoint->credentials_file ? endpoint_read_secret(endpoint->credentials_file, &line, error) : 0;
 
-    if (r < 0)
+    if (!line)
         return r;
 
     const char *colon = strchr(line, ':');
-    endpoint->secret = xstrdup(colon ? colon + 1 : line);
+    replace_string(&endpoint->secret, colon ? colon + 1 : line);
+    free(endpoint->authorization);
     endpoint->authorization = colon ? basic_authorization(line) : xasprintf("Bearer %s", line);
     return 0;
 }
@@ -79,8 +80,7 @@ const char *endpoint_check_url(char *url)
 
     if (strpbrk(url, "@?#"))
         return "a URL without a user, password or query, since anyone can read it; put USER:PASSWORD in a "
-               "file, "
-               "and name that with --clickhouse-credentials or --pyroscope-credentials";
+               "file, and name that with --clickhouse-credentials or its like";
     for (const char *next = url; *next; next++)
         good &= (uint8_t)*next > ' ' && (uint8_t)*next < 0x7f;
     if (!good)
@@ -97,10 +97,22 @@ int endpoint_load(struct endpoint *endpoint, const char *option, const char *ca_
     if (!endpoint->url)
         return 0;
 
-    int r = endpoint->credentials_file ? load_credentials(endpoint, error) : 0;
+    int r = endpoint_reload_credentials(endpoint, error);
     if (r == 0 && ca_file)
         r = load_certificates(endpoint, ca_file, error);
     return r;
+}
+
+struct endpoint endpoint_copy(const struct endpoint *endpoint)
+{
+    struct endpoint copy = {0};
+
+    replace_string(&copy.url, endpoint->url);
+    replace_string(&copy.credentials_file, endpoint->credentials_file);
+    replace_string(&copy.secret, endpoint->secret);
+    replace_string(&copy.authorization, endpoint->authorization);
+    replace_string(&copy.certificates, endpoint->certificates);
+    return copy;
 }
 
 void endpoint_free(struct endpoint *endpoint)

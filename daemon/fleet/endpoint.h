@@ -20,7 +20,11 @@ const char *endpoint_check_url(char *url);
 /* Reads the files. option names the URL in messages, which never quote a file's contents. ca_file may be
  * NULL. Fails with -EINVAL. */
 int endpoint_load(struct endpoint *endpoint, const char *option, const char *ca_file, struct error *error);
+struct endpoint endpoint_copy(const struct endpoint *endpoint);
 void endpoint_free(struct endpoint *endpoint);
+
+/* For a token that is replaced from time to time. A failure leaves the old one. */
+int endpoint_reload_credentials(struct endpoint *endpoint, struct error *error);
 
 /* The one line of a file of secrets, to be freed. Fails with -EINVAL. */
 int endpoint_read_secret(const char *path, char **ret, struct error *error);

@@ -9,6 +9,7 @@
 
 #define NO_TEXT "''"
 #define HOST_AND_EVENT "cityHash64(host, event)"
+#define LABEL_VALUE(name) "label_values[indexOf(label_names, '" name "')]" /* '' if it is absent */
 #define ALWAYS (~0U)
 
 /* The columns of a group, the details that need each, and what stands in for it otherwise. */
@@ -133,6 +134,15 @@ static void add_label(struct buffer *sql, const struct param *label)
     }
 }
 
+static void add_label_glob(struct buffer *sql, const char *value, const char *glob)
+{
+    if (!glob)
+        return;
+    buffer_printf(sql, " AND %s != ''", value);
+    add_match(sql, " AND (", value, glob);
+    buffer_add_text(sql, ")");
+}
+
 static void add_pids(struct buffer *sql, const u32_vector *pids)
 {
     for (size_t i = 0; i < pids->count; i++)
@@ -182,9 +192,13 @@ static void add_conditions(struct buffer *sql, const struct selection *selection
         if (selection_is_start_of_id(selection->container)) {
             buffer_printf(sql, " OR length(container) = %d", CONTAINER_ID_DIGITS);
             add_text(sql, " AND startsWith(container, ", sql_add_literal, selection->container, ")");
+            add_text(sql, " OR startsWith(" LABEL_VALUE(LABEL_CONTAINER_ID) ", ", sql_add_literal,
+                     selection->container, ")");
         }
         buffer_add_text(sql, ")");
     }
+    add_label_glob(sql, LABEL_VALUE(LABEL_POD), selection->pod);
+    add_label_glob(sql, LABEL_VALUE(LABEL_NAMESPACE), selection->namespace);
     VECTOR_FOREACH(label, &selection->labels)
         add_label(sql, label);
 }

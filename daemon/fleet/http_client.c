@@ -11,6 +11,7 @@
 #define LIBRARY "libcurl.so.4"
 #define CONNECT_TIMEOUT (10 * SECOND)
 #define POLL_MILLISECONDS 100
+#define STREAM_POLL_MILLISECONDS 1000
 #define MAX_QUOTE 400
 
 /* clang-format off */
@@ -36,7 +37,7 @@ struct transfer {
     CURL *easy;
     struct curl_slist *headers;
     struct buffer *reply;
-    size_t reply_limit;
+    const struct http_call *call;
     char message[CURL_ERROR_SIZE];
 };
 
@@ -92,12 +93,15 @@ static void transfer_free(struct transfer *transfer)
 static size_t receive(const char *data, size_t one, size_t size, void *context)
 {
     struct transfer *transfer = context;
+    const struct http_call *call = transfer->call;
+    long status = 0;
 
     (void)one;
-    if (size > transfer->reply_limit - transfer->reply->size)
+    if (size > call->reply_limit - transfer->reply->size)
         return 0;
     buffer_add(transfer->reply, data, size);
-    return size;
+    curl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    return !call->take || status / 100 != 2 || call->take(call->context, transfer->reply) ? size : 0;
 }
 
 static void add_header(struct transfer *transfer, const char *header)
@@ -124,21 +128,23 @@ static void set_endpoint(struct transfer *transfer, const struct endpoint *endpo
     }
 }
 
-static void set_request(struct transfer *transfer, const struct http_post *post)
+static void set_request(struct transfer *transfer, const struct http_call *call)
 {
     CURL *easy = transfer->easy;
 
     add_header(transfer, "Expect:"); /* saves a round trip */
-    for (const char *const *header = post->headers; header && *header; header++)
+    for (const char *const *header = call->headers; header && *header; header++)
         add_header(transfer, *header);
     curl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
     curl.easy_setopt(easy, CURLOPT_USERAGENT, "perfconv/" PERFCONV_VERSION);
-    curl.easy_setopt(easy, CURLOPT_POSTFIELDS, post->body->data ? (const char *)post->body->data : "");
-    curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body->size);
+    if (call->body) {
+        curl.easy_setopt(easy, CURLOPT_POSTFIELDS, call->body->data ? (const char *)call->body->data : "");
+        curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->size);
+    }
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
     curl.easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->message);
-    curl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(post->timeout / MILLISECOND));
+    curl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(call->timeout / MILLISECOND));
     curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
     curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
@@ -147,15 +153,16 @@ static void set_request(struct transfer *transfer, const struct http_post *post)
 }
 
 /* curl_easy_perform() would notice a cancellation only once a second. */
-static CURLcode perform(CURLM *multi, CURL *easy, const atomic_bool *cancelled)
+static CURLcode perform(CURLM *multi, CURL *easy, const struct http_call *call)
 {
+    const atomic_bool *cancelled = call->cancelled;
     CURLcode result = CURLE_ABORTED_BY_CALLBACK;
     int running = 1, left;
 
     if (curl.multi_add_handle(multi, easy) != CURLM_OK)
         return CURLE_FAILED_INIT;
     while (!(cancelled && *cancelled) && curl.multi_perform(multi, &running) == CURLM_OK && running > 0)
-        curl.multi_poll(multi, NULL, 0, POLL_MILLISECONDS, NULL);
+        curl.multi_poll(multi, NULL, 0, call->take ? STREAM_POLL_MILLISECONDS : POLL_MILLISECONDS, NULL);
 
     const CURLMsg *message = curl.multi_info_read(multi, &left);
     if (message)
@@ -184,21 +191,21 @@ static int explain_status(const struct endpoint *endpoint, struct http_reply *re
                      line);
 }
 
-int http_client_post(struct http_client *client, const struct http_post *post, struct http_reply *ret,
+int http_client_send(struct http_client *client, const struct http_call *call, struct http_reply *ret,
                      struct error *error)
 {
     CLEANUP(transfer_free)
-    struct transfer transfer = {curl.easy_init(), NULL, &ret->body, post->reply_limit, ""};
+    struct transfer transfer = {curl.easy_init(), NULL, &ret->body, call, ""};
     const char *url = client->endpoint->url;
     long status = 0;
 
     *ret = (struct http_reply){0};
     if (!transfer.easy)
         return error_set(error, -ECOMM, "cannot set up a connection to %s", url);
-    set_endpoint(&transfer, client->endpoint, post->path);
-    set_request(&transfer, post);
+    set_endpoint(&transfer, client->endpoint, call->path);
+    set_request(&transfer, call);
 
-    CURLcode result = perform(client->multi, transfer.easy, post->cancelled);
+    CURLcode result = perform(client->multi, transfer.easy, call);
     curl.easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &status);
     ret->status = (int)status;
     if (result == CURLE_OK)
@@ -207,7 +214,7 @@ int http_client_post(struct http_client *client, const struct http_post *post, s
         return error_set(error, -ECANCELED, "the request to %s was cancelled", url);
     if (result == CURLE_WRITE_ERROR)
         return error_set(error, -E2BIG, "the answer of %s is larger than %s", url,
-                         format_size(post->reply_limit).text);
+                         format_size(call->reply_limit).text);
     endpoint_redact(client->endpoint, transfer.message);
     text_make_printable(transfer.message);
     return error_set(error, result == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -ECOMM, "no answer from %s: %s",

@@ -18,7 +18,7 @@ struct outbox_batch {
     int64_t since, until;  /* wall; multiples of window */
     int64_t window;
     uint64_t origin;
-    const atomic_bool *cancelled; /* for struct http_post */
+    const atomic_bool *cancelled; /* for struct http_call */
 };
 
 struct outbox_destination {

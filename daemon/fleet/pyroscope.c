@@ -1,5 +1,4 @@
-/* A window goes as one or more requests (schema/pyroscope.proto). When it comes again after a failure, the
- * requests that were already answered are left out. */
+/* A window goes as one or more requests (schema/pyroscope.proto). */
 #include "fleet/pyroscope.h"
 
 #include <libdeflate.h>
@@ -9,8 +8,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "export/pprof/gzip_output.h"
 #include "export/protobuf.h"
 #include "fleet/http_client.h"
+#include "fleet/push_progress.h"
 #include "fleet/pyroscope_profiles.h"
 #include "schema/pyroscope.pb-c.h"
 
@@ -26,21 +27,12 @@
 #define REQUEST_TIMEOUT (30 * SECOND)
 #define CANCEL_CHECK_INTERVAL (50 * MILLISECOND)
 
-/* How far the last window got. */
-struct progress {
-    uint64_t origin;
-    int64_t since;
-    size_t answered; /* requests */
-    bool refused;    /* one of them, for good */
-    struct error refusal;
-};
-
 struct pyroscope {
     struct http_client *http;
     struct libdeflate_compressor *compressor;
     char *tenant_header;  /* or NULL */
     int64_t next_request; /* monotonic */
-    struct progress progress;
+    struct push_progress progress;
 };
 
 struct push {
@@ -48,7 +40,6 @@ struct push {
     const struct outbox_batch *batch;
     struct buffer request;
     size_t plain_size; /* of the request's profiles and labels */
-    size_t requests;   /* before this one */
 };
 
 static void push_free(struct push *push)
@@ -65,18 +56,19 @@ static void keep_to_rate(struct push *push)
     pyroscope->next_request = clock_monotonic() + (int64_t)push->plain_size * SECOND / BYTES_A_SECOND;
 }
 
-/* Wrong credentials or a wrong URL say nothing against the data, which waits until it is too old. */
-static bool is_refused_for_good(int status)
+/* The limit on series answers 429 as the one on the rate does, but lasts for as long as the series. The
+ * server has then taken the request's other series. */
+static bool is_refused_for_good(struct http_reply *reply)
 {
-    return status / 100 == 4 && status != 401 && status != 403 && status != 404 && status != 408 &&
-           status != 429;
+    return status_refuses_data(reply->status) ||
+           (reply->status == 429 && strstr(buffer_text(&reply->body), "series limit exceeded"));
 }
 
 static int post_request(struct push *push, struct error *error)
 {
     struct pyroscope *pyroscope = push->pyroscope;
     const char *headers[] = {"Content-Type: application/proto", pyroscope->tenant_header, NULL};
-    struct http_post post = {.path = "/push.v1.PusherService/Push",
+    struct http_call post = {.path = "/push.v1.PusherService/Push",
                              .headers = headers,
                              .body = &push->request,
                              .timeout = REQUEST_TIMEOUT,
@@ -85,15 +77,8 @@ static int post_request(struct push *push, struct error *error)
     CLEANUP(http_reply_free) struct http_reply reply = {0};
 
     keep_to_rate(push);
-    int r = http_client_post(pyroscope->http, &post, &reply, error);
-    if (r < 0 && !is_refused_for_good(reply.status))
-        return r;
-    if (r < 0) {
-        pyroscope->progress.refused = true;
-        pyroscope->progress.refusal = *error;
-    }
-    pyroscope->progress.answered++;
-    return 0;
+    int r = http_client_send(pyroscope->http, &post, &reply, error);
+    return push_progress_note(&pyroscope->progress, r, is_refused_for_good(&reply), error);
 }
 
 static int end_request(struct push *push, struct error *error)
@@ -101,7 +86,7 @@ static int end_request(struct push *push, struct error *error)
     if (push->request.size == 0)
         return 0;
 
-    int r = push->requests++ < push->pyroscope->progress.answered ? 0 : post_request(push, error);
+    int r = push_progress_is_due(&push->pyroscope->progress) ? post_request(push, error) : 0;
     push->request.size = push->plain_size = 0;
     return r;
 }
@@ -125,10 +110,8 @@ static struct short_text make_id(const struct pyroscope_profile *profile, uint64
 
 static void write_series(struct push *push, const struct pyroscope_profile *profile)
 {
-    struct libdeflate_compressor *compressor = push->pyroscope->compressor;
-    size_t room = libdeflate_gzip_compress_bound(compressor, profile->pprof->size);
     size_t count = profile->labels->count;
-    AUTO_FREE uint8_t *gzipped = xmalloc(room);
+    CLEANUP(buffer_free) struct buffer gzipped = {0};
     AUTO_FREE Pyroscope__Label *labels = xcalloc(count, sizeof(*labels));
     AUTO_FREE Pyroscope__Label **pointers = xcalloc(count, sizeof(*pointers));
     struct short_text id = make_id(profile, push->batch->origin);
@@ -143,9 +126,8 @@ static void write_series(struct push *push, const struct pyroscope_profile *prof
         pointers[i] = &labels[i];
     }
     sample.id = id.text;
-    sample.raw_profile.data = gzipped;
-    sample.raw_profile.len =
-        libdeflate_gzip_compress(compressor, profile->pprof->data, profile->pprof->size, gzipped, room);
+    gzip_append(push->pyroscope->compressor, profile->pprof, &gzipped);
+    sample.raw_profile = (ProtobufCBinaryData){gzipped.size, gzipped.data};
     series.n_labels = count;
     series.labels = pointers;
     PROTOBUF_SET_ONE(series, samples, &sample);
@@ -172,21 +154,13 @@ static int add_profile(void *context, const struct pyroscope_profile *profile, s
 static int ship(void *context, const struct outbox_batch *batch, struct error *error)
 {
     struct pyroscope *pyroscope = context;
-    struct progress *progress = &pyroscope->progress;
     CLEANUP(push_free) struct push push = {.pyroscope = pyroscope, .batch = batch};
 
     if (batch->since > clock_wall() + FURTHEST_AHEAD)
         return error_set(error, -EBADMSG, "samples lie in the future, as when the clock was set back");
-    if (progress->origin != batch->origin || progress->since != batch->since)
-        *progress = (struct progress){.origin = batch->origin, .since = batch->since};
-
-    int r = pyroscope_profiles_visit(batch, add_profile, &push, error);
-    if (r == 0)
-        r = end_request(&push, error);
-    if (r < 0 || !progress->refused)
-        return r;
-    *error = progress->refusal;
-    return -EBADMSG;
+    push_progress_begin(&pyroscope->progress, batch);
+    return pyroscope_profiles_visit(batch, add_profile, &push, error)
+               ?: end_request(&push, error) ?: push_progress_end(&pyroscope->progress, error);
 }
 
 static void destroy(void *context)
@@ -203,11 +177,9 @@ int pyroscope_create(const struct endpoint *endpoint, const char *tenant, struct
                      struct error *error)
 {
     struct pyroscope *pyroscope = NEW(struct pyroscope);
-    int r = http_client_create(endpoint, &pyroscope->http, error);
+    int r = http_client_create(endpoint, &pyroscope->http, error)
+                ?: gzip_create_compressor(&pyroscope->compressor, error);
 
-    pyroscope->compressor = libdeflate_alloc_compressor(1);
-    if (r == 0 && !pyroscope->compressor)
-        r = error_set(error, -ENOMEM, "cannot start compressing");
     if (r < 0) {
         destroy(pyroscope);
         return r;

@@ -1,15 +1,14 @@
 #include "fleet/pyroscope_profiles.h"
 
-#include <ctype.h>
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/hash_map.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "export/format.h"
 #include "export/pprof/pprof_tables.h"
 #include "export/protobuf.h"
-#include "model/label_set.h"
+#include "export/service.h"
+#include "model/cgroup_path.h"
 #include "query/call_tree.h"
 
 /* The server's defaults. */
@@ -69,38 +68,11 @@ static void window_free(struct window *window)
     vector_free(&window->frames);
 }
 
-static const char *service_of(const struct stored_thread *thread)
-{
-    return *thread->labels->unit    ? thread->labels->unit
-           : *thread->process->name ? thread->process->name
-                                    : "unknown";
-}
-
-/* Letters, digits and underscores, but not a digit first, nor the two underscores of the server's own. */
-static void make_identifier(char *identifier, size_t size, const char *text)
-{
-    bool reserved = isdigit((uint8_t)text[0]) || (!isalnum((uint8_t)text[0]) && !isalnum((uint8_t)text[1]));
-
-    snprintf(identifier, size, "%s%s", reserved ? "x" : "", text);
-    for (char *next = identifier; *next; next++)
-        if (!isalnum((uint8_t)*next))
-            *next = '_';
-}
-
-/* Two clocks under one name would count the same time twice. */
-static bool is_main_clock(const struct survey *survey, const struct stored_event *event)
-{
-    for (size_t i = 0; i < survey->event_count; i++)
-        if (event_is_cpu_time(survey->events[i]) && strcmp(survey->events[i]->name, event->name) < 0)
-            return false;
-    return event_is_cpu_time(event);
-}
-
 static struct profile_type type_of(const struct survey *survey, const struct stored_event *event)
 {
     struct profile_type type = {0};
 
-    if (is_main_clock(survey, event))
+    if (event_is_main_clock(survey, event))
         return (struct profile_type){"process_cpu", "cpu", "cpu"};
     if (event->kind == EVENT_HEAP)
         return (struct profile_type){"memory", "alloc_space", "space"};
@@ -116,24 +88,33 @@ static void add_label(param_list *labels, const char *name, const char *value)
         params_add(labels, name, cut);
 }
 
+/* Names that are made up for each start are left out: each would begin another series. */
 static void make_labels(const struct series *series, const struct profile_type *type, param_list *labels)
 {
+    const struct stored_labels *own = series->thread->labels;
+    AUTO_FREE char *service = service_name(series->thread);
+    bool has_id = is_container_id(own->container), is_transient = unit_is_transient(own->unit);
+
     add_label(labels, "__name__", type->name);
-    add_label(labels, "service_name", service_of(series->thread));
+    add_label(labels, "service_name", service);
     add_label(labels, "host", series->thread->process->host);
 
     /* Or the server takes allocations for running totals, and subtracts each from the next. */
     if (series->event->kind == EVENT_HEAP)
         add_label(labels, "__delta__", "false");
-    VECTOR_FOREACH(label, &series->thread->labels->others) {
-        char name[264];
+    VECTOR_FOREACH(label, &own->others) {
+        char name[320];
 
         make_identifier(name, sizeof(name), label->name);
-        add_label(labels, name, label->value);
+        if (!text_equal(label->name, LABEL_CONTAINER_ID))
+            add_label(labels, name, label->value);
     }
-    add_label(labels, LABEL_UNIT, series->thread->labels->unit);
-    add_label(labels, LABEL_CONTAINER, series->thread->labels->container);
-    add_label(labels, LABEL_CGROUP, series->thread->labels->cgroup);
+    if (!is_transient)
+        add_label(labels, LABEL_UNIT, own->unit);
+    if (!has_id)
+        add_label(labels, LABEL_CONTAINER, own->container);
+    if (!is_transient && !has_id && !params_get(&own->others, LABEL_CONTAINER_ID))
+        add_label(labels, LABEL_CGROUP, own->cgroup);
 }
 
 /* By the labels as they are sent. Threads whose own differ only beyond the server's limits share a series. */

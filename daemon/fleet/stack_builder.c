@@ -93,7 +93,8 @@ bool stack_builder_add_stacks(struct stack_builder *builder, struct reader *rows
         uint64_t id = reader_u64(rows);
         size_t depth = row_read_length(rows, MAX_DEPTH);
 
-        reader_copy(rows, frames, depth * sizeof(*frames));
+        for (size_t i = 0; i < depth; i++)
+            frames[i] = reader_u64(rows);
         if (!rows->failed)
             hash_map_put(&builder->stacks, id)->number = intern_stack(builder, frames, depth);
     }

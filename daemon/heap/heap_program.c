@@ -8,6 +8,7 @@
 #include "collect/procfs.h"
 #include "process/cgroup_names.h"
 #include "process/own_labels.h"
+#include "process/pods.h"
 
 /* What each takes of the heap, with its slot in a hash map. */
 #define BLOCK_COST 256
@@ -67,6 +68,7 @@ struct heap_program *heap_program_create(const struct record *record, const stru
     program->account = heap_account_open(quotas, record->heap->uid, record->heap->trusted);
     program->has_own_tids = record->heap->begin.own_pid != record->pid;
     find_facts(program->process, record, known);
+    label_set_assign(&program->cgroup_labels, program->process->labels);
     add_own_labels(program, known, sink);
     return program;
 }
@@ -147,9 +149,25 @@ static uint32_t check_tid(const struct heap_program *program, uint32_t tid)
     return procfs_read(pid, name, 1, &ignored) == 0 || !procfs_stat(tid, &stat) ? tid : pid;
 }
 
+/* The kubelet names a container only after it has started. */
+static void follow_pod(struct heap_program *program)
+{
+    struct process *process = program->process;
+
+    if (program->pods_generation == pods_generation())
+        return;
+    program->pods_generation = pods_generation();
+    program->cgroup_labels = cgroup_labels_renew(program->cgroup_labels);
+    label_set_assign(&process->labels, program->cgroup_labels);
+    label_set_extend(&process->labels, process->own.set);
+}
+
 static struct heap_thread *hold_thread(struct heap_program *program, uint32_t tid, const char *name)
 {
-    uint64_t key = hash_bytes(name, strlen(name), tid);
+    follow_pod(program);
+
+    struct label_set *labels = program->process->labels;
+    uint64_t key = hash_bytes(name, strlen(name), tid + (labels ? labels->hash : 0));
     struct heap_thread *thread = hash_map_pointer(&program->threads, key);
 
     if (thread) {
@@ -160,8 +178,8 @@ static struct heap_thread *hold_thread(struct heap_program *program, uint32_t ti
         return NULL;
     thread = hash_map_put(&program->threads, key)->pointer = NEW(struct heap_thread);
     *thread = (struct heap_thread){1, .facts = {++program->table.last_serial, check_tid(program, tid),
-                                                xstrdup(*name ? name : program->process->facts.name),
-                                                program->process->labels}};
+                                                xstrdup(*name ? name : program->process->facts.name), NULL}};
+    label_set_assign(&thread->facts.labels, labels);
     return thread;
 }
 
@@ -169,6 +187,7 @@ static void destroy_thread(struct heap_program *program, struct heap_thread *thr
 {
     heap_account_return(program->account, THREAD_COST);
     free(thread->facts.name);
+    label_set_release(thread->facts.labels);
     free(thread);
 }
 
@@ -233,6 +252,7 @@ void heap_program_destroy(struct heap_program *program)
     hash_map_free(&program->files);
     heap_account_return(program->account, program->mapping_cost);
     heap_account_close(program->account);
+    label_set_release(program->cgroup_labels);
     process_table_free(&program->table);
     free(program);
 }

@@ -20,7 +20,7 @@ struct heap_stack_entry {
 
 struct heap_thread {
     size_t references;
-    struct thread_facts facts; /* its labels are the process's, and borrowed */
+    struct thread_facts facts;
 };
 
 struct heap_block {
@@ -30,7 +30,9 @@ struct heap_block {
 };
 
 struct heap_program {
-    struct process_table table; /* of this one process */
+    struct process_table table;      /* of this one process */
+    struct label_set *cgroup_labels; /* those of the process, without its own */
+    uint64_t pods_generation;        /* that they are of */
     struct process *process;
     struct heap_account *account;
     bool has_own_tids; /* it is in another PID namespace */

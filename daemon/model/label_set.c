@@ -1,14 +1,28 @@
 #include "model/label_set.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 
 #define MAX_LABEL_SIZE 256
 
 bool label_is_valid(const char *name, const char *value)
 {
-    size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    size_t length = strspn(name, LABEL_NAME_CHARACTERS);
 
     return length > 0 && !name[length] && *value && length + 1 + strlen(value) <= MAX_LABEL_SIZE;
+}
+
+bool label_is_reserved(const char *name)
+{
+    static const char *const names[] = {
+        "host",    LABEL_CGROUP,    LABEL_UNIT, LABEL_CONTAINER, LABEL_CONTAINER_ID,
+        LABEL_POD, LABEL_NAMESPACE, "process",  "comm",          "pid",
+        "tid"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (text_equal(name, names[i]))
+            return true;
+    return false;
 }
 
 struct label_set *label_set_create(param_list *labels)

@@ -9,6 +9,12 @@
 #define LABEL_UNIT "unit"
 #define LABEL_CONTAINER "container"
 
+/* With --kubernetes. */
+#define LABEL_POD "pod"
+#define LABEL_NAMESPACE "namespace"
+#define LABEL_CONTAINER_ID "container_id" /* of a container that has a name */
+
+#define LABEL_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 #define CONTAINER_ID_DIGITS 64 /* of a container that goes by its id rather than a name */
 
 struct label_set {
@@ -19,6 +25,9 @@ struct label_set {
 
 /* What may be given as KEY=VALUE: a key of letters, digits and _.- and some value, in at most 256 bytes. */
 bool label_is_valid(const char *name, const char *value);
+
+/* Whether perfconv itself puts this key on samples, in the store or in a format. */
+bool label_is_reserved(const char *name);
 
 /* Takes over labels. */
 struct label_set *label_set_create(param_list *labels);

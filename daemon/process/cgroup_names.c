@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/cgroupfs.h"
+#include "process/pods.h"
 
 #define MAX_REMEMBERED 16384
 #define WALK_INTERVAL (200 * MILLISECOND)
@@ -45,36 +46,32 @@ static void look_up(struct cgroup_names *names, uint64_t id, uint32_t pid, int64
     }
 }
 
+struct label_set *cgroup_labels_renew(struct label_set *labels)
+{
+    const char *path = labels ? params_get(&labels->labels, LABEL_CGROUP) : NULL;
+    struct pod_place pod;
+
+    if (!path || !cgroup_path_find_pod(path, &pod))
+        return labels;
+
+    struct label_set *renewed = cgroup_labels_create(path);
+    label_set_release(labels);
+    return renewed;
+}
+
 struct label_set *cgroup_names_find(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)
 {
+    if (names->pods_generation != pods_generation()) {
+        names->pods_generation = pods_generation();
+        HASH_MAP_FOREACH(entry, &names->labels)
+            entry->pointer = cgroup_labels_renew(entry->pointer);
+    }
     if (!hash_map_find(&names->labels, id)) {
         if (names->labels.count > MAX_REMEMBERED)
             cgroup_names_free(names);
         look_up(names, id, pid, now);
     }
     return hash_map_pointer(&names->labels, id);
-}
-
-/* Docker, containerd, CRI-O and Podman all put the id in a folder's name; LXC and nspawn put a name. */
-static char *container_in(const char *folder)
-{
-    static const char *const prefixes[] = {"lxc.payload.", "systemd-nspawn@", "machine-"};
-
-    for (const char *next = folder; *next && !strstr(folder, "conmon"); next++) {
-        size_t digits = strspn(next, "0123456789abcdef");
-
-        if (digits == CONTAINER_ID_DIGITS)
-            return xstrndup(next, digits);
-        next += digits > 0 ? digits - 1 : 0;
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        const char *name = text_after(folder, prefixes[i]);
-
-        if (name && !text_ends_with(name, ".slice") && !text_after(name, "qemu"))
-            return xstrndup(name, i == 0 || !strchr(name, '.') ? strlen(name)
-                                                               : (size_t)(strrchr(name, '.') - name));
-    }
-    return NULL;
 }
 
 struct label_set *cgroup_labels_create(const char *path)
@@ -84,17 +81,20 @@ struct label_set *cgroup_labels_create(const char *path)
 
     AUTO_FREE char *copy = xstrdup(path);
     param_list labels = {0};
+    struct pod_place pod;
 
     params_add(&labels, LABEL_CGROUP, path);
 
     /* The innermost of each is the telling one: a user's service rather than user@1000.service. */
     for (char *rest = copy, *folder; (folder = strsep(&rest, "/"));) {
-        AUTO_FREE char *container = container_in(folder);
+        AUTO_FREE char *container = cgroup_folder_container(folder);
 
         if (text_ends_with(folder, ".service") || text_ends_with(folder, ".scope"))
             params_set(&labels, LABEL_UNIT, folder);
         if (container)
             params_set(&labels, LABEL_CONTAINER, container);
     }
+    if (cgroup_path_find_pod(path, &pod))
+        pods_label(&pod, &labels);
     return label_set_create(&labels);
 }

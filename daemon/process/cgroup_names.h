@@ -1,5 +1,5 @@
-/* A thread's cgroup, systemd unit and container, as labels, from the cgroup id in its samples. That works
- * even when the thread has ended. A zeroed table is empty. */
+/* A thread's cgroup, systemd unit, container and pod, as labels, from the cgroup id in its samples. That
+ * works even when the thread has ended. A zeroed table is empty. */
 #pragma once
 
 #include "base/hash_map.h"
@@ -8,6 +8,7 @@
 struct cgroup_names {
     struct hash_map labels; /* by id; NULL for one that was looked for in vain */
     int64_t next_walk;
+    uint64_t pods_generation; /* that labels are of */
 };
 
 /* pid is a hint: a process that was in it. The result lasts until the next call, and may be NULL. */
@@ -16,3 +17,7 @@ void cgroup_names_free(struct cgroup_names *names);
 
 /* A new set, for the cgroup of this path; NULL if path is. */
 struct label_set *cgroup_labels_create(const char *path);
+
+/* Takes over a set. If that is of a pod, gives a new one for its cgroup, with what is known of the pod now
+ * and no other labels. */
+struct label_set *cgroup_labels_renew(struct label_set *labels);

@@ -1,17 +1,19 @@
 #include "process/live_processes.h"
 
 #include "collect/procfs.h"
+#include "process/pods.h"
 
 void live_processes_label(struct process_table *table, struct cgroup_names *cgroups, struct thread *thread,
                           const struct record *record)
 {
     uint64_t cgroup_id = record->sample.cgroup_id;
 
-    if (cgroup_id == 0 || cgroup_id == thread->cgroup_id)
+    if (cgroup_id == 0 || (cgroup_id == thread->cgroup_id && thread->pods_generation == pods_generation()))
         return;
 
     struct label_set *labels = cgroup_names_find(cgroups, cgroup_id, record->tid, record->time);
     thread->cgroup_id = labels ? cgroup_id : 0;
+    thread->pods_generation = cgroups->pods_generation;
     process_table_set_labels(table, thread, labels);
 }
 

@@ -15,18 +15,6 @@
 /* Beyond this, programs wait for their first sample, unless the one that started them had labels. */
 #define MAX_EARLY_READS 100 /* a second */
 
-/* Those that perfconv itself puts on samples, in the store or in a format. */
-static bool is_reserved(const char *name)
-{
-    static const char *const names[] = {"host",      LABEL_CGROUP, LABEL_UNIT, LABEL_CONTAINER, "pod",
-                                        "namespace", "process",    "comm",     "pid",           "tid"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        if (text_equal(name, names[i]))
-            return true;
-    return false;
-}
-
 static char *trim(char *text)
 {
     static const char blanks[] = " \t\r\n";
@@ -41,7 +29,7 @@ static bool add_label(char *entry, param_list *labels)
 {
     const char *name = trim(strsep(&entry, "=")), *value = entry ? trim(entry) : "";
 
-    if (!label_is_valid(name, value) || is_reserved(name) ||
+    if (!label_is_valid(name, value) || label_is_reserved(name) ||
         (labels->count == MAX_OWN_LABELS && !params_get(labels, name)))
         return false;
     params_set(labels, name, value);

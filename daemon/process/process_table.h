@@ -59,6 +59,7 @@ struct thread {
     struct process *process;
     struct thread *next, **link; /* in the process's list */
     uint64_t cgroup_id;          /* that facts.labels describe, or 0 */
+    uint64_t pods_generation;    /* at which they did */
     int64_t exit_time;           /* 0 while it lives */
     struct places places;
 };

@@ -113,6 +113,25 @@ const struct event_row *filter_event(const struct selection *selection, const st
     return is_named(event, selection->event) ? event : NULL;
 }
 
+/* The id of a container that has a name is no match for a glob: a* would find one container in sixteen. */
+static bool is_in_container(const char *wanted, const struct segment *segment,
+                            const struct thread_row *thread)
+{
+    return !wanted || is_container(wanted, segment_thread_label(segment, thread, LABEL_CONTAINER)) ||
+           (selection_is_start_of_id(wanted) &&
+            text_after(segment_thread_label(segment, thread, LABEL_CONTAINER_ID), wanted));
+}
+
+static bool label_matches(const char *glob, const struct segment *segment, const struct thread_row *thread,
+                          const char *name)
+{
+    if (!glob)
+        return true;
+
+    const char *value = filter_daemon_label(segment, name) ?: segment_thread_label(segment, thread, name);
+    return *value && filter_matches(glob, value);
+}
+
 bool filter_accepts_thread(const struct selection *selection, const struct segment *segment,
                            const struct thread_row *thread)
 {
@@ -124,8 +143,9 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
             filter_matches(selection->comm, process->name)) &&
            (!selection->unit ||
             is_unit(selection->unit, segment_thread_label(segment, thread, LABEL_UNIT))) &&
-           (!selection->container ||
-            is_container(selection->container, segment_thread_label(segment, thread, LABEL_CONTAINER))) &&
+           is_in_container(selection->container, segment, thread) &&
+           label_matches(selection->pod, segment, thread, LABEL_POD) &&
+           label_matches(selection->namespace, segment, thread, LABEL_NAMESPACE) &&
            (!selection->cgroup ||
             filter_matches(selection->cgroup, segment_thread_label(segment, thread, LABEL_CGROUP)));
 }

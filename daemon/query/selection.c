@@ -5,9 +5,10 @@
 
 bool selection_has_param(const char *name)
 {
-    static const char *const names[] = {"since", "until",  "run",     "all",     "pid",       "tid",
-                                        "comm",  "binary", "unit",    "cgroup",  "container", "event",
-                                        "label", "fleet",  "through", "without", "frames"};
+    static const char *const names[] = {"since",     "until",  "run",    "all",      "pid",
+                                        "tid",       "comm",   "binary", "unit",     "cgroup",
+                                        "container", "event",  "label",  "fleet",    "through",
+                                        "without",   "frames", "pod",    "namespace"};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (text_equal(name, names[i]))
@@ -118,6 +119,8 @@ int selection_parse(const param_list *params, int64_t now, struct selection *ret
     selection.binary = params_get(params, "binary");
     selection.unit = params_get(params, "unit");
     selection.container = params_get(params, "container");
+    selection.pod = params_get(params, "pod");
+    selection.namespace = params_get(params, "namespace");
     selection.cgroup = params_get(params, "cgroup");
     selection.event = params_get(params, "event");
     *ret = selection;
@@ -139,8 +142,8 @@ bool selection_names_waits(const struct selection *selection)
 bool selection_has_filters(const struct selection *selection)
 {
     return selection->pids.count > 0 || selection->tids.count > 0 || selection->comm || selection->binary ||
-           selection->unit || selection->cgroup || selection->container || selection->through.count > 0 ||
-           selection->without.count > 0;
+           selection->unit || selection->cgroup || selection->container || selection->pod ||
+           selection->namespace || selection->through.count > 0 || selection->without.count > 0;
 }
 
 static bool ids_equal(const u32_vector *a, const u32_vector *b)
@@ -168,6 +171,7 @@ bool selection_filters_equal(const struct selection *a, const struct selection *
     return ids_equal(&a->pids, &b->pids) && ids_equal(&a->tids, &b->tids) && globs_equal(a->comm, b->comm) &&
            globs_equal(a->binary, b->binary) && globs_equal(a->unit, b->unit) &&
            globs_equal(a->cgroup, b->cgroup) && globs_equal(a->container, b->container) &&
+           globs_equal(a->pod, b->pod) && globs_equal(a->namespace, b->namespace) &&
            glob_lists_equal(&a->through, &b->through) && glob_lists_equal(&a->without, &b->without);
 }
 

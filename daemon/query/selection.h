@@ -18,15 +18,16 @@ struct selection {
     int64_t until; /* wall, exclusive; INT64_MAX if not given */
     uint32_t run;  /* 0 if not given */
     bool all;
-    bool without_runs;     /* no option: see span_settle() */
-    bool waits_at_end;     /* no option: a wait is taken whole, at the moment of its end */
-    bool fleet;            /* of the fleet store rather than this one: for the caller to act on */
-    u32_vector pids, tids; /* any of them */
-    const char *comm;      /* a glob, for the name of the thread or of its process */
-    const char *binary;    /* a glob, for the leaf's base name, or its path if the glob has a slash */
-    const char *unit;      /* ".service" may be left out */
-    const char *cgroup;    /* a glob */
-    const char *container; /* a glob, or the start of an id */
+    bool without_runs;           /* no option: see span_settle() */
+    bool waits_at_end;           /* no option: a wait is taken whole, at the moment of its end */
+    bool fleet;                  /* of the fleet store rather than this one: for the caller to act on */
+    u32_vector pids, tids;       /* any of them */
+    const char *comm;            /* a glob, for the name of the thread or of its process */
+    const char *binary;          /* a glob, for the leaf's base name, or its path if the glob has a slash */
+    const char *unit;            /* ".service" may be left out */
+    const char *cgroup;          /* a glob */
+    const char *container;       /* a glob, or the start of an id */
+    const char *pod, *namespace; /* globs */
     const char *event;
     param_list labels;  /* all of them */
     glob_list through;  /* functions: a stack holds one for each */

@@ -50,6 +50,8 @@ json_t *json_subject(const struct subject *subject)
         json_object_set_new(object, "pid", json_count(subject->process->pid));
         json_object_set_new(object, "host", json_text(subject->process->host));
         json_object_set_new(object, "command_line", json_text(subject->process->command_line));
+    } else if (subject->namespace) {
+        json_object_set_new(object, "namespace", json_text(subject->namespace));
     }
     if (subject->thread)
         json_object_set_new(object, "tid", json_tid(subject->thread));

@@ -21,7 +21,10 @@ static int find_delay(const struct query *query, int64_t *ret, struct error *err
 static int write_window(struct query *query, const struct stored_event *event, int64_t since, int64_t until,
                         struct error *error)
 {
-    struct pprof_window window = {.event = event, .start = since, .duration = until - since};
+    /* Parca takes a profile that has a duration for a difference, and adds those up. */
+    struct pprof_window window =
+        query->delay ? (struct pprof_window){.event = event, .start = since, .duration = until - since}
+                     : (struct pprof_window){.event = event, .start = until};
     struct cursor_limits limits = query_limits(query);
 
     query_await_names(query, until, NAMING_PATIENCE);

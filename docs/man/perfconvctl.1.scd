@@ -171,10 +171,10 @@ includes all that it calls.
 
 *--by* _WHAT_
 	*function* (the default), *line*, *binary*, *process*, *thread*, *comm*,
-	*unit*, *cgroup*, *container*, *host*, *wait* or *label:*_KEY_. A process or
-	thread also has its user and kernel time. The kinds of *wait* are lock, disk,
-	network, poll, sleep, child and other; its event is *off-cpu*, or else *wall*,
-	which adds the row running.
+	*unit*, *cgroup*, *container*, *pod*, *namespace*, *host*, *wait* or
+	*label:*_KEY_. A process or thread also has its user and kernel time. The kinds
+	of *wait* are lock, disk, network, poll, sleep, child and other; its event is
+	*off-cpu*, or else *wall*, which adds the row running.
 
 *--sort* _COST_
 	*self* (the default) or *total*.
@@ -352,6 +352,12 @@ minutes of a daemon's data.
 *--container* _GLOB_
 	A container's name, or its id or the start of that.
 
+*--pod* _GLOB_
+	A Kubernetes pod's name.
+
+*--namespace* _NAME_
+	A Kubernetes namespace.
+
 *--label* _KEY_=_VALUE_
 	A label, such as *host*; repeat it for all of several.
 
@@ -395,6 +401,9 @@ minutes of a daemon's data.
 
 *pprof*
 	For go tool pprof, and for Go's profile-guided optimization.
+
+*otlp*
+	An OpenTelemetry request with profiles.
 
 *heatmap*
 	An SVG image of one binary's addresses against time.

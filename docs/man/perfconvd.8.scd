@@ -75,6 +75,27 @@ and *perfconvd.conf*(5) has their defaults and details. The command line wins.
 *--label* _KEY_=_VALUE_
 	Put this on every sample; repeatable.
 
+*--kubernetes*
+	Name each sample's namespace, pod and container.
+
+*--kubernetes-logs* _DIR_
+	The folder that has the kubelet's _pods_ and _containers_.
+
+*--pod-label* _KEY_
+	Put this label of its pod on each sample; repeatable.
+
+*--kubernetes-api* _URL_
+	Watch this API server for those labels.
+
+*--kubernetes-api-credentials* _FILE_
+	The token for it.
+
+*--kubernetes-api-ca* _FILE_
+	Trust these certificates for it.
+
+*--kubernetes-node* _NAME_
+	This node's name there.
+
 *--debuginfod* _URLS_
 	Fetch debug files from these servers.
 
@@ -98,6 +119,12 @@ and *perfconvd.conf*(5) has their defaults and details. The command line wins.
 
 *--pyroscope-tenant-file* _FILE_
 	The tenant's id for it.
+
+*--otlp* _URL_
+	Send profiles to this OpenTelemetry receiver.
+
+*--otlp-credentials* _FILE_
+	The user and password, or the token, for it.
 
 *--tls-ca* _FILE_
 	Trust these certificates for shipping.

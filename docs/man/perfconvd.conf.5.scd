@@ -85,6 +85,33 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 	Where *perfconvctl*(1) connects. The default is
 	_/run/perfconv/perfconvd.sock_.
 
+# KUBERNETES
+
+*kubernetes* = _BOOLEAN_
+	Name each sample's namespace, pod and container, from the names of the
+	kubelet's log files. The default is false.
+
+*kubernetes-logs* = _DIR_
+	The folder that has the kubelet's _pods_ and _containers_. The default is
+	_/var/log_.
+
+*pod-label* = _KEY_
+	A label of its pod to put on each sample. It may be repeated, up to 16 times,
+	and needs *kubernetes-api*.
+
+*kubernetes-api* = _URL_
+	The API server to watch for those labels. While it is down, only labels are
+	missing.
+
+*kubernetes-api-credentials* = _FILE_
+	Holds the token for it, and is read again for each request.
+
+*kubernetes-api-ca* = _FILE_
+	Certificates to trust for it, instead of the system's.
+
+*kubernetes-node* = _NAME_
+	This node's name there. The default is the label *host*.
+
 # FLEET
 
 Nothing leaves the host unless one of these says so.
@@ -112,6 +139,12 @@ Nothing leaves the host unless one of these says so.
 
 *pyroscope-tenant-file* = _FILE_
 	Holds the tenant's id for that server.
+
+*otlp* = _URL_
+	The HTTP port of an OpenTelemetry receiver to send profiles to.
+
+*otlp-credentials* = _FILE_
+	Holds _USER_:_PASSWORD_, or a bearer token, for that receiver.
 
 *tls-ca* = _FILE_
 	Certificates to trust for shipping over HTTPS, instead of the system's.

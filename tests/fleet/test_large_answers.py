@@ -49,6 +49,7 @@ def test_rows_that_were_sent_twice_count_once(copied, shards, hosts, cleanup, lo
     assert ("NOT (" in sums[1], "origin NOT IN" in sums[0]) == (copied != "meanwhile", copied == "before")
 
 
+@pytest.mark.real_server
 def test_a_query_ends_on_the_server_when_its_client_goes(server, hosts, cleanup, spawn):
     def make_endless(request):
         if request.body.startswith(b"SELECT"):

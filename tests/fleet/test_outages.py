@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import ROOT, Store, require, run, wait_until
-from harness.clickhouse import Server, reserve_port
+from harness.clickhouse import CURRENT_ENGINE, Server, reserve_port
 from harness.web_server import web_server
 
 
@@ -29,6 +29,7 @@ def change_segments(store, statement):
 
 
 @pytest.mark.parametrize("victim, table", [("server", "samples"), ("daemon", "samples"), ("daemon", "stacks")])
+@pytest.mark.real_server
 def test_a_death_in_mid_batch_loses_nothing_and_counts_nothing_twice(victim, table, shards, hosts, cleanup,
                                                                      compile_program):
     killed = threading.Event()
@@ -70,6 +71,7 @@ def test_a_death_in_mid_batch_loses_nothing_and_counts_nothing_twice(victim, tab
         assert shards[1].number(count) > shards[1].number(f"{count} FINAL")
 
 
+@pytest.mark.real_server
 def test_with_a_shard_down_a_query_fails_and_gives_no_half(shards, hosts, sealed_store):
     daemon = hosts.serve("a", shards[0].url, sealed_store)
     hosts.wait_until_shipped(daemon)
@@ -189,7 +191,13 @@ def test_expiry_drops_old_days_and_leaves_the_others_whole(server, hosts, sealed
     for name, store in [("a", Store(old)), ("b", sealed_store)]:
         daemon = hosts.serve(name, server.url, store)
         hosts.wait_until_shipped(daemon)
-    assert daemon.folded("--fleet", "--all").total() == 2 * sealed_store.folded().total()
+    if CURRENT_ENGINE:
+        assert server.number("SELECT count() FROM system.tables WHERE database = 'perfconv' "
+                             "AND engine_full LIKE '%TTL%'") == 4
+        for table in "samples", "stacks", "frames", "coverage":
+            server.query(f"OPTIMIZE TABLE perfconv.{table} FINAL")
+    else:
+        assert daemon.folded("--fleet", "--all").total() == 2 * sealed_store.folded().total()
 
     for statement in server.query((ROOT / "schema/fleet-expire.sql").read_text()).splitlines():
         server.query(statement)
@@ -197,6 +205,7 @@ def test_expiry_drops_old_days_and_leaves_the_others_whole(server, hosts, sealed
     assert server.query("SELECT count() FROM system.parts WHERE active AND max_date < today() - 2") in ("", "0")
 
 
+@pytest.mark.real_server
 def test_https_needs_a_trusted_certificate(folder, cleanup, hosts, sealed_store):
     run(require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", folder / "key",
         "-out", folder / "certificate", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1")
@@ -214,6 +223,7 @@ def test_https_needs_a_trusted_certificate(folder, cleanup, hosts, sealed_store)
     assert daemon.folded("--fleet") == sealed_store.folded()
 
 
+@pytest.mark.real_server
 def test_a_wrong_password_is_reported_and_not_shown(server, hosts, sealed_store):
     hosts.credentials.write_text("shipper:mistaken\n")
     daemon = hosts.serve("a", server.url, sealed_store)

@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import re
 import types
 from collections import Counter
 from urllib.parse import urlsplit
 
 import pytest
 
-from harness import Stacks, Store, run
+from harness import ROOT, Stacks, Store, run
 from harness.replay import label_threads_in_turn, replay
 from harness.ui import Ui
 
@@ -147,6 +148,30 @@ def test_a_container_is_selected_as_on_its_host(server, hosts, folder, start_dae
     for name in container, "0123", "0123456789ab", "*-web", "*":
         selection = ("--all", "--container", name)
         assert dict(daemon.folded("--fleet", *selection)) == dict(store.folded(*selection))
+
+
+def test_pods_are_selected_and_grouped_as_on_their_host(server, hosts, folder, start_daemon):
+    replay(folder / "store", "--duration", "2s", "--programs", 1)
+    store, container = Store(folder / "store"), "0123456789abcdef" * 4
+    label_threads_in_turn(store, {"namespace": "shop", "pod": "web-0", "container": "app", "container_id": container},
+                          {"namespace": "staging", "pod": "web-0", "container": "app"}, {"team": "none"})
+    daemon = start_daemon("--no-collect", "--clickhouse", server.url, "--ship-window", "1s")
+    hosts.wait_until_shipped(daemon)
+
+    for selection in ("--pod", "web-0"), ("--pod", "*"), ("--namespace", "shop"), ("--container", "app"), \
+                     ("--container", "012345"):
+        assert dict(daemon.folded("--fleet", "--all", *selection)) == dict(store.folded("--all", *selection))
+    for by in "pod", "namespace", "container":
+        here, there = ({(row["name"], row.get("namespace"), row["self_samples"])
+                        for row in answer(daemon, "top", "--all", "--by", by, *more)["rows"]}
+                       for more in ([], ["--fleet"]))
+        assert here == there and len(here) >= 2
+
+
+def test_the_query_for_grafana_gives_the_cpu_time(fleet):
+    [statement] = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/scraping.md").read_text(), re.DOTALL)
+    cores = [float(row.split("\t")[2]) for row in fleet.shards[0].query(statement).splitlines()]
+    assert sum(cores) * 60 == pytest.approx(answer(fleet.asked, "top", "--fleet")["cost"])
 
 
 def test_top_by_host_finds_the_busy_host(fleet):

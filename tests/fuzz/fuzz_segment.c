@@ -60,8 +60,9 @@ static void repack(struct segment *segment)
 void fuzz_one(struct reader input)
 {
     static const struct format *const formats[] = {
-        &folded_format,     &heaptrack_format, &eventlog_format, &pprof_format,  &perfetto_format,
-        &flamegraph_format, &heatmap_format,   &bolt_format,     &sqlite_format, &firefox_format,
+        &folded_format,   &heaptrack_format,  &eventlog_format, &pprof_format,
+        &perfetto_format, &flamegraph_format, &heatmap_format,  &bolt_format,
+        &sqlite_format,   &firefox_format,    &otlp_format,
     };
     CLEANUP(segment_free) struct segment segment = {0};
     CLEANUP(params_free) param_list params = {0};

@@ -1,14 +1,18 @@
 """Real ClickHouse servers, each with a folder and loopback ports of its own."""
 
 import http.client
+import os
 import socket
 import subprocess
+import sys
 import urllib.parse
 
 from .commands import BUILD, ROOT, TIMEOUT_SECONDS, wait_until
 from .requirements import unavailable
 
-PROGRAM = BUILD / "tests/tools/clickhouse-server"
+# With the path of libchdb.so, each server is ClickHouse's current engine, and all shards of a cluster are one.
+CURRENT_ENGINE = os.environ.get("PERFCONV_CHDB")
+PROGRAM = BUILD / (CURRENT_ENGINE or "tests/tools/clickhouse-server")
 USER, PASSWORD = "shipper", "s3cret:'pass\\word"
 LIMITED_USER = "inserter"  # who may not create or alter a table
 
@@ -76,9 +80,13 @@ class Server:
         (self.folder / "config.xml").write_text(CONFIG.format(
             folder=self.folder, http_port=self.http_port, tcp_port=self.tcp_port, more=self.more_config,
             shards="".join(SHARD.format(shard.tcp_port) for shard in self.shards)))
+        command = [PROGRAM, f"--config-file={self.folder}/config.xml"]
+        if CURRENT_ENGINE:
+            command = [sys.executable, "-I", ROOT / "tests/harness/chdb_server.py", PROGRAM, self.folder,
+                       str(self.http_port)]
         with open(self.folder / "output", "ab") as output:
-            self.process = subprocess.Popen([PROGRAM, f"--config-file={self.folder}/config.xml"], cwd=self.folder,
-                                            stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            self.process = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output,
+                                            stderr=output)
         wait_until(self._answers, "ClickHouse to start")
         return self
 
@@ -123,10 +131,11 @@ class Server:
 
 def start_cluster(folder, stack, count=2, source=ROOT):
     """Shards that are set up as docs/fleet.md says, by the files of `source`, and killed when `stack` unwinds."""
-    shards = [stack.enter_context(Server(folder / f"shard{number}")) for number in range(count)]
+    shards = [stack.enter_context(Server(folder / f"shard{number}"))
+              for number in range(1 if CURRENT_ENGINE else count)]
     for shard in shards:
         shard.shards = shards
         shard.start()
         shard.run_script("fleet.sql", source)
         shard.run_script("fleet-cluster.sql", source)
-    return shards
+    return shards * count if CURRENT_ENGINE else shards

@@ -18,6 +18,11 @@ def preloaded(folder, interval=1, library=LIBRARY):
             "PERFCONV_HEAP_INTERVAL": str(interval)}
 
 
+def preloading(folder):
+    """The same as the start of a command line, which leaves the programs before it alone."""
+    return "env", *(f"{name}={value}" for name, value in preloaded(folder).items() - os.environ.items())
+
+
 def heaptrack_costs(path, cost):
     """A cost (allocations, leaked or peak) by stack, with an empty comm."""
     folded = path.with_suffix(".stacks")

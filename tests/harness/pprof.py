@@ -30,8 +30,11 @@ def fields(data):
     found, position = defaultdict(list), 0
     while position < len(data):
         key, position = varint(data, position)
-        value, position = varint(data, position)
-        assert key & 7 in (0, 2)
+        assert key & 7 in (0, 1, 2)
+        if key & 7 == 1:
+            value, position = int.from_bytes(data[position:position + 8], "little"), position + 8
+        else:
+            value, position = varint(data, position)
         if key & 7 == 2:
             assert position + value <= len(data)
             value, position = data[position:position + value], position + value

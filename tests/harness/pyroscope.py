@@ -39,6 +39,7 @@ class Pyroscope:
 
     def __init__(self, fail=lambda number: None):
         self.fail, self.profiles, self.violations, self.count = fail, [], [], 0
+        self.most_series = 5000
         self.allowance, self.refilled, self.lock = BURST, time.monotonic(), threading.Lock()
 
     def __call__(self, request):
@@ -47,7 +48,7 @@ class Pyroscope:
             status, self.count = self.fail(self.count), self.count + 1
             message = f"as planned, for {request.headers['Authorization']}"
             try:
-                status = status or self._accept(request, arrival)
+                status, message = (status, message) if status else self._accept(request, arrival)
             except (AssertionError, LookupError, ValueError) as violation:
                 self.violations.append(violation)
                 status, message = 400, repr(violation)
@@ -62,11 +63,14 @@ class Pyroscope:
         self.allowance, self.refilled = self.allowance - sum(profile.size for profile in profiles), arrival
         assert profiles and self.allowance >= 0
 
-        everything = self.profiles + profiles
+        # Each series is taken or refused by itself.
+        series = [*dict.fromkeys(repr(profile.labels) for profile in self.profiles + profiles)][:self.most_series]
+        taken = [profile for profile in profiles if repr(profile.labels) in series]
+        everything = self.profiles + taken
         assert len({profile.id for profile in everything}) == len(everything)
         assert len({(*each.labels.items(), round(each.time, 3)) for each in everything}) == len(everything)
         self.profiles = everything
-        return 200
+        return (200, "") if taken == profiles else (429, f"Maximum active series limit exceeded ({len(series)})")
 
     def stacks(self, **labels):
         total = Stacks()

@@ -196,6 +196,22 @@ def test_every_grouping_has_the_rows_of_top_and_a_row_filters(browser, folder):
         assert f"{store.folded('--all', '--container', 'db').total():,} samples" in browser.text(".summary")
 
 
+def test_a_pods_row_filters_by_its_namespace_too(browser, folder):
+    store = replay(folder / "store", "--duration", "1s", "--cpus", 1, "--stacks", 5)
+    label_threads_in_turn(store, {"namespace": "shop", "pod": "web-0"}, {"namespace": "staging", "pod": "web-0"},
+                          {"namespace": "shop", "pod": "db-0"})
+    with Ui(store) as ui:
+        browser.open(ui.address("all&tab=groups"))
+        for by in "namespace", "pod":
+            top = json.loads(store.ctl("top", "--all", "--by", by, "--json").stdout)["rows"]
+            browser.choose("#group-by", by)
+            assert browser.groups() == [row["name"] for row in top], by
+        browser.press("db-0")
+        browser.add_filter("pod", "web-*")
+        expected = store.folded("--all", "--namespace", "shop", "--pod", "web-0").total()
+        assert f"{expected:,} samples" in browser.text(".summary")
+
+
 def test_a_downloaded_store_and_firefox_profile_hold_the_selection(browser, incidents, page, folder):
     query = f"{span(incidents.troubled)}&comm=ledger&event=wall"
     browser.open(page.address(query))

@@ -73,7 +73,8 @@ def test_the_command_line_wins_over_the_config(target, start_daemon, folder):
 def test_the_shipped_config_is_valid_with_its_settings_uncommented(start_daemon, folder):
     shipped = (ROOT / "systemd/perfconvd.conf").read_text()
     config = folder / "perfconvd.conf"
-    settings = r"^#(?!pid|cgroup|listen|clickhouse|pyroscope|tls-ca)([a-z-]+ = )"  # not the examples
+    examples = "pid|cgroup|listen|clickhouse|pyroscope|otlp|tls-ca|kubernetes-|pod-label"
+    settings = rf"^#(?!{examples})([a-z-]+ = )"
     config.write_text(re.sub(settings, r"\1", shipped, flags=re.MULTILINE))
     assert "\nfrequency = 49\n" in config.read_text()
 

@@ -65,6 +65,8 @@ def test_the_heap_has_what_is_live_whenever_it_was_allocated(compile_program, sp
     recent, later = listener.profile("/debug/pprof/heap"), listener.profile("/debug/pprof/heap?seconds=1")
     assert sizes(recent, "inuse_space/bytes") == sizes(later, "inuse_space/bytes") == [5000, 0]
     assert (sizes(recent, "alloc_space/bytes"), sizes(later, "alloc_space/bytes")) == ([5000, 700], [0, 0])
+    # Parca adds up the profiles that have a duration.
+    assert (recent.duration, recent.period_type) == (0, "space/bytes") and later.duration >= 1
 
 
 def test_metrics_count_what_this_daemon_stored(compile_program, spawn, start_daemon, folder):

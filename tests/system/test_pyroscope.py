@@ -1,17 +1,16 @@
 """Pushing to a mock of Pyroscope that enforces its limits."""
 
 import base64
-import json
 import shutil
-import time
 
 import pytest
 
-from harness import BUILD, Store, run, wait_until
+from harness import Store, wait_until
 from harness.heap import preloaded
 from harness.listener import LISTEN, Listener
 from harness.pyroscope import Pyroscope
 from harness.replay import label_threads_in_turn, sealed, sql
+from harness.shipping import replay_recent, settled_shipping
 from harness.web_server import web_server
 
 
@@ -29,32 +28,17 @@ def serve(cleanup):
     assert [mock.violations for mock in mocks if mock.violations] == []
 
 
-def replay(folder, minutes_ago, *options, seconds=3):
-    """Fills the store with 100 samples a second, from a whole minute on. Gives what it holds."""
-    start = (int(time.time()) // 60 - minutes_ago) * 60
-    return json.loads(run(BUILD / "tests/tools/replay", "--store", folder / "store", "--start", f"@{start}",
-                          "--duration", f"{seconds}s", "--cpus", 1, "--frequency", 100, *options).stdout)
-
-
-def shipping(daemon, samples=0, **expected):
-    """Its state, once so many samples have gone, nothing waits, and these keys have these values."""
-    def settled():
-        [state] = daemon.status()["shipping"]
-        return state["samples"] >= samples and not state["lag_seconds"] and expected.items() <= state.items() and state
-    return wait_until(settled, "shipping to end")
-
-
 def shipper(start_daemon, mock, *options, window="1s"):
     return start_daemon("--no-collect", "--pyroscope", mock.url, "--ship-window", window, *options)
 
 
 def test_each_service_is_a_series_with_all_its_time(serve, start_daemon, folder):
-    totals, mock = replay(folder, 2, "--host", "web-7"), serve()
+    totals, mock = replay_recent(folder, 2, "--host", "web-7"), serve()
     (folder / "credentials").write_text("user:a secret\n")
     (folder / "tenant").write_text("team-a\n")
     daemon = shipper(start_daemon, mock, "--pyroscope-credentials", folder / "credentials",
                      "--pyroscope-tenant-file", folder / "tenant")
-    assert shipping(daemon, totals["samples"])["failures"] == 0
+    assert settled_shipping(daemon, totals["samples"])["failures"] == 0
 
     for service, samples in totals["programs"].items():
         pushed = mock.stacks(__name__="process_cpu", service_name=f"{service}.service", host="web-7")
@@ -71,19 +55,47 @@ def test_each_service_is_a_series_with_all_its_time(serve, start_daemon, folder)
 
 
 def test_each_thread_brings_its_own_labels(serve, start_daemon, folder):
-    totals, mock = replay(folder, 2, "--programs", 1), serve()
+    totals, mock = replay_recent(folder, 2, "--programs", 1), serve()
     store = Store(folder / "store")
     label_threads_in_turn(store, *({"cgroup": f"/{name}", "unit": "shop.service", "container": name, "my.team": name}
                                    for name in ("red", "blue")))
-    shipping(shipper(start_daemon, mock), totals["samples"])
+    settled_shipping(shipper(start_daemon, mock), totals["samples"])
     for name in ("red", "blue"):
         pushed = mock.stacks(service_name="shop.service", unit="shop.service", cgroup=f"/{name}", container=name,
                              my_team=name)
         assert pushed.total() == store.folded("--cgroup", f"/{name}").total() * 10_000_000 > 0
 
 
+def test_names_that_are_made_up_for_each_start_make_no_series(serve, start_daemon, folder):
+    totals, mock = replay_recent(folder, 2, "--programs", 1, "--processes", 8), serve()
+    one, other = "a" * 64, "b" * 64
+    units = "session-7.scope", "run-u12.service", "sshd@3-10.0.0.1:22-10.0.0.2:47.service", "postgresql@15-main.service"
+    label_threads_in_turn(
+        Store(folder / "store"), *({"cgroup": f"/{unit}", "unit": unit} for unit in units),
+        {"cgroup": f"/docker/{one}", "container": one},
+        {"cgroup": f"/cri-containerd-{other}.scope", "unit": f"cri-containerd-{other}.scope", "container": "app",
+         "container_id": other, "namespace": "shop", "pod": "web-0"})
+    settled_shipping(shipper(start_daemon, mock), totals["samples"])
+
+    [program], shared = totals["programs"], {"__name__": "process_cpu", "host": "replayed"}
+    assert {frozenset(profile.labels.items() - shared.items()) for profile in mock.profiles} == {
+        frozenset(labels.items()) for labels in (
+            {"service_name": program}, {"service_name": units[3], "unit": units[3], "cgroup": f"/{units[3]}"},
+            {"service_name": "shop/app", "namespace": "shop", "pod": "web-0", "container": "app"})}
+    assert mock.stacks().total() == totals["samples"] * 10_000_000
+
+
+def test_a_series_beyond_the_limit_holds_up_no_other(serve, start_daemon, folder):
+    totals, mock = replay_recent(folder, 2, "--programs", 2), serve()
+    mock.most_series = 1
+    state = settled_shipping(shipper(start_daemon, mock), failing=True)
+    [service] = {profile.labels["service_name"] for profile in mock.profiles}
+    assert mock.stacks().total() == totals["programs"][service.removesuffix(".service")] * 10_000_000
+    assert state["dropped_batches"] >= 3 and "series limit" in state["last_error"]
+
+
 def test_two_daemons_on_one_store_get_a_warning(serve, start_daemon, folder):
-    replay(folder, 2)
+    replay_recent(folder, 2)
     [segment] = sealed(folder / "store")
     sql(shutil.copy(segment, segment.with_name(f"00000002{segment.name[8:]}")), "UPDATE segment SET sequence = 2")
     daemon = shipper(start_daemon, serve(lambda number: 400))
@@ -91,19 +103,19 @@ def test_two_daemons_on_one_store_get_a_warning(serve, start_daemon, folder):
 
 
 def test_a_large_window_is_split_and_a_retry_repeats_no_part(serve, start_daemon, folder):
-    totals = replay(folder, 2, "--frequency", 10_000, "--programs", 1, "--stacks", 100_000, "--depth", 60)
+    totals = replay_recent(folder, 2, "--frequency", 10_000, "--programs", 1, "--stacks", 100_000, "--depth", 60)
     mock = serve({1: 429}.get)
-    assert shipping(shipper(start_daemon, mock, window="1m"), totals["samples"])["failures"] == 1
+    assert settled_shipping(shipper(start_daemon, mock, window="1m"), totals["samples"])["failures"] == 1
     assert len(mock.requests) > 2 and sum(len(profile.samples) for profile in mock.profiles) > 16000
     assert mock.stacks().total() == totals["samples"] * 100_000
 
 
 def test_a_server_error_is_retried_and_a_refusal_is_not(serve, start_daemon, folder):
-    replay(folder, 2)
+    replay_recent(folder, 2)
     (folder / "credentials").write_text("a-secret-token\n")
     mock = serve({0: 503, 2: 400}.get)
     daemon = shipper(start_daemon, mock, "--pyroscope-credentials", folder / "credentials", *LISTEN)
-    state = shipping(daemon, dropped_batches=1)
+    state = settled_shipping(daemon, dropped_batches=1)
     bodies = [request.body for request in mock.requests]
     assert bodies[0] == bodies[1] and bodies.count(bodies[2]) == 1 and len(bodies) > 3
     assert mock.stacks().total() == state["samples"] * 10_000_000
@@ -114,9 +126,9 @@ def test_a_server_error_is_retried_and_a_refusal_is_not(serve, start_daemon, fol
 
 
 def test_samples_outside_the_servers_hour_are_counted_and_not_sent(serve, start_daemon, folder):
-    old, recent, _ = (replay(folder, minutes_ago, seconds=2)["samples"] for minutes_ago in (61, 50, -20))
+    old, recent, _ = (replay_recent(folder, minutes_ago, seconds=2)["samples"] for minutes_ago in (61, 50, -20))
     mock = serve()
-    state = shipping(shipper(start_daemon, mock, window="1m"), dropped_batches=1)
+    state = settled_shipping(shipper(start_daemon, mock, window="1m"), dropped_batches=1)
     assert (state["expired_samples"], state["samples"]) == (old, recent)
     assert mock.stacks().total() == recent * 10_000_000 and "future" in state["last_error"]
 
@@ -132,14 +144,12 @@ def test_live_events_labels_and_deep_stacks_are_made_to_fit(serve, start_daemon,
     assert puppet.stdout.readline() == b"done\n"
     deep.finish()
     daemon.stop()
-    shipping(restarted := shipper(start_daemon, mock))  # the first has only a moment for its last windows
+    settled_shipping(restarted := shipper(start_daemon, mock))  # the first has only a moment for its last windows
     restarted.stop()
 
     assert {profile.labels["__name__"] for profile in mock.profiles} == {"process_cpu", "task_clock", "memory"}
     assert mock.stacks(__name__="memory", __delta__="false").through("obey", "first").total() == 5000
-    [process] = Store(daemon.store).list("processes", "--all", "--event", "cpu-clock")
-    cpu = mock.stacks(__name__="process_cpu", service_name=process["unit"] or "deep",
-                      k8s_pod='a"b\\', x9="nine", x__name__="mine", l19="v")
+    cpu = mock.stacks(__name__="process_cpu", k8s_pod='a"b\\', x9="nine", x__name__="mine", l19="v")
     stored = Store(daemon.store).folded("--all", "--event", "cpu-clock").total()
     assert round(cpu.total() * 499 / 1e9) == stored
     cut = cpu.where(lambda stack: len(stack) == 1001 and stack[1] == "[truncated]")

@@ -7,14 +7,24 @@
 #define MEMBER_SIZE (4 * MIB)
 #define LEVEL 1
 
+int gzip_create_compressor(struct libdeflate_compressor **ret, struct error *error)
+{
+    *ret = libdeflate_alloc_compressor(LEVEL);
+    return *ret ? 0 : error_set(error, -ENOMEM, "cannot start compressing: out of memory");
+}
+
+void gzip_append(struct libdeflate_compressor *compressor, const struct buffer *plain,
+                 struct buffer *compressed)
+{
+    size_t bound = libdeflate_gzip_compress_bound(compressor, plain->size);
+    uint8_t *room = buffer_reserve(compressed, bound);
+
+    compressed->size += libdeflate_gzip_compress(compressor, plain->data, plain->size, room, bound);
+}
+
 static void compress_member(struct gzip_output *gzip)
 {
-    struct buffer *buffer = &gzip->compressed->buffer;
-    size_t bound = libdeflate_gzip_compress_bound(gzip->compressor, gzip->member.size);
-    uint8_t *room = buffer_reserve(buffer, bound);
-
-    buffer->size +=
-        libdeflate_gzip_compress(gzip->compressor, gzip->member.data, gzip->member.size, room, bound);
+    gzip_append(gzip->compressor, &gzip->member, &gzip->compressed->buffer);
     gzip->member.size = 0;
 }
 
@@ -34,9 +44,8 @@ int gzip_output_begin(struct gzip_output *gzip, struct output *compressed, struc
     *gzip = (struct gzip_output){
         .plain = {.deliver = deliver, .context = gzip},
         .compressed = compressed,
-        .compressor = libdeflate_alloc_compressor(LEVEL),
     };
-    return gzip->compressor ? 0 : error_set(error, -ENOMEM, "cannot start compressing: out of memory");
+    return gzip_create_compressor(&gzip->compressor, error);
 }
 
 int gzip_output_end(struct gzip_output *gzip, struct error *error)

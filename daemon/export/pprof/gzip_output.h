@@ -16,3 +16,8 @@ int gzip_output_begin(struct gzip_output *gzip, struct output *compressed, struc
 /* Ends the stream. Flushing the compressed output is left to the caller. */
 int gzip_output_end(struct gzip_output *gzip, struct error *error);
 void gzip_output_free(struct gzip_output *gzip);
+
+/* For what is whole in memory. */
+int gzip_create_compressor(struct libdeflate_compressor **ret, struct error *error);
+void gzip_append(struct libdeflate_compressor *compressor, const struct buffer *plain,
+                 struct buffer *compressed);

@@ -141,9 +141,12 @@ static void write_header(struct pprof *writer, const struct pprof_window *window
     for (size_t i = 0; i < count; i++)
         types[i] = pprof_define_type(&writer->tables, names[i][0], names[i][1]);
 
+    Pprof__ValueType period_type =
+        event->kind == EVENT_HEAP ? pprof_define_type(&writer->tables, "space", "bytes") : types[1];
+
     part.n_sample_type = writer->value_count = count;
     part.sample_type = (Pprof__ValueType *[]){&types[0], &types[1], &types[2], &types[3]};
-    part.period_type = &types[1];
+    part.period_type = &period_type;
     part.period = (int64_t)(event->weight / MAX(event->samples, 1));
     part.time_nanos = window->start;
     part.duration_nanos = window->duration;

@@ -93,8 +93,13 @@ static uint32_t thread_subject(struct cost_tree *tree, const struct stored_threa
                            .process = by_id ? thread->process : NULL,
                            .thread = by_thread ? thread : NULL};
     uint32_t tid = by_thread ? thread->tid : 0;
-    *known = intern_subject(
-        tree, (uint64_t[]){by_id ? thread->process->id : 0, tid, tid > 0 ? 0 : hash_text(made.name)}, made);
+    uint64_t owner = by_id ? thread->process->id : 0;
+
+    if (tree->grouping.kind == BY_POD) {
+        made.namespace = grouping_name_thread((struct grouping){.kind = BY_NAMESPACE}, thread);
+        owner = hash_text(made.namespace);
+    }
+    *known = intern_subject(tree, (uint64_t[]){owner, tid, tid > 0 ? 0 : hash_text(made.name)}, made);
 
     struct subject *subject = &tree->subjects.items[*known - 1];
     if (by_thread && thread->id > subject->thread->id) {

@@ -32,6 +32,7 @@ struct subject {
     const struct function *function;      /* by function or line */
     const struct stored_binary *binary;   /* by those or binary */
     const struct stored_process *process; /* by process or thread */
+    const char *namespace;                /* by pod, whose name is unique only there */
     const char *file;                     /* by function or line */
     uint32_t line;
     const struct stored_thread *thread; /* by thread: under its newest name */

@@ -19,6 +19,8 @@ static const struct {
     [BY_CGROUP] = {LABEL_CGROUP, DETAIL_CGROUPS},
     [BY_CONTAINER] = {LABEL_CONTAINER, DETAIL_CONTAINERS},
     [BY_HOST] = {"host", DETAIL_HOSTS},
+    [BY_POD] = {LABEL_POD, DETAIL_LABELS},
+    [BY_NAMESPACE] = {LABEL_NAMESPACE, DETAIL_LABELS},
     [BY_WAIT] = {"wait", DETAIL_STACKS},
     [BY_LABEL] = {"label:KEY", DETAIL_LABELS},
 };
@@ -89,6 +91,9 @@ const char *grouping_name_thread(struct grouping grouping, const struct stored_t
         return thread->labels->cgroup;
     case BY_CONTAINER:
         return thread->labels->container;
+    case BY_POD:
+    case BY_NAMESPACE:
+        return params_get(&thread->labels->others, kinds[grouping.kind].name) ?: "";
     case BY_HOST:
         return thread->process->host;
     default:

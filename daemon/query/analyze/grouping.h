@@ -15,6 +15,8 @@ enum grouping_kind {
     BY_CGROUP,
     BY_CONTAINER,
     BY_HOST,
+    BY_POD,
+    BY_NAMESPACE,
     BY_WAIT,
     BY_LABEL,
 };

@@ -127,6 +127,7 @@ static uint32_t match_subject(struct matching *matching, struct grouping groupin
     if (!subject.process || !on_both_sides(&matching->sides, key[0])) {
         key[0] = 0;
         key[1] = string_table_intern(&matching->names, subject.name, NULL);
+        key[2] = string_table_intern(&matching->names, subject.namespace, NULL);
         subject.process = NULL;
         subject.thread = NULL;
     }
