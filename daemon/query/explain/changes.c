@@ -101,12 +101,13 @@ static struct turnover find_turnover(const struct history *history, const proces
     return turnover;
 }
 
-bool changes_has_restart(const struct history *history, const struct episode *episode)
+int64_t changes_find_restart(const struct history *history, const struct episode *episode)
 {
     CLEANUP(process_lives_free) process_lives processes = {0};
 
     list_processes(history, &processes);
-    return find_turnover(history, &processes, episode->workload, episode->start).last_old != NULL;
+    struct turnover turnover = find_turnover(history, &processes, episode->workload, episode->start);
+    return turnover.last_old ? turnover.first_new->seen.since : 0;
 }
 
 /* Of the threads that began then, against those that were there just before. */

@@ -4,8 +4,8 @@
 
 #include "query/explain/episode.h"
 
-/* Whether one of its processes was replaced then. */
-bool changes_has_restart(const struct history *history, const struct episode *episode);
+/* When one of its processes was replaced then; 0 if none was. */
+int64_t changes_find_restart(const struct history *history, const struct episode *episode);
 
 /* Appends a sentence for each. The history may be another than the episode's, of the time around its start.
  */

@@ -28,6 +28,7 @@ struct episode {
     struct span span; /* it ends with the history if it goes on */
     bool goes_on;
     struct span start; /* within which it began */
+    int64_t restart;   /* of its process, within that; or 0 */
     struct span base;  /* what it was compared with */
 
     size_t workload;

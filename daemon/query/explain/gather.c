@@ -7,7 +7,7 @@
 #include "query/explain/workloads.h"
 
 /* About so many hits are kept, of 20 bytes each. */
-#define MOST_HITS 2000000
+#define MOST_HITS 1500000
 
 /* A long wait is measured rather than sampled, so it is as good evidence as many of this length. */
 #define WAIT_GRAIN (50 * MILLISECOND)
@@ -24,8 +24,9 @@ struct pace {
 struct reading {
     struct history *history;
     struct key_table workload_keys, process_keys;
-    VECTOR(struct pace) paces; /* by workload */
-    double quota;              /* hits that a workload may have in a bin; 0 for any number */
+    VECTOR(struct pace) paces;    /* by workload */
+    double quota;                 /* hits in a bin for a workload that had all of it; 0 for any number */
+    double weight, weight_before; /* of that bin so far, and of the one before */
     uint32_t bin, hits_in_bin;
     uint64_t draws;
     int64_t last_time;
@@ -106,13 +107,15 @@ static struct thread_life *meet_thread(struct reading *reading, const struct sam
     return life;
 }
 
-/* Shares out the hits of a bin evenly among the workloads that have more than their share. */
+/* Adjusts the quota so that the bins get their share of the hits. */
 static void enter_bin(struct reading *reading, uint32_t bin)
 {
     double allowed = (double)MOST_HITS / (double)reading->history->bins.count;
 
     reading->quota *= fmin(allowed / fmax(reading->hits_in_bin, 1), 1.25);
     reading->quota = fmin(fmax(reading->quota, 1), allowed);
+    reading->weight_before = reading->weight;
+    reading->weight = 0;
     reading->bin = bin;
     reading->hits_in_bin = 0;
 }
@@ -129,7 +132,12 @@ static bool draw_hit(struct reading *reading, uint32_t workload, struct hit *hit
         *pace = (struct pace){bin, 0, bin == pace->bin + 1 ? pace->weight : 0};
     pace->weight += hit->weight;
 
-    double least = MAX(pace->weight, pace->weight_before) / reading->quota;
+    /* A workload's hits go with the root of its cost: the busy ones matter most, but the others are searched
+     * too. */
+    reading->weight += hit->weight;
+    double least =
+        sqrt(MAX(pace->weight, pace->weight_before) * MAX(reading->weight, reading->weight_before)) /
+        reading->quota;
     if (hit->weight < least) {
         if ((double)hash_u64(hash_u64(++reading->draws)) * 0x1p-64 * least >= hit->weight)
             return false;

@@ -111,12 +111,11 @@ static bool is_mere_drift(const struct search *search, const struct rise *rise, 
 
     if (search->history->is_heap) /* a cache that fills up, or a heap that follows the load */
         return rise->is_gradual || episode->cause == CAUSE_LOAD;
-    return is_in_doubt && span > 2 * HOUR && span < CURVE_SEASON_SPAN &&
-           !changes_has_restart(search->history, episode);
+    return is_in_doubt && span > 2 * HOUR && span < CURVE_SEASON_SPAN && !episode->restart;
 }
 
 static struct episode start_episode(const struct search *search, const struct contrast *contrast,
-                                    const struct rise *rise, struct edges edges)
+                                    const struct rise *rise, struct edges edges, bool is_spike)
 {
     const struct history *history = search->history;
     int64_t slack = 2 * history->width;
@@ -131,6 +130,11 @@ static struct episode start_episode(const struct search *search, const struct co
         .earlier_days = rise->earlier_days,
     };
 
+    /* Where the samples leave the start in doubt, a restart is the likeliest moment. */
+    episode.restart = changes_find_restart(history, &episode);
+    if (!is_spike && episode.restart >= edges.start.since && episode.restart <= edges.start.until &&
+        episode.restart < episode.span.until)
+        episode.span.since = episode.restart;
     if (episode.goes_on)
         episode.span.until = history->span.until;
     episode.base.until = MIN(episode.base.until, episode.span.since);
@@ -221,7 +225,7 @@ static bool follow_move(struct search *search, const struct contrast *contrast, 
         return renames_are_crossed(contrast, culprit);
 
     /* A thread that is stuck has also left one function for another. */
-    if (search->history->has_waits && !changes_has_restart(search->history, episode))
+    if (search->history->has_waits && !episode->restart)
         return false;
     *ret = renames_apply(contrast, episode->span.since, search->findings) ? OUTCOME_CHANGED : OUTCOME_NOTHING;
     if (*ret == OUTCOME_CHANGED)
@@ -256,7 +260,7 @@ static enum outcome examine(struct search *search, const struct rise *rise, bool
 
     const struct sides *whole = &contrast.nodes.items[0].total;
     struct edges edges = edges_find(&contrast, rise, is_share, is_spike);
-    struct episode episode = start_episode(search, &contrast, rise, edges);
+    struct episode episode = start_episode(search, &contrast, rise, edges, is_spike);
     bool is_alike = culprit_looks_like_load(&contrast, &culprit);
     bool wakes = whole->cost[SIDE_CURRENT].weight * contrast.seconds[SIDE_BASE] >
                  AWAKENING * whole->cost[SIDE_BASE].weight * contrast.seconds[SIDE_CURRENT];
@@ -264,8 +268,8 @@ static enum outcome examine(struct search *search, const struct rise *rise, bool
     if (!episode.base_thread || (wakes && is_alike)) {
         episode.cause = CAUSE_NEW;
         culprit = culprit_of_new_workload(&contrast);
-    } else if (is_alike && (rise->curve == 0 || culprit_is_everything(&contrast, &culprit) ||
-                            !changes_has_restart(search->history, &episode))) {
+    } else if (is_alike &&
+               (rise->curve == 0 || culprit_is_everything(&contrast, &culprit) || !episode.restart)) {
         episode.cause = CAUSE_LOAD;
         if (rise->curve > 0) /* that is for the curve of the whole to tell */
             return OUTCOME_NOTHING;
