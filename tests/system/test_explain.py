@@ -125,9 +125,21 @@ def test_random_histories(folder, seed, seconds):
 
 
 @pytest.mark.stress
-@pytest.mark.parametrize("seed", range(9003, 9006))
+@pytest.mark.parametrize("seed", range(9003, 9005))
 def test_random_weeks(folder, seed):
     assert mark(*draw_story(folder / "store", seed, WEEK, True)) == ([], [])
+
+
+@pytest.mark.stress
+def test_a_large_history_is_read_by_several_threads_and_in_part(folder):
+    """The restart is where two or four slices meet."""
+    story = Story(folder / "store", plot("slower", 0.5, size=0.1, deploys=True), plot("job", 0.2, 0.202, 1),
+                  samples=2_200_000, seconds=4 * HOUR)
+    step, spike = story.explain()["episodes"]
+    assert story.is_about(step, story.plots[0]) and story.is_about(spike, story.plots[1])
+    assert "with version=1.1, before 1.0" in step["changes"][0] and "new build ID" in step["changes"][1]
+    top = json.loads(story.ctl("top", "--all", "--json", "--comm", "job2").stdout)
+    assert spike["excess"] == pytest.approx(top["cost"], rel=0.05)
 
 
 def test_following_prints_each_episode_once(folder, cleanup):

@@ -38,8 +38,9 @@ def deploy(compile_program, cgroup, folder, spawn):
 
 
 def episodes(daemon, *selection):
-    """Without those of load: how much of a crowded machine the service gets is not for the test to say."""
-    reply = json.loads(daemon.ctl("explain", "--json", "--comm", "storefront", *selection).stdout)
+    """On a crowded machine the service's part of it, and the cost of its sleeps, really do change. So those of load
+    are left out, and so is the time between requests."""
+    reply = json.loads(daemon.ctl("explain", "--json", "--through", "serve", *selection).stdout)
     return [episode for episode in reply["episodes"] if episode["cause"] != "load"]
 
 

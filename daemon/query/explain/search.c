@@ -308,8 +308,9 @@ static void scan_curves(struct search *search, bool for_spikes)
         for (size_t i = first; i < search->rises.count; i++)
             if (!for_spikes || search->rises.items[i].pattern != PATTERN_ONCE)
                 strength = fmax(strength, search->rises.items[i].strength);
-        for (struct rise *rise = search->rises.items + first;
-             rise < search->rises.items + search->rises.count; rise++) {
+        for (size_t i = first; i < search->rises.count; i++) {
+            struct rise *rise = &search->rises.items[i];
+
             rise->curve = part;
             if (!for_spikes || rise->pattern != PATTERN_ONCE)
                 rise->strength = 1.5 * strength;
