@@ -73,7 +73,9 @@ static double uniform(struct story *story)
 
 static double normal(struct story *story)
 {
-    return sqrt(-2 * log(uniform(story))) * cos(2 * M_PI * uniform(story));
+    double radius = sqrt(-2 * log(uniform(story)));
+
+    return radius * cos(2 * M_PI * uniform(story));
 }
 
 static size_t pick(struct story *story, size_t count)
@@ -115,8 +117,11 @@ static void grow_tree(struct story *story, struct service *service)
         add_node(service, parent, NULL, exp(1.2 * normal(story)));
     }
     for (size_t node = SERVE + 1, count = service->nodes.count; node < count; node++)
-        if (uniform(story) < 0.5)
-            add_node(service, node, shared_names[pick(story, ARRAY_SIZE(shared_names))], exp(normal(story)));
+        if (uniform(story) < 0.5) {
+            double self = exp(normal(story)); /* compilers differ in the order of arguments */
+
+            add_node(service, node, shared_names[pick(story, ARRAY_SIZE(shared_names))], self);
+        }
     VECTOR_FOREACH(node, &service->nodes)
         sum += node->self;
     VECTOR_FOREACH(node, &service->nodes) {

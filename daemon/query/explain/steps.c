@@ -9,6 +9,7 @@
 #define BATCHES 32
 
 /* Standard deviations of the curve's own noise. */
+#define PLAIN 7.5
 #define SURE 4.6
 #define LIKELY 3.0
 
@@ -391,6 +392,13 @@ static bool is_large_enough(const struct model *model, const struct floors *floo
            t_test(model, base, after) >= SURE;
 }
 
+/* No smooth curve leaves its two sides so level. */
+static bool is_plainly_sharp(const struct model *model, size_t before, size_t after)
+{
+    return has_edge(model, model->cuts[before + 1]) || has_edge(model, model->cuts[after]) ||
+           (after == before + 1 && t_test(model, before, after) >= PLAIN);
+}
+
 static struct rise describe(const struct model *model, size_t base, size_t before, size_t after)
 {
     const struct curve *curve = model->curve;
@@ -413,7 +421,7 @@ static struct rise describe(const struct model *model, size_t base, size_t befor
         .goes_on = end == model->segments,
         .is_seasonal = curve->is_seasonal,
         .is_gradual = (after > before + 1 || abruptness(model, before, after) < SHARP) &&
-                      !has_edge(model, model->cuts[before + 1]) && !has_edge(model, model->cuts[after]),
+                      !is_plainly_sharp(model, before, after),
         .before = level_of(model, before) * season,
         .after = level_of(model, before + 1) * season,
         .excess = curve_excess(curve, low, current),
@@ -424,7 +432,7 @@ static struct rise describe(const struct model *model, size_t base, size_t befor
 
 static bool is_step(const struct model *model, size_t before, size_t after)
 {
-    return has_edge(model, model->cuts[before + 1]) || has_edge(model, model->cuts[after]) ||
+    return is_plainly_sharp(model, before, after) ||
            (abruptness(model, before, after) >= ABRUPT && (after > before + 1 || beats_line(model, before)));
 }
 
