@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -103,9 +104,17 @@ def callers_in(stacks):
     return callers
 
 
+def names(source, caller, callee):
+    """Whether the text of a function of tsc has the name of another."""
+    bodies = re.finditer(rf"^( *)function {re.escape(caller)}\(.*?^\1}}", source, re.MULTILINE | re.DOTALL)
+    return any(re.search(rf"\b{re.escape(callee)}\b", body[0]) for body in bodies)
+
+
 @each_node
 def test_the_typescript_compilers_hottest_callers_are_those_of_nodes_profiler(node, record, folder):
-    """Both sample one run, but at other moments. So callers with about the same share may swap places."""
+    """Both sample one run, but at other moments. So callers with about the same share may swap places.
+    In inlined code Node's profiler can report a call that the source does not have. There the source decides."""
+    source = tsc_arguments()[0].with_name("_tsc.js").read_text()
     store = record(node.program, "--cpu-prof", "--cpu-prof-name=profile", *tsc_arguments(),
                    options=OPTIONS, cwd=folder)
     theirs = callers_in(stacks_of_profile(folder / "profile"))
@@ -114,7 +123,10 @@ def test_the_typescript_compilers_hottest_callers_are_those_of_nodes_profiler(no
                       if not any("CollectGarbage" in frame.name for frame in sample.frames))
     for function in sorted(theirs, key=lambda name: theirs[name].total())[-50:]:
         [(caller, _)] = theirs[function].most_common(1)
-        assert ours[function][caller] >= 0.5 * max(ours[function].values()), (theirs[function], ours[function])
+        [(our_caller, most)] = ours[function].most_common(1)
+        assert (ours[function][caller] >= 0.5 * most or
+                names(source, our_caller, function) and not names(source, caller, function)), (
+            function, theirs[function], ours[function])
 
 
 def test_a_stopped_node_and_a_false_one_leave_the_others_alone(compile_program, spawn, start_daemon, cgroup):
