@@ -137,6 +137,11 @@ export class Slot {
         return this.#held.answer;
     }
 
+    /** @param {string} question */
+    has(question) {
+        return this.#held?.question === question;
+    }
+
     clear() {
         this.#controller.abort();
         this.#controller = new AbortController();

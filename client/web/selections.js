@@ -13,6 +13,7 @@ import { Chart } from "./timeline_chart.js";
  * @typedef {object} Findings
  * @property {number | null} peak the time at which the heap is shown, if not the end
  * @property {boolean} isNew whether there is a base, without samples
+ * @property {number} samples about how many are selected
  * @property {string[]} remarks
  */
 
@@ -103,19 +104,20 @@ async function examineBase(base, signal) {
 export async function findSelections(state, window, chart, isRun, signal) {
     const range = rangeOf(state, "selection"), history = cutTo(window, range), peak = findPeak(state, chart, isRun);
     const shown = cutTo(history, chart && peak ? [range?.[0] ?? chart.start, peak] : null);
+    const samples = !chart ? 0 : chart.data.samples * (range ? (range[1] - range[0]) / (chart.end - chart.start) : 1);
     let base = baseParams(state, history);
 
     // Every wait ends in the same few functions of the kernel.
     const frames = state.get("frames") ?? (hasWaits(window) ? "app" : "all");
     if (frames !== "all") shown.set("frames", frames);
-    if (!base) return { history, shown, comparison: shown, peak, isNew: false, remarks: [] };
+    if (!base) return { history, shown, comparison: shown, peak, samples, isNew: false, remarks: [] };
 
     const { isEmpty, isNew, remarks } = await examineBase(base, signal);
-    if (isEmpty) return { history, shown, comparison: shown, peak, isNew, remarks };
+    if (isEmpty) return { history, shown, comparison: shown, peak, samples, isNew, remarks };
     const other = peak ? await settle(askChart(baseChart, base), signal) : null;
     if (other instanceof Chart) base = cutTo(base, [other.start, other.peak(null).time]);
 
     const comparison = new URLSearchParams([...shown, ...[...state].filter(([name]) => name === "per"),
         ...[...base].map(([name, value]) => [`base.${name}`, value])]);
-    return { history, shown, comparison, peak, isNew, remarks };
+    return { history, shown, comparison, peak, samples, isNew, remarks };
 }

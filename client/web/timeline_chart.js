@@ -12,6 +12,7 @@ import { formatCost, localTime, parseTime } from "./units.js";
  * @property {string | null} since
  * @property {string | null} until
  * @property {{since: string, until: string}[] | null} gaps
+ * @property {number} samples
  * @property {string} start
  * @property {number} bucket_seconds
  * @property {number} buckets

@@ -23,11 +23,15 @@ import { Viewer } from "./viewer.js";
  * @typedef {(state: URLSearchParams, selections: Selections, signal: AbortSignal) => Drawn} View draws one tab
  */
 
+/** A selection of more samples than this first gets a rough graph, of so many stacks. */
+const MOST_SAMPLES_AT_ONCE = 500000, ROUGH_STACKS = 10000;
+
 const slots = {
     /** @type {Slot<Store>} */ store: new Slot(),
     /** @type {Slot<string[]>} */ events: new Slot(),
     /** @type {Slot<import("./timeline_chart.js").Chart>} */ chart: new Slot(),
     /** @type {Slot<{profile: Profile, notes: string[]}>} */ profile: new Slot(),
+    /** @type {Slot<{profile: Profile, notes: string[]}>} */ roughProfile: new Slot(),
     /** @type {Slot<string[][]>} */ binaries: new Slot(),
     /** @type {Slot<{picture: HTMLElement, notes: string[]}>} */ heatmap: new Slot(),
 };
@@ -136,15 +140,44 @@ async function readEvents(window, signal) {
     return events instanceof QueryError ? [] : events;
 }
 
-/** @type {View} */
-async function renderProfile(state, { shown, comparison, isNew }, signal) {
-    framesShown.show(shown.get("frames") ?? "all");
-    const answer = await settle(slots.profile.get(`${comparison} ${isNew}`, async asking => {
-        const { graph, notes } = await queryJson("flamegraph", comparison, asking);
+/**
+ * @param {Slot<{profile: Profile, notes: string[]}>} slot
+ * @param {URLSearchParams} params
+ * @param {boolean} isNew
+ */
+function askProfile(slot, params, isNew) {
+    return slot.get(`${params} ${isNew}`, async asking => {
+        const { graph, notes } = await queryJson("flamegraph", params, asking);
         return { profile: new Profile(graph, isNew), notes };
-    }), signal);
+    });
+}
 
+/**
+ * Shows a rough graph until the whole one has come.
+ * @param {URLSearchParams} state
+ * @param {URLSearchParams} params
+ * @param {AbortSignal} signal
+ */
+async function renderRoughProfile(state, params, signal) {
+    const rough = new URLSearchParams([...params, ["rough", String(ROUGH_STACKS)]]);
+    const answer = await settle(askProfile(slots.roughProfile, rough, false), signal);
+    if (answer instanceof QueryError) return;
+    showSections(["overview", "viewer"]);
+    viewer.show(answer.profile, state);
+    byId("notes").textContent = "This graph is rough, and its costs are estimates. The whole one is on its way.";
+    byId("viewer").classList.add("rough");
+}
+
+/** @type {View} */
+async function renderProfile(state, { shown, comparison, isNew, samples }, signal) {
+    framesShown.show(shown.get("frames") ?? "all");
     openZoomed.hidden = true;
+    if (samples > MOST_SAMPLES_AT_ONCE && comparison === shown && !isNew && !shown.has("fleet")
+        && !slots.profile.has(`${shown} ${isNew}`))
+        await renderRoughProfile(state, shown, signal);
+
+    const answer = await settle(askProfile(slots.profile, comparison, isNew), signal);
+    byId("viewer").classList.remove("rough");
     if (answer instanceof QueryError) {
         viewer.showInstead(explain(answer));
         return answer;

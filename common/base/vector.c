@@ -24,6 +24,12 @@ void vector_replace(void *items, size_t count, size_t index, size_t removed, con
         memcpy(place, array, added * item_size);
 }
 
+void u32_vector_accumulate(u32_vector *vector)
+{
+    for (size_t i = 1; i < vector->count; i++)
+        vector->items[i] += vector->items[i - 1];
+}
+
 void u32_vector_free(u32_vector *vector)
 {
     vector_free(vector);

@@ -93,6 +93,9 @@ void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size
 void vector_replace(void *items, size_t count, size_t index, size_t removed, const void *array, size_t added,
                     size_t item_size);
 
+/* Adds to each item all those before it. */
+void u32_vector_accumulate(u32_vector *vector);
+
 void u32_vector_free(u32_vector *vector);
 void u64_vector_free(u64_vector *vector);
 void string_vector_free(string_vector *vector);

@@ -7,11 +7,11 @@
 #include "query/call_tree.h"
 
 struct line {
-    const char *comm;
-    uint32_t node;
-    uint32_t place; /* of the node, by call_tree_order() */
+    uint32_t comm, node;
     uint64_t weight;
 };
+
+typedef VECTOR(struct line) line_vector;
 
 /* A frame of the stack last written. Neighbouring lines share most of their text. */
 struct path_step {
@@ -25,7 +25,7 @@ struct folded {
     u32_vector name_of_function;
     u32_vector comm_of_thread;
     struct node_tags line_keys; /* tagged with comms */
-    VECTOR(struct line) lines;
+    line_vector lines;
     VECTOR(struct path_step) path;
     struct buffer path_text;
     u32_vector missing;
@@ -87,8 +87,7 @@ static void add_sum(struct folded *folded, struct cursor *cursor, const struct s
     uint32_t id = node_tags_intern(&folded->line_keys, node, comm);
 
     if (id > folded->lines.count)
-        vector_push(&folded->lines,
-                    (struct line){.comm = string_table_text(&folded->comms, comm), .node = node});
+        vector_push(&folded->lines, (struct line){.comm = comm, .node = node});
     vector_at(&folded->lines, id - 1)->weight += weight;
 }
 
@@ -98,25 +97,51 @@ static int compare_names(const void *a, const void *b, void *names)
                   string_table_text(names, *(const uint32_t *)b));
 }
 
-static int compare_lines(const void *a, const void *b)
+static void sort_texts(struct string_table *table, u32_vector *ret)
 {
-    const struct line *left = a, *right = b;
+    for (uint32_t id = 1; id <= table->strings.count; id++)
+        vector_push(ret, id);
+    if (ret->count > 1)
+        qsort_r(ret->items, ret->count, sizeof(uint32_t), compare_names, table);
+}
 
-    return left->comm == right->comm ? COMPARE(left->place, right->place) : strcmp(left->comm, right->comm);
+/* By the place of each line's comm or node. Lines of one place keep their order. */
+static void sort_lines_by(line_vector *lines, bool by_comm, const u32_vector *places)
+{
+    CLEANUP(u32_vector_free) u32_vector ends = {0};
+    line_vector sorted = {0};
+
+    vector_at(&ends, places->count);
+    VECTOR_FOREACH(line, lines)
+        ends.items[places->items[by_comm ? line->comm : line->node]]++;
+    u32_vector_accumulate(&ends);
+    vector_reserve(&sorted, lines->count);
+    for (size_t i = sorted.count = lines->count; i-- > 0;) {
+        struct line line = lines->items[i];
+
+        sorted.items[--ends.items[places->items[by_comm ? line.comm : line.node]]] = line;
+    }
+    vector_free(lines);
+    *lines = sorted;
 }
 
 static void sort_lines(struct folded *folded)
 {
-    CLEANUP(u32_vector_free) u32_vector names = {0}, places = {0};
+    CLEANUP(u32_vector_free) u32_vector names = {0}, comms = {0}, node_places = {0}, comm_places = {0};
 
-    for (uint32_t name = 1; name <= folded->names.strings.count; name++)
-        vector_push(&names, name);
-    if (names.count > 1)
-        qsort_r(names.items, names.count, sizeof(uint32_t), compare_names, &folded->names);
-    call_tree_order(&folded->tree, &names, &places);
-    VECTOR_FOREACH(line, &folded->lines)
-        line->place = places.items[line->node];
-    vector_sort(&folded->lines, compare_lines);
+    sort_texts(&folded->names, &names);
+    trie_order(folded->tree.nodes.nodes.items, call_tree_count(&folded->tree), &names, &node_places);
+    sort_lines_by(&folded->lines, false, &node_places);
+
+    sort_texts(&folded->comms, &comms);
+    for (uint32_t place = 0; place < comms.count; place++)
+        *vector_at(&comm_places, comms.items[place]) = place;
+    sort_lines_by(&folded->lines, true, &comm_places);
+}
+
+static void add_text(struct buffer *buffer, const struct string_table *table, uint32_t id)
+{
+    buffer_add(buffer, table->strings.items[id - 1].text, table->strings.items[id - 1].size);
 }
 
 /* Makes path_text the frames down to node. Of two different nodes the higher cannot be the other's
@@ -139,7 +164,7 @@ static void move_path(struct folded *folded, uint32_t node)
     while (folded->missing.count > 0) {
         node = folded->missing.items[--folded->missing.count];
         buffer_add_byte(&folded->path_text, ';');
-        buffer_add_text(&folded->path_text, string_table_text(&folded->names, call_tree_label(tree, node)));
+        add_text(&folded->path_text, &folded->names, call_tree_label(tree, node));
         vector_push(&folded->path, (struct path_step){node, folded->path_text.size});
     }
 }
@@ -149,7 +174,7 @@ static int write_lines(struct folded *folded, uint64_t unit, struct output *outp
     vector_push(&folded->path, (struct path_step){0});
     VECTOR_FOREACH(line, &folded->lines) {
         move_path(folded, line->node);
-        buffer_add_text(&output->buffer, line->comm);
+        add_text(&output->buffer, &folded->comms, line->comm);
         buffer_add(&output->buffer, folded->path_text.data, folded->path_text.size);
         buffer_add_byte(&output->buffer, ' ');
         buffer_add_decimal(&output->buffer, (line->weight + unit / 2) / unit);
@@ -162,9 +187,29 @@ static int write_lines(struct folded *folded, uint64_t unit, struct output *outp
     return 0;
 }
 
+/* Writes the lines so far, and starts afresh. */
+static int write_part(struct folded *folded, const struct export_request *request, struct error *error)
+{
+    const struct stored_event *event = cursor_survey(request->cursor)->events[0];
+
+    node_tags_free(&folded->line_keys);
+    trie_finish(&folded->tree.nodes);
+
+    int r = cursor_check_room(request->cursor, call_tree_count(&folded->tree) * TRIE_ORDER_BYTES, error);
+    if (r < 0)
+        return r;
+    sort_lines(folded);
+    r = write_lines(folded, event_has_waits(event) ? MICROSECOND : 1, request->output, error);
+    trie_free(&folded->tree.nodes);
+    folded->lines.count = folded->path.count = 0;
+    cursor_forget_folds(request->cursor);
+    return r;
+}
+
 static int folded_write(const struct export_request *request, struct error *error)
 {
-    CLEANUP(folded_free) struct folded folded = {.tree = {.label_frame = intern_name, .context = &folded}};
+    CLEANUP(folded_free)
+    struct folded folded = {.tree = CALL_TREE_IN_ORDER(.label_frame = intern_name, .context = &folded)};
     const struct stored_event *event = cursor_survey(request->cursor)->events[0];
     bool by_weight = event_has_waits(event) || event->unit == UNIT_BYTES;
     const struct sum *sum;
@@ -175,14 +220,11 @@ static int folded_write(const struct export_request *request, struct error *erro
 
         if (weight > 0)
             add_sum(&folded, request->cursor, sum->thread, weight);
+        if (export_part_is_full(request->cursor, call_tree_count(&folded.tree), folded.lines.count) &&
+            (r = write_part(&folded, request, error)) < 0)
+            break;
     }
-    node_tags_free(&folded.line_keys);
-    if (r >= 0)
-        r = cursor_check_room(request->cursor, call_tree_count(&folded.tree) * CALL_TREE_ORDER_BYTES, error);
-    if (r < 0)
-        return r;
-    sort_lines(&folded);
-    return write_lines(&folded, event_has_waits(event) ? MICROSECOND : 1, request->output, error);
+    return r < 0 ? r : write_part(&folded, request, error);
 }
 
 const struct format folded_format = {
@@ -190,6 +232,7 @@ const struct format folded_format = {
     .content_type = "text/plain; charset=utf-8",
     .one_event = true,
     .reads_sums = true,
+    .hides_thread_ids = true,
     .shows_heap = true,
     .write = folded_write,
 };

@@ -36,7 +36,8 @@ struct format {
     const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
     bool one_event;             /* the cursor is narrowed to one event before write() */
     bool shows_waits;           /* but keeps those beside CPU time */
-    bool reads_sums;            /* with cursor_next_sum() */
+    bool reads_sums;            /* with cursor_next_sum(), and in any order unless it compares */
+    bool hides_thread_ids;      /* and those of processes, so its sums need only their names */
     bool needs_times;
     bool needs_segments;  /* it reads with cursor_visit_excerpts() */
     bool of_instructions; /* it shows where the CPU was, which a caller's frame cannot stand for */
@@ -62,6 +63,19 @@ static inline uint64_t sample_share(const struct sample *sample, uint64_t index)
     if (sample->count == 1)
         return sample->weight;
     return sample->weight / sample->count + (index < sample->weight % sample->count);
+}
+
+/* For formats that add up equal stacks, but need not: whether to write what they have, and start afresh,
+ * before they pass a query's memory. If so, it leaves a note. */
+static inline bool export_part_is_full(struct cursor *cursor, size_t nodes, size_t sums)
+{
+    const size_t most = 12000000;
+
+    if (nodes + sums >= most)
+        cursor_note(cursor,
+                    "there are too many stacks to hold at once, so they are written in parts; a stack can "
+                    "be in several, and readers add those up");
+    return nodes + sums >= most;
 }
 
 typedef VECTOR(bool) written_flags; /* by id */

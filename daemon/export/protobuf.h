@@ -47,10 +47,16 @@ static inline void protobuf_add_fixed64(struct buffer *buffer, uint32_t field, u
     buffer_add_little_endian(buffer, value, sizeof(value));
 }
 
-static inline void protobuf_add_bytes(struct buffer *buffer, uint32_t field, const void *data, size_t size)
+/* So many bytes must follow. */
+static inline void protobuf_begin_bytes(struct buffer *buffer, uint32_t field, size_t size)
 {
     buffer_add_varint(buffer, (uint64_t)field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
     buffer_add_varint(buffer, size);
+}
+
+static inline void protobuf_add_bytes(struct buffer *buffer, uint32_t field, const void *data, size_t size)
+{
+    protobuf_begin_bytes(buffer, field, size);
     buffer_add(buffer, data, size);
 }
 

@@ -123,7 +123,7 @@ static uint64_t frame_id(struct encoder *encoder, const struct location *locatio
     return *id;
 }
 
-static uint32_t step(void *context, uint32_t caller, const struct location *location)
+static uint32_t step(void *context, uint32_t caller, const struct location *location, uint32_t *memo)
 {
     struct encoder *encoder = context;
     uint64_t frame = frame_id(encoder, location);
@@ -131,6 +131,7 @@ static uint32_t step(void *context, uint32_t caller, const struct location *loca
     bool added;
     uint32_t node = key_table_intern(&encoder->node_keys, &id, &added);
 
+    (void)memo;
     if (added)
         vector_push(&encoder->nodes, (struct node){id, frame, location, caller, -1});
     return node;

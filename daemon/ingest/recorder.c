@@ -399,9 +399,11 @@ static int begin_first_segment(struct recorder *recorder, struct error *error)
     int64_t now = recorder->options.start_time ?: clock_wall() - recorder->info.wall_offset;
     recorder->info.steady_offset = retention_steady_offset(&segments, now, recorder->info.wall_offset);
     recorder->time_asleep = clock_time_asleep();
-    recorder->keeper = keeper_create(TAKE(catalog), names->debuginfod_cache, names->debuginfod_urls);
-    if (recorder->options.scratch)
-        keeper_disable(recorder->keeper);
+
+    enum keeper_duty duty = recorder->options.scratch ? KEEP_NOTHING
+                            : recorder->run > 0       ? KEEP_SEALED
+                                                      : KEEP_ALL;
+    recorder->keeper = keeper_create(TAKE(catalog), duty, names->debuginfod_cache, names->debuginfod_urls);
     recorder->writer = writer_create(recorder->keeper);
     recorder->naming = naming_create(names, recorder->writer, recorder->keeper);
     keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
@@ -457,6 +459,8 @@ uint64_t recorder_destroy(struct recorder *recorder)
     naming_destroy(recorder->naming);
 
     uint64_t lost = writer_destroy(recorder->writer);
+    if (recorder->keeper && recorder->options.patient)
+        keeper_catch_up(recorder->keeper);
     keeper_destroy(recorder->keeper);
     free(recorder);
     return lost;

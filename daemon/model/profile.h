@@ -142,9 +142,26 @@ struct allocated {
     uint64_t allocations, bytes;
 };
 
+/* What a sum's amount is. The values are stored: see segment/sums.h. */
+enum sum_role {
+    SUM_OF_STACK = 0,
+
+    /* Costs of one function, only for a reader that asks for them. See upkeep/sums/function_sums.h. */
+    SUM_SELF = 1,
+    SUM_OWN = 2,
+    SUM_TOTAL = 3,
+    SUM_UNNAMED_TOTAL = 4,
+
+    /* No cursor yields these. The weight is a wall time. */
+    SUM_FIRST_TIME = 5,
+    SUM_LAST_TIME = 6,
+    SUM_BEGINNING = 7, /* the first time, or the start of a wait */
+};
+
 /* Some samples of one thread and stack together. */
 struct sum {
     const struct stored_thread *thread;
+    enum sum_role role;
     struct amount amount; /* heap events: of the blocks that are live at the end of the span */
     bool is_waiting;      /* they are of off-CPU time */
 

@@ -23,6 +23,9 @@ struct call_tree {
     u32_vector run_of_location;                /* where that starts, plus one */
 };
 
+/* For one that is fed by a cursor with needs.tree_order. */
+#define CALL_TREE_IN_ORDER(...) ((struct call_tree){.nodes.has_windows = true, __VA_ARGS__})
+
 void call_tree_free(struct call_tree *tree);
 
 /* Adds the stack that the cursor is at, and returns its leaf. A pass over a cursor can feed only one tree,
@@ -34,15 +37,6 @@ void call_tree_path(const struct call_tree *tree, uint32_t node, u32_vector *pat
 
 /* Replaces each label with numbers[label]. After that no stack can be added, and no location looked up. */
 void call_tree_relabel(struct call_tree *tree, const uint32_t *numbers);
-
-/* Takes how many things each node has, and replaces that with where they begin in a list that has each
- * subtree's together. */
-void call_tree_lay_out(const struct call_tree *tree, uint32_t *counts);
-
-/* For each node, its place in a depth-first walk that takes children in the order of labels, which lists each
- * label once. The root's place is 0. It takes this much memory for each node. */
-#define CALL_TREE_ORDER_BYTES (4 * sizeof(uint32_t))
-void call_tree_order(const struct call_tree *tree, const u32_vector *labels, u32_vector *ret);
 
 static inline uint32_t call_tree_count(const struct call_tree *tree)
 {

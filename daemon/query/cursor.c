@@ -9,6 +9,7 @@
 
 #define SAMPLES_BETWEEN_CHECKS 64 /* each can add thousands of frames to a tree */
 #define MAX_NOTES 32
+#define FEWEST_SOURCES_TO_ORDER 3 /* with fewer, sorting takes longer than it saves */
 
 /* A query that takes only one part in this many of the memory is never refused for what others take. */
 #define SMALL_QUERIES 16
@@ -64,19 +65,26 @@ struct overlap **cursor_overlap(struct cursor *cursor, const struct segment_entr
     return vector_at(&cursor->overlaps, (size_t)(entry - cursor->segments.items));
 }
 
-int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, enum scan_depth depth,
-                     struct scan **ret, struct error *error)
+struct scan_request cursor_scan_request(struct cursor *cursor, const struct segment_entry *entry,
+                                        enum scan_depth depth)
 {
-    struct scan_request request = {
+    return (struct scan_request){
         .entry = entry,
         .selection = &cursor->selection,
         .event = cursor->only_event,
         .other_event = cursor->waits,
         .depth = depth,
+        .tree_order = cursor->needs.tree_order && cursor->sources.count >= FEWEST_SOURCES_TO_ORDER,
         .objects = cursor->objects,
         .codec = &cursor->codec,
         .overlap = *cursor_overlap(cursor, entry),
     };
+}
+
+int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, enum scan_depth depth,
+                     struct scan **ret, struct error *error)
+{
+    struct scan_request request = cursor_scan_request(cursor, entry, depth);
 
     return scan_open(&request, ret, error);
 }
@@ -181,7 +189,8 @@ void cursor_close(struct cursor *cursor)
     free(cursor->failure);
     vector_free(&cursor->sources);
     vector_free(&cursor->queue);
-    vector_free(&cursor->labelled);
+    vector_free(&cursor->is_labelled);
+    sums_groups_free(&cursor->groups);
     vector_free(&cursor->events);
     heap_window_free(&cursor->heap);
     string_vector_free(&cursor->notes);
@@ -225,11 +234,12 @@ void cursor_rewind(struct cursor *cursor)
     heap_window_rewind(&cursor->heap);
     VECTOR_FOREACH(source, &cursor->sources) {
         scan_close(TAKE(source->scan));
+        source->is_read = false;
         time_queue_push(&cursor->queue, source->first_time, (size_t)(source - cursor->sources.items));
     }
 }
 
-static enum scan_depth depth_needed(const struct cursor *cursor)
+enum scan_depth cursor_depth(const struct cursor *cursor)
 {
     return cursor->needs.detail & DETAIL_STACKS ? SCAN_STACKS : SCAN_SAMPLES;
 }
@@ -262,7 +272,7 @@ static int advance_earliest(struct cursor *cursor, struct error *error)
     int64_t time = 0;
     int r = source->scan
                 ? 0
-                : cursor_open_scan(cursor, source->entry, depth_needed(cursor), &source->scan, error);
+                : cursor_open_scan(cursor, source->entry, cursor_depth(cursor), &source->scan, error);
 
     if (r == 0)
         r = scan_advance(source->scan, &time, error);
@@ -303,15 +313,24 @@ int cursor_next(struct cursor *cursor, const struct sample **ret, struct error *
     return r < 0 ? r : end_reading(cursor, error);
 }
 
-/* What a heap row is worth depends on later rows, so the survey could not sum those. */
+/* Opens nothing for a source that was read with its group. What a heap row is worth depends on later rows, so
+ * the survey could not sum those. */
 static int open_for_sums(struct cursor *cursor, struct source *source, struct error *error)
 {
-    if (!source->summed || cursor->only_event->kind == EVENT_HEAP) {
-        scan_close(TAKE(source->summed));
-        return cursor_open_scan(cursor, source->entry, depth_needed(cursor), &source->scan, error);
-    }
-    source->scan = TAKE(source->summed);
-    return scan_turn_to_sums(source->scan, cursor->only_event, error);
+    CLEANUP(scan_closep) struct scan *summed = TAKE(source->summed);
+    bool is_heap = cursor->only_event->kind == EVENT_HEAP;
+
+    if (!source->is_read && !is_heap)
+        source->scan = cursor_open_group_sums(cursor, source);
+    if (source->is_read)
+        return 0;
+    source->is_read = true;
+
+    struct scan_request request = cursor_scan_request(cursor, source->entry, cursor_depth(cursor));
+    if (!summed || is_heap)
+        return scan_open(&request, &source->scan, error);
+    source->scan = TAKE(summed);
+    return scan_turn_to_sums(source->scan, &request, error);
 }
 
 static int read_sum(struct cursor *cursor, struct scan *scan, struct error *error)
@@ -342,7 +361,7 @@ int cursor_next_sum(struct cursor *cursor, const struct sum **ret, struct error 
             return r;
         if (!source->scan)
             r = open_for_sums(cursor, source, error);
-        if (r == 0)
+        if (r == 0 && source->scan)
             r = read_sum(cursor, source->scan, error);
         if (r > 0) {
             cursor->sum.thread = scan_thread(source->scan);
@@ -358,12 +377,12 @@ int cursor_next_sum(struct cursor *cursor, const struct sum **ret, struct error 
     return end_reading(cursor, error);
 }
 
-static bool visit_summary(struct cursor *cursor, const struct source *source, int64_t slot,
-                          activity_visitor visit, void *context)
+static bool visit_summary(struct cursor *cursor, struct source *source, int64_t slot, activity_visitor visit,
+                          void *context)
 {
     CLEANUP(summary_free) struct summary summary = {0};
 
-    if (source->summary.size == 0 || !summary_unpack(&source->summary, &summary) || summary.slot > slot)
+    if (!cursor_load_summary(cursor, source->entry, &source->summary, &summary) || summary.slot > slot)
         return false;
     VECTOR_FOREACH(sum, &summary.events)
         if (cursor_event_of_summary(cursor, source->entry, &summary, sum) == cursor->only_event)
@@ -389,43 +408,64 @@ static int visit_samples(struct cursor *cursor, const struct source *source, act
     return cursor->strict ? r : 0;
 }
 
+static int visit_source(struct cursor *cursor, struct source *source, int64_t longest_slot,
+                        activity_visitor visit, void *context, struct error *error)
+{
+    int64_t slot = 0;
+    CLEANUP(scan_closep) struct scan *scan = cursor_open_group_activity(cursor, source, longest_slot, &slot);
+    struct sum sum;
+    int r;
+
+    source->is_read = true;
+    if (!scan)
+        return visit_summary(cursor, source, longest_slot, visit, context)
+                   ? 0
+                   : visit_samples(cursor, source, visit, context, error);
+    while ((r = scan_next_amount(scan, &sum, error)) > 0)
+        visit(context, &(struct activity){MIN((int64_t)scan_stack(scan), INT64_MAX / slot) * slot,
+                                          scan_thread(scan)->process->name, (double)sum.amount.weight, 0});
+    return r;
+}
+
 int cursor_visit_activity(struct cursor *cursor, int64_t slot, activity_visitor visit, void *context,
                           struct error *error)
 {
     int r = 0;
 
-    for (size_t i = 0; i < cursor->sources.count && r >= 0; i++) {
-        if (!visit_summary(cursor, &cursor->sources.items[i], slot, visit, context))
-            r = visit_samples(cursor, &cursor->sources.items[i], visit, context, error);
+    cursor_rewind(cursor);
+    VECTOR_FOREACH(source, &cursor->sources) {
+        if (r >= 0 && !source->is_read)
+            r = visit_source(cursor, source, slot, visit, context, error);
         if (r >= 0)
             r = cursor_check_room(cursor, 0, error);
     }
+    cursor_rewind(cursor);
     return r;
 }
 
 const struct location *cursor_leaf(struct cursor *cursor)
 {
-    return scan_leaf(cursor->current);
+    return segment_stacks_leaf(scan_stacks(cursor->current), scan_stack(cursor->current));
 }
 
 bool cursor_in_kernel(const struct cursor *cursor)
 {
-    return scan_in_kernel(cursor->current);
+    return segment_stacks_in_kernel(scan_stacks(cursor->current), scan_stack(cursor->current));
 }
 
 size_t cursor_stack(struct cursor *cursor, const struct location *const **ret)
 {
-    return scan_stack(cursor->current, ret);
+    return segment_stacks_list(scan_stacks(cursor->current), scan_stack(cursor->current), ret);
 }
 
 uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context)
 {
-    return scan_fold_stack(cursor->current, step, context);
+    return segment_stacks_fold(scan_stacks(cursor->current), scan_stack(cursor->current), step, context);
 }
 
 void cursor_forget_folds(struct cursor *cursor)
 {
     VECTOR_FOREACH(source, &cursor->sources)
         if (source->scan)
-            scan_forget_folds(source->scan);
+            segment_stacks_forget_folds(scan_stacks(source->scan));
 }

@@ -138,8 +138,12 @@ size_t cursor_stack(struct cursor *cursor, const struct location *const **ret);
 
 /* Maps the stack onto the caller's own tree. step gets the value of a frame's caller (0 for the outermost)
  * and returns the frame's, which must not be 0; the leaf's is the result. Values are remembered for each
- * prefix, so step runs about once for each new node. One pass can use only one step function. */
-typedef uint32_t (*stack_step)(void *context, uint32_t caller, const struct location *location);
+ * prefix, so step runs about once for each new node. One pass can use only one step function. memo is a
+ * word for that location, 0 at first, in which step may keep what it found there. Once that is set, it comes
+ * with NULL for the location, whose reading is apt to miss the CPU's caches. Each segment has its own memos.
+ */
+typedef uint32_t (*stack_step)(void *context, uint32_t caller, const struct location *location,
+                               uint32_t *memo);
 uint32_t cursor_fold_stack(struct cursor *cursor, stack_step step, void *context);
 
 /* Forgets the values that were remembered, for a caller that starts its tree afresh. */

@@ -33,12 +33,11 @@ static void count_sample(struct cursor *cursor, const struct sample *sample)
     event->weight += sample->weight;
 }
 
-static struct source *add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
+struct source *cursor_add_source(struct cursor *cursor, const struct segment_entry *entry, int64_t first_time)
 {
     struct survey *survey = &cursor->survey;
 
     vector_push(&cursor->sources, (struct source){.entry = entry, .first_time = first_time});
-    survey->title = objects_text(cursor->objects, *entry->info.title ? entry->info.title : entry->info.host);
     if (entry->info.thinning > 0)
         cursor->thinned_until = MAX(cursor->thinned_until, entry->info.last_time + entry->info.wall_offset);
     survey->resolution = MAX(survey->resolution, entry->resolution);
@@ -60,48 +59,61 @@ struct stored_event *cursor_event_of_summary(struct cursor *cursor, const struct
     return taken ? objects_event(cursor->objects, taken) : NULL;
 }
 
-/* False if the segment has no summary that would do. */
-static bool survey_summary(struct cursor *cursor, const struct segment_entry *entry)
+bool cursor_load_summary(const struct cursor *cursor, const struct segment_entry *entry,
+                         struct buffer *packed, struct summary *ret)
 {
     CLEANUP(segment_free) struct segment segment = {0};
-    CLEANUP(summary_free) struct summary summary = {0};
-    int64_t first_time = INT64_MAX;
     struct error ignored;
 
     if (!entry->sealed || entry->in_memory || !span_takes_whole(&cursor->selection, entry) ||
-        segment_load(entry->stem, &(struct segment_query){.summary = true}, &segment, &ignored) < 0 ||
-        segment.summaries.count == 0 || !summary_unpack(segment.summaries.items, &summary))
+        cursor->overlaps.items[entry - cursor->segments.items])
         return false;
+    if (packed->size == 0 &&
+        segment_load(entry->stem, &(struct segment_query){.summary = true}, &segment, &ignored) == 0 &&
+        segment.summaries.count > 0)
+        *packed = segment.summaries.items[--segment.summaries.count];
+    return packed->size > 0 && summary_unpack(packed, ret);
+}
 
+/* A summary does not tell when its first wait began. With all threads, that is when the segment did. */
+void cursor_count_summary(struct cursor *cursor, const struct segment_entry *entry,
+                          struct stored_event *event, const struct event_summary *sum, int64_t began)
+{
+    count_time(cursor, event, sum->first_time);
+    count_time(cursor, event, sum->last_time);
+    if (sum->row.kind == EVENT_OFF_CPU && span_takes_whole(&cursor->selection, entry))
+        began = span_sampled(entry).since;
+    event->began = MIN(event->began, began);
+    event->samples += sum->samples;
+    event->weight += sum->weight;
+}
+
+static bool survey_summary(struct cursor *cursor, const struct segment_entry *entry)
+{
+    CLEANUP(buffer_free) struct buffer packed = {0};
+    CLEANUP(summary_free) struct summary summary = {0};
+    int64_t first_time = INT64_MAX;
+
+    if (!cursor_load_summary(cursor, entry, &packed, &summary))
+        return false;
     VECTOR_FOREACH(sum, &summary.events) {
         struct stored_event *event = cursor_event_of_summary(cursor, entry, &summary, sum);
 
         if (sum->first_time > sum->last_time || !event)
             continue;
-        count_time(cursor, event, sum->first_time);
-        count_time(cursor, event, sum->last_time);
-        if (sum->row.kind == EVENT_OFF_CPU)
-            event->began = MIN(event->began, span_sampled(entry).since);
-        event->samples += sum->samples;
-        event->weight += sum->weight;
+        cursor_count_summary(cursor, entry, event, sum, INT64_MAX);
         first_time = MIN(first_time, sum->first_time);
     }
     if (first_time != INT64_MAX) {
-        add_source(cursor, entry, first_time)->summary = segment.summaries.items[0];
-        segment.summaries.count = 0;
+        cursor_add_source(cursor, entry, first_time)->summary = packed;
+        packed = (struct buffer){0};
     }
     return true;
 }
 
-/* A segment that follows one with the labels covers the quiet time between the two. */
-static void add_labelled_span(struct cursor *cursor, const struct segment_entry *entry)
+void cursor_mark_labelled(struct cursor *cursor, const struct segment_entry *entry)
 {
-    struct span span = span_of_segment(&cursor->selection, entry);
-
-    if (cursor->last_labelled && cursor->last_labelled + 1 == entry)
-        span.since = MIN(span.since, cursor->labelled.items[cursor->labelled.count - 1].until);
-    vector_push(&cursor->labelled, span);
-    cursor->last_labelled = entry;
+    *vector_at(&cursor->is_labelled, (size_t)(entry - cursor->segments.items)) = true;
 }
 
 static int survey_segment(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
@@ -116,7 +128,7 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
 
     heap_window_enter(&cursor->heap, &cursor->segments, entry, &cursor->selection);
     if (r >= 0 && cursor->selection.labels.count > 0 && scan_has_labels(scan))
-        add_labelled_span(cursor, entry);
+        cursor_mark_labelled(cursor, entry);
     while (r >= 0 && (r = scan_advance(scan, &time, error)) > 0) {
         scan_sample(scan, &sample);
         if (time < earlier.time)
@@ -136,7 +148,7 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
     if (first_time == INT64_MAX)
         return r;
 
-    struct source *source = add_source(cursor, entry, first_time);
+    struct source *source = cursor_add_source(cursor, entry, first_time);
     if (r >= 0 && keeps_sums) {
         scan_drop_samples(scan);
         source->summed = TAKE(scan);
@@ -144,14 +156,38 @@ static int survey_segment(struct cursor *cursor, const struct segment_entry *ent
     return r;
 }
 
-static int survey_entry(struct cursor *cursor, const struct segment_entry *entry, struct error *error)
+/* *surveyed is the last group that was taken as a whole. */
+static int survey_entry(struct cursor *cursor, const struct segment_entry *entry,
+                        const struct sums_group **surveyed, struct error *error)
 {
     if (!span_includes(&cursor->selection, entry))
         return 0;
+    if (!*surveyed || entry > (*surveyed)->last)
+        *surveyed = cursor_survey_group(cursor, entry);
+    return *surveyed || survey_summary(cursor, entry) ? 0 : survey_segment(cursor, entry, error);
+}
 
-    const struct overlap *overlap = *cursor_overlap(cursor, entry) =
-        overlap_find(&cursor->segments, entry, &cursor->selection);
-    return !overlap && survey_summary(cursor, entry) ? 0 : survey_segment(cursor, entry, error);
+static int find_sources(struct cursor *cursor, struct error *error)
+{
+    const struct sums_group *surveyed = NULL;
+
+    VECTOR_FOREACH(entry, &cursor->segments)
+        *cursor_overlap(cursor, entry) = span_includes(&cursor->selection, entry)
+                                             ? overlap_find(&cursor->segments, entry, &cursor->selection)
+                                             : NULL;
+    cursor_find_groups(cursor);
+    VECTOR_FOREACH(entry, &cursor->segments) {
+        int r = survey_entry(cursor, entry, &surveyed, error);
+
+        if (r < 0 && cursor->strict)
+            return r;
+        if (r < 0)
+            entry->trouble = xstrdup(error->message);
+        r = cursor_check_room(cursor, 0, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }
 
 static int compare_events(const void *left, const void *right)
@@ -185,16 +221,28 @@ static int compare_spans(const void *a, const void *b)
     return COMPARE(((const struct span *)a)->since, ((const struct span *)b)->since);
 }
 
-/* Those of several hosts overlap. */
-static int64_t labelled_duration(struct cursor *cursor)
+/* A segment that follows one with the labels covers the quiet time between the two. Those of several hosts
+ * overlap. */
+static int64_t labelled_duration(const struct cursor *cursor)
 {
     int64_t duration = 0, reached = INT64_MIN;
+    span_vector spans = {0};
 
-    vector_sort(&cursor->labelled, compare_spans);
-    VECTOR_FOREACH(span, &cursor->labelled) {
+    for (size_t i = 0; i < cursor->is_labelled.count; i++) {
+        struct span span = span_of_segment(&cursor->selection, &cursor->segments.items[i]);
+
+        if (!cursor->is_labelled.items[i])
+            continue;
+        if (spans.count > 0 && cursor->is_labelled.items[i - 1])
+            span.since = MIN(span.since, spans.items[spans.count - 1].until);
+        vector_push(&spans, span);
+    }
+    vector_sort(&spans, compare_spans);
+    VECTOR_FOREACH(span, &spans) {
         duration += MAX(span->until - MAX(span->since, reached), 0);
         reached = MAX(reached, span->until);
     }
+    vector_free(&spans);
     return duration;
 }
 
@@ -224,9 +272,9 @@ static void measure_span(struct cursor *cursor)
     }
     survey->since = all.since;
     survey->until = all.until;
-    survey->duration = only_runs                    ? in_runs
-                       : cursor->labelled.count > 0 ? labelled_duration(cursor)
-                                                    : all.until - all.since;
+    survey->duration = only_runs                       ? in_runs
+                       : cursor->is_labelled.count > 0 ? labelled_duration(cursor)
+                                                       : all.until - all.since;
     if (!survey->has_times || survey->duration <= 1)
         survey->duration = 0;
     survey->whole_runs = only_runs && selection->since == INT64_MIN && selection->until == INT64_MAX;
@@ -322,22 +370,17 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
 {
     cursor->survey.has_times = cursor->survey.has_wall_clock = true;
     cursor->heap.since = cursor->selection.since;
-    VECTOR_FOREACH(entry, &cursor->segments) {
-        int r = survey_entry(cursor, entry, error);
 
-        if (r < 0 && cursor->strict)
-            return r;
-        if (r < 0)
-            entry->trouble = xstrdup(error->message);
-        r = cursor_check_room(cursor, 0, error);
-        if (r < 0)
-            return r;
-    }
+    int r = find_sources(cursor, error);
+    if (r < 0)
+        return r;
     if (cursor->sources.count == 0 && cursor->strict)
         return error_set(error, -ENODATA, "no samples match in %s", store);
     if (cursor->sources.count == 0)
         return explain_nothing(cursor, store, error);
 
+    const struct segment_info *last = &cursor->sources.items[cursor->sources.count - 1].entry->info;
+    cursor->survey.title = objects_text(cursor->objects, *last->title ? last->title : last->host);
     sum_up_events(cursor);
     measure_span(cursor);
     cursor->store = objects_text(cursor->objects, store);

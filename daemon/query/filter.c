@@ -61,7 +61,7 @@ static bool has_label(const struct segment *segment, const struct thread_row *th
     return *wanted->value && text_equal(wanted->value, segment_thread_label(segment, thread, wanted->name));
 }
 
-static bool has_labels(const struct selection *selection, const struct segment *segment,
+bool filter_has_labels(const struct selection *selection, const struct segment *segment,
                        const struct thread_row *thread)
 {
     VECTOR_FOREACH(label, &selection->labels)
@@ -73,7 +73,7 @@ static bool has_labels(const struct selection *selection, const struct segment *
 bool filter_accepts_labels(const struct selection *selection, const struct segment *segment)
 {
     VECTOR_FOREACH(thread, &segment->threads)
-        if (has_labels(selection, segment, thread))
+        if (filter_has_labels(selection, segment, thread))
             return true;
     return false;
 }
@@ -137,7 +137,7 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
 {
     const struct process_row *process = &segment->processes.items[thread->process - 1];
 
-    return has_labels(selection, segment, thread) && is_listed(&selection->pids, process->pid) &&
+    return filter_has_labels(selection, segment, thread) && is_listed(&selection->pids, process->pid) &&
            is_listed(&selection->tids, thread->tid) &&
            (filter_matches(selection->comm, thread->name) ||
             filter_matches(selection->comm, process->name)) &&

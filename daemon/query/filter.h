@@ -17,6 +17,8 @@ bool filter_accepts_thread(const struct selection *selection, const struct segme
 /* The value of a label that the segment's daemon had, host included; or NULL. */
 const char *filter_daemon_label(const struct segment *segment, const char *name);
 
-/* Whether any of its threads has all of the selection's labels. */
+/* Whether a thread has all of the selection's labels; and whether any of the segment's has. */
+bool filter_has_labels(const struct selection *selection, const struct segment *segment,
+                       const struct thread_row *thread);
 bool filter_accepts_labels(const struct selection *selection, const struct segment *segment);
 bool filter_accepts_leaf(const struct selection *selection, const struct binary_row *binary);

@@ -22,6 +22,14 @@ enum detail {
 /* Stacks under the names of their process and thread, as exports show them. */
 #define DETAIL_PROFILE (DETAIL_STACKS | DETAIL_THREAD_NAMES | DETAIL_PROCESS_NAMES)
 
+/* What a reader of sums does with them, where the details do not tell. */
+enum sum_use {
+    SUMS_FOR_STACKS,
+    SUMS_FOR_FUNCTIONS,   /* costs by function: it takes sums of any role */
+    SUMS_FOR_KERNEL_TIME, /* it asks only cursor_in_kernel() */
+    SUMS_FOR_PROFILE,     /* it shows the ids of threads and processes, where the source has them */
+};
+
 struct needs {
     unsigned detail;     /* enum detail */
     size_t time_buckets; /* how finely the span is to be drawn; 0 if times do not matter */
@@ -29,4 +37,6 @@ struct needs {
     bool without_names;  /* stacks are read, but the names of their functions are not */
     bool sums;           /* it reads with cursor_next_sum(), so opening may prepare those */
     int64_t time_step;   /* instead of time_buckets: times may be added up between multiples of this */
+    enum sum_use sum_use;
+    bool tree_order; /* its answer is the same for any order of sums, so they may come as suits a call tree */
 };

@@ -1,16 +1,14 @@
 #include "query/scan.h"
 
-#include "model/symbol.h"
 #include "model/wait.h"
 #include "query/app_frames.h"
 #include "query/filter.h"
 #include "query/stack_filter.h"
-#include "query/stack_sums.h"
 #include "segment/folder.h"
 #include "segment/suspects.h"
 
-#define FEW_LOCATIONS 1024
 #define PREFETCH_DISTANCE 8
+#define MOST_NODES_FOR_A_SUM 16
 
 /* For each id of one of the segment's tables: whether the selection takes it, and its object. */
 struct choice {
@@ -23,17 +21,14 @@ typedef VECTOR(struct choice) choices;
 struct scan {
     struct scan_request request;
     struct segment segment;
+    bool is_borrowed; /* the segment is the entry's */
+    bool is_of_sums;  /* it is a view of a group */
+    enum sums_view view;
     bool has_dictionary;
-    struct dictionary dictionary;
+    struct segment_stacks stacks;
 
     choices events, threads;
-    stack_flags stacks; /* empty if the selection takes any */
-    VECTOR(const struct stored_binary *) binaries;
-    VECTOR(const struct function *) functions;
-    VECTOR(struct source_line) files; /* by string; only the file is set */
-    VECTOR(const struct location *) locations;
-    size_t locations_made;
-    u32_vector folds; /* by node */
+    stack_flags accepted_stacks; /* empty if the selection takes any */
 
     size_t next_block;
     struct rows samples;
@@ -41,10 +36,10 @@ struct scan {
     struct wait selected; /* the times and the weight of that row, within the span */
     uint64_t duplicates;
     struct stack_sums sums;
+    u32_vector order; /* of the sums, by their positions; empty if they are read as they are */
+    bool is_ordered;
     size_t next_sum;
     uint32_t thread, stack; /* of the current sample or sum */
-    u32_vector path;
-    VECTOR(const struct location *) frames;
 };
 
 /* Returns whether any sample could be selected. */
@@ -52,7 +47,7 @@ static bool make_choices(struct scan *scan)
 {
     const struct selection *selection = scan->request.selection;
     const struct segment *segment = &scan->segment;
-    bool any_event = false, any_thread = false, any_binary = false;
+    bool any_event = false, any_thread = false, any_binary = !selection->binary;
 
     VECTOR_FOREACH(row, &segment->events) {
         struct choice *choice = vector_at(&scan->events, (size_t)row->id);
@@ -73,6 +68,9 @@ static bool make_choices(struct scan *scan)
 
 static int damaged(const struct scan *scan, struct error *error)
 {
+    if (scan->is_of_sums)
+        return error_set(error, -EBADMSG, "cannot read the sums from %s on: one of their blocks is damaged",
+                         scan->request.entry->stem);
     suspects_add(scan->request.entry->stem);
     return error_set(error, -EBADMSG, "cannot read the segment %s: one of its blocks is damaged",
                      scan->request.entry->stem);
@@ -103,35 +101,48 @@ static int64_t end_of_useful_rows(const struct scan_request *request)
 
 static int unpack_stacks(struct scan *scan, struct error *error)
 {
-    if (!dictionary_unpack(&scan->segment, &scan->dictionary))
+    if (!dictionary_unpack(&scan->segment, &scan->stacks.dictionary))
         return damaged(scan, error);
     scan->has_dictionary = true;
-    vector_at(&scan->locations, scan->dictionary.locations.count);
+    vector_at(&scan->stacks.locations, scan->stacks.dictionary.locations.count);
     if (filter_looks_at_stacks(scan->request.selection))
-        filter_stacks(scan->request.selection, &scan->segment, &scan->dictionary, &scan->stacks);
+        filter_stacks(scan->request.selection, &scan->segment, &scan->stacks.dictionary,
+                      &scan->accepted_stacks);
     if (scan->request.selection->frames == FRAMES_APP && scan->request.depth != SCAN_SAMPLES)
-        app_frames_keep(&scan->segment, &scan->dictionary);
+        app_frames_keep(&scan->segment, &scan->stacks.dictionary);
     return 0;
+}
+
+static struct scan *scan_create(const struct scan_request *request)
+{
+    struct scan *scan = NEW(struct scan);
+
+    scan->request = *request;
+    scan->samples.kind = BLOCK_SAMPLES;
+    scan->stacks = (struct segment_stacks){.segment = &scan->segment, .objects = request->objects};
+    return scan;
+}
+
+static bool needs_stacks_now(const struct scan_request *request)
+{
+    return request->depth == SCAN_STACKS || filter_looks_at_stacks(request->selection);
 }
 
 int scan_open(const struct scan_request *request, struct scan **ret, struct error *error)
 {
-    CLEANUP(scan_closep) struct scan *scan = NEW(struct scan);
+    CLEANUP(scan_closep) struct scan *scan = scan_create(request);
     const struct selection *selection = request->selection;
-
-    scan->request = *request;
-    scan->samples.kind = BLOCK_SAMPLES;
-
     struct segment_query query = {true, request->depth != SCAN_SAMPLES || filter_looks_at_stacks(selection),
                                   true, .since = selection->since, .until = end_of_useful_rows(request)};
     int r = request->entry->in_memory ? 0 : segment_load(request->entry->stem, &query, &scan->segment, error);
     if (r < 0)
         return r;
-    if (request->entry->in_memory)
+    scan->is_borrowed = request->entry->in_memory;
+    if (scan->is_borrowed)
         scan->segment = *request->entry->in_memory;
 
     bool any = make_choices(scan);
-    if (any && !request->entry->in_memory && needs_earlier_rows(scan)) {
+    if (any && !scan->is_borrowed && needs_earlier_rows(scan)) {
         segment_free(&scan->segment);
         query.since = INT64_MIN;
         r = segment_load(request->entry->stem, &query, &scan->segment, error);
@@ -142,7 +153,7 @@ int scan_open(const struct scan_request *request, struct scan **ret, struct erro
 
     if (!any)
         scan->next_block = scan->segment.blocks.count;
-    else if (request->depth == SCAN_STACKS || filter_looks_at_stacks(selection))
+    else if (needs_stacks_now(request))
         r = unpack_stacks(scan, error);
     if (r < 0)
         return r;
@@ -150,25 +161,35 @@ int scan_open(const struct scan_request *request, struct scan **ret, struct erro
     return 0;
 }
 
+struct scan *scan_open_sums(const struct scan_request *request, enum sums_view view, struct segment *sums)
+{
+    CLEANUP(scan_closep) struct scan *scan = scan_create(request);
+    struct error ignored;
+
+    scan->is_of_sums = true;
+    scan->view = view;
+    scan->segment = *sums;
+    *sums = (struct segment){0};
+    if (!make_choices(scan))
+        scan->next_block = scan->segment.blocks.count;
+    else if (needs_stacks_now(request) && unpack_stacks(scan, &ignored) < 0)
+        return NULL;
+    return TAKE(scan);
+}
+
 void scan_close(struct scan *scan)
 {
     if (!scan)
         return;
-    if (!scan->request.entry->in_memory)
+    if (!scan->is_borrowed)
         segment_free(&scan->segment);
-    dictionary_free(&scan->dictionary);
+    segment_stacks_free(&scan->stacks);
     vector_free(&scan->events);
     vector_free(&scan->threads);
-    vector_free(&scan->stacks);
-    vector_free(&scan->binaries);
+    vector_free(&scan->accepted_stacks);
     stack_sums_free(&scan->sums);
-    vector_free(&scan->functions);
-    vector_free(&scan->files);
-    vector_free(&scan->locations);
-    vector_free(&scan->folds);
+    vector_free(&scan->order);
     rows_free(&scan->samples);
-    vector_free(&scan->path);
-    vector_free(&scan->frames);
     free(scan);
 }
 
@@ -179,18 +200,19 @@ bool scan_has_labels(const struct scan *scan)
 
 static int unpack_next_block(struct scan *scan, struct error *error)
 {
+    int64_t rows = (scan->is_of_sums ? &scan->segment.info : &scan->request.entry->info)->sample_rows;
+
     while (scan->next_block < scan->segment.blocks.count) {
         const struct block *block = &scan->segment.blocks.items[scan->next_block++];
 
-        if (block->kind != BLOCK_SAMPLES || block->first_row > scan->request.entry->info.sample_rows)
+        if (block->kind != BLOCK_SAMPLES || block->first_row > rows)
             continue;
         scan->next_row = 0;
         if (!block_unpack(block, scan->request.codec, &scan->samples) ||
             !segment_has_sample_references(&scan->segment, &scan->samples) ||
-            (scan->has_dictionary && !dictionary_has_stacks(&scan->dictionary, &scan->samples)))
+            (scan->has_dictionary && !dictionary_has_stacks(&scan->stacks.dictionary, &scan->samples)))
             return damaged(scan, error);
-        scan->samples.count =
-            MIN(scan->samples.count, (size_t)(scan->request.entry->info.sample_rows - block->first_row + 1));
+        scan->samples.count = MIN(scan->samples.count, (size_t)(rows - block->first_row + 1));
         return 1;
     }
     return 0;
@@ -222,6 +244,15 @@ static struct wait stretch_of_row(const struct scan *scan, size_t row)
                           column[SAMPLE_WEIGHT][row]);
 }
 
+static bool accepts_row(const struct scan *scan, size_t row)
+{
+    uint64_t *const *column = scan->samples.column;
+
+    return scan->events.items[column[SAMPLE_EVENT][row]].accepted &&
+           scan->threads.items[column[SAMPLE_THREAD][row]].accepted &&
+           (scan->accepted_stacks.count == 0 || scan->accepted_stacks.items[column[SAMPLE_STACK][row]]);
+}
+
 static bool is_selected(const struct scan *scan, size_t row, struct wait stretch)
 {
     const struct selection *selection = scan->request.selection;
@@ -234,11 +265,10 @@ static bool is_selected(const struct scan *scan, size_t row, struct wait stretch
          ((const struct stored_event *)event->object)->kind != EVENT_HEAP))
         return false;
 
-    /* It speaks for all of a process's threads and stacks. */
+    /* This row is about a whole process, whichever of its threads and stacks it names. */
     if (column[SAMPLE_ACTION][row] == SAMPLE_WATCHED)
         return scan->threads.items[thread].accepted || selection->tids.count > 0 || selection->comm;
-    return scan->threads.items[thread].accepted &&
-           (scan->stacks.count == 0 || scan->stacks.items[column[SAMPLE_STACK][row]]);
+    return accepts_row(scan, row);
 }
 
 /* Cuts a wait to the span, and to what no other segment has. Returns whether nothing is left of the row. */
@@ -319,26 +349,29 @@ void scan_sample(struct scan *scan, struct sample *ret)
 }
 
 /* Thinning keeps one observation and scales it up, whereas a sum over time holds all that it counts. */
-static struct amount amount_of_row(const struct scan *scan)
+static struct stack_sum sum_of_row(const struct scan *scan)
 {
     uint64_t count = scan->samples.column[SAMPLE_COUNT][scan->row], weight = scan->selected.weight;
     double square = (double)weight * (double)weight;
 
-    return (struct amount){count, weight,
-                           scan->request.entry->resolution > 0 ? square / (double)MAX(count, 1) : square};
+    return (struct stack_sum){
+        .key = {(uint32_t)scan->samples.column[SAMPLE_EVENT][scan->row], scan->thread,
+                scan->request.depth == SCAN_SAMPLES ? 0 : scan->stack, SUM_OF_STACK},
+        .amount = {count, weight,
+                   scan->request.entry->resolution > 0 ? square / (double)MAX(count, 1) : square},
+    };
 }
 
 void scan_add_to_sums(struct scan *scan)
 {
-    struct stack_key key = {(uint32_t)scan->samples.column[SAMPLE_EVENT][scan->row], scan->thread,
-                            scan->request.depth == SCAN_SAMPLES ? 0 : scan->stack};
+    struct stack_sum sum = sum_of_row(scan);
 
-    stack_sums_add(&scan->sums, key, amount_of_row(scan));
+    stack_sums_add(&scan->sums, sum.key, sum.amount);
 }
 
 void scan_drop_samples(struct scan *scan)
 {
-    assert(!scan->request.entry->in_memory);
+    assert(!scan->is_borrowed);
     stack_sums_finish(&scan->sums);
     rows_free(&scan->samples);
     VECTOR_FOREACH(block, &scan->segment.blocks)
@@ -346,41 +379,101 @@ void scan_drop_samples(struct scan *scan)
             buffer_free(&block->data);
 }
 
-int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struct error *error)
+int scan_turn_to_sums(struct scan *scan, const struct scan_request *request, struct error *error)
 {
+    scan->request.tree_order = request->tree_order;
     VECTOR_FOREACH(choice, &scan->events)
-        choice->accepted = choice->object == event;
+        choice->accepted = choice->object == request->event;
     if (scan->request.depth == SCAN_SAMPLES || scan->has_dictionary)
         return 0;
 
     int r = unpack_stacks(scan, error);
     VECTOR_FOREACH(sum, &scan->sums.all)
-        if (r == 0 && (sum->key.stack == 0 || sum->key.stack >= scan->dictionary.nodes.count))
+        if (r == 0 && (sum->key.stack == 0 || sum->key.stack >= scan->stacks.dictionary.nodes.count))
             r = damaged(scan, error);
     return r;
 }
 
+static int next_stored_sum(struct scan *scan, struct stack_sum *ret, struct error *error)
+{
+    enum sum_role last_role = scan->view == SUMS_FUNCTIONS ? SUM_UNNAMED_TOTAL : SUM_OF_STACK;
+    int r = 1;
+
+    for (; r > 0; r = unpack_next_block(scan, error))
+        while (scan->next_row < scan->samples.count) {
+            scan->row = scan->next_row++;
+            if (scan->samples.column[SAMPLE_CPU][scan->row] <= last_role && accepts_row(scan, scan->row)) {
+                *ret = sums_read_row(&scan->samples, scan->row);
+                return 1;
+            }
+        }
+    return r;
+}
+
+static int next_row_as_sum(struct scan *scan, struct stack_sum *ret, struct error *error)
+{
+    int64_t time;
+    int r = scan->is_of_sums ? next_stored_sum(scan, ret, error) : scan_advance(scan, &time, error);
+
+    if (r > 0 && !scan->is_of_sums)
+        *ret = sum_of_row(scan);
+    return r;
+}
+
+/* A view's nodes are in order already. A few sums are not worth ordering all the nodes for. */
+static int order_sums(struct scan *scan, struct error *error)
+{
+    CLEANUP(u32_vector_free) u32_vector places = {0};
+    struct stack_sum sum;
+    int r;
+
+    scan->is_ordered = true;
+    while ((r = next_row_as_sum(scan, &sum, error)) > 0)
+        if (scan->is_of_sums)
+            vector_push(&scan->sums.all, sum);
+        else
+            stack_sums_add(&scan->sums, sum.key, sum.amount);
+    stack_sums_finish(&scan->sums);
+    if (scan->sums.all.count <= scan->stacks.dictionary.nodes.count / MOST_NODES_FOR_A_SUM)
+        return r;
+    if (!scan->is_of_sums)
+        dictionary_order_nodes(&scan->stacks.dictionary, &places);
+    stack_sums_order(&scan->sums, places.items, &scan->order);
+    return r;
+}
+
+static bool next_kept_sum(struct scan *scan, struct stack_sum *ret)
+{
+    const u32_vector *order = &scan->order;
+
+    while (scan->next_sum < scan->sums.all.count) {
+        size_t next = scan->next_sum++;
+
+        if (next + PREFETCH_DISTANCE < order->count)
+            prefetch(&scan->sums.all.items[order->items[next + PREFETCH_DISTANCE]]);
+        *ret = scan->sums.all.items[next < order->count ? order->items[next] : next];
+        if (scan->events.items[ret->key.event].accepted)
+            return true;
+    }
+    return false;
+}
+
 int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error)
 {
-    while (scan->next_sum < scan->sums.all.count) {
-        const struct stack_sum *sum = &scan->sums.all.items[scan->next_sum++];
+    bool is_in_order = scan->is_ordered || (scan->is_of_sums && scan->view == SUMS_THREAD_STACKS);
+    int r = scan->request.tree_order && scan->has_dictionary && !is_in_order ? order_sums(scan, error) : 0;
+    struct stack_sum sum;
 
-        if (scan->events.items[sum->key.event].accepted) {
-            scan->thread = sum->key.thread;
-            scan->stack = sum->key.stack;
-            ret->amount = sum->amount;
-            ret->is_waiting = is_waiting(scan, sum->key.event);
-            return 1;
-        }
-    }
-
-    int64_t time;
-    int r = scan_advance(scan, &time, error);
-    if (r > 0) {
-        ret->amount = amount_of_row(scan);
-        ret->is_waiting = is_waiting(scan, scan->samples.column[SAMPLE_EVENT][scan->row]);
-    }
-    return r;
+    if (r == 0)
+        r = next_kept_sum(scan, &sum) ? 1 : next_row_as_sum(scan, &sum, error);
+    if (r <= 0)
+        return r;
+    scan->thread = sum.key.thread;
+    scan->stack = sum.key.stack;
+    ret->role = (enum sum_role)sum.key.role;
+    ret->amount = sum.amount;
+    ret->is_waiting = is_waiting(scan, sum.key.event);
+    return 1;
 }
 
 void scan_row(const struct scan *scan, uint64_t values[static MAX_COLUMNS])
@@ -390,133 +483,19 @@ void scan_row(const struct scan *scan, uint64_t values[static MAX_COLUMNS])
 
 struct segment *scan_segment(struct scan *scan)
 {
-    assert(!scan->request.entry->in_memory);
+    assert(!scan->is_borrowed);
     return &scan->segment;
 }
 
-static struct source_line make_line(struct scan *scan, const struct stored_binary *binary,
-                                    const struct line_entry *entry)
+struct segment_stacks *scan_stacks(struct scan *scan)
 {
-    const struct function **function = vector_at(&scan->functions, entry->function);
-    struct source_line *file = vector_at(&scan->files, entry->file);
-
-    /* One row can serve several binaries: a function inlined from a header. */
-    if (!*function || (*function)->binary != binary)
-        *function = objects_function(scan->request.objects, binary, &scan->dictionary,
-                                     &scan->dictionary.functions.items[entry->function]);
-    if (!file->file)
-        objects_file(scan->request.objects, dictionary_string(&scan->dictionary, entry->file), file);
-    return (struct source_line){*function, file->file, file->file_id, entry->number};
+    return &scan->stacks;
 }
 
-static const struct location *make_location(struct scan *scan, const struct location_entry *entry)
-{
-    struct objects *objects = scan->request.objects;
-    const struct stored_binary **binary = vector_at(&scan->binaries, entry->binary);
-    struct source_line lines[SYMBOL_MAX_FRAMES];
-
-    if (!*binary)
-        *binary = objects_binary(objects, &scan->segment, &scan->segment.binaries.items[entry->binary - 1]);
-    for (uint32_t level = 0; level < entry->line_count; level++)
-        lines[level] = make_line(scan, *binary, &scan->dictionary.lines.items[entry->first_line + level]);
-    if (entry->line_count == 0) {
-        struct function_entry nameless = {.start = entry->address};
-
-        lines[0] =
-            (struct source_line){objects_function(objects, *binary, &scan->dictionary, &nameless), "", 0, 0};
-    }
-    return objects_location(objects, *binary, entry->address, lines, MAX(entry->line_count, 1));
-}
-
-/* In the order of use, making a location takes several cache misses, and in the order of the tables hardly
- * any. So a query that has needed many gets all the rest at once. */
-static void make_missing_location(struct scan *scan, uint32_t id)
-{
-    const struct location_entry *entries = scan->dictionary.locations.items;
-    size_t count = scan->dictionary.locations.count;
-
-    scan->locations.items[id] = make_location(scan, &entries[id]);
-    if (++scan->locations_made < MAX(count / 8, FEW_LOCATIONS))
-        return;
-    for (size_t other = 1; other < count; other++)
-        if (!scan->locations.items[other])
-            scan->locations.items[other] = make_location(scan, &entries[other]);
-}
-
-static const struct location *location_of_node(struct scan *scan, uint32_t node)
-{
-    uint32_t id = scan->dictionary.nodes.items[node].location;
-
-    if (!scan->locations.items[id])
-        make_missing_location(scan, id);
-    return scan->locations.items[id];
-}
-
-const struct location *scan_leaf(struct scan *scan)
-{
-    return location_of_node(scan, scan->stack);
-}
-
-bool scan_in_kernel(const struct scan *scan)
-{
-    uint32_t location = scan->dictionary.nodes.items[scan->stack].location;
-
-    return scan->segment.binaries.items[scan->dictionary.locations.items[location].binary - 1].kernel;
-}
-
-size_t scan_stack(struct scan *scan, const struct location *const **ret)
-{
-    scan->frames.count = 0;
-    for (uint32_t node = scan->stack; node > 0; node = scan->dictionary.nodes.items[node].parent)
-        vector_push(&scan->frames, location_of_node(scan, node));
-    *ret = scan->frames.items;
-    return scan->frames.count;
-}
-
-/* The tables of a large segment are far beyond the CPU's caches. But the next samples' stacks are known, and
- * nodes are first used in the order of their numbers. */
-static void prefetch_for_samples(const struct scan *scan)
+uint32_t scan_stack(const struct scan *scan)
 {
     if (scan->row + PREFETCH_DISTANCE < scan->samples.count)
-        prefetch(&scan->folds.items[scan->samples.column[SAMPLE_STACK][scan->row + PREFETCH_DISTANCE]]);
-}
-
-static void prefetch_for_nodes(const struct scan *scan, size_t node)
-{
-    if (node + 2 * PREFETCH_DISTANCE >= scan->dictionary.nodes.count)
-        return;
-
-    const struct node_entry *near = &scan->dictionary.nodes.items[node + PREFETCH_DISTANCE];
-    const struct node_entry *far = near + PREFETCH_DISTANCE;
-    const struct location *location = scan->locations.items[near->location];
-
-    prefetch(&scan->folds.items[far->parent]);
-    prefetch(&scan->locations.items[far->location]);
-    if (location) {
-        prefetch(location);
-        prefetch(location + 1); /* its lines */
-    }
-}
-
-uint32_t scan_fold_stack(struct scan *scan, stack_step step, void *context)
-{
-    uint32_t node = scan->stack;
-
-    vector_at(&scan->folds, scan->dictionary.nodes.count);
-    prefetch_for_samples(scan);
-    for (; node > 0 && scan->folds.items[node] == 0; node = scan->dictionary.nodes.items[node].parent)
-        vector_push(&scan->path, node);
-
-    uint32_t value = scan->folds.items[node];
-    while (scan->path.count > 0) {
-        node = scan->path.items[--scan->path.count];
-        prefetch_for_nodes(scan, node);
-        value = scan->folds.items[node] = step(context, value, location_of_node(scan, node));
-    }
-    return value;
-}
-
-void scan_forget_folds(struct scan *scan)
-{
-    scan->folds.count = 0;
+        segment_stacks_expect(&scan->stacks,
+                              scan->samples.column[SAMPLE_STACK][scan->row + PREFETCH_DISTANCE]);
+    return scan->stack;
 }

@@ -2,9 +2,9 @@
  * Everything is read into memory at the start, still packed, so no file stays open while a client dawdles. */
 #pragma once
 
-#include "query/cursor.h"
-#include "query/objects.h"
 #include "query/overlap.h"
+#include "query/segment_stacks.h"
+#include "segment/sums.h"
 
 enum scan_depth {
     SCAN_SAMPLES, /* without their stacks */
@@ -18,6 +18,7 @@ struct scan_request {
     const struct stored_event *event;       /* the only one wanted, or NULL */
     const struct stored_event *other_event; /* wanted beside that one, or NULL */
     enum scan_depth depth;
+    bool tree_order; /* of sums: see dictionary_order_nodes() */
     struct objects *objects;
     struct block_codec *codec;
     const struct overlap *overlap; /* or NULL */
@@ -26,6 +27,10 @@ struct scan_request {
 struct scan;
 
 int scan_open(const struct scan_request *request, struct scan **ret, struct error *error);
+
+/* Takes over a view of the group that begins with the request's entry. Only scan_next_amount() reads it. NULL
+ * if it is damaged. */
+struct scan *scan_open_sums(const struct scan_request *request, enum sums_view view, struct segment *sums);
 void scan_close(struct scan *scan);
 DEFINE_CLEANUP(struct scan *, scan_close)
 
@@ -48,7 +53,7 @@ const struct stored_thread *scan_thread(struct scan *scan);
  *     scan_add_to_sums for each sample; scan_drop_samples; later scan_turn_to_sums; scan_next_amount */
 void scan_add_to_sums(struct scan *scan);
 void scan_drop_samples(struct scan *scan);
-int scan_turn_to_sums(struct scan *scan, const struct stored_event *event, struct error *error);
+int scan_turn_to_sums(struct scan *scan, const struct scan_request *request, struct error *error);
 
 /* Moves to the next of those sums, or else to the next sample. Returns as scan_advance(). Not for the heap.
  */
@@ -59,9 +64,7 @@ int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error);
 void scan_row(const struct scan *scan, uint64_t values[static MAX_COLUMNS]);
 struct segment *scan_segment(struct scan *scan);
 
-/* As their namesakes in cursor.h. */
-const struct location *scan_leaf(struct scan *scan);
-bool scan_in_kernel(const struct scan *scan);
-size_t scan_stack(struct scan *scan, const struct location *const **ret);
-uint32_t scan_fold_stack(struct scan *scan, stack_step step, void *context);
-void scan_forget_folds(struct scan *scan);
+struct segment_stacks *scan_stacks(struct scan *scan);
+
+/* Of the current sample or sum. */
+uint32_t scan_stack(const struct scan *scan);

@@ -83,10 +83,15 @@ bool span_includes(const struct selection *selection, const struct segment_entry
            (may_reach_back || info->first_time + info->wall_offset < selection->until);
 }
 
-bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment)
+bool span_takes_all_times(const struct selection *selection, const struct segment_entry *segment)
 {
     return selection->since <= segment->info.first_time + segment->info.wall_offset &&
-           selection->until > wall_end(segment) && !selection_has_filters(selection) &&
+           selection->until > wall_end(segment);
+}
+
+bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment)
+{
+    return span_takes_all_times(selection, segment) && !selection_has_filters(selection) &&
            selection->labels.count == 0;
 }
 

@@ -18,6 +18,8 @@ bool span_takes_run(const struct selection *selection, const struct segment_entr
 /* Whether the segment can be read, and has samples in the selection's run and times. */
 bool span_includes(const struct selection *selection, const struct segment_entry *segment);
 
+bool span_takes_all_times(const struct selection *selection, const struct segment_entry *segment);
+
 /* Whether the selection takes every sample of a segment that it includes, or else all of some events. */
 bool span_takes_whole(const struct selection *selection, const struct segment_entry *segment);
 

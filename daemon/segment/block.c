@@ -207,6 +207,20 @@ static void compress(struct block_codec *codec, const size_t *ends, size_t count
     buffer_add(out, packed, output.pos);
 }
 
+/* Ids that are nearly all close to the one before, as in a sorted table, are smaller as differences. */
+static enum coding choose_coding(const struct block_codec *codec, const struct rows *rows, size_t column)
+{
+    enum coding usual = layouts[rows->kind].codings[column];
+    const uint64_t *values = rows->column[column];
+    size_t near = 0;
+
+    if (usual != FRESH || codec->packing != PACK_TIGHTLY)
+        return usual;
+    for (size_t i = 1; i < rows->count; i++)
+        near += magnitude(values[i] - values[i - 1]) < 64;
+    return near > rows->count / 16 * 15 ? DELTA : usual;
+}
+
 void block_writer_flush(struct block_writer *writer, struct block_codec *codec, block_vector *blocks)
 {
     struct rows *rows = &writer->rows;
@@ -224,7 +238,7 @@ void block_writer_flush(struct block_writer *writer, struct block_codec *codec, 
     }
     codec->plain.size = 0;
     for (size_t i = 0; i < layout->column_count; i++) {
-        uint8_t *end = encode_column(rows->column[i], rows->count, layout->codings[i],
+        uint8_t *end = encode_column(rows->column[i], rows->count, choose_coding(codec, rows, i),
                                      buffer_reserve(&codec->plain, longest_column(rows->count)));
 
         ends[i] = codec->plain.size = (size_t)(end - codec->plain.data);
@@ -301,4 +315,26 @@ void block_vector_free(block_vector *blocks)
     VECTOR_FOREACH(block, blocks)
         buffer_free(&block->data);
     vector_free(blocks);
+}
+
+void frame_pack(const struct buffer *plain, struct buffer *packed)
+{
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    size_t bound = ZSTD_compressBound(plain->size);
+
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
+    size_t size = ZSTD_compress2(compressor, buffer_reserve(packed, bound), bound, plain->data, plain->size);
+    packed->size += ZSTD_isError(size) ? 0 : size;
+    ZSTD_freeCCtx(compressor);
+}
+
+bool frame_unpack(const struct buffer *packed, size_t limit, struct buffer *plain)
+{
+    unsigned long long size = ZSTD_getFrameContentSize(packed->data, packed->size);
+
+    if (size > limit ||
+        ZSTD_decompress(buffer_reserve(plain, size), size, packed->data, packed->size) != size)
+        return false;
+    plain->size += size;
+    return true;
 }

@@ -116,3 +116,8 @@ void block_writer_flush(struct block_writer *writer, struct block_codec *codec, 
 bool block_unpack(const struct block *block, struct block_codec *codec, struct rows *rows);
 
 void block_vector_free(block_vector *blocks);
+
+/* Any bytes as one zstd frame with a checksum. Both append. False if it is damaged, or holds more than limit.
+ */
+void frame_pack(const struct buffer *plain, struct buffer *packed);
+bool frame_unpack(const struct buffer *packed, size_t limit, struct buffer *plain);

@@ -153,14 +153,15 @@ static struct head *read_head(const struct segment_files *files)
     return head;
 }
 
-static int list_files(const struct catalog *catalog, struct folder_listing *ret, struct error *error)
+static int list_files(const struct catalog *catalog, bool measures, struct folder_listing *ret,
+                      struct error *error)
 {
     struct stat status;
 
     if (catalog->is_archive)
         return archive_list(catalog->path, ret, error);
     if (!catalog->is_file) {
-        int r = folder_list(catalog->path, ret, error);
+        int r = (measures ? folder_measure : folder_list)(catalog->path, ret, error);
 
         return r == -ENOENT && catalog->is_live ? 0 : r; /* its next segment makes it again */
     }
@@ -172,12 +173,13 @@ static int list_files(const struct catalog *catalog, struct folder_listing *ret,
     return 0;
 }
 
-static int visit_heads(struct catalog *catalog, bool with_problems, head_visitor visit, void *context,
+/* in_full is with the problems, and with the bytes in folders below. */
+static int visit_heads(struct catalog *catalog, bool in_full, head_visitor visit, void *context,
                        uint64_t *bytes, struct error *error)
 {
     CLEANUP(folder_listing_free) struct folder_listing listing = {0};
     struct hash_map present = {0};
-    int r = list_files(catalog, &listing, error);
+    int r = list_files(catalog, in_full, &listing, error);
 
     if (r < 0)
         return r;
@@ -190,8 +192,7 @@ static int visit_heads(struct catalog *catalog, bool with_problems, head_visitor
         struct head *head = known ? TAKE(known->pointer) : NULL;
 
         /* One with only a lock may have been sealed while the folder was being listed. */
-        if (!head || head->version == 0 || head->version != files->version ||
-            (with_problems && head->from_index)) {
+        if (!head || head->version == 0 || head->version != files->version || (in_full && head->from_index)) {
             head_destroy(head);
             head = read_head(files);
         }
@@ -208,7 +209,7 @@ static int visit_heads(struct catalog *catalog, bool with_problems, head_visitor
 
 bool segment_is_daemon_data(const struct segment_entry *entry)
 {
-    return !entry->trouble && entry->info.run == 0 && segment_has_own_name(entry->stem);
+    return !entry->trouble && entry->info.run == 0 && entry->is_own;
 }
 
 struct segment_entry segment_entry_copy(const struct segment_entry *entry)
@@ -227,7 +228,9 @@ static void add_entry(void *context, const struct segment_files *files, const st
     struct segment_entry entry = {.stem = files->stem,
                                   .trouble = head->trouble,
                                   .sealed = files->sealed,
+                                  .is_own = segment_has_own_name(files->stem),
                                   .bytes = files->bytes,
+                                  .stamp = files->stamp,
                                   .info = head->segment.info};
     segment_list *segments = context;
 

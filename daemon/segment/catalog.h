@@ -28,7 +28,9 @@ struct segment_entry {
     char *stem;    /* for segment_load() */
     char *trouble; /* why it cannot be read, in which case info is empty; or NULL */
     bool sealed;
+    bool is_own; /* see segment_has_own_name() */
     uint64_t bytes;
+    uint64_t stamp; /* as in struct segment_files */
     struct segment_info info;
     struct segment *in_memory; /* owned, if the segment is no file; never so in a catalog */
     int64_t resolution;        /* see struct survey */

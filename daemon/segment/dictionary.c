@@ -1,5 +1,6 @@
 #include "segment/dictionary.h"
 
+#include "base/trie.h"
 #include "model/symbol.h"
 
 /* Far above what a writer puts in one segment, and low enough to refuse a compression bomb. */
@@ -156,4 +157,29 @@ bool dictionary_has_stacks(const struct dictionary *dictionary, const struct row
     for (size_t i = 0; i < samples->count; i++)
         good &= samples->column[SAMPLE_STACK][i] - 1 < dictionary->nodes.count - 1;
     return good;
+}
+
+void dictionary_order_nodes(const struct dictionary *dictionary, u32_vector *ret)
+{
+    _Static_assert(sizeof(struct node_entry) == sizeof(struct trie_node) &&
+                       offsetof(struct node_entry, location) == offsetof(struct trie_node, label),
+                   "the nodes are a tree that is labelled with locations");
+    trie_order((const struct trie_node *)dictionary->nodes.items + 1, (uint32_t)dictionary->nodes.count - 1,
+               NULL, ret);
+}
+
+static int compare_locations(const void *left, const void *right, void *context)
+{
+    const struct location_entry *all = context, *a = &all[*(const uint32_t *)left],
+                                *b = &all[*(const uint32_t *)right];
+
+    return a->binary != b->binary     ? COMPARE(a->binary, b->binary)
+           : a->address != b->address ? COMPARE(a->address, b->address)
+                                      : COMPARE(a, b);
+}
+
+void locations_sort(const struct location_entry *locations, u32_vector *ids)
+{
+    if (ids->count > 1)
+        qsort_r(ids->items, ids->count, sizeof(uint32_t), compare_locations, (void *)locations);
 }

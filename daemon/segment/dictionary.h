@@ -45,4 +45,20 @@ static inline const char *dictionary_string(const struct dictionary *dictionary,
     return (const char *)dictionary->text.data + dictionary->strings.items[id];
 }
 
+/* The function at a level of a location. One without lines has a single level, and there no name. */
+static inline struct function_entry dictionary_function(const struct dictionary *dictionary,
+                                                        const struct location_entry *location, uint32_t level)
+{
+    return location->line_count == 0
+               ? (struct function_entry){.start = location->address}
+               : dictionary->functions.items[dictionary->lines.items[location->first_line + level].function];
+}
+
 bool dictionary_has_stacks(const struct dictionary *dictionary, const struct rows *samples);
+
+/* Sorts some ids of these locations by binary and address. */
+void locations_sort(const struct location_entry *locations, u32_vector *ids);
+
+/* For each node, its place in a depth-first walk. Sealed segments number their locations by address, so the
+ * stacks of different ones come in much the same order. */
+void dictionary_order_nodes(const struct dictionary *dictionary, u32_vector *ret);

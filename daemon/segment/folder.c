@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -25,12 +26,16 @@ static const char *const suffixes[] = {SUFFIX_OPEN,    SUFFIX_OPEN "-wal",   SUF
                                        SUFFIX_DAMAGED, SUFFIX_DAMAGED "-wal"};
 #define OPEN_SUFFIX_COUNT 4
 
+static uint64_t stamp_of(const struct stat *status)
+{
+    const int64_t stamp[] = {status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+
+    return hash_bytes(stamp, sizeof(stamp), 0);
+}
+
 uint64_t segment_version_of(const struct stat *status)
 {
-    uint64_t version[] = {status->st_ino, (uint64_t)status->st_size, (uint64_t)status->st_mtim.tv_sec,
-                          (uint64_t)status->st_mtim.tv_nsec};
-
-    return hash_bytes(version, sizeof(version), 0);
+    return hash_u64(stamp_of(status) + status->st_ino);
 }
 
 static void add_file(struct folder_listing *listing, const char *folder, const char *name,
@@ -53,12 +58,13 @@ static void add_file(struct folder_listing *listing, const char *folder, const c
                     .damaged = text_equal(suffixes[i], SUFFIX_DAMAGED),
                     .unfinished = !sealed && !text_after(suffixes[i], SUFFIX_DAMAGED),
                     .version = sealed ? segment_version_of(status) : 0,
+                    .stamp = sealed ? stamp_of(status) : 0,
                 });
         }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_FOLDER_DEPTH
-static int read_folder(const char *folder, int depth, struct folder_listing *listing)
+static int read_folder(const char *folder, int depth, int most_depth, struct folder_listing *listing)
 {
     DIR *entries = opendir(folder);
     struct stat status;
@@ -73,10 +79,10 @@ static int read_folder(const char *folder, int depth, struct folder_listing *lis
             listing->bytes += (uint64_t)status.st_size;
             if (depth == 0)
                 add_file(listing, folder, entry->d_name, &status);
-        } else if (entry->d_type == DT_DIR && depth < MAX_FOLDER_DEPTH) {
+        } else if (entry->d_type == DT_DIR && depth < most_depth) {
             AUTO_FREE char *below = xasprintf("%s/%s", folder, entry->d_name);
 
-            (void)read_folder(below, depth + 1, listing);
+            (void)read_folder(below, depth + 1, most_depth, listing);
         }
     }
     closedir(entries);
@@ -88,12 +94,12 @@ static int compare_stems(const void *a, const void *b)
     return strcmp(((const struct segment_files *)a)->stem, ((const struct segment_files *)b)->stem);
 }
 
-int folder_list(const char *folder, struct folder_listing *ret, struct error *error)
+static int list_to_depth(const char *folder, int depth, struct folder_listing *ret, struct error *error)
 {
     size_t kept = 0;
 
     *ret = (struct folder_listing){0};
-    int r = read_folder(folder, 0, ret);
+    int r = read_folder(folder, 0, depth, ret);
     if (r < 0)
         return error_set(error, r, "cannot read the store %s: %s%s", folder, strerror(-r),
                          r == -EACCES
@@ -115,10 +121,21 @@ int folder_list(const char *folder, struct folder_listing *ret, struct error *er
         last->damaged |= files->damaged;
         last->unfinished |= files->unfinished;
         last->version |= files->version;
+        last->stamp |= files->stamp;
         free(files->stem);
     }
     ret->segments.count = kept;
     return 0;
+}
+
+int folder_list(const char *folder, struct folder_listing *ret, struct error *error)
+{
+    return list_to_depth(folder, 0, ret, error);
+}
+
+int folder_measure(const char *folder, struct folder_listing *ret, struct error *error)
+{
+    return list_to_depth(folder, MAX_FOLDER_DEPTH, ret, error);
 }
 
 void folder_listing_free(struct folder_listing *listing)
@@ -168,9 +185,13 @@ char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time)
     return xasprintf("%s/%s", folder, name);
 }
 
+/* A query asks this of every segment, and fnmatch() would take longer than all else in a listing. */
 bool segment_has_own_name(const char *stem)
 {
-    return fnmatch("+([0-9])-+([0-9])T+([0-9])Z-+([0-9a-f])", text_base_name(stem), FNM_EXTMATCH) == 0;
+    int length = 0;
+
+    (void)sscanf(text_base_name(stem), "%*[0-9]-%*[0-9]T%*[0-9]Z-%*[0-9a-f]%n", &length);
+    return length > 0 && text_base_name(stem)[length] == '\0';
 }
 
 uint64_t segment_size(const char *stem, const char *suffix)

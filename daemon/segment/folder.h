@@ -27,16 +27,20 @@ struct segment_files {
     bool open, sealed, damaged;
     bool unfinished;  /* it has other files than a sealed or damaged one */
     uint64_t version; /* changes when the sealed file is replaced */
+    uint64_t stamp;   /* likewise, but not when the folder is moved, or copied with the times of its files */
 };
 
 uint64_t segment_version_of(const struct stat *status);
 
 struct folder_listing {
     VECTOR(struct segment_files) segments; /* by name; some have only leftovers */
-    uint64_t bytes;                        /* of all files, and of those in folders below */
+    uint64_t bytes;                        /* of all files; see folder_measure() */
 };
 
 int folder_list(const char *folder, struct folder_listing *ret, struct error *error);
+
+/* The same, but its bytes include the files in folders below. */
+int folder_measure(const char *folder, struct folder_listing *ret, struct error *error);
 void folder_listing_free(struct folder_listing *listing);
 
 /* Creates the folder if need be, and returns a descriptor that keeps other writers from numbering segments.

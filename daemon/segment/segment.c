@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/trace.h"
-#include "model/wait.h"
 
 /* Times are added to offsets, so each is kept within half the range: the years 1824 to 2116. */
 #define LARGEST_TIME (INT64_MAX / 2)
@@ -116,6 +115,17 @@ int64_t segment_wait_duration(const struct segment_info *info, const uint64_t *s
 
     duration = MIN(duration, (uint64_t)(info->has_coverage ? LONGEST_WAIT : 3650 * DAY));
     return (int64_t)MAX(MIN(duration, time - MIN(earliest, time) + 1), 1);
+}
+
+bool segment_sample_adds_up(const struct segment *segment, const uint64_t *sample, struct wait *ret)
+{
+    const struct segment_info *info = &segment->info;
+    int64_t kind = segment->events.items[sample[SAMPLE_EVENT] - 1].kind;
+    int64_t duration = kind == EVENT_OFF_CPU ? segment_wait_duration(info, sample) : 0;
+
+    *ret = wait_ending_at((int64_t)sample[SAMPLE_TIME] + info->wall_offset, duration, sample[SAMPLE_WEIGHT]);
+    return kind != EVENT_HEAP && ret->since >= 0 && duration <= LONGEST_WAIT &&
+           (duration == 0 || ret->since >= info->first_time + info->wall_offset);
 }
 
 static bool is_time(int64_t time)

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "model/wait.h"
 #include "segment/block.h"
 
 struct segment_info {
@@ -124,6 +125,10 @@ bool segment_covers_event(const struct segment_info *info, const char *event);
 
 /* How long the wait of a row of off-CPU time lasted, up to the row's time. At least 1. */
 int64_t segment_wait_duration(const struct segment_info *info, const uint64_t *sample);
+
+/* Whether a sample counts in full for any query that takes the whole segment. The heap's do not, nor does a
+ * wait that only format 1 allows, which is very long or began before the segment. Gives its wall times. */
+bool segment_sample_adds_up(const struct segment *segment, const uint64_t *sample, struct wait *ret);
 
 /* Checks that ids, references and enums make sense, as far as the ordinary tables go. */
 bool segment_is_consistent(const struct segment *segment);

@@ -1,7 +1,5 @@
 #include "segment/summary.h"
 
-#include <zstd.h>
-
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/reader.h"
@@ -86,11 +84,9 @@ static bool add_sample(struct summing *summing, const uint64_t *sample)
     const struct segment_info *info = &summing->segment->info;
     struct event_summary *event = vector_at(&summing->summary.events, sample[SAMPLE_EVENT] - 1);
     int64_t time = (int64_t)sample[SAMPLE_TIME] + info->wall_offset;
-    int64_t duration = event->row.kind == EVENT_OFF_CPU ? segment_wait_duration(info, sample) : 0;
-    struct wait rest = wait_ending_at(time, duration, sample[SAMPLE_WEIGHT]), part;
+    struct wait rest, part;
 
-    if (rest.since < 0 || duration > LONGEST_WAIT ||
-        (duration > 0 && rest.since < info->first_time + info->wall_offset) || event->row.kind == EVENT_HEAP)
+    if (!segment_sample_adds_up(summing->segment, sample, &rest))
         return false;
     event->samples += sample[SAMPLE_COUNT];
     event->weight += sample[SAMPLE_WEIGHT];
@@ -163,13 +159,7 @@ void summary_pack(const struct segment *segment, struct buffer *ret)
     if (!add_samples(&summing))
         return;
     encode(&summing, &plain);
-
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
-    size_t bound = ZSTD_compressBound(plain.size);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
-    size_t size = ZSTD_compress2(compressor, buffer_reserve(ret, bound), bound, plain.data, plain.size);
-    ret->size += ZSTD_isError(size) ? 0 : size;
-    ZSTD_freeCCtx(compressor);
+    frame_pack(&plain, ret);
 }
 
 static void decode_event(struct reader *reader, struct summary *summary)
@@ -191,15 +181,11 @@ static void decode_event(struct reader *reader, struct summary *summary)
 
 bool summary_unpack(const struct buffer *packed, struct summary *ret)
 {
-    unsigned long long size = ZSTD_getFrameContentSize(packed->data, packed->size);
-
     *ret = (struct summary){0};
-    if (size > LARGEST_SUMMARY ||
-        ZSTD_decompress(buffer_reserve(&ret->bytes, size), size, packed->data, packed->size) != size)
+    if (!frame_unpack(packed, LARGEST_SUMMARY, &ret->bytes))
         return false;
-    ret->bytes.size = size;
 
-    struct reader reader = reader_of(ret->bytes.data, size);
+    struct reader reader = reader_of(ret->bytes.data, ret->bytes.size);
     ret->slot = (int64_t)reader_varint(&reader);
     for (uint64_t left = reader_varint(&reader); left > 0 && !reader.failed; left--)
         decode_event(&reader, ret);

@@ -33,8 +33,7 @@ struct summary {
  * their duration on the wall clock. This gives the longest that is at most duration, or the shortest. */
 int64_t summary_slot_within(int64_t duration);
 
-/* Of a whole segment. Leaves ret empty if it has heap events, which do not add up; a wait that only format 1
- * allows, which is very long or began before the segment; or a damaged block. */
+/* Of a whole segment. Leaves ret empty if it has a sample that does not add up, or a damaged block. */
 void summary_pack(const struct segment *segment, struct buffer *ret);
 
 /* False if it is damaged. Free ret either way. */

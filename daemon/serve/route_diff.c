@@ -65,8 +65,7 @@ static int answer(struct query *query, struct error *error)
     if (r >= 0 && query->base_params.count == 0)
         r = error_set(error, -EINVAL, "there is nothing to compare with; try base.run=1, or base.since=1h");
     if (r >= 0)
-        r = query_open_cursor(query, (struct needs){.detail = grouping_detail(options.by), .sums = true},
-                              error);
+        r = query_open_cursor(query, grouping_needs(options.by), error);
     if (r >= 0)
         r = query_open_base(query, error);
     if (r >= 0)

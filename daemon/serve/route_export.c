@@ -44,7 +44,12 @@ static int answer(struct query *query, struct error *error)
             "the %s format needs single samples, and the fleet store has none, only sums; export "
             "it on the host itself, or use a format such as flamegraph or pprof",
             format->name);
-    r = query_open_cursor(query, (struct needs){.detail = DETAIL_PROFILE, .sums = format->reads_sums}, error);
+
+    struct needs needs = {.detail = DETAIL_PROFILE,
+                          .sums = format->reads_sums,
+                          .tree_order = format->reads_sums && query->base_params.count == 0,
+                          .sum_use = format->hides_thread_ids ? SUMS_FOR_STACKS : SUMS_FOR_PROFILE};
+    r = query_open_cursor(query, needs, error);
     if (r >= 0 && query->base_params.count > 0)
         r = query_open_base(query, error);
     if (r < 0)

@@ -5,7 +5,9 @@
 
 static int answer(struct query *query, struct error *error)
 {
-    int r = query_open_cursor(query, (struct needs){.detail = DETAIL_PROFILE, .sums = true}, error);
+    struct needs needs = {
+        .detail = DETAIL_PROFILE, .sums = true, .tree_order = query->base_params.count == 0};
+    int r = query_open_cursor(query, needs, error);
 
     if (r >= 0 && query->base_params.count > 0)
         r = query_open_base(query, error);
@@ -29,7 +31,7 @@ static int answer(struct query *query, struct error *error)
 
 const struct route route_flamegraph = {
     .path = "/v1/flamegraph",
-    .params = (const char *const[]){"per", NULL},
+    .params = (const char *const[]){"per", "rough", NULL},
     .takes_selection = true,
     .takes_base = true,
     .answer = answer,

@@ -70,7 +70,7 @@ static void add_store(struct buffer *text, const json_t *store, const char *path
     CLEANUP(folder_listing_free) struct folder_listing listing = {0};
     struct error error;
 
-    if (folder_list(path, &listing, &error) == 0)
+    if (folder_measure(path, &listing, &error) == 0)
         add_single(text, "perfconv_store_bytes", "The size of the store's files.", (double)listing.bytes);
     if (!store)
         return;

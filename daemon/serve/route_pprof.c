@@ -29,9 +29,9 @@ static int write_window(struct query *query, const struct stored_event *event, i
 
     query_await_names(query, until, NAMING_PATIENCE);
     query->selection = (struct selection){.since = since, .until = until, .event = event->name};
-    int r =
-        cursor_open(query->service->catalog, &query->selection,
-                    (struct needs){.detail = DETAIL_PROFILE, .sums = true}, &limits, &query->cursor, error);
+    int r = cursor_open(query->service->catalog, &query->selection,
+                        (struct needs){.detail = DETAIL_PROFILE, .sums = true, .sum_use = SUMS_FOR_PROFILE},
+                        &limits, &query->cursor, error);
     if (r < 0 && r != -ENODATA)
         return r;
     if (r >= 0) {

@@ -74,11 +74,12 @@ static json_t *make_row(const void *context, size_t index)
 /* Opens the cursor, narrowed to one event, and settles whether the tree splits off kernel time. */
 static int open_for_tree(struct query *query, struct cost_tree *tree, struct error *error)
 {
-    struct needs plain = {.detail = grouping_detail(tree->grouping), .rates = true, .sums = true},
-                 split = plain;
+    struct needs plain = grouping_needs(tree->grouping), split = plain;
     bool may_split = tree->grouping.kind == BY_PROCESS || tree->grouping.kind == BY_THREAD;
 
+    plain.rates = split.rates = true;
     split.detail |= DETAIL_STACKS;
+    split.sum_use = SUMS_FOR_KERNEL_TIME;
     split.without_names = true;
     if (may_split) /* which would hide the kernel, and changes nothing else here */
         query->selection.frames = FRAMES_ALL;
@@ -126,6 +127,7 @@ static int answer(struct query *query, struct error *error)
         return r;
 
     CLEANUP(ranking_free) struct ranking ranking = {.tree = COST_TREE(by), .by_total = order > 0};
+    ranking.tree.only_ranks = true;
     r = open_for_tree(query, &ranking.tree, error);
     if (r >= 0)
         r = cost_tree_read(&ranking.tree, query->cursor, error);

@@ -26,6 +26,21 @@ void name_remove_suffixes(char *name)
         *mark = '\0';
 }
 
+void name_remove_decoration(char *name)
+{
+    const size_t hash_digits = 16;
+    char *mark = strstr(name, " [clone .");
+
+    if (mark)
+        *mark = '\0';
+    if (!strchr(name, ' '))
+        name_remove_suffixes(name);
+    mark = strrchr(name, ':'); /* Rust's ::h0123456789abcdef differs from build to build */
+    if (mark && mark > name + 1 && text_after(mark - 1, "::h") && strlen(mark + 2) == hash_digits &&
+        strspn(mark + 2, "0123456789abcdef") == hash_digits)
+        mark[-1] = '\0';
+}
+
 const char *name_cache_get(struct name_cache *cache, const char *linkage_name)
 {
     struct hash_entry *entry = hash_map_put(&cache->names, (uintptr_t)linkage_name);

@@ -16,5 +16,9 @@ const char *name_cache_get(struct name_cache *cache, const char *linkage_name);
 /* Cuts off a symbol's version and the suffixes of clones, in place. */
 void name_remove_suffixes(char *name);
 
+/* The same for a name that may be demangled, with all else that differs from build to build. Names that were
+ * imported as text are as they came, so they need this. */
+void name_remove_decoration(char *name);
+
 size_t name_cache_memory(const struct name_cache *cache);
 void name_cache_free(struct name_cache *cache);

@@ -8,6 +8,7 @@
 #include "symbols/debug_cache.h"
 #include "upkeep/retention.h"
 #include "upkeep/sealer.h"
+#include "upkeep/sums/summer.h"
 #include "upkeep/upgrade.h"
 #include "upkeep/verify.h"
 
@@ -15,7 +16,7 @@
 #define SUSPECT_INTERVAL MINUTE
 
 struct keeper {
-    bool disabled;
+    enum keeper_duty duty;
     struct worker *worker;
     struct catalog *catalog;
     const char *debug_cache;
@@ -25,7 +26,7 @@ struct keeper {
     _Atomic int64_t max_age;
     _Atomic int64_t now, next_due, next_inquiry; /* steady */
     _Atomic uint64_t unsealed_bytes, ended_bytes;
-    atomic_bool woken, stopping;
+    atomic_bool woken, stopping, is_busy;
 };
 
 static struct store_limits limits_of(const struct keeper *keeper)
@@ -59,7 +60,8 @@ static void examine_suspects(struct keeper *keeper)
     stems = suspects_take();
 }
 
-static void enforce_limits(struct keeper *keeper)
+/* Returns when it is next due. */
+static int64_t enforce_limits(struct keeper *keeper, string_vector *next_to_change)
 {
     struct retention_request request = {limits_of(keeper), 0, keeper->now, &keeper->stopping};
     uint64_t cache_size = store_debug_cache_size(&request.limits);
@@ -68,11 +70,32 @@ static void enforce_limits(struct keeper *keeper)
         request.other_bytes = debug_cache_trim(keeper->debug_cache, cache_size);
     if (keeper->downloads)
         request.other_bytes = cache_size;
+    request.other_bytes += summer_tidy(keeper->catalog, &request.limits);
 
-    int64_t due = retention_enforce(keeper->catalog, &request);
-    int64_t wait = keeper->stopping ? INT64_MAX : upgrade_some_segments(keeper->catalog);
-    keeper->next_due = wait == INT64_MAX ? due : MIN(due, keeper->now + wait);
+    int64_t due = retention_enforce(keeper->catalog, &request, next_to_change);
     examine_suspects(keeper);
+    return due;
+}
+
+/* Upgrading a segment would put its sums out of date, so those wait for it. */
+static void tend_daemon_data(struct keeper *keeper)
+{
+    CLEANUP(string_vector_free) string_vector next_to_change = {0};
+    struct store_limits limits = limits_of(keeper);
+    int64_t due = INT64_MAX, wait = INT64_MAX;
+
+    if (limits.max_size > 0) {
+        due = enforce_limits(keeper, &next_to_change);
+        wait = keeper->stopping ? INT64_MAX : upgrade_some_segments(keeper->catalog);
+    }
+    summer_tidy(keeper->catalog, &limits);
+    if (wait > 0 && !keeper->stopping) {
+        int64_t for_sums = summer_add(keeper->catalog, &limits, &next_to_change, &keeper->stopping);
+
+        wait = MIN(wait, for_sums);
+    }
+    keeper->is_busy = wait == 0;
+    keeper->next_due = wait == INT64_MAX ? due : MIN(due, keeper->now + wait);
 }
 
 static void keep(void *argument)
@@ -81,23 +104,25 @@ static void keep(void *argument)
 
     assert(worker_is_current(keeper->worker));
     keeper->woken = false;
-    if (keeper->disabled)
+    if (keeper->duty == KEEP_NOTHING)
         return;
 
     uint64_t ended = atomic_exchange(&keeper->ended_bytes, 0);
     sealer_seal_folder(catalog_path(keeper->catalog));
-    if (keeper->max_size > 0)
-        enforce_limits(keeper);
+    if (keeper->duty == KEEP_ALL)
+        tend_daemon_data(keeper);
     catalog_save_index(keeper->catalog);
     keeper->unsealed_bytes -= ended;
 }
 
-struct keeper *keeper_create(struct catalog *catalog, const char *debug_cache, bool downloads)
+struct keeper *keeper_create(struct catalog *catalog, enum keeper_duty duty, const char *debug_cache,
+                             bool downloads)
 {
     struct keeper *keeper = NEW(struct keeper);
 
     keeper->worker = worker_create("perfconv-keeper");
     keeper->catalog = catalog;
+    keeper->duty = duty;
     keeper->debug_cache = debug_cache;
     keeper->downloads = downloads;
     keeper->next_due = INT64_MAX;
@@ -113,11 +138,6 @@ void keeper_destroy(struct keeper *keeper)
     worker_destroy(keeper->worker);
     catalog_close(keeper->catalog);
     free(keeper);
-}
-
-void keeper_disable(struct keeper *keeper)
-{
-    keeper->disabled = true;
 }
 
 void keeper_set_limits(struct keeper *keeper, const struct store_limits *limits)
@@ -157,4 +177,10 @@ bool keeper_is_behind(struct keeper *keeper)
 void keeper_wait(struct keeper *keeper)
 {
     worker_wait(keeper->worker, INT64_MAX);
+}
+
+void keeper_catch_up(struct keeper *keeper)
+{
+    for (keeper_wait(keeper); keeper->is_busy; keeper_wait(keeper))
+        keeper_wake(keeper, 0);
 }

@@ -6,6 +6,7 @@
 
 struct repacking {
     struct segment *segment;
+    bool in_tree_order;
     struct dictionary old;
     struct block_codec codec;
     struct block_writer writers[BLOCK_KIND_COUNT];
@@ -81,16 +82,6 @@ static void write_location(struct repacking *repacking, uint32_t old_id)
     }
 }
 
-static int compare_locations(const void *left, const void *right, void *context)
-{
-    const struct location_entry *all = context, *a = &all[*(const uint32_t *)left],
-                                *b = &all[*(const uint32_t *)right];
-
-    return a->binary != b->binary     ? COMPARE(a->binary, b->binary)
-           : a->address != b->address ? COMPARE(a->address, b->address)
-                                      : COMPARE(a, b);
-}
-
 static void keep_binaries(struct repacking *repacking, const u32_vector *locations)
 {
     struct segment *segment = repacking->segment;
@@ -117,7 +108,7 @@ static void keep_binaries(struct repacking *repacking, const u32_vector *locatio
 }
 
 /* On entry, nodes is 1 for the stacks of samples. */
-static void write_dictionary(struct repacking *repacking)
+static void write_locations(struct repacking *repacking)
 {
     const struct node_entry *nodes = repacking->old.nodes.items;
     uint32_t *node_ids = repacking->nodes.items;
@@ -130,22 +121,36 @@ static void write_dictionary(struct repacking *repacking)
             if (repacking->locations.items[nodes[node].location]++ == 0)
                 vector_push(&used, nodes[node].location);
         }
-    if (used.count > 1)
-        qsort_r(used.items, used.count, sizeof(uint32_t), compare_locations, repacking->old.locations.items);
+    locations_sort(repacking->old.locations.items, &used);
     keep_binaries(repacking, &used);
     VECTOR_FOREACH(location, &used)
         write_location(repacking, *location);
     for (enum block_kind kind = BLOCK_STRINGS; kind < BLOCK_NODES; kind++)
         finish_table(repacking, kind);
+}
 
-    node_ids[0] = 0;
-    for (size_t node = 1; node < repacking->old.nodes.count; node++)
-        if (node_ids[node]) {
-            write_row(
-                repacking, BLOCK_NODES,
-                (uint64_t[]){node_ids[nodes[node].parent], repacking->locations.items[nodes[node].location]});
-            node_ids[node] = rows_written(repacking, BLOCK_NODES);
+static void write_nodes(struct repacking *repacking)
+{
+    CLEANUP(u32_vector_free) u32_vector places = {0}, order = {0};
+    struct node_entry *nodes = repacking->old.nodes.items;
+    uint32_t *ids = repacking->nodes.items, count = (uint32_t)repacking->old.nodes.count;
+
+    for (uint32_t node = 1; node < count; node++)
+        nodes[node].location = repacking->locations.items[nodes[node].location];
+    if (repacking->in_tree_order) {
+        dictionary_order_nodes(&repacking->old, &places);
+        for (uint32_t node = 0; node < count; node++)
+            *vector_at(&order, places.items[node]) = node;
+    }
+    ids[0] = 0;
+    for (uint32_t place = 1; place < count; place++) {
+        uint32_t node = place < order.count ? order.items[place] : place;
+
+        if (ids[node]) {
+            write_row(repacking, BLOCK_NODES, (uint64_t[]){ids[nodes[node].parent], nodes[node].location});
+            ids[node] = rows_written(repacking, BLOCK_NODES);
         }
+    }
     finish_table(repacking, BLOCK_NODES);
 }
 
@@ -175,9 +180,10 @@ static bool visit_samples(struct repacking *repacking,
     return !reader.damaged;
 }
 
-bool segment_repack(struct segment *segment)
+static bool repack(struct segment *segment, bool in_tree_order)
 {
-    struct repacking repacking = {.segment = segment, .codec.packing = PACK_TIGHTLY};
+    struct repacking repacking = {
+        .segment = segment, .in_tree_order = in_tree_order, .codec.packing = PACK_TIGHTLY};
     bool good = dictionary_unpack(segment, &repacking.old);
 
     for (enum block_kind kind = 0; kind < BLOCK_KIND_COUNT; kind++)
@@ -186,7 +192,8 @@ bool segment_repack(struct segment *segment)
 
     good = good && visit_samples(&repacking, mark_stacks);
     if (good) {
-        write_dictionary(&repacking);
+        write_locations(&repacking);
+        write_nodes(&repacking);
         visit_samples(&repacking, write_samples);
         finish_table(&repacking, BLOCK_SAMPLES);
         block_vector_free(&segment->blocks);
@@ -200,6 +207,16 @@ bool segment_repack(struct segment *segment)
     vector_free(&repacking.nodes);
     vector_free(&repacking.binaries);
     return good;
+}
+
+bool segment_repack(struct segment *segment)
+{
+    return repack(segment, false);
+}
+
+bool segment_repack_in_tree_order(struct segment *segment)
+{
+    return repack(segment, true);
 }
 
 static void drop_unused_threads(struct segment *segment, u32_vector *thread_ids)

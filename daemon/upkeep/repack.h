@@ -9,6 +9,9 @@
  * False if it is damaged. */
 bool segment_repack(struct segment *segment);
 
+/* The same, but also renumbers the nodes in the order of dictionary_order_nodes(). */
+bool segment_repack_in_tree_order(struct segment *segment);
+
 /* Takes over blocks of samples, in place of the segment's own. thread_ids has the ids that they give to its
  * threads, from 1 without gaps. A thread with 0 is dropped, as are processes and labels that no thread is
  * left for. */

@@ -61,7 +61,7 @@ static void take_stock(struct pass *pass, const segment_list *segments,
     uint64_t size = request->limits.max_size, unreadable = 0;
 
     VECTOR_FOREACH(entry, segments) {
-        if (entry->trouble && segment_has_own_name(entry->stem))
+        if (entry->trouble && entry->is_own)
             unreadable += entry->bytes;
         if (!segment_is_daemon_data(entry) || is_being_written(entry))
             continue;
@@ -153,41 +153,71 @@ static bool thin_segment(struct pass *pass, struct candidate *candidate)
     return r != -ENOSPC && r != -EDQUOT;
 }
 
-/* Thins the oldest segment of the level that has most bytes. Levels thus come to have equal shares, and each
- * reaches several times further back than the one before. Once segments that are as small as they get have
- * most of the budget, the oldest goes instead. Returns false if there is nothing left to do. */
-static bool make_room(struct pass *pass, bool *can_write)
+/* The segments that are left, by how often they have been thinned. */
+struct levels {
+    struct candidate *oldest, *oldest_of[THINNING_LEVELS];
+    uint64_t bytes_of[THINNING_LEVELS];
+    uint64_t final_bytes; /* of those that are as small as they get, which are in no level */
+};
+
+static struct levels find_levels(const struct pass *pass)
 {
-    struct candidate *oldest = NULL, *oldest_of[THINNING_LEVELS] = {0};
-    uint64_t bytes_of[THINNING_LEVELS] = {0}, final_bytes = 0;
-    size_t fullest = 0;
+    struct levels levels = {0};
 
     VECTOR_FOREACH(candidate, &pass->candidates) {
         const struct segment_entry *entry = candidate->entry;
 
         if (candidate->gone)
             continue;
-        oldest = oldest ? oldest : candidate;
+        levels.oldest = levels.oldest ?: candidate;
         if (candidate->stuck || !thinning_helps(&entry->info, entry->bytes)) {
-            final_bytes += entry->bytes;
+            levels.final_bytes += entry->bytes;
             continue;
         }
         size_t level = (size_t)entry->info.thinning;
-        oldest_of[level] = oldest_of[level] ? oldest_of[level] : candidate;
-        bytes_of[level] += entry->bytes;
+        levels.oldest_of[level] = levels.oldest_of[level] ?: candidate;
+        levels.bytes_of[level] += entry->bytes;
     }
-    for (size_t level = 1; level < THINNING_LEVELS; level++)
-        if (bytes_of[level] > bytes_of[fullest])
-            fullest = level;
-
-    if (*can_write && oldest_of[fullest] && final_bytes <= pass->budget / 4 * 3)
-        *can_write = thin_segment(pass, oldest_of[fullest]);
-    else if (oldest)
-        delete_segment(pass, oldest);
-    return oldest;
+    return levels;
 }
 
-int64_t retention_enforce(struct catalog *catalog, const struct retention_request *request)
+/* Thins the oldest segment of the level that has most bytes. Levels thus come to have equal shares, and each
+ * reaches several times further back than the one before. Once segments that are as small as they get have
+ * most of the budget, the oldest goes instead. Returns false if there is nothing left to do. */
+static bool make_room(struct pass *pass, bool *can_write)
+{
+    struct levels levels = find_levels(pass);
+    size_t fullest = 0;
+
+    for (size_t level = 1; level < THINNING_LEVELS; level++)
+        if (levels.bytes_of[level] > levels.bytes_of[fullest])
+            fullest = level;
+
+    if (*can_write && levels.oldest_of[fullest] && levels.final_bytes <= pass->budget / 4 * 3)
+        *can_write = thin_segment(pass, levels.oldest_of[fullest]);
+    else if (levels.oldest)
+        delete_segment(pass, levels.oldest);
+    return levels.oldest;
+}
+
+static void foresee_changes(const struct pass *pass, const struct retention_request *request,
+                            string_vector *stems)
+{
+    const struct store_limits *limits = &request->limits;
+    struct levels levels = find_levels(pass);
+    bool is_full = pass->bytes + 2 * store_segment_size(limits) > pass->budget;
+
+    for (size_t level = 0; is_full && level < THINNING_LEVELS; level++)
+        if (levels.oldest_of[level])
+            vector_push(stems, xstrdup(levels.oldest_of[level]->entry->stem));
+    if (levels.oldest &&
+        ((is_full && levels.final_bytes > pass->budget / 2) ||
+         levels.oldest->end <= request->now - limits->max_age + 2 * store_segment_duration(limits)))
+        vector_push(stems, xstrdup(levels.oldest->entry->stem));
+}
+
+int64_t retention_enforce(struct catalog *catalog, const struct retention_request *request,
+                          string_vector *next_to_change)
 {
     CLEANUP(segment_list_free) segment_list segments = {0};
     int64_t max_age = request->limits.max_age, next = INT64_MAX;
@@ -210,6 +240,7 @@ int64_t retention_enforce(struct catalog *catalog, const struct retention_reques
     VECTOR_FOREACH(candidate, &pass.candidates)
         if (!candidate->gone && candidate->end < next - max_age)
             next = candidate->end + max_age;
+    foresee_changes(&pass, request, next_to_change);
     vector_free(&pass.candidates);
     return pass.failed ? MIN(next, request->now + RETRY_INTERVAL) : next;
 }

@@ -12,13 +12,15 @@
 
 struct retention_request {
     struct store_limits limits;
-    uint64_t other_bytes; /* of the limit, that the debuginfod cache has */
+    uint64_t other_bytes; /* of the limit, that sums and the debuginfod cache have */
     int64_t now;          /* steady */
     const atomic_bool *cancelled;
 };
 
-/* Returns the steady time at which there will next be something to do, unless segments are added. */
-int64_t retention_enforce(struct catalog *catalog, const struct retention_request *request);
+/* Returns the steady time at which there will next be something to do, unless segments are added. Appends
+ * the stems of the segments that it expects to thin or delete next. */
+int64_t retention_enforce(struct catalog *catalog, const struct retention_request *request,
+                          string_vector *next_to_change);
 
 /* What to add to monotonic time, so that the steady clock goes on from the newest of these segments. */
 int64_t retention_steady_offset(const segment_list *segments, int64_t now, int64_t wall_offset);

@@ -41,3 +41,9 @@ static inline uint64_t store_debug_cache_size(const struct store_limits *limits)
 {
     return limits->max_size / 4;
 }
+
+/* The most that sums may take. Segments have whatever of it they leave. */
+static inline uint64_t store_sums_size(const struct store_limits *limits)
+{
+    return limits->max_size > 0 ? limits->max_size / 8 : UINT64_MAX;
+}

@@ -201,7 +201,7 @@ static void tick(struct replay *replay, int64_t now)
 
     resolver_sweep(replay->resolver, now);
     recorder_tick(replay->recorder, now);
-    if (options.watch && folder_list(options.store, &listing, &error) == 0)
+    if (options.watch && folder_measure(options.store, &listing, &error) == 0)
         replay->peak_bytes = MAX(replay->peak_bytes, listing.bytes);
     if (options.progress) {
         recorder_flush(replay->recorder);

@@ -26,10 +26,12 @@ static uint64_t tick_interval(const struct survey *survey, const struct stored_e
     return MAX(total / MAX(event->samples, 1), 1);
 }
 
-static uint32_t number_functions(void *context, uint32_t caller, const struct location *location)
+static uint32_t number_functions(void *context, uint32_t caller, const struct location *location,
+                                 uint32_t *memo)
 {
     struct cost_centres *centres = context;
 
+    (void)memo;
     for (size_t i = 0; i < location->line_count; i++) {
         const struct function *function = location->lines[i].function;
         uint32_t *id = vector_at(&centres->id_of_function, function->id);

@@ -58,7 +58,7 @@ static uint32_t find_threshold(const u32_vector *ranks, size_t most_nodes)
 void flame_boxes_prune(struct flame_boxes *boxes, size_t most_nodes, uint32_t omitted)
 {
     CLEANUP(u32_vector_free) u32_vector ranks = {0}, renumbered = {0};
-    struct flame_boxes kept = {0};
+    struct flame_boxes kept = {.nodes.has_windows = boxes->nodes.has_windows};
 
     rank_nodes(boxes, &ranks);
     vector_push(&renumbered, 0);

@@ -143,6 +143,24 @@ static int compare(struct cursor *cursor, struct cursor *base, const param_list 
     return r;
 }
 
+/* A heap's survey has what was allocated, and its graph what is left. */
+static int choose_grain(struct cursor *cursor, bool has_base, const param_list *params, uint64_t *ret,
+                        struct error *error)
+{
+    const struct stored_event *event = cursor_survey(cursor)->events[0];
+    uint64_t stacks = 0;
+    int r = params_unsigned(params, "rough", 1, UINT32_MAX, &stacks, error);
+
+    if (r < 0 || stacks == 0 || stacks >= event->samples || has_base || event->kind == EVENT_HEAP)
+        return r;
+    *ret = event->weight / stacks;
+    cursor_note(cursor,
+                "this graph is rough: it is drawn from at most %ju of the stacks, so only the totals of "
+                "processes and threads are exact",
+                (uintmax_t)stacks);
+    return 0;
+}
+
 int flame_json_write(struct cursor *cursor, struct cursor *base, const param_list *params,
                      struct output *output, struct error *error)
 {
@@ -152,6 +170,8 @@ int flame_json_write(struct cursor *cursor, struct cursor *base, const param_lis
     int r = compare(cursor, base, params, &diff, error);
 
     tree.matching = base ? &diff.matching : NULL;
+    if (r >= 0)
+        r = choose_grain(cursor, base, params, &tree.grain, error);
     if (r >= 0)
         r = flame_tree_read(&tree, cursor, base, error);
     if (r < 0)

@@ -28,6 +28,7 @@ struct reading {
     VECTOR(struct copy) copies; /* by node of calls: the latest that was made of it */
     struct node_tags leaves;    /* nodes of calls, tagged with roots */
     u32_vector copy_of_leaf;
+    u64_vector passed; /* by root: the cost that no stack stands for yet */
     u32_vector path;
 };
 
@@ -48,6 +49,7 @@ static void forget_calls(struct reading *reading)
     vector_free(&reading->copies);
     node_tags_free(&reading->leaves);
     vector_free(&reading->copy_of_leaf);
+    vector_free(&reading->passed);
     vector_free(&reading->path);
 }
 
@@ -165,9 +167,38 @@ static uint32_t add_stack(struct reading *reading, struct cursor *cursor, uint32
     return *node;
 }
 
+static uint32_t omitted_place(struct flame_tree *tree)
+{
+    return intern_heading(tree, "[smaller calls]", FRAME_OMITTED);
+}
+
+static void add_cost(struct reading *reading, struct cursor *cursor, enum side side, uint32_t root,
+                     uint64_t weight)
+{
+    if (reading->tree->grain > 0) {
+        uint64_t *passed = vector_at(&reading->passed, root);
+
+        weight += *passed;
+        *passed = weight < reading->tree->grain ? weight : 0;
+        weight -= *passed;
+    }
+    if (weight > 0)
+        *vector_at(&reading->stacks.self[side], add_stack(reading, cursor, root)) += weight;
+}
+
+static void end_calls(struct reading *reading, enum side side)
+{
+    for (uint32_t root = 0; root < reading->passed.count; root++)
+        if (reading->passed.items[root] > 0)
+            *vector_at(&reading->stacks.self[side],
+                       trie_child(&reading->stacks.nodes, root, omitted_place(reading->tree))) +=
+                reading->passed.items[root];
+    forget_calls(reading);
+}
+
 static void prune(struct flame_tree *tree, struct flame_boxes *boxes, size_t most_nodes)
 {
-    flame_boxes_prune(boxes, most_nodes, intern_heading(tree, "[smaller calls]", FRAME_OMITTED));
+    flame_boxes_prune(boxes, most_nodes, omitted_place(tree));
     tree->is_pruned = true;
 }
 
@@ -181,15 +212,14 @@ static int read_side(struct reading *reading, struct cursor *cursor, enum side s
         if (sum->amount.weight == 0)
             continue;
 
-        uint32_t node = add_stack(reading, cursor, by_thread ? find_root(reading, sum->thread) : 0);
-        *vector_at(&reading->stacks.self[side], node) += sum->amount.weight;
+        add_cost(reading, cursor, side, by_thread ? find_root(reading, sum->thread) : 0, sum->amount.weight);
         if (trie_count(&reading->stacks.nodes) > MOST_NODES_READ) {
-            forget_calls(reading);
+            end_calls(reading, side);
             cursor_forget_folds(cursor);
             prune(reading->tree, &reading->stacks, NODES_KEPT_WHILE_READING);
         }
     }
-    forget_calls(reading);
+    end_calls(reading, side);
     return r;
 }
 
@@ -198,6 +228,7 @@ static void merge_places(const struct flame_boxes *stacks, struct flame_tree *tr
 {
     struct flame_boxes *boxes = &tree->boxes;
 
+    boxes->nodes.has_windows = true;
     vector_push(ret, 0);
     for (uint32_t node = 1; node <= trie_count(&stacks->nodes); node++) {
         struct trie_node link = trie_node(&stacks->nodes, node);
@@ -227,7 +258,19 @@ static void contest_free(struct contest *contest)
     vector_free(&contest->best);
 }
 
-static void credit_place(struct contest *contest, uint32_t box, uint32_t place, uint64_t cost)
+/* Between places of equal cost, so that the order of the sums does not matter. */
+static bool comes_first(const struct flame_tree *tree, uint32_t first, uint32_t second)
+{
+    const struct flame_place *a = &tree->places.items[first], *b = &tree->places.items[second];
+    const struct string_table *strings = &tree->strings;
+
+    return (COMPARE(a->line, b->line) ?: COMPARE(a->inlined, b->inlined)
+                ?: strcmp(string_table_text(strings, a->file), string_table_text(strings, b->file))
+                ?: strcmp(string_table_text(strings, a->binary), string_table_text(strings, b->binary))) < 0;
+}
+
+static void credit_place(const struct flame_tree *tree, struct contest *contest, uint32_t box, uint32_t place,
+                         uint64_t cost)
 {
     uint32_t *leader = vector_at(&contest->leaders, box);
     uint64_t *best = vector_at(&contest->best, box);
@@ -239,7 +282,7 @@ static void credit_place(struct contest *contest, uint32_t box, uint32_t place, 
     }
     uint64_t *rival = vector_at(&contest->costs, pair_intern(&contest->entries, box, place, NULL));
     uint64_t sum = *rival += cost;
-    if (sum > *best) {
+    if (sum > *best || (sum == *best && comes_first(tree, place, *leader))) {
         *vector_at(&contest->costs, pair_intern(&contest->entries, box, *leader, NULL)) = *best;
         *leader = place;
         *best = sum;
@@ -254,12 +297,12 @@ static void make_boxes(const struct flame_boxes *stacks, struct flame_tree *tree
     struct trie *boxes = &tree->boxes.nodes;
 
     merge_places(stacks, tree, &box_of_node);
-    id_index_free(&boxes->branches); /* which goes by the labels that are replaced here */
+    trie_finish(boxes); /* which goes by the labels that are replaced here */
     flame_boxes_sum(stacks, &totals);
     for (uint32_t node = trie_count(&stacks->nodes); node > 0; node--) {
         uint32_t box = box_of_node.items[node];
 
-        credit_place(&contest, box, trie_node(&stacks->nodes, node).label, totals.items[node]);
+        credit_place(tree, &contest, box, trie_node(&stacks->nodes, node).label, totals.items[node]);
         boxes->nodes.items[box - 1].label = contest.leaders.items[box];
     }
 }
@@ -267,13 +310,16 @@ static void make_boxes(const struct flame_boxes *stacks, struct flame_tree *tree
 int flame_tree_read(struct flame_tree *tree, struct cursor *cursor, struct cursor *base, struct error *error)
 {
     CLEANUP(reading_free)
-    struct reading reading = {.tree = tree, .calls = {.label_frame = find_place, .context = tree}};
+    struct reading reading = {.tree = tree,
+                              .stacks.nodes.has_windows = true,
+                              .calls = CALL_TREE_IN_ORDER(.label_frame = find_place, .context = tree)};
     int r = read_side(&reading, cursor, SIDE_CURRENT, !base, error);
 
     if (r >= 0 && base)
         r = read_side(&reading, base, SIDE_BASE, false, error);
     if (r < 0)
         return r;
+    trie_finish(&reading.stacks.nodes);
     flame_rename_namesakes(tree);
     make_boxes(&reading.stacks, tree);
     flame_boxes_free(&reading.stacks);

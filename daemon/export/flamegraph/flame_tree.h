@@ -39,6 +39,11 @@ struct flame_place {
 
 struct flame_tree {
     struct matching *matching; /* gives the names in a comparison; else NULL */
+
+    /* If it is not 0, a stack is only read once so much cost has passed under its process or thread, and it
+     * then stands for all of that. Those two keep their exact totals. */
+    uint64_t grain;
+
     struct string_table strings;
     struct key_table frame_keys, place_keys;
     VECTOR(struct flame_frame) frames; /* from 1 */

@@ -70,6 +70,7 @@ const struct format flamegraph_format = {
     .options = (const char *const[]){"per", NULL},
     .one_event = true,
     .reads_sums = true,
+    .hides_thread_ids = true,
     .shows_heap = true,
     .compares = true,
     .write = flamegraph_write,

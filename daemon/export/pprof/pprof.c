@@ -3,8 +3,8 @@
 #include "export/pprof/pprof.h"
 
 #include "base/text.h"
-#include "export/node_tags.h"
 #include "export/pprof/gzip_output.h"
+#include "export/pprof/pprof_samples.h"
 #include "export/pprof/pprof_tables.h"
 #include "export/protobuf.h"
 #include "query/call_tree.h"
@@ -16,11 +16,6 @@ enum {
     SAMPLE_VALUE = 2
 };
 
-struct totals {
-    uint64_t count, weight;
-    uint64_t live_count, live_weight; /* written only for the heap */
-};
-
 struct thread_labels {
     const struct stored_thread *thread;
     struct buffer labels; /* a Sample that has only those, encoded */
@@ -29,14 +24,15 @@ struct thread_labels {
 struct pprof {
     struct gzip_output gzip;
     struct call_tree tree;
-    struct node_tags sample_keys; /* tagged with thread ids */
-    VECTOR(struct totals) totals; /* by those keys */
+    struct pprof_samples samples;
     VECTOR(struct thread_labels) threads;
     struct pprof_tables tables;
     u32_vector location_ids; /* the profile's, by the cursor's */
-    u32_vector order;        /* of the keys, for writing */
     u32_vector path;
-    struct buffer numbers, sample;
+    uint32_t stack_node;
+    struct buffer stack; /* of that node, encoded */
+    struct buffer numbers;
+    bool has_header;
     size_t value_count;
 };
 
@@ -44,17 +40,15 @@ static void pprof_free(struct pprof *writer)
 {
     gzip_output_free(&writer->gzip);
     call_tree_free(&writer->tree);
-    node_tags_free(&writer->sample_keys);
-    vector_free(&writer->totals);
+    pprof_samples_free(&writer->samples);
     VECTOR_FOREACH(thread, &writer->threads)
         buffer_free(&thread->labels);
     vector_free(&writer->threads);
     pprof_tables_free(&writer->tables);
     vector_free(&writer->location_ids);
-    vector_free(&writer->order);
     vector_free(&writer->path);
     buffer_free(&writer->numbers);
-    buffer_free(&writer->sample);
+    buffer_free(&writer->stack);
 }
 
 static void write_part(struct pprof *writer, const Pprof__Profile *part)
@@ -98,29 +92,6 @@ static void define_labels(struct pprof *writer, const struct stored_thread *thre
         add_label(writer, list, label->name, label->value, 0);
 }
 
-static void add_sum(struct totals *totals, const struct sum *sum, bool is_heap)
-{
-    totals->count += is_heap ? sum->made.allocations : sum->amount.samples;
-    totals->weight += is_heap ? sum->made.bytes : sum->amount.weight;
-    totals->live_count += sum->live_allocations;
-    totals->live_weight += sum->amount.weight;
-}
-
-static int read_samples(struct pprof *writer, const struct pprof_window *window, struct error *error)
-{
-    const struct sum *sum;
-    int r;
-
-    while ((r = cursor_next_sum(window->cursor, &sum, error)) > 0) {
-        uint32_t node = call_tree_add(&writer->tree, window->cursor);
-        uint32_t id = node_tags_intern(&writer->sample_keys, node, sum->thread->id);
-
-        add_sum(vector_at(&writer->totals, id), sum, window->event->kind == EVENT_HEAP);
-        vector_at(&writer->threads, sum->thread->id)->thread = sum->thread;
-    }
-    return r;
-}
-
 /* As in Go's own heap profiles. Readers show the last by default. */
 static const char *const heap_values[][2] = {{"alloc_objects", "count"},
                                              {"alloc_space", "bytes"},
@@ -162,12 +133,11 @@ static void define_main_mapping(struct pprof *writer)
     CLEANUP(u64_vector_free) u64_vector weights = {0};
     uint32_t busiest = 0;
 
-    for (uint32_t id = 1; id <= writer->sample_keys.all.count; id++) {
-        uint32_t thread = writer->sample_keys.all.items[id - 1].tag;
-        uint64_t weight = *vector_at(&weights, thread) += writer->totals.items[id].weight;
+    VECTOR_FOREACH(sample, &writer->samples.all) {
+        uint64_t weight = *vector_at(&weights, sample->thread) += sample->weight;
 
         if (busiest == 0 || weight > weights.items[busiest])
-            busiest = thread;
+            busiest = sample->thread;
     }
     VECTOR_FOREACH(location, &writer->tree.locations) {
         if (*location && text_equal((*location)->binary->path,
@@ -178,59 +148,47 @@ static void define_main_mapping(struct pprof *writer)
     }
 }
 
-static void write_sample(struct pprof *writer, uint32_t id)
+/* Neighbours in the tree's order often have one stack, and else leave gzip long matches. */
+static int write_sample(void *context, const struct pprof_sample *sample, struct error *error)
 {
-    struct thread_labels *labels = &writer->threads.items[writer->sample_keys.all.items[id - 1].tag];
-    const struct totals *totals = &writer->totals.items[id];
-    const uint64_t values[] = {totals->count, totals->weight, totals->live_count, totals->live_weight};
+    struct pprof *writer = context;
+    struct thread_labels *labels = &writer->threads.items[sample->thread];
+    struct buffer *output = &writer->gzip.plain.buffer, *numbers = &writer->numbers;
+    struct live_blocks live = pprof_samples_live(&writer->samples, sample);
+    const uint64_t values[] = {sample->count, sample->weight, live.count, live.weight};
 
     if (labels->labels.size == 0)
         define_labels(writer, labels->thread, labels);
-    call_tree_path(&writer->tree, writer->sample_keys.all.items[id - 1].node, &writer->path);
-    buffer_add_varints(&writer->numbers, writer->path.items, writer->path.count);
-    protobuf_move_bytes(&writer->sample, SAMPLE_LOCATION_ID, &writer->numbers);
+    if (sample->node != writer->stack_node) {
+        writer->stack_node = sample->node;
+        writer->stack.size = 0;
+        call_tree_path(&writer->tree, sample->node, &writer->path);
+        buffer_add_varints(numbers, writer->path.items, writer->path.count);
+        protobuf_move_bytes(&writer->stack, SAMPLE_LOCATION_ID, numbers);
+    }
     for (size_t i = 0; i < MIN(writer->value_count, ARRAY_SIZE(values)); i++)
-        buffer_add_varint(&writer->numbers, values[i]);
-    protobuf_move_bytes(&writer->sample, SAMPLE_VALUE, &writer->numbers);
-    buffer_add(&writer->sample, labels->labels.data, labels->labels.size);
-    protobuf_move_bytes(&writer->gzip.plain.buffer, PROFILE_SAMPLE, &writer->sample);
+        buffer_add_varint(numbers, values[i]);
+
+    /* The values' key and size take a byte each. */
+    protobuf_begin_bytes(output, PROFILE_SAMPLE,
+                         writer->stack.size + 2 + numbers->size + labels->labels.size);
+    buffer_add(output, writer->stack.data, writer->stack.size);
+    protobuf_move_bytes(output, SAMPLE_VALUE, numbers);
+    buffer_add(output, labels->labels.data, labels->labels.size);
+    return output_drain(&writer->gzip.plain, error);
 }
 
-/* In the order of the tree, neighbours share most of their stacks. That finds those in the cache, and leaves
- * gzip long matches. */
-static void order_samples(struct pprof *writer)
-{
-    CLEANUP(u32_vector_free) u32_vector places = {0};
-    const struct node_tag *samples = writer->sample_keys.all.items;
-    size_t count = writer->sample_keys.all.count;
-
-    vector_at(&places, call_tree_count(&writer->tree));
-    for (size_t i = 0; i < count; i++)
-        places.items[samples[i].node]++;
-    call_tree_lay_out(&writer->tree, places.items);
-    for (size_t i = 0; i < count; i++)
-        *vector_at(&writer->order, places.items[samples[i].node]++) = (uint32_t)i + 1;
-}
-
-static void prefetch_samples(const struct pprof *writer, size_t place)
-{
-    const size_t distance = 8;
-    const uint32_t *ids = writer->order.items + place;
-
-    if (place + 2 * distance >= writer->order.count)
-        return;
-    prefetch(&writer->sample_keys.all.items[ids[2 * distance] - 1]);
-    prefetch(&writer->totals.items[ids[distance]]);
-    prefetch(&writer->tree.nodes.nodes.items[writer->sample_keys.all.items[ids[distance] - 1].node - 1]);
-}
-
-static int write_profile(struct pprof *writer, const struct pprof_window *window, struct error *error)
+/* Writes the samples so far, and starts afresh. */
+static int write_samples(struct pprof *writer, const struct pprof_window *window, struct error *error)
 {
     int r = 0;
 
-    pprof_tables_begin(&writer->tables, &writer->gzip.plain.buffer, SIZE_MAX);
-    write_header(writer, window);
-    define_main_mapping(writer);
+    trie_finish(&writer->tree.nodes);
+    if (!writer->has_header) {
+        write_header(writer, window);
+        define_main_mapping(writer);
+        writer->has_header = true;
+    }
     for (size_t id = 1; r >= 0 && id < writer->tree.locations.count; id++) {
         if (writer->tree.locations.items[id])
             *vector_at(&writer->location_ids, id) =
@@ -240,23 +198,46 @@ static int write_profile(struct pprof *writer, const struct pprof_window *window
     if (r < 0)
         return r;
     call_tree_relabel(&writer->tree, writer->location_ids.items);
-    order_samples(writer);
-    for (size_t place = 0; r >= 0 && place < writer->order.count; place++) {
-        prefetch_samples(writer, place);
-        write_sample(writer, writer->order.items[place]);
-        r = output_drain(&writer->gzip.plain, error);
+    r = pprof_samples_visit(&writer->samples, &writer->tree.nodes, write_sample, writer, error);
+    call_tree_free(&writer->tree);
+    pprof_samples_free(&writer->samples);
+    writer->stack_node = 0;
+    return r;
+}
+
+static int read_samples(struct pprof *writer, const struct pprof_window *window, struct error *error)
+{
+    struct cursor *cursor = window->cursor;
+    const struct sum *sum;
+    int r;
+
+    while ((r = cursor_next_sum(cursor, &sum, error)) > 0) {
+        uint32_t node = call_tree_add(&writer->tree, cursor);
+
+        pprof_samples_add(&writer->samples, &writer->tree.nodes, node, sum,
+                          window->event->kind == EVENT_HEAP);
+        vector_at(&writer->threads, sum->thread->id)->thread = sum->thread;
+        if (!export_part_is_full(cursor, call_tree_count(&writer->tree), writer->samples.merged))
+            continue;
+        cursor_forget_folds(cursor);
+        r = write_samples(writer, window, error);
+        if (r < 0)
+            break;
     }
-    return r < 0 ? r : gzip_output_end(&writer->gzip, error);
+    return r;
 }
 
 int pprof_write_window(const struct pprof_window *window, struct output *output, struct error *error)
 {
-    CLEANUP(pprof_free) struct pprof writer = {0};
+    CLEANUP(pprof_free) struct pprof writer = {.tree = CALL_TREE_IN_ORDER()};
     int r = gzip_output_begin(&writer.gzip, output, error);
 
+    pprof_tables_begin(&writer.tables, &writer.gzip.plain.buffer, SIZE_MAX);
     if (r >= 0 && window->cursor)
         r = read_samples(&writer, window, error);
-    return r < 0 ? r : write_profile(&writer, window, error);
+    if (r >= 0)
+        r = write_samples(&writer, window, error);
+    return r < 0 ? r : gzip_output_end(&writer.gzip, error);
 }
 
 static int pprof_write(const struct export_request *request, struct error *error)

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 
 #define PENDING_COSTS 8
+#define MOST_NODES_TO_RANK 200000
 
 static void cost_add(struct cost *sum, const struct cost *cost)
 {
@@ -159,24 +160,56 @@ struct branch {
     uint32_t first_child, next_sibling;
 };
 
+static void settle_costs(struct cost_tree *tree, struct pending_costs *pending)
+{
+    for (size_t i = 0; i < PENDING_COSTS; i++)
+        charge(tree, pending, 0, (struct cost){0});
+    vector_at(&tree->self, call_tree_count(&tree->calls));
+}
+
+static void drop_stacks(struct cost_tree *tree, struct cursor *cursor)
+{
+    cost_rows rows = {0};
+
+    cost_tree_sum(tree, NULL, &rows);
+    cost_rows_free(&tree->dropped);
+    tree->dropped = rows;
+    trie_free(&tree->calls.nodes);
+    key_table_free(&tree->function_nodes);
+    tree->self.count = tree->function_costs.count = 0;
+    cursor_forget_folds(cursor);
+}
+
 int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error)
 {
     const struct sum *sum;
     struct pending_costs pending = {0};
     int r;
 
-    tree->calls = (struct call_tree){.label_frame = frame_subject, .context = tree, .merges_recursion = true};
+    tree->calls = (struct call_tree){.label_frame = frame_subject, .context = tree};
     while ((r = cursor_next_sum(cursor, &sum, error)) > 0) {
         struct cost cost = {(double)sum->amount.weight, sum->amount.variance, (double)sum->amount.samples};
+
+        /* A chain of kin must keep each link, even if two have one subject. */
+        tree->calls.merges_recursion = sum->role == SUM_OF_STACK;
+
         uint32_t node = grouping_is_by_frames(tree->grouping) ? call_tree_add(&tree->calls, cursor)
                                                               : add_to_row(tree, cursor, sum);
 
-        charge(tree, &pending, node, cost);
-        cost_add(&tree->whole, &cost);
+        if (sum->role == SUM_OF_STACK)
+            charge(tree, &pending, node, cost);
+        else
+            cost_add(&vector_at(&tree->function_costs, pair_intern(&tree->function_nodes, 0, node, NULL))
+                          ->by_role[sum->role],
+                     &cost);
+        if (sum->role == SUM_OF_STACK || sum->role == SUM_SELF)
+            cost_add(&tree->whole, &cost);
+        if (tree->only_ranks && call_tree_count(&tree->calls) > MOST_NODES_TO_RANK) {
+            settle_costs(tree, &pending);
+            drop_stacks(tree, cursor);
+        }
     }
-    for (size_t i = 0; i < PENDING_COSTS; i++)
-        charge(tree, &pending, 0, (struct cost){0});
-    vector_at(&tree->self, call_tree_count(&tree->calls));
+    settle_costs(tree, &pending);
     return r < 0 ? r
                  : cursor_check_room(cursor, call_tree_count(&tree->calls) * sizeof(struct branch), error);
 }
@@ -224,9 +257,56 @@ static void sum_rows(const struct cost_tree *tree, const uint32_t *row_of_subjec
     }
 }
 
+static uint32_t row_of(const struct cost_tree *tree, const uint32_t *row_of_subject, uint32_t node)
+{
+    uint32_t index = call_tree_label(&tree->calls, node) - 1;
+
+    return row_of_subject ? row_of_subject[index] : index;
+}
+
+/* For each row, which role has its total. One that holds unnamed functions at several addresses holds all the
+ * unnamed ones of their binaries. */
+static void choose_totals(const struct cost_tree *tree, const uint32_t *row_of_subject, u32_vector *ret)
+{
+    VECTOR(const struct function *) examples = {0};
+
+    for (uint32_t i = 0; i < tree->subjects.count; i++) {
+        const struct function *function = tree->subjects.items[i].function;
+        uint32_t row = row_of_subject ? row_of_subject[i] : i, *role = vector_at(ret, row);
+        const struct function **example = vector_at(&examples, row);
+
+        *example = *example ?: function;
+        *role = !function->named && function->start != (*example)->start ? SUM_UNNAMED_TOTAL : *role ?: SUM_TOTAL;
+    }
+    vector_free(&examples);
+}
+
+static void add_function_costs(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *rows)
+{
+    CLEANUP(u32_vector_free) u32_vector totals = {0};
+
+    choose_totals(tree, row_of_subject, &totals);
+    for (uint32_t id = 1; id <= tree->function_nodes.count; id++) {
+        const struct cost *costs = tree->function_costs.items[id].by_role;
+        uint32_t node = pair_second(&tree->function_nodes, id), index = row_of(tree, row_of_subject, node);
+        struct cost_row *row = vector_at(rows, index);
+
+        do
+            node = call_tree_parent(&tree->calls, node);
+        while (node > 0 && row_of(tree, row_of_subject, node) != index);
+        if (node == 0)
+            cost_add(&row->total, &costs[*vector_at(&totals, index)]);
+        cost_add(&row->self, &costs[SUM_SELF]);
+        cost_add(&row->own, &costs[SUM_OWN]);
+    }
+}
+
 void cost_tree_sum(const struct cost_tree *tree, const uint32_t *row_of_subject, cost_rows *ret)
 {
+    vector_splice(ret, 0, 0, tree->dropped.items, tree->dropped.count);
     sum_rows(tree, row_of_subject, NULL, ret);
+    if (tree->function_nodes.count > 0)
+        add_function_costs(tree, row_of_subject, ret);
 }
 
 void cost_tree_sum_nodes(const struct cost_tree *tree, const uint32_t *row_of_node, cost_rows *ret)
@@ -267,6 +347,9 @@ void cost_tree_free(struct cost_tree *tree)
     vector_free(&tree->self);
     vector_free(&tree->known);
     wait_kinds_free(&tree->wait_kinds);
+    key_table_free(&tree->function_nodes);
+    vector_free(&tree->function_costs);
+    cost_rows_free(&tree->dropped);
 }
 
 void cost_rows_free(cost_rows *rows)

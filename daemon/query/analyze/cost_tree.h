@@ -39,21 +39,6 @@ struct subject {
     double kernel_weight;               /* with splits_kernel: of the samples that were taken in the kernel */
 };
 
-struct cost_tree {
-    struct grouping grouping;
-    bool splits_kernel;         /* not by frames; the cursor must have stacks all the same */
-    bool keeps_namesakes_apart; /* by function or line: each struct function has subjects of its own */
-    struct cost whole;
-    VECTOR(struct subject) subjects; /* by number - 1 */
-    struct key_table subject_keys;
-    struct call_tree calls;   /* labelled with subjects */
-    VECTOR(struct cost) self; /* by node */
-    u32_vector known;         /* subjects by function, binary or thread id */
-    struct wait_kinds wait_kinds;
-};
-
-#define COST_TREE(by) ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3)})
-
 struct cost_row {
     struct cost self, total;
 
@@ -63,6 +48,31 @@ struct cost_row {
 };
 
 typedef VECTOR(struct cost_row) cost_rows;
+
+/* Of a node that stands for one function, and not for a stack: see upkeep/sums/function_sums.h. */
+struct function_costs {
+    struct cost by_role[SUM_UNNAMED_TOTAL + 1];
+};
+
+struct cost_tree {
+    struct grouping grouping;
+    bool splits_kernel;         /* not by frames; the cursor must have stacks all the same */
+    bool keeps_namesakes_apart; /* by function or line: each struct function has subjects of its own */
+    bool only_ranks; /* each subject will have its own row, so stacks can be dropped to save memory */
+    struct cost whole;
+    VECTOR(struct subject) subjects; /* by number - 1 */
+    struct key_table subject_keys;
+    struct call_tree calls;   /* labelled with subjects */
+    VECTOR(struct cost) self; /* by node */
+    u32_vector known;         /* subjects by function, binary or thread id */
+    struct wait_kinds wait_kinds;
+    struct key_table function_nodes;              /* only with SUMS_FOR_FUNCTIONS */
+    VECTOR(struct function_costs) function_costs; /* by the ids of those */
+    cost_rows dropped;                            /* the costs of the stacks that were, by subject */
+};
+
+#define COST_TREE(by) \
+    ((struct cost_tree){.grouping = (by), .subject_keys = KEY_TABLE(3), .function_nodes = KEY_TABLE(1)})
 
 /* Reads a cursor that is narrowed to one event to its end. */
 int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *error);

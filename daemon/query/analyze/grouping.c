@@ -3,7 +3,6 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "model/label_set.h"
-#include "query/needs.h"
 
 static const struct {
     const char *name;
@@ -68,9 +67,14 @@ static enum grouping_kind kind_of_label(const char *key)
     return BY_LABEL;
 }
 
-unsigned grouping_detail(struct grouping grouping)
+struct needs grouping_needs(struct grouping grouping)
 {
-    return kinds[grouping.kind].detail | (grouping.label ? kinds[kind_of_label(grouping.label)].detail : 0);
+    return (struct needs){
+        .detail =
+            kinds[grouping.kind].detail | (grouping.label ? kinds[kind_of_label(grouping.label)].detail : 0),
+        .sums = true,
+        .sum_use = grouping.kind == BY_FUNCTION ? SUMS_FOR_FUNCTIONS : SUMS_FOR_STACKS,
+    };
 }
 
 const char *grouping_name_thread(struct grouping grouping, const struct stored_thread *thread)

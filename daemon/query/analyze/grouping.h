@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "query/needs.h"
 #include "query/selection.h"
 
 enum grouping_kind {
@@ -34,8 +35,8 @@ int grouping_parse(const param_list *params, struct grouping *ret, struct error 
  * event has no waits. Other groupings take any selection as it is. */
 int grouping_fit_selection(struct grouping grouping, struct selection *selection, struct error *error);
 
-/* What a cursor must tell apart for it: an enum detail. */
-unsigned grouping_detail(struct grouping grouping);
+/* What a cost tree needs of a cursor for it. */
+struct needs grouping_needs(struct grouping grouping);
 
 /* Whether a sample counts for each of its frames, rather than for one row. */
 static inline bool grouping_is_by_frames(struct grouping grouping)

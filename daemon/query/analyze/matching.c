@@ -31,22 +31,6 @@ static bool addresses_hold(const struct stored_binary *binary, const struct hash
            (*binary->build_id && on_both_sides(sides, build_key(binary)));
 }
 
-/* The symbolizer has done this already, but names that were imported as text are as they came. */
-static void remove_decoration(char *name)
-{
-    const size_t hash_digits = 16;
-    char *mark = strstr(name, " [clone .");
-
-    if (mark)
-        *mark = '\0';
-    if (!strchr(name, ' '))
-        name_remove_suffixes(name);
-    mark = strrchr(name, ':'); /* Rust's ::h0123456789abcdef differs from build to build */
-    if (mark && mark > name + 1 && text_after(mark - 1, "::h") && strlen(mark + 2) == hash_digits &&
-        strspn(mark + 2, "0123456789abcdef") == hash_digits)
-        mark[-1] = '\0';
-}
-
 static bool is_in_script(const struct function *function)
 {
     return function->named && code_kind_is_script(function->kind);
@@ -69,7 +53,7 @@ static uint32_t identify(struct matching *matching, const struct function *funct
 
     char *text = buffer_text(&name);
     if (function->named && !code_kind_is_of_runtime(function->kind))
-        remove_decoration(text);
+        name_remove_decoration(text);
 
     uint32_t id = string_table_intern(&matching->names, text, NULL);
     uint32_t script = is_in_script(function) ? moved_files_identify(&matching->scripts, function->file) : 0;
