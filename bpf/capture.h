@@ -192,8 +192,12 @@ __noinline int write_planned(struct bpf_perf_event_data *context)
         return write_record(context, plan, in_kernel, 2);
     if (pages <= 4)
         return write_record(context, plan, in_kernel, 4);
+    if (pages <= 6)
+        return write_record(context, plan, in_kernel, 6);
     if (pages <= 8)
         return write_record(context, plan, in_kernel, 8);
+    if (pages <= 12)
+        return write_record(context, plan, in_kernel, 12);
     if (pages <= 20)
         return write_record(context, plan, in_kernel, 20);
     if (pages <= 48)

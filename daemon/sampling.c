@@ -19,6 +19,8 @@
 #include "symbols/debug_server.h"
 
 #define TICK_INTERVAL (500 * MILLISECOND)
+#define MOST_TICKS_SKIPPED 2
+#define RUNTIME_PAUSE (5 * SECOND) /* without samples of any, after which ticks may be skipped */
 #define HEAP_WATCH_INTERVAL MINUTE
 #define SYMBOL_MEMORY (64 * MIB)
 
@@ -36,7 +38,9 @@ struct sampling {
     struct buffer event_names;
     struct collector *collector;
     struct heap_source *heap; /* or NULL */
+    bool heap_has_called;     /* until then it need not be polled */
     int64_t drained;
+    unsigned ticks_skipped;
     int64_t waits_stored; /* when those that were going on last were */
     size_t wait_count;
     struct target_memories *memories;
@@ -44,14 +48,14 @@ struct sampling {
     struct resolver *resolver;
     struct recorder *recorder;
     VECTOR(struct event *) events;
-    struct event *poll_timer; /* for the runtimes; one of events */
+    struct event *poll_timer; /* for the runtimes and the collector; one of events */
     int64_t poll_timer_due;
 };
 
 static int64_t drain(struct sampling *sampling, bool for_reading)
 {
-    if (sampling->heap)
-        heap_source_poll(sampling->heap, sampling->drained);
+    if (sampling->heap && (sampling->heap_has_called || for_reading))
+        sampling->heap_has_called |= heap_source_poll(sampling->heap, sampling->drained);
     sampling->drained = collector_drain(sampling->collector, for_reading);
     resolver_resume(sampling->resolver);
     return sampling->drained;
@@ -116,7 +120,7 @@ static void schedule_poll(struct sampling *sampling)
     int64_t due = runtime_set_next_poll(resolver_runtimes(sampling->resolver));
     int64_t deadline = held_records_deadline(resolver_held(sampling->resolver));
 
-    due = MIN(due, deadline);
+    due = MIN(MIN(due, deadline), collector_next_drain(sampling->collector));
     if (due == sampling->poll_timer_due || due == INT64_MAX)
         return;
     int64_t now = clock_monotonic(), delay = due - MIN(now, due);
@@ -140,8 +144,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
 
-    (void)fd;
     (void)what;
+    sampling->heap_has_called |= sampling->heap && fd == heap_source_stream(sampling->heap)->fd;
     drain(sampling, false);
     schedule_poll(sampling);
 }
@@ -156,14 +160,30 @@ static void on_answers(evutil_socket_t fd, short what, void *context)
     schedule_poll(sampling);
 }
 
+/* At the default rate, most of the cost of a batch of samples is in fetching code and tables into the CPU's
+ * caches again. So samples wait for their commit, unless something needs them sooner. */
+static bool can_skip_tick(struct sampling *sampling)
+{
+    int64_t now = clock_monotonic();
+
+    return sampling->ticks_skipped < MOST_TICKS_SKIPPED && !sampling->config->off_cpu &&
+           !sampling->heap_has_called &&
+           now - resolver_last_runtime_sample(sampling->resolver) > RUNTIME_PAUSE &&
+           !collector_scope_has_changed(sampling->collector) && recorder_skip_tick(sampling->recorder, now);
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *context)
 {
     struct sampling *sampling = context;
-    int64_t pause = MAX((int64_t)sampling->wait_count * TICK_PAUSE_PER_WAIT, SHORTEST_WAIT_PAUSE);
-    int64_t now = drain_with_waits(sampling, false, MIN(pause, LONGEST_WAIT_PAUSE));
 
     (void)fd;
     (void)what;
+    sampling->ticks_skipped = can_skip_tick(sampling) ? sampling->ticks_skipped + 1 : 0;
+    if (sampling->ticks_skipped > 0)
+        return;
+
+    int64_t pause = MAX((int64_t)sampling->wait_count * TICK_PAUSE_PER_WAIT, SHORTEST_WAIT_PAUSE);
+    int64_t now = drain_with_waits(sampling, false, MIN(pause, LONGEST_WAIT_PAUSE));
     lineage_tick();
     resolver_tick(sampling->resolver, resolved_until(sampling));
     heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
@@ -392,6 +412,7 @@ void sampling_flush_samples(struct sampling *sampling, bool needs_waits)
     drain_for_reading(sampling, needs_waits);
     runtime_set_poll(resolver_runtimes(sampling->resolver), POLL_FLUSH);
     recorder_flush_samples(sampling->recorder);
+    schedule_poll(sampling);
 }
 
 void sampling_flush(struct sampling *sampling, bool needs_waits)

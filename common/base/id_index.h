@@ -19,6 +19,12 @@ struct id_index {
 void id_index_add(struct id_index *index, uint32_t hash, uint32_t id);
 void id_index_free(struct id_index *index);
 
+static inline void id_index_prefetch(const struct id_index *index, uint32_t hash)
+{
+    if (index->count > 0)
+        prefetch(&index->slots[hash & (index->capacity - 1)]);
+}
+
 /* The next id that has this hash, or 0. *position starts as the hash. */
 static inline uint32_t id_index_next(const struct id_index *index, uint32_t hash, uint32_t *position)
 {

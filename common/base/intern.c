@@ -50,6 +50,11 @@ uint32_t key_table_intern(struct key_table *table, const uint64_t *key, bool *ad
     return table->count;
 }
 
+void key_table_expect(const struct key_table *table, const uint64_t *key)
+{
+    id_index_prefetch(&table->index, hash_key(key, table->words));
+}
+
 void key_table_free(struct key_table *table)
 {
     vector_free(&table->keys);

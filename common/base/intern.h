@@ -18,6 +18,9 @@ struct key_table {
 
 uint32_t key_table_intern(struct key_table *table, const uint64_t *key, bool *added);
 uint32_t key_table_find(const struct key_table *table, const uint64_t *key); /* 0 if it is absent */
+
+/* Before looking up several keys in a large table, call this for each, so that their cache misses overlap. */
+void key_table_expect(const struct key_table *table, const uint64_t *key);
 void key_table_free(struct key_table *table);
 
 static inline const uint64_t *key_table_key(const struct key_table *table, uint32_t id)

@@ -89,13 +89,16 @@ static int open_event(const struct attachment_plan *plan, size_t event, struct p
 static int attach_target(const struct attachment_plan *plan, const struct event_target *target,
                          fd_vector *fds, struct error *error)
 {
-    int fd =
-        open_event(plan, NOT_SAMPLING, *process_rings_attributes(plan->process_rings), target, fds, error);
-    if (fd < 0)
-        return fd;
+    struct perf_ring *ring = process_rings_of_cpu(plan->process_rings, RING_OF_RECORDS, target->cpu);
+    int fd, r = 0;
 
-    struct perf_ring *ring = process_rings_of_cpu(plan->process_rings, target->cpu);
-    int r = perf_ring_attach(ring, fd);
+    for (enum ring_use use = 0; r == 0 && use < RING_USE_COUNT; use++) {
+        fd = open_event(plan, NOT_SAMPLING, process_rings_attributes(plan->process_rings, use), target, fds,
+                        error);
+        if (fd < 0)
+            return fd;
+        r = perf_ring_attach(process_rings_of_cpu(plan->process_rings, use, target->cpu), fd);
+    }
     for (size_t i = 0; r == 0 && i < plan->event_count; i++) {
         struct perf_event_attr attributes = plan->event_attributes[i];
         struct backend *backend = plan->backends[i];

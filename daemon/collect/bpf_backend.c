@@ -209,7 +209,7 @@ static void destroy(struct backend *backend)
     free(bpf);
 }
 
-/* The ring holds half a second of typical samples. */
+/* The ring holds half a second of typical samples. One that holds far more can wait longer. */
 static struct sampler_settings settings_for(const struct backend_options *options)
 {
     bool off_cpu = options->events[options->event_count - 1].kind == EVENT_OFF_CPU;
@@ -222,7 +222,7 @@ static struct sampler_settings settings_for(const struct backend_options *option
     (void)stat("/proc/self/ns/pid", &namespace);
     return (struct sampler_settings){
         .ring_size = (uint32_t)size,
-        .wake_size = (uint32_t)MIN(size / 4, 2 * MIB),
+        .wake_size = (uint32_t)(wanted < size / 4 ? size / 8 * 5 : MIN(size / 4, 2 * MIB)),
         .pid_namespace = namespace.st_ino,
         .slots = (uint32_t)(options->event_count - off_cpu) * 2 -
                  (options->scope->pids.count == 0 || options->scope->cgroups.count == 0),

@@ -36,7 +36,8 @@ struct collector {
     struct record_sink sink;
     uint32_t waiting_command;
     int64_t wall_offset;
-    int64_t next_cpu_check;
+    int64_t next_cpu_check, next_drain;
+    bool scope_has_changed;
 };
 
 static void add_note(struct collector *collector, const char *text)
@@ -256,10 +257,14 @@ int64_t collector_drain(struct collector *collector, bool for_reading)
 {
     if (collector->shortfall)
         shortfall_read(collector->shortfall, for_reading);
+    if (collector->process_rings)
+        process_rings_begin_drain(collector->process_rings);
 
     int64_t now = clock_monotonic();
     check_clock(collector, now);
     stream_set_drain(&collector->streams, now, &(struct record_sink){filter_record, collector});
+    if (collector->process_rings)
+        collector->next_drain = process_rings_end_drain(collector->process_rings, now);
 
     uint64_t missing = collector->shortfall ? shortfall_take(collector->shortfall) : 0;
     if (missing > 0)
@@ -268,12 +273,23 @@ int64_t collector_drain(struct collector *collector, bool for_reading)
     return now;
 }
 
+int64_t collector_next_drain(const struct collector *collector)
+{
+    return collector->next_drain ?: INT64_MAX;
+}
+
+bool collector_scope_has_changed(struct collector *collector)
+{
+    return collector->scope_has_changed |= scope_follow_cgroups(&collector->scope);
+}
+
 void collector_maintain(struct collector *collector, int64_t now)
 {
     if (!collector->attachment)
         return;
 
-    bool renews = scope_follow_cgroups(&collector->scope);
+    bool renews = collector_scope_has_changed(collector);
+    collector->scope_has_changed = false;
     if (!renews && now < collector->next_cpu_check)
         return;
     collector->next_cpu_check = now + CPU_CHECK_INTERVAL;

@@ -47,7 +47,13 @@ void collector_start(struct collector *collector, const struct record_sink *sink
  * count of missing samples is brought up to date too. */
 int64_t collector_drain(struct collector *collector, bool for_reading);
 
-/* Follows CPUs and cgroups that come and go. Call it twice a second, with the time of the last drain. */
+/* When to drain even if no stream has become readable, or INT64_MAX. */
+int64_t collector_next_drain(const struct collector *collector);
+
+/* Whether a cgroup has come or gone. Ask twice a second, and then go on as below. */
+bool collector_scope_has_changed(struct collector *collector);
+
+/* Follows CPUs and cgroups that come and go. Call it after a drain, with its time. */
 void collector_maintain(struct collector *collector, int64_t now);
 
 /* What a process has done since the last record that was delivered. A sink may ask this too. */

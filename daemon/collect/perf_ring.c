@@ -183,3 +183,16 @@ struct stream *perf_ring_stream(struct perf_ring *ring)
 {
     return &ring->stream;
 }
+
+void perf_ring_empty(struct perf_ring *ring)
+{
+    uint64_t head = read_head(ring);
+
+    if (ring->control->data_tail != head)
+        __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
+}
+
+void perf_ring_block(struct perf_ring *ring)
+{
+    __atomic_store_n(&ring->control->data_tail, read_head(ring) + 1 - ring->size, __ATOMIC_SEQ_CST);
+}

@@ -39,3 +39,8 @@ typedef void (*ring_visitor)(void *context, struct reader record);
 bool perf_ring_preview(struct perf_ring *ring, ring_visitor visit, void *context);
 
 struct stream *perf_ring_stream(struct perf_ring *ring);
+
+/* For a ring that is never read, and only wakes: drops its records; or makes it look full, so that the kernel
+ * drops them. */
+void perf_ring_empty(struct perf_ring *ring);
+void perf_ring_block(struct perf_ring *ring);

@@ -2,8 +2,10 @@
 
 #include <limits.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 /* A ring has to last while the daemon waits for a CPU, and a program can fill 1 MiB in 10 ms. On a host with
  * many CPUs that wait is short. Without privilege, the rings of samples need nearly all that may be locked.
@@ -14,9 +16,26 @@
 
 #define LARGEST_RECORD (PATH_MAX + 128)
 
+/* So many records that ring, in so short a time and without an exec, are a storm. */
+#define STORM_RECORDS 100
+#define STORM_WINDOW (10 * MILLISECOND)
+
+#define POLL_INTERVAL MILLISECOND
+
+struct doorbell {
+    struct stream stream; /* without records */
+    struct perf_ring *ring;
+};
+
 struct process_rings {
     struct ring_reader reader;
-    VECTOR(struct perf_ring *) rings; /* by CPU */
+    VECTOR(struct perf_ring *) rings;  /* by CPU */
+    VECTOR(struct doorbell) doorbells; /* likewise */
+    bool are_silenced;
+    int64_t silent_until;
+    int64_t window_start; /* which an exec begins too */
+    unsigned records_in_window;
+    uint32_t starting_pid; /* of that exec, as long as it has mapped only installed files; else 0 */
     struct record_sink gaps;
     uint64_t counted_early; /* lost records that were reported before the kernel counted them */
 };
@@ -27,11 +46,39 @@ struct preview {
     struct pending_changes changes;
 };
 
+/* Installed files are not deleted within moments, so a program's libraries can wait until it has them all. */
+static bool is_installed(const char *path)
+{
+    return text_after(path, "/usr/") || text_after(path, "/lib") || *path == '[';
+}
+
+static void choose_silence(struct process_rings *rings, const struct record *record)
+{
+    bool is_exec = record->type == RECORD_COMM && record->comm.exec;
+
+    if (is_exec || record->time - rings->window_start > STORM_WINDOW) {
+        rings->window_start = record->time;
+        rings->records_in_window = 0;
+        rings->starting_pid = is_exec ? record->pid : 0;
+    }
+    if (is_exec) {
+        rings->silent_until = 0;
+    } else if (record->type != RECORD_COMM && ++rings->records_in_window >= STORM_RECORDS) {
+        rings->silent_until = record->time + STORM_WINDOW;
+    } else if (record->pid == rings->starting_pid && record->type != RECORD_COMM) {
+        bool can_wait = record->type == RECORD_MMAP && is_installed(record->mmap.path);
+
+        rings->silent_until = can_wait ? record->time + POLL_INTERVAL : 0;
+        rings->starting_pid = can_wait ? record->pid : 0;
+    }
+}
+
 static bool accept_record(void *context, struct perf_record *parsed)
 {
     struct process_rings *rings = context;
     struct record *record = &parsed->record;
 
+    choose_silence(rings, record);
     if (record->type != RECORD_LOST || record->lost.what != LOSS_SAMPLES)
         return true;
 
@@ -58,6 +105,9 @@ static void destroy_rings(struct process_rings *rings)
     VECTOR_FOREACH(ring, &rings->rings)
         perf_ring_destroy(*ring);
     vector_free(&rings->rings);
+    VECTOR_FOREACH(doorbell, &rings->doorbells)
+        perf_ring_destroy(doorbell->ring);
+    vector_free(&rings->doorbells);
 }
 
 void process_rings_destroy(struct process_rings *rings)
@@ -68,13 +118,21 @@ void process_rings_destroy(struct process_rings *rings)
     free(rings);
 }
 
-/* They wake the daemon for every record, so that a binary is opened before it can be deleted. */
+static bool peek_nothing(struct stream *stream, int64_t *time)
+{
+    (void)stream;
+    *time = 0;
+    return false;
+}
+
 static int create_rings(struct process_rings *rings, int cpu_count, size_t size)
 {
     int r = 0;
 
     for (int cpu = 0; r == 0 && cpu < cpu_count; cpu++)
-        r = perf_ring_create(cpu, size, 1, &rings->reader, vector_at(&rings->rings, (size_t)cpu));
+        r = perf_ring_create(cpu, size, size / 8, &rings->reader, vector_at(&rings->rings, (size_t)cpu))
+                ?: perf_ring_create(cpu, (size_t)getpagesize(), 1, NULL,
+                                    &vector_at(&rings->doorbells, (size_t)cpu)->ring);
     if (r < 0)
         destroy_rings(rings);
     return r;
@@ -121,18 +179,48 @@ int process_rings_create(int cpu_count, bool is_privileged, struct stream_set *s
     }
     VECTOR_FOREACH(ring, &rings->rings)
         vector_push(&streams->streams, perf_ring_stream(*ring));
+    VECTOR_FOREACH(doorbell, &rings->doorbells) {
+        doorbell->stream = (struct stream){.peek = peek_nothing, .fd = perf_ring_stream(doorbell->ring)->fd};
+        vector_push(&streams->streams, &doorbell->stream);
+    }
     *ret = rings;
     return 0;
 }
 
-const struct perf_event_attr *process_rings_attributes(const struct process_rings *rings)
+struct perf_event_attr process_rings_attributes(const struct process_rings *rings, enum ring_use use)
 {
-    return &rings->reader.layout;
+    struct perf_event_attr attributes = rings->reader.layout;
+
+    if (use == RING_DOORBELL)
+        attributes.sample_id_all = attributes.mmap2 = attributes.comm = attributes.comm_exec =
+            attributes.ksymbol = 0;
+    return attributes;
 }
 
-struct perf_ring *process_rings_of_cpu(const struct process_rings *rings, int cpu)
+struct perf_ring *process_rings_of_cpu(const struct process_rings *rings, enum ring_use use, int cpu)
 {
-    return rings->rings.items[cpu];
+    return use == RING_DOORBELL ? rings->doorbells.items[cpu].ring : rings->rings.items[cpu];
+}
+
+void process_rings_begin_drain(struct process_rings *rings)
+{
+    if (!rings->are_silenced)
+        VECTOR_FOREACH(doorbell, &rings->doorbells)
+            perf_ring_empty(doorbell->ring);
+}
+
+/* After a silence one more drain is due, which lets the doorbells ring again. */
+int64_t process_rings_end_drain(struct process_rings *rings, int64_t now)
+{
+    bool were_silenced = rings->are_silenced;
+
+    rings->are_silenced = now < rings->silent_until;
+    if (!rings->are_silenced)
+        return were_silenced ? now : INT64_MAX;
+    if (!were_silenced)
+        VECTOR_FOREACH(doorbell, &rings->doorbells)
+            perf_ring_block(doorbell->ring);
+    return now + POLL_INTERVAL;
 }
 
 static void preview_record(void *context, struct reader record)

@@ -253,7 +253,7 @@ static bool stage(struct heap_source *source, struct sender *sender)
     return true;
 }
 
-void heap_source_poll(struct heap_source *source, int64_t drained)
+bool heap_source_poll(struct heap_source *source, int64_t drained)
 {
     source->latest = clock_monotonic();
     bool census = source->latest - source->last_census >= CENSUS_INTERVAL;
@@ -277,6 +277,7 @@ void heap_source_poll(struct heap_source *source, int64_t drained)
     for (size_t i = 0; i < source->senders.count; i++)
         if (stage(source, source->senders.items[i]))
             time_queue_push(&source->queue, source->senders.items[i]->reader.time, i);
+    return source->senders.count + source->pending.count > 0;
 }
 
 static bool peek(struct stream *stream, int64_t *time)

@@ -19,8 +19,9 @@ void heap_source_destroy(struct heap_source *source);
 
 struct stream *heap_source_stream(struct heap_source *source);
 
-/* Call before each drain of the stream, with the watermark of the one before. */
-void heap_source_poll(struct heap_source *source, int64_t drained);
+/* Call before each drain of the stream, with the watermark of the one before. Returns whether
+ * anyone is connected. */
+bool heap_source_poll(struct heap_source *source, int64_t drained);
 
 /* Stops rationing, so that the last drain takes what the rings hold. */
 void heap_source_finish(struct heap_source *source);

@@ -206,10 +206,9 @@ static uint64_t label_hash(const struct frame *frame)
     return frame->label ? frame->label->hash : 0;
 }
 
-static uint32_t intern_location(struct interner *interner, const struct frame *frame)
+static uint32_t intern_location(struct interner *interner, const struct frame *frame, uint64_t binary)
 {
-    uint64_t binary = intern_binary(interner, frame->binary),
-             key[] = {binary << 32 | label_hash(frame), frame->address};
+    uint64_t key[] = {binary << 32 | label_hash(frame), frame->address};
     bool added;
     uint32_t id = key_table_intern(&interner->locations, key, &added);
 
@@ -239,9 +238,8 @@ void interner_relabel(struct interner *interner, const struct frame *frame)
     entry->number = (uint64_t)frame->label->problem << 32 | location;
 }
 
-static uint32_t intern_node(struct interner *interner, uint32_t parent, const struct frame *frame)
+static uint32_t intern_node(struct interner *interner, uint32_t parent, uint32_t location)
 {
-    uint32_t location = intern_location(interner, frame);
     uint32_t known = trie_count(&interner->nodes), id = trie_child(&interner->nodes, parent, location);
 
     if (id > known)
@@ -260,27 +258,43 @@ static bool is_remembered(const struct remembered_frame *remembered, const struc
     return remembered->address == frame->address && remembered->identity == frame_identity(frame);
 }
 
-/* Only the frames in which it differs from the thread's last stack are looked up. */
+/* level counts from the outermost. */
+static const struct frame *frame_at(const struct trace *trace, size_t level, const struct frame *marker)
+{
+    return trace->cut && level == 0 ? marker : &trace->frames[trace->depth - level - (trace->cut ? 0 : 1)];
+}
+
+/* Only the frames in which it differs from the thread's last stack are looked up. The tables are beyond the
+ * CPU's caches, so each step is taken for all of them before the next, and their misses overlap. */
 static uint32_t intern_stack(struct interner *interner, const struct trace *trace, remembered_stack *last)
 {
     const struct frame marker = {.binary = interner->truncated};
-    size_t depth = trace->depth + (trace->cut ? 1 : 0), shared = MIN(depth, last->count), level = 0;
+    size_t depth = trace->depth + (trace->cut ? 1 : 0), shared = 0;
 
-    if (trace->cut && shared > 0 && is_remembered(&last->items[0], &marker))
-        level++;
-    if (level > 0 || !trace->cut)
-        while (level < shared && is_remembered(&last->items[level], &trace->frames[depth - 1 - level]))
-            level++;
+    while (shared < MIN(depth, last->count) &&
+           is_remembered(&last->items[shared], frame_at(trace, shared, &marker)))
+        shared++;
+    if (shared == depth)
+        return last->items[depth - 1].node;
 
-    uint32_t node = level > 0 ? last->items[level - 1].node : 0;
-    for (; level < depth; level++) {
-        const struct frame *frame = trace->cut && level == 0 ? &marker : &trace->frames[depth - 1 - level];
+    /* Until the last step, node holds the frame's binary, and then its location. */
+    vector_reserve(last, depth);
+    last->count = depth;
+    for (size_t level = shared; level < depth; level++) {
+        const struct frame *frame = frame_at(trace, level, &marker);
+        uint32_t binary = intern_binary(interner, frame->binary);
 
-        node = intern_node(interner, node, frame);
-        last->count = level;
-        vector_push(last, (struct remembered_frame){frame_identity(frame), frame->address, node});
+        last->items[level] = (struct remembered_frame){frame_identity(frame), frame->address, binary};
+        key_table_expect(&interner->locations,
+                         (uint64_t[]){(uint64_t)binary << 32 | label_hash(frame), frame->address});
     }
-    return node;
+    for (size_t level = shared; level < depth; level++)
+        last->items[level].node =
+            intern_location(interner, frame_at(trace, level, &marker), last->items[level].node);
+    for (size_t level = shared; level < depth; level++)
+        last->items[level].node =
+            intern_node(interner, level > 0 ? last->items[level - 1].node : 0, last->items[level].node);
+    return last->items[depth - 1].node;
 }
 
 static uint64_t find_stack(struct interner *interner, const struct trace *trace, uint64_t thread)

@@ -223,13 +223,14 @@ static void search(struct namer *namer, struct symbolizer *symbolizer, struct wa
     }
 }
 
-void namer_search_some(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows)
+void namer_search_some(struct namer *namer, struct symbolizer *symbolizer, int64_t last_query,
+                       struct segment *rows)
 {
     const struct wanting_binary *first = NULL;
 
     wanting_release_files(&namer->wanting);
     for (int turn = 0; turn < SEARCHES_IN_A_TURN; turn++) {
-        struct wanting_binary *wanted = wanting_next_mapped(&namer->wanting);
+        struct wanting_binary *wanted = wanting_next_due(&namer->wanting, last_query);
 
         if (!wanted || wanted == first)
             break;

@@ -38,6 +38,7 @@ enum symbol_detail namer_improve(struct namer *namer, struct symbolizer *symboli
 
 /* These search again for the debug files that namer_name() lacked, and add the blocks with what those tell.
  * The first takes a few of the binaries that are still mapped, in turn; the second takes all. */
-void namer_search_some(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows);
+void namer_search_some(struct namer *namer, struct symbolizer *symbolizer, int64_t last_query,
+                       struct segment *rows);
 void namer_search_all(struct namer *namer, struct symbolizer *symbolizer, struct segment *rows,
                       struct name_gains *gains);

@@ -21,6 +21,7 @@ struct naming {
     struct symbolizer *symbolizer; /* only through symbolizer_of() */
     int64_t last_trim;             /* the caller's */
     atomic_bool needs_ticks;
+    _Atomic int64_t last_query;
     _Atomic size_t waiting_bytes;
 
     pthread_mutex_t lock;       /* for the next two */
@@ -159,7 +160,7 @@ static void search_for_debug_files(struct naming *naming, struct name_gains *gai
         if (gains)
             namer_search_all((*task)->namer, symbolizer_of(naming), &rows, gains);
         else
-            namer_search_some((*task)->namer, symbolizer_of(naming), &rows);
+            namer_search_some((*task)->namer, symbolizer_of(naming), naming->last_query, &rows);
         if (rows.blocks.count > 0)
             writer_commit(naming->writer, (*task)->file, &rows);
     }
@@ -199,6 +200,11 @@ void naming_search_again(struct naming *naming, struct name_gains *gains)
 struct debug_source naming_source(struct naming *naming)
 {
     return naming->downloads ? downloads_source(naming->downloads) : (struct debug_source){0};
+}
+
+void naming_note_query(struct naming *naming)
+{
+    naming->last_query = clock_monotonic();
 }
 
 void naming_tick(struct naming *naming, int64_t now)

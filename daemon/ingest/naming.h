@@ -60,3 +60,6 @@ void naming_search_again(struct naming *naming, struct name_gains *gains);
 
 /* The debuginfod servers, if there are any. */
 struct debug_source naming_source(struct naming *naming);
+
+/* Someone is reading names, so debug files that have appeared are to be found soon. */
+void naming_note_query(struct naming *naming);

@@ -9,6 +9,10 @@
 
 #define LOCK_ATTEMPTS 100
 
+/* Asking SQLite for the size takes a tenth of a small commit, so those are measured together. */
+#define UNMEASURED_BYTES (32 * KIB)
+#define BYTES_OF_A_ROW 256 /* of a table, roughly */
+
 struct open_segment {
     const char *folder;
     char *stem;
@@ -17,6 +21,7 @@ struct open_segment {
     bool durable;
     struct segment_appender *appender;
     int64_t samples_settled; /* stored, or counted as lost */
+    uint64_t unmeasured;
     atomic_bool abandoned;
     _Atomic uint64_t size;
 };
@@ -76,6 +81,20 @@ static int create_file(struct open_segment *segment, struct error *error)
     return r;
 }
 
+static void measure(struct open_segment *segment, const struct segment *rows)
+{
+    segment->unmeasured +=
+        rows->text.size + BYTES_OF_A_ROW * (1 + rows->threads.count + rows->problems.count);
+    VECTOR_FOREACH(block, &rows->blocks)
+        segment->unmeasured += block->data.size;
+    if (segment->size > 0 && segment->unmeasured < UNMEASURED_BYTES)
+        return;
+
+    uint64_t size = segment_appender_size(segment->appender);
+    segment->size = MAX(segment->size, size);
+    segment->unmeasured = 0;
+}
+
 int open_segment_commit(struct open_segment *segment, const struct segment *rows, struct error *error)
 {
     int r = segment->appender ? 0 : create_file(segment, error);
@@ -84,9 +103,7 @@ int open_segment_commit(struct open_segment *segment, const struct segment *rows
         r = segment_appender_commit(segment->appender, rows, error);
     if (r < 0)
         return r;
-
-    uint64_t size = segment_appender_size(segment->appender);
-    segment->size = MAX(segment->size, size);
+    measure(segment, rows);
     if (rows->info.id)
         segment->samples_settled = rows->info.samples;
     return 0;

@@ -97,7 +97,10 @@ static void commit_rows(struct recorder *recorder)
                               requests.list.count);
         naming_requests_free(&requests);
     }
-    writer_commit(recorder->writer, recorder->file, &rows);
+    if (requests.list.count > 0 && naming_backlog(recorder->naming) == 0)
+        writer_commit_with_next(recorder->writer, recorder->file, &rows);
+    else
+        writer_commit(recorder->writer, recorder->file, &rows);
     if (requests.list.count > 0)
         naming_request(recorder->names, &requests, recorder->oldest_uncommitted + recorder->info.wall_offset);
     recorder->oldest_uncommitted = INT64_MAX;
@@ -160,6 +163,7 @@ void recorder_cover(struct recorder *recorder, int64_t now)
 void recorder_flush(struct recorder *recorder)
 {
     commit_news(owned(recorder), 1);
+    naming_note_query(recorder->naming);
 }
 
 void recorder_flush_samples(struct recorder *recorder)
@@ -317,7 +321,7 @@ struct trace_sink recorder_sink(struct recorder *recorder)
 void recorder_tick(struct recorder *recorder, int64_t now)
 {
     recorder_cover(recorder, now);
-    naming_tick(recorder->naming, now);
+    writer_stop_holding(recorder->writer);
     keeper_tick(recorder->keeper, now + recorder->info.steady_offset);
 
     bool writer_is_behind = !recorder->options.patient && writer_backlog(recorder->writer) >= MAX_BACKLOG;
@@ -326,14 +330,20 @@ void recorder_tick(struct recorder *recorder, int64_t now)
 
     /* Every query commits, so frequent ones must not keep a segment from ending. */
     bool must_end = recorder->interner && !writer_is_blocked(recorder->writer) && segment_is_over(recorder);
-    if (writer_is_behind || (now - recorder->last_commit < COMMIT_INTERVAL && !must_end))
-        return;
-    if (writer_is_blocked(recorder->writer)) {
+    bool is_due = !writer_is_behind && (now - recorder->last_commit >= COMMIT_INTERVAL || must_end);
+    if (is_due && writer_is_blocked(recorder->writer)) {
         recorder->last_commit = now;
         writer_retry(recorder->writer);
-    } else {
+    } else if (is_due) {
         commit_or_end_segment(recorder);
     }
+    naming_tick(recorder->naming, now);
+}
+
+bool recorder_skip_tick(struct recorder *recorder, int64_t now)
+{
+    writer_stop_holding(owned(recorder)->writer);
+    return now - recorder->last_commit < COMMIT_INTERVAL;
 }
 
 struct store_limits recorder_limits(const struct recorder *recorder)

@@ -57,6 +57,11 @@ struct trace_sink recorder_sink(struct recorder *recorder);
 /* Commits if it is time to. now is on the traces' clock. Call it at least twice a second. */
 void recorder_tick(struct recorder *recorder, int64_t now);
 
+/* Stands in for a tick at which no commit is due, so that the caller need not fetch its traces. False if one
+ * is.
+ */
+bool recorder_skip_tick(struct recorder *recorder, int64_t now);
+
 /* Says only that sampling has gone on until now. */
 void recorder_cover(struct recorder *recorder, int64_t now);
 

@@ -1,6 +1,9 @@
 #include "ingest/wanting.h"
 
+#include "base/clock.h"
 #include "ingest/recovery.h"
+
+#define LONGEST_PAUSE (5 * MINUTE)
 
 void wanting_note(struct wanting *wanting, struct symbolizer *symbolizer, uint32_t location,
                   const struct frame *frame, const struct symbol *symbol)
@@ -17,7 +20,8 @@ void wanting_note(struct wanting *wanting, struct symbolizer *symbolizer, uint32
 
     struct hash_entry *position = hash_map_put(&wanting->positions, binary->serial);
     if (position->number == 0) {
-        vector_push(&wanting->binaries, (struct wanting_binary){binary_hold(binary), .detail = of_files});
+        vector_push(&wanting->binaries, (struct wanting_binary){binary_hold(binary), .detail = of_files,
+                                                                .since = clock_monotonic()});
         position->number = wanting->binaries.count;
     }
 
@@ -62,13 +66,19 @@ void wanting_release_files(struct wanting *wanting)
         wanting_end_search(wanted);
 }
 
-struct wanting_binary *wanting_next_mapped(struct wanting *wanting)
+struct wanting_binary *wanting_next_due(struct wanting *wanting, int64_t last_query)
 {
+    int64_t now = clock_monotonic();
+
     for (size_t left = wanting->binaries.count; left > 0; left--) {
         struct wanting_binary *wanted = &wanting->binaries.items[wanting->next++ % wanting->binaries.count];
 
-        if (!wanted->binary->retired && wanted->detail < SYMBOL_WITH_LINES)
+        if (!wanted->binary->retired && wanted->detail < SYMBOL_WITH_LINES &&
+            (now > wanted->next_search || last_query > wanted->last_search)) {
+            wanted->last_search = now;
+            wanted->next_search = now + MIN(3 * (now - wanted->since), LONGEST_PAUSE);
             return wanted;
+        }
     }
     return NULL;
 }

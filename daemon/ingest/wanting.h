@@ -16,6 +16,7 @@ struct wanting_binary {
     struct binary *binary;     /* held; once its file is gone, one that has only the build ID */
     enum symbol_detail detail; /* of the files that the names are from */
     VECTOR(struct wanting_location) locations;
+    int64_t since, last_search, next_search; /* monotonic */
 };
 
 /* A zeroed one is empty. */
@@ -32,8 +33,10 @@ void wanting_note(struct wanting *wanting, struct symbolizer *symbolizer, uint32
 /* Lets go of files that are no longer mapped. */
 void wanting_release_files(struct wanting *wanting);
 
-/* Those that are still mapped, in turn; NULL if there is none. */
-struct wanting_binary *wanting_next_mapped(struct wanting *wanting);
+/* Those that are still mapped and due for a search, in turn; NULL if there is none. The longer one has been
+ * without a debug file, the later it is due again; but after a query, which is at a monotonic time, all are.
+ */
+struct wanting_binary *wanting_next_due(struct wanting *wanting, int64_t last_query);
 
 /* Whether a file has come that can tell more. The symbolizer then uses it. Look the locations up before
  * ending the search. */

@@ -25,6 +25,7 @@ struct writer {
     _Atomic uint64_t unstored_losses;
 
     pthread_mutex_t lock; /* for the rest */
+    struct commit *held;
     struct sample_totals totals;
     bool failing;
     struct error failure;
@@ -160,19 +161,59 @@ uint64_t writer_destroy(struct writer *writer)
     return lost;
 }
 
+/* Only names come without an info, and those have nothing but blocks and problems. */
+static bool joins_held(struct writer *writer, struct commit *commit)
+{
+    struct segment *rows = &commit->rows;
+
+    if (!writer->held || writer->held->file != commit->file || commit->finishes || rows->info.id != 0)
+        return false;
+
+    struct segment *held = &writer->held->rows;
+    vector_splice(&held->blocks, held->blocks.count, 0, rows->blocks.items, rows->blocks.count);
+    rows->blocks.count = 0;
+    VECTOR_FOREACH(row, &rows->problems)
+        vector_push(&held->problems,
+                    (struct problem_row){row->name, segment_text(held, row->subject), row->count});
+    segment_free(rows);
+    return true;
+}
+
+/* Passes on what is held, and then commit, which may be NULL; or holds that. */
+static void submit(struct writer *writer, struct commit *commit, bool holds)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (commit && joins_held(writer, commit))
+        commit = NULL;
+    if (writer->held)
+        worker_submit(writer->worker, enqueue, TAKE(writer->held));
+    if (commit && holds)
+        writer->held = xmemdup(commit, sizeof(*commit));
+    else if (commit)
+        worker_submit(writer->worker, enqueue, xmemdup(commit, sizeof(*commit)));
+    pthread_mutex_unlock(&writer->lock);
+}
+
 void writer_commit(struct writer *writer, struct open_segment *file, struct segment *rows)
 {
-    struct commit commit = {.writer = writer, .file = file, .rows = *rows};
-
+    submit(writer, &(struct commit){.writer = writer, .file = file, .rows = *rows}, false);
     *rows = (struct segment){0};
-    worker_submit(writer->worker, enqueue, xmemdup(&commit, sizeof(commit)));
+}
+
+void writer_commit_with_next(struct writer *writer, struct open_segment *file, struct segment *rows)
+{
+    submit(writer, &(struct commit){.writer = writer, .file = file, .rows = *rows}, true);
+    *rows = (struct segment){0};
+}
+
+void writer_stop_holding(struct writer *writer)
+{
+    submit(writer, NULL, false);
 }
 
 void writer_finish(struct writer *writer, struct open_segment *file)
 {
-    struct commit commit = {.writer = writer, .file = file, .finishes = true};
-
-    worker_submit(writer->worker, enqueue, xmemdup(&commit, sizeof(commit)));
+    submit(writer, &(struct commit){.writer = writer, .file = file, .finishes = true}, false);
 }
 
 bool writer_is_blocked(const struct writer *writer)
@@ -192,6 +233,7 @@ size_t writer_backlog(struct writer *writer)
 
 void writer_wait(struct writer *writer)
 {
+    writer_stop_holding(writer);
     worker_wait(writer->worker, INT64_MAX);
 }
 

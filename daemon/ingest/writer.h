@@ -19,6 +19,11 @@ uint64_t writer_destroy(struct writer *writer);
 /* All the rest is for any thread. This takes over rows. */
 void writer_commit(struct writer *writer, struct open_segment *file, struct segment *rows);
 
+/* The same for samples whose names are about to follow, so that both take one transaction. They are held
+ * until the next commit or wait, or until the second of these is called. */
+void writer_commit_with_next(struct writer *writer, struct open_segment *file, struct segment *rows);
+void writer_stop_holding(struct writer *writer);
+
 /* After its commits, destroys file and wakes the keeper. */
 void writer_finish(struct writer *writer, struct open_segment *file);
 

@@ -34,6 +34,12 @@ static bool read_line(const struct command_lines *lines, struct process *process
     return true;
 }
 
+void command_lines_read_early(struct command_lines *lines, struct process *process)
+{
+    if (!process->described)
+        read_line(lines, process);
+}
+
 void command_lines_read(struct command_lines *lines, struct process *process, int64_t now)
 {
     if (!read_line(lines, process) && !process->facts.command_line)

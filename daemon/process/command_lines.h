@@ -1,4 +1,4 @@
-/* Reads the command lines of processes that are sampled, which most short ones never are. A process has none
+/* Reads the command lines of processes. A process has none
  * in the middle of exec, and may never be sampled again, so one that is missing is tried again later. */
 #pragma once
 
@@ -12,6 +12,9 @@ struct command_lines {
 };
 
 void command_lines_free(struct command_lines *lines);
+
+/* For a program that has just started, and may have ended by the time its first sample is read. */
+void command_lines_read_early(struct command_lines *lines, struct process *process);
 
 /* For a process's first sample. */
 void command_lines_read(struct command_lines *lines, struct process *process, int64_t now);

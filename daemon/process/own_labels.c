@@ -86,17 +86,18 @@ static void try_reading(const struct own_labels_reader *reader, struct process_t
         process_table_set_own_labels(table, process, &labels);
 }
 
-void own_labels_at_mapping(struct own_labels_reader *reader, struct process_table *table,
+bool own_labels_at_mapping(struct own_labels_reader *reader, struct process_table *table,
                            struct process *process, int64_t now)
 {
     if (process->own.tries >= MAX_EARLY_TRIES || !process->in_exec)
-        return;
+        return false;
     if (now / SECOND != reader->second) {
         reader->second = now / SECOND;
         reader->early_reads = 0;
     }
     if (process->own.are_expected || reader->early_reads++ < MAX_EARLY_READS)
         try_reading(reader, table, process);
+    return process->own.tries == MAX_TRIES;
 }
 
 void own_labels_at_sample(struct own_labels_reader *reader, struct process_table *table,

@@ -13,8 +13,9 @@ struct own_labels_reader {
     unsigned early_reads;
 };
 
-/* Each does nothing for a process whose labels are known. */
-void own_labels_at_mapping(struct own_labels_reader *reader, struct process_table *table,
+/* Each does nothing for a process whose labels are known. The first returns whether they have just become so.
+ */
+bool own_labels_at_mapping(struct own_labels_reader *reader, struct process_table *table,
                            struct process *process, int64_t now);
 void own_labels_at_sample(struct own_labels_reader *reader, struct process_table *table,
                           struct process *process);

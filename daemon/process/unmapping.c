@@ -7,6 +7,7 @@
 #define WORK_PER_TICK MILLISECOND
 #define SHORTEST_INTERVAL (2 * SECOND)
 #define LONGEST_INTERVAL (30 * SECOND)
+#define SHORT_LIFE (10 * SECOND) /* most programs have ended by then, and need no check */
 
 /* A check takes about a microsecond for each mapping, so this keeps it to a thousandth of the time. */
 #define INTERVAL_PER_MAPPING MILLISECOND
@@ -91,7 +92,8 @@ static bool is_due(const struct process *process, int64_t now)
 
     if (process->space.count > MAX(2 * check->count, MANY_MAPPINGS) || waited >= LONGEST_INTERVAL)
         return true;
-    return waited >= SHORTEST_INTERVAL && waited >= check->time - check->last_mapping &&
+    return now - process->program_start >= SHORT_LIFE && waited >= SHORTEST_INTERVAL &&
+           waited >= check->time - check->last_mapping &&
            waited >= (int64_t)check->count * INTERVAL_PER_MAPPING && now - check->last_mapping >= BURST_PAUSE;
 }
 

@@ -41,8 +41,9 @@ static bool apply(struct machine *machine, struct process_table *table, const st
         struct process *process = process_table_process(table, record->pid);
 
         unmapping_note(process, record);
-        if (live->collector && process->facts.executable)
-            own_labels_at_mapping(&live->own_labels, table, process, record->time);
+        if (live->collector && process->facts.executable &&
+            own_labels_at_mapping(&live->own_labels, table, process, record->time))
+            command_lines_read_early(&live->command_lines, process);
     } else if (record->type == RECORD_KERNEL_CODE) {
         kernel_apply(live->kernel, record);
     } else if (record->type == RECORD_CLOCK) {

@@ -19,6 +19,7 @@ struct resolver {
     struct unwinder *unwinder;
     struct binary *unknown;
     frame_vector frames;
+    int64_t last_runtime_sample;
 };
 
 struct sample_rehearsal {
@@ -137,6 +138,8 @@ static enum problem find_frames(struct resolver *resolver, struct process *proce
     enum problem cut = machine->add_frames(machine, resolver->unwinder, process, record, &resolver->frames);
     if (resolver->frames.count == 0)
         vector_push(&resolver->frames, (struct frame){.binary = resolver->unknown});
+    if (process->states.count > 0)
+        resolver->last_runtime_sample = record->time;
     return runtime_set_merge(process, record, &resolver->frames, cut);
 }
 
@@ -351,4 +354,9 @@ struct runtime_set *resolver_runtimes(const struct resolver *resolver)
 size_t resolver_process_count(const struct resolver *resolver)
 {
     return resolver->table.processes.count;
+}
+
+int64_t resolver_last_runtime_sample(const struct resolver *resolver)
+{
+    return resolver->last_runtime_sample;
 }

@@ -39,3 +39,6 @@ struct heap_tracker *resolver_heap(struct resolver *resolver);
 
 /* Of those that it keeps track of. */
 size_t resolver_process_count(const struct resolver *resolver);
+
+/* The time of the latest sample of a process that has a runtime, or 0. */
+int64_t resolver_last_runtime_sample(const struct resolver *resolver);

@@ -1,24 +1,15 @@
 #include "unwind/unwinder.h"
 
-#include "base/hash.h"
 #include "host/watchdog.h"
 #include "unwind/image_rule.h"
+#include "unwind/rule_cache.h"
 #include "unwind/stepper.h"
-
-/* 3 MiB. A compiler, the worst case known, calls from about 20,000 addresses. */
-#define CACHED_RULES (96 * 1024U)
 
 #define STACK_ALIGNMENT 16
 #define COPIED_PAGE (4 * KIB)
 
-struct cached_rule {
-    uint64_t address;
-    uint32_t binary_serial;
-    struct rule rule;
-};
-
 struct unwinder {
-    struct cached_rule cache[CACHED_RULES];
+    struct rule_cache rules;
 };
 
 struct unwinder *unwinder_create(void)
@@ -28,6 +19,8 @@ struct unwinder *unwinder_create(void)
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
+    if (unwinder)
+        rule_cache_free(&unwinder->rules);
     free(unwinder);
 }
 
@@ -38,15 +31,14 @@ struct rule unwinder_rule(struct unwinder *unwinder, const struct frame *frame, 
     if (!binary->image || !binary->image->arch)
         return (struct rule){.kind = RULE_FRAME_POINTER};
 
-    struct cached_rule *slot =
-        &unwinder->cache[hash_u64(frame->address ^ (uint64_t)binary->serial << 40) % CACHED_RULES];
-    if (slot->address != frame->address || slot->binary_serial != binary->serial) {
+    bool is_new;
+    struct rule *rule = rule_cache_find(&unwinder->rules, binary->serial, frame->address, &is_new);
+    if (is_new) {
         watchdog_parsing(WATCHDOG_UNWINDER, binary->file_identity);
-        *slot = (struct cached_rule){frame->address, binary->serial,
-                                     image_rule_find(binary->image, frame->address, interrupted)};
+        *rule = image_rule_find(binary->image, frame->address, interrupted);
         watchdog_parsing(WATCHDOG_UNWINDER, 0);
     }
-    return slot->rule;
+    return *rule;
 }
 
 static bool is_on_goroutine(const struct walk *walk, struct rule rule)
