@@ -24,11 +24,8 @@ test-fleet-current:
 	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/chdb/libchdb.so
 	@PERFCONV_CHDB=$(abspath $(BUILD))/chdb/libchdb.so $(PYTEST) --dist loadfile tests/fleet -m 'not real_server'
 
-# The release to compare with is built as users build it.
-OPTIMIZED_RELEASE = $(BUILD)/releases/optimized/releases/0.1.0/build
-
 bench-fleet:
 	@$(INSTALL_PACKAGES) build test fleet
 	@$(MAKE) $(PARALLEL) all $(CLICKHOUSE) $(BUILD)/tests/bench/fleet_replay
-	@$(MAKE) $(PARALLEL) BUILD=$(BUILD)/releases/optimized RELEASE_CFLAGS=-O2 $(OPTIMIZED_RELEASE)/perfconvd
+	@$(BUILD_OPTIMIZED_RELEASE)
 	@PERFCONV_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -B tests/bench/fleet.py $(OPTIMIZED_RELEASE) $(BENCH_FLAGS)

@@ -3,9 +3,9 @@
  *     cursor_open; cursor_survey; perhaps cursor_keep_event;
  *     cursor_next or cursor_next_sum until it returns 0; cursor_close
  *
- * Opening counts the selection, from summaries where it can, so a format knows the span and the events before
- * it writes a byte. A cursor belongs to one thread, and decodes only the segments that overlap the current
- * time. Order can slip where a source's did (pasted text), so formats must not assert on it. */
+ * Opening counts the selection, from summaries and sums where it can, so a format knows the span and the
+ * events before it writes a byte. A cursor belongs to one thread, and decodes only the segments that overlap
+ * the current time. Order can slip where a source's did (pasted text), so formats must not assert on it. */
 #pragma once
 
 #include <stdatomic.h>

@@ -120,10 +120,10 @@ def loop_rows(probe: Path) -> Iterator[Row]:
               (bpf.microseconds + in_bpf) / (rings.microseconds + in_rings), 1,
               peers=f"kernel side: BPF {in_bpf:.1f} µs, perf rings {in_rings:.1f}")
     yield Row("samples lost on both backends", bpf.lost + rings.lost, 0)
-    yield Row("peak RSS on that loop, rings included, MB", bpf.rss, 128, 48,
+    yield Row("peak RSS on that loop, rings included, MB", bpf.rss, 64, 48,
               f"perf script {perf.rss:.0f}" + (f"; samply {samply.rss:.0f}" if samply else ""))
-    yield Row("stored bytes a sample, sealed: g++", bpf.stored, 24, 12, f"perf -z {perf.stored:.0f}")
-    yield Row("stored bytes a sample, sealed: python3", perfconv_cost("bpf", python3).stored, 8, 4,
+    yield Row("stored bytes a sample, sealed: g++", bpf.stored, 14, 10, f"perf -z {perf.stored:.0f}")
+    yield Row("stored bytes a sample, sealed: python3", perfconv_cost("bpf", python3).stored, 7, 4,
               f"perf -z {peer_costs(python3)[0].stored:.0f}")
 
 

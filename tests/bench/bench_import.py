@@ -49,9 +49,9 @@ def measure() -> Iterator[Row]:
     with public_folder() as folder:
         deep = Compiler(folder).compile("deep.c", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
         yield compare("frame-pointer perf.data, 30 frames,", record(folder / "deep", "-g -F 20000", deep, 20_000, 30),
-                      "folded", REPORT, 2, 5)
+                      "folded", REPORT, 4, 5)
         yield compare("frame-pointer perf.data of g++", record(folder / "fp", "-g -F 20000", *gxx(folder, 20)),
-                      "folded", REPORT, 2, 5)
+                      "folded", REPORT, 4, 5)
         yield compare("DWARF perf.data of g++", record(folder / "dwarf", "--call-graph dwarf -F 999", *gxx(folder, 20)),
                       "heaptrack", ["script", "--no-inline"], 5, 15)
 

@@ -67,6 +67,21 @@ def in_turns(rounds: int, summarize: Callable[[Sequence[float]], float], *rivals
     return [summarize(of_one) for of_one in zip(*results)]
 
 
+def release_build() -> Path:
+    """The programs of the last release, which `make bench` builds from git."""
+    return Path(os.environ["PERFCONV_RELEASE"]).resolve()
+
+
+def sum_up(store: Path, *options: object) -> None:
+    """Lets a keeper upgrade a store and make its sums, by replaying one sample into it."""
+    usage_of(REPLAY, "--store", store, "--samples", 1, "--duration", "1s", *(options or ["--max-size", "1G"]))
+
+
+def descendants(pid: int) -> list[int]:
+    children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+    return children + [below for child in children for below in descendants(child)]
+
+
 def present_rss(pid: int) -> int:
     [line] = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmRSS")]
     return int(line.split()[1]) * 1024
@@ -77,7 +92,7 @@ class MeteredDaemon(Daemon):
 
     def cpu(self) -> float:
         """Seconds so far, to the nanosecond. These are the clocks that clock_getcpuclockid() gives."""
-        return sum(time.clock_gettime((~pid << 3) | 2) for pid in [self.pid, *self.children()])
+        return sum(time.clock_gettime((~pid << 3) | 2) for pid in [self.pid, *descendants(self.pid)])
 
     def __exit__(self, *exception: object) -> None:
         if not exception[0]:
@@ -85,19 +100,19 @@ class MeteredDaemon(Daemon):
         super().__exit__(*exception)
 
     def finish(self) -> Usage:
-        """Stops it, and gives its whole life's usage, with the parent's memory added to the child's peak."""
-        parent = present_rss(self.pid)
+        """Stops it, and gives its whole life's usage, with its other processes' memory added to the child's peak."""
+        others = sum(present_rss(pid) for pid in [self.pid, *descendants(self.pid)] if pid not in self.children())
         self.stopped = True
         self.process.send_signal(signal.SIGTERM)
         usage = await_usage(self.process)
-        return Usage(usage.cpu, usage.rss + parent)
+        return Usage(usage.cpu, usage.rss + others)
 
 
 @contextlib.contextmanager
-def metered_daemon(*options: object) -> Iterator[tuple[MeteredDaemon, Cgroup]]:
+def metered_daemon(*options: object, build: Path = BUILD) -> Iterator[tuple[MeteredDaemon, Cgroup]]:
     """Gives a daemon, and the private cgroup that it samples."""
     with public_folder() as folder, Cgroup.create() as cgroup:
-        with MeteredDaemon(folder, "--cgroup", cgroup, *options) as daemon:
+        with MeteredDaemon(folder, "--cgroup", cgroup, *options, build=build) as daemon:
             daemon.status()
             yield daemon, cgroup
 

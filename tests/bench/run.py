@@ -8,7 +8,7 @@ from pathlib import Path
 from measure import Row, print_table
 
 PARTS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-DEFAULT_PARTS = ("cost", "import", "scale", "heap", "runtimes", "jvm", "node", "explain")
+DEFAULT_PARTS = ("cost", "daemon", "week", "month", "import", "scale", "heap", "runtimes", "jvm", "node", "explain")
 
 
 def number(value: float | None) -> str:

@@ -30,7 +30,7 @@ def upgrade(store, start_daemon, idle):
     daemon.stop()
 
 
-def test_a_store_with_an_index_answers_the_same(release, day, start_daemon, spawn):
+def test_a_store_with_an_index_answers_the_same_when_upgraded_and_summed(release, day, start_daemon, spawn):
     times = day.status()["store"]
     span = "--since", times["oldest"], "--until", times["newest"]
 
@@ -41,6 +41,11 @@ def test_a_store_with_an_index_answers_the_same(release, day, start_daemon, spaw
     expected = answers(build=release.build())
     assert list(differences(expected, answers())) == []
     upgrade(day, start_daemon, spawn("cat"))
+    assert list(differences(expected, answers())) == []
+
+    daemon = start_daemon("--pid", spawn("cat").pid, *KEEP_EVERYTHING)
+    wait_until(lambda: any(path.stat().st_size > 0 for path in day.path.glob("sums/*.stacks")), "the sums")
+    daemon.stop()
     assert list(differences(expected, answers())) == []
 
 
