@@ -52,7 +52,7 @@ def loop_row(program: Path, loop: str) -> Row:
         lambda: seconds("perf", "record", "-e", "cpu-clock", "-F", 49, "-o", program.with_suffix(".data"), "--"),
         lambda: sampled(BUILD), lambda: sampled(release_build()))
     return Row(f"time of a loop of `{loop}`, over that under perf", ours / perf, 1.2, None,
-               f"times slower than alone: {ours / alone:.2f}; perf {perf / alone:.2f}; the release {theirs / alone:.2f}")
+               f"over the time alone: {ours / alone:.2f}; perf {perf / alone:.2f}; the release {theirs / alone:.2f}")
 
 
 def fleeting_row(program: Path) -> Row:

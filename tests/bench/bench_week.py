@@ -74,7 +74,7 @@ def timeline_row(rivals: Rivals) -> Row:
             before = daemon.cpu()
             run("curl", "--fail", "--unix-socket", daemon.socket,
                 "http://perfconvd/v1/timeline?all&buckets=480&comm=service-1")
-            return daemon.cpu() - before
+            return float(daemon.cpu() - before)
 
     ours, theirs = in_turns(2, min, lambda: cpu(BUILD), lambda: cpu(release_build()))
     return faster("the timeline of one process name", ours, theirs, 10, 50)
@@ -107,7 +107,8 @@ def week_rows(folder: Path) -> Iterator[Row]:
     rivals.assert_same_stacks(cut)
     yield rivals.row("`top` of the week", 20, 100, "top", *week)
     yield rivals.row("the same from within its first segment", 20, 100, "top", *cut)
-    yield rivals.row("`diff` of its halves", 20, 100, "diff", *rivals.span(0.5), "--base", " ".join(rivals.span(0, 0.5)))
+    yield rivals.row("`diff` of its halves", 20, 100, "diff", *rivals.span(0.5),
+                     "--base", " ".join(rivals.span(0, 0.5)))
     for option in "--comm service-1", "--unit service-1", "--label host=replayed":
         yield rivals.row(f"`top {option}`", 10, 50, "top", *week, *option.split())
     yield timeline_row(rivals)

@@ -113,8 +113,9 @@ class History:
         first, offset = sequence * SEGMENT_SECONDS * SECOND, self.start * SECOND
         text = [(byte,) for string in strings for byte in string.encode() + b"\0"]
         tables = {
-            "segment": [(1, sequence, run, "a run" * run, "made-up", offset, 1, 1, 0, first, samples[-1][0], count, count,
-                         offset, 1, first, first + SEGMENT_SECONDS * SECOND, "cpu-clock\ncycles\noff-cpu\nheap\n", 1, 0)],
+            "segment": [(1, sequence, run, "a run" * run, "made-up", offset, 1, 1, 0, first, samples[-1][0], count,
+                         count, offset, 1, first, first + SEGMENT_SECONDS * SECOND,
+                         "cpu-clock\ncycles\noff-cpu\nheap\n", 1, 0)],
             "labels": labels,
             "label_sets": [(number, *label) for own, number in sets.items() for label in own],
             "blocks": [(None, kind, 1, len(rows), first * (kind == 5), samples[-1][0] * (kind == 5),

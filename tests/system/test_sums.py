@@ -23,6 +23,7 @@ SEGMENTS = 36
 SEED = int(os.environ.get("SUMS_SEED", 1))
 QUESTIONS = int(os.environ.get("SUMS_QUESTIONS", 20))
 GROUPINGS = ["function"] * 5 + ["line", "binary", "process", "thread", "comm", "unit", "label:version", "wait"]
+EVENTS = ["cycles", "off-cpu", "off-cpu", "wall", "heap"]
 FILTERS = [[]] * 6 + [[("comm", "web")], [("comm", "web2")], [("unit", "batch")], [("label", "version=2")],
                       [("label", "zone=b")], [("pid", "101")], [("through", "parse")], [("binary", "app")],
                       [("frames", "app")], [("cgroup", "*/job*")]]
@@ -95,12 +96,13 @@ def make_selection(generator, start):
 
 def make_question(generator, start):
     """A route with its parameters, and how to read its reply. Lines of text must be the same byte for byte."""
-    event = generator.choice([[]] * 4 + [[("event", name)] for name in ("cycles", "off-cpu", "off-cpu", "wall", "heap")])
+    event = generator.choice([[]] * 4 + [[("event", name)] for name in EVENTS])
     ranking = [("by", generator.choice(GROUPINGS)), ("limit", 0)]
     base = [(f"base.{name}", value) for name, value in make_selection(generator, start)]
     route, params, read = generator.choice([
-        ("top", ranking, bytes.splitlines), ("top", ranking, bytes.splitlines), ("diff", ranking + base, bytes.splitlines),
-        ("diff", [("limit", 0)] + base, bytes.splitlines), ("calls", [("function", "walk")], bytes.splitlines),
+        ("top", ranking, bytes.splitlines), ("top", ranking, bytes.splitlines),
+        ("diff", ranking + base, bytes.splitlines), ("diff", [("limit", 0)] + base, bytes.splitlines),
+        ("calls", [("function", "walk")], bytes.splitlines),
         ("timeline", [("buckets", generator.choice([5, 30, 300]))], json.loads),
         ("export", [("format", "folded")], bytes.splitlines), ("export", [("format", "pprof")], read_pprof),
         ("flamegraph", [], read_flame),
@@ -129,7 +131,7 @@ def assert_same_answers(store, start, seed, questions=QUESTIONS):
             for target, read in (make_question(generator, start) for _ in range(questions)):
                 expected, found = ask(plain, target, read), ask(summed, target, read)
                 if read is bytes.splitlines and expected[0] == found[0] == 200:  # which shows the first difference
-                    assert next((pair for pair in zip(found[1], expected[1]) if pair[0] != pair[1]), None) is None, target
+                    assert [pair for pair in zip(found[1], expected[1]) if pair[0] != pair[1]][:1] == [], target
                 if read is json.loads and expected[0] == found[0] == 200:
                     assert_same_timeline(found[1], expected[1])
                 assert found == expected, target
@@ -141,11 +143,12 @@ def test_any_answer_is_the_same_from_sums(original, store):
     make_sums(store)
     assert {path.suffix for path in sums_of(store)} == {
         ".tallies", ".functions", ".activity", ".threads", ".stacks", ".thread-stacks"}
-    rows = json.loads(Store(store).ctl("top", "--json", "--by", "unit", "--all", "--label", "host=made-up").stdout)["rows"]
-    run_rows = json.loads(Store(store).ctl("top", "--json", "--by", "unit", "--run", 1).stdout)["rows"]
-    assert (Counter({row["name"]: row["self_samples"] for row in rows}) -
-            Counter({row["name"]: row["self_samples"] for row in run_rows})) == {
-        f"{name}.service": count for name, count in original.cpu_samples.items()}
+
+    def samples(*selection):
+        rows = json.loads(Store(store).ctl("top", "--json", "--by", "unit", *selection).stdout)["rows"]
+        return Counter({row["name"].removesuffix(".service"): row["self_samples"] for row in rows})
+
+    assert samples("--all", "--label", "host=made-up") - samples("--run", 1) == original.cpu_samples
     assert_same_answers(store, original.start, "any", 3 * QUESTIONS)
 
 
