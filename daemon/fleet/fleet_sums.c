@@ -1,7 +1,7 @@
 #include "fleet/fleet_sums.h"
 
 /* With fewer windows of hosts than this, two more queries take longer than FINAL does. */
-#define FEWEST_WINDOWS 2000
+#define FEWEST_WINDOWS 20000
 
 /* A host that is up to date is at most this many windows behind the newest. */
 #define ARRIVING_WINDOWS 3

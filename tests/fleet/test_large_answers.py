@@ -1,4 +1,4 @@
-"""With thousands of windows the server adds up without FINAL where it can. A row still counts once."""
+"""Over 20,000 windows the server adds up without FINAL where it can. A row still counts once."""
 
 import pytest
 
@@ -10,7 +10,7 @@ from harness.web_server import web_server
 @pytest.fixture(scope="module")
 def long_store():
     with public_folder() as folder:
-        yield replay(folder / "store", "--duration", "50m", "--cpus", 1, "--frequency", 3, "--programs", 3)
+        yield replay(folder / "store", "--duration", "6h", "--samples", 6000, "--tick", "5m", "--programs", 3)
 
 
 def statement_of(request):
