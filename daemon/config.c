@@ -183,7 +183,7 @@ static const struct setting {
     {"runtimes", "LIST", parse_runtimes, FIELD(runtimes),
      "read the functions of python, ruby, php, jvm and js programs, or none (all)"},
     {"pid", "PID", add_pid, FIELD(pids), "sample this process and its later children; repeatable"},
-    {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup v2 folder and those below; repeatable"},
+    {"cgroup", "DIR", add_text, FIELD(cgroups), "sample this cgroup's folder and those below; repeatable"},
     {"no-collect", NULL, parse_flag, FIELD(no_collect), "only serve the store"},
     {"max-size", "SIZE", parse_max_size, FIELD(limits.max_size),
      "thin, then delete old samples to stay below this (1G)"},

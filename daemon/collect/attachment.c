@@ -14,6 +14,9 @@
 /* Stands for an index into the plan's events. */
 #define NOT_SAMPLING SIZE_MAX
 
+/* An error that perf_event_open() itself never gives. */
+#define LACKED_BY_CORE (-EXDEV)
+
 struct event_fd {
     int fd;
     size_t event;
@@ -27,7 +30,14 @@ struct event_reading {
     uint64_t lost; /* only with PERF_FORMAT_LOST */
 };
 
+enum ability {
+    ABILITY_UNTRIED,
+    ABILITY_ABLE,
+    ABILITY_UNABLE,
+};
+
 struct cpu_events {
+    VECTOR(enum ability) abilities; /* by event */
     fd_vector fds;
     int witness;           /* an event of the whole CPU, whose clock stops for good if the CPU goes offline */
     uint64_t witness_time; /* that clock, when last read */
@@ -70,7 +80,7 @@ static uint64_t count_lost(const fd_vector *fds)
     return lost;
 }
 
-/* -ESRCH if the thread has ended, and -ENODEV if the CPU is offline; neither has a message. */
+/* -ESRCH if the thread has ended, -ENODEV if the CPU is offline, or LACKED_BY_CORE; these have no message. */
 static int open_event(const struct attachment_plan *plan, size_t event, struct perf_event_attr attributes,
                       const struct event_target *target, fd_vector *fds, struct error *error)
 {
@@ -83,12 +93,15 @@ static int open_event(const struct attachment_plan *plan, size_t event, struct p
         vector_push(fds, (struct event_fd){fd, event});
     if (fd >= 0 || fd == -ESRCH || (fd == -ENODEV && attributes.type == PERF_TYPE_SOFTWARE))
         return fd;
+    if (fd == -ENOENT && attributes.type != PERF_TYPE_SOFTWARE && attributes.type != PERF_TYPE_TRACEPOINT)
+        return LACKED_BY_CORE;
     return refusal_explain(fd, name, &attributes, target, error);
 }
 
-static int attach_target(const struct attachment_plan *plan, const struct event_target *target,
-                         fd_vector *fds, struct error *error)
+static int attach_target(struct attachment *attachment, const struct event_target *target, fd_vector *fds,
+                         struct error *error)
 {
+    const struct attachment_plan *plan = &attachment->plan;
     struct perf_ring *ring = process_rings_of_cpu(plan->process_rings, RING_OF_RECORDS, target->cpu);
     int fd, r = 0;
 
@@ -106,8 +119,11 @@ static int attach_target(const struct attachment_plan *plan, const struct event_
         attributes.disabled = 1;
         backend->prepare(backend, &attributes);
         fd = open_event(plan, i, attributes, target, fds, error);
-        if (fd < 0)
+        if (fd < 0 && fd != LACKED_BY_CORE)
             return fd;
+        *vector_at(&attachment->cpus[target->cpu].abilities, i) = fd < 0 ? ABILITY_UNABLE : ABILITY_ABLE;
+        if (fd < 0)
+            continue;
         r = backend->connect(backend, &(struct opened_event){fd, target->cpu, i, target->tid > 0, ring});
     }
     if (r < 0)
@@ -120,7 +136,7 @@ static int attach_threads(struct attachment *attachment, const u32_vector *tids,
     VECTOR_FOREACH(tid, tids)
         for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
             struct event_target target = {cpu, (int)*tid, -1};
-            int r = attach_target(&attachment->plan, &target, &attachment->thread_fds, error);
+            int r = attach_target(attachment, &target, &attachment->thread_fds, error);
 
             if (r < 0 && r != -ESRCH && r != -ENODEV)
                 return r;
@@ -176,11 +192,11 @@ static int attach_cpu(struct attachment *attachment, int cpu, struct error *erro
     const struct attachment_plan *plan = &attachment->plan;
     struct cpu_events *events = &attachment->cpus[cpu];
     struct event_target whole_cpu = {cpu, -1, -1};
-    int r = scope_is_host(plan->scope) ? attach_target(plan, &whole_cpu, &events->fds, error) : 0;
+    int r = scope_is_host(plan->scope) ? attach_target(attachment, &whole_cpu, &events->fds, error) : 0;
 
     VECTOR_FOREACH(cgroup, &plan->scope->cgroups)
         if (r == 0 && cgroup->fd >= 0)
-            r = attach_target(plan, &(struct event_target){cpu, -1, cgroup->fd}, &events->fds, error);
+            r = attach_target(attachment, &(struct event_target){cpu, -1, cgroup->fd}, &events->fds, error);
     if (r < 0) {
         detach_cpu(attachment, cpu);
         return r == -ENODEV ? 0 : r;
@@ -208,6 +224,13 @@ int attachment_create(const struct attachment_plan *plan, struct attachment **re
         r = attach_cpu(attachment, cpu, error);
     for (size_t i = 0; r == 0 && i < plan->scope->pids.count; i++)
         r = attach_process(attachment, plan->scope->pids.items[i], error);
+    for (size_t i = 0; r == 0 && i < plan->event_count; i++) {
+        struct cpu_support support = attachment_support(attachment, i);
+
+        if (support.able == 0 && support.unable > 0)
+            r = refusal_explain(-ENOENT, plan->events[i].name, &plan->event_attributes[i],
+                                &(struct event_target){.cgroup_fd = -1}, error);
+    }
     if (r < 0) {
         attachment_destroy(attachment);
         return r;
@@ -232,9 +255,24 @@ void attachment_destroy(struct attachment *attachment)
     for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
         detach_cpu(attachment, cpu);
         vector_free(&attachment->cpus[cpu].fds);
+        vector_free(&attachment->cpus[cpu].abilities);
     }
     free(attachment->cpus);
     free(attachment);
+}
+
+struct cpu_support attachment_support(const struct attachment *attachment, size_t event)
+{
+    struct cpu_support support = {0};
+
+    for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
+        __auto_type abilities = &attachment->cpus[cpu].abilities;
+        enum ability ability = event < abilities->count ? abilities->items[event] : ABILITY_UNTRIED;
+
+        support.able += ability == ABILITY_ABLE;
+        support.unable += ability == ABILITY_UNABLE;
+    }
+    return support;
 }
 
 uint64_t attachment_count(const struct attachment *attachment, size_t event)

@@ -21,6 +21,13 @@ int attachment_create(const struct attachment_plan *plan, struct attachment **re
 void attachment_enable(struct attachment *attachment);
 void attachment_destroy(struct attachment *attachment);
 
+/* On a processor with two kinds of core, a hardware event may be known to only one. These count the CPUs. */
+struct cpu_support {
+    int able, unable;
+};
+
+struct cpu_support attachment_support(const struct attachment *attachment, size_t event);
+
 /* What one of the plan's events has counted in the scope's pids and their later children. */
 uint64_t attachment_count(const struct attachment *attachment, size_t event);
 

@@ -10,6 +10,8 @@
 #include "bpf/interpreter.h"
 #include "collect/backend.h"
 #include "collect/bpf_ring.h"
+#include "collect/cgroup_v1.h"
+#include "collect/cgroupfs.h"
 #include "host/channel.h"
 #include "host/host.h"
 
@@ -27,6 +29,7 @@ struct bpf_backend {
     struct backend backend;
     struct stream stream;
     struct backend_options options;
+    bool lacks_cgroup_v2;
     int parts[SAMPLER_PART_COUNT];
     struct bpf_ring ring;
     const volatile struct sampler_counters *counters;
@@ -120,7 +123,10 @@ static void deliver(struct bpf_backend *bpf, struct reader bytes, const struct r
 
     struct record record = {
         RECORD_SAMPLE, (int64_t)head.time, head.pid, head.tid,
-        .sample = {.cpu = head.cpu, .count = 1, .weight = head.weight, .cgroup_id = head.cgroup_id}};
+        .sample = {.cpu = head.cpu,
+                   .count = 1,
+                   .weight = head.weight,
+                   .cgroup_id = bpf->lacks_cgroup_v2 ? CGROUP_UNNUMBERED : head.cgroup_id}};
     if (head.type == SAMPLER_SAMPLE) {
         record.sample.event = &options->events[head.source / 2];
         if (head.source % 2 && scope_covers_cgroup(options->scope, head.cgroup_id))
@@ -260,6 +266,14 @@ static int map_parts(struct bpf_backend *bpf, size_t ring_size)
     return bpf_ring_map(bpf->parts[SAMPLER_PART_RING], ring_size, LARGEST_RECORD, &bpf->ring);
 }
 
+/* The programs give the numbers of v2, which a host with v1 may have beside it. */
+static bool lacks_cgroup_v2(void)
+{
+    AUTO_CLOSE int root = cgroupfs_open_root();
+
+    return root < 0 && cgroup_v1_is_used();
+}
+
 int bpf_backend_create(const struct backend_options *options, struct stream_set *streams,
                        struct backend **ret, struct error *error)
 {
@@ -274,6 +288,7 @@ int bpf_backend_create(const struct backend_options *options, struct stream_set 
     struct bpf_backend *bpf = NEW(struct bpf_backend);
     bpf->backend = (struct backend){prepare, connect_event, .destroy = destroy};
     bpf->options = *options;
+    bpf->lacks_cgroup_v2 = lacks_cgroup_v2();
     for (unsigned part = 0; part < SAMPLER_PART_COUNT; part++)
         bpf->parts[part] = host_open_sampler_part(part);
     host_release_sampler();

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/cgroup_v1.h"
 #include "collect/procfs.h"
 
 #define TOP_ID 1
@@ -115,6 +116,10 @@ static char *path_in_namespace(uint32_t pid)
     buffer_add_byte(&contents, '\n');
     if (procfs_read(pid, "cgroup", 64 * KIB, &contents) < 0)
         return NULL;
+
+    char *in_v1 = cgroup_v1_path_in(buffer_text(&contents));
+    if (in_v1)
+        return in_v1;
 
     const char *line = strstr(buffer_text(&contents), "\n0::/");
     return line ? xstrndup(line + 4, strcspn(line + 4, "\n")) : NULL;

@@ -1,6 +1,5 @@
 #include "collect/collector.h"
 
-#include <sys/sysinfo.h>
 #include <time.h>
 
 #include "base/buffer.h"
@@ -8,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/attachment.h"
+#include "collect/cpus.h"
 #include "collect/event_plan.h"
 #include "collect/procfs.h"
 #include "collect/shortfall.h"
@@ -139,21 +139,42 @@ static int attach(struct collector *collector, struct error *error)
         .event_count = collector->plan.types.count,
         .process_rings = collector->process_rings,
     };
+    int r = attachment_create(&plan, &collector->attachment, error);
 
-    return attachment_create(&plan, &collector->attachment, error);
+    for (size_t i = 0; r == 0 && i < plan.event_count; i++) {
+        struct cpu_support support = attachment_support(collector->attachment, i);
+        AUTO_FREE char *note = xasprintf("%s is sampled on only %d of %d CPUs, as the others cannot count it",
+                                         plan.events[i].name, support.able, support.able + support.unable);
+
+        if (support.unable > 0)
+            add_note(collector, note);
+    }
+    return r;
+}
+
+/* The memory that a user may lock grows with the CPUs that are online, so only they get rings. */
+static void do_without_privilege(struct collector *collector)
+{
+    int online = cpus_count_online();
+
+    add_note(collector, "without CAP_PERFMON only user space is sampled");
+    if (online < collector->cpu_count) {
+        buffer_printf(&collector->note, ", and no CPU from %d on, should one come online", online);
+        collector->cpu_count = online;
+    }
 }
 
 int collector_create(const struct collector_options *options, struct collector **ret, struct error *error)
 {
     struct collector *collector = NEW(struct collector);
 
-    collector->cpu_count = get_nprocs_conf();
+    collector->cpu_count = cpus_count_possible();
     collector->waiting_command = options->command;
     collector->reads_runtimes = options->reads_runtimes;
 
     int r = event_plan_make(&collector->plan, options, error);
     if (r == 0 && !collector->plan.sees_kernel)
-        add_note(collector, "without CAP_PERFMON only user space is sampled");
+        do_without_privilege(collector);
     if (r == 0)
         r = scope_open(options->pids, options->cgroups, options->is_resumed, &collector->scope, error);
     if (r == 0)

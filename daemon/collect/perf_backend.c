@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/backend.h"
+#include "collect/cgroup_v1.h"
 #include "collect/perf_ring.h"
 
 /* The most that the kernel allows. It shortens the copy by as much as the rest of the record needs. */
@@ -21,6 +22,7 @@ struct perf_backend {
     struct hash_map events;           /* the kernel's id for an opened event: its index * 2 + by_pid */
     struct ring_reader reader;
     uint64_t lost_in_records, lost_reported;
+    bool has_cgroup_v1;
 };
 
 static void prepare(const struct backend *backend, struct perf_event_attr *attributes)
@@ -88,6 +90,8 @@ static bool accept_record(void *context, struct perf_record *parsed)
     if (!entry)
         return false;
     sample->event = &perf->options.events[entry->number / 2];
+    if (perf->has_cgroup_v1)
+        sample->cgroup_id = CGROUP_UNNUMBERED;
     return !(entry->number % 2 && scope_covers_cgroup(perf->options.scope, sample->cgroup_id));
 }
 
@@ -140,6 +144,7 @@ int perf_backend_create(const struct backend_options *options, struct stream_set
 
     perf->backend = (struct backend){prepare, connect_event, .destroy = destroy};
     perf->options = *options;
+    perf->has_cgroup_v1 = cgroup_v1_is_used();
     perf->reader.accept = accept_record;
     perf->reader.overflow = report_overflow;
     perf->reader.largest_record = PERF_RECORD_MAX_SIZE;

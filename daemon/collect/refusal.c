@@ -59,6 +59,10 @@ int refusal_explain(int code, const char *event, const struct perf_event_attr *a
                          "cannot sample %s: this machine has no hardware counter (PMU) that can, as is usual "
                          "in a virtual machine; use cpu-clock",
                          event);
+    if (target->cgroup_fd >= 0 && (code == -ENOENT || code == -EBADF))
+        return error_set(error, -EOPNOTSUPP,
+                         "cannot sample a cgroup that lacks the perf_event controller; with cgroup v1, "
+                         "choose one in /sys/fs/cgroup/perf_event");
     if (code == -EMFILE)
         return error_set(error, code,
                          "cannot sample %s: out of file descriptors, as a pid takes one for each thread, CPU "

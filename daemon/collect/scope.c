@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/cgroup_v1.h"
 #include "collect/cgroupfs.h"
 #include "collect/procfs.h"
 
@@ -39,7 +40,7 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* -ENOTDIR if it is not a folder of the cgroup v2 hierarchy. */
+/* -ENOTDIR if it is not a cgroup of the version that perf uses. */
 static int open_cgroup(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -47,8 +48,10 @@ static int open_cgroup(const char *path)
 
     if (fd < 0)
         return negative_errno();
-    return fstatfs(fd, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC ? take_fd(&fd)
-                                                                                     : -ENOTDIR;
+    return fstatfs(fd, &filesystem) == 0 &&
+                   filesystem.f_type == (cgroup_v1_is_used() ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC)
+               ? take_fd(&fd)
+               : -ENOTDIR;
 }
 
 static int add_cgroups(struct scope *scope, const string_vector *given, bool await, struct error *error)
@@ -65,8 +68,10 @@ static int add_cgroups(struct scope *scope, const string_vector *given, bool awa
 
         if (fd < 0 && !(await && fd == -ENOENT))
             return error_set(error, -ENOTDIR, "cannot sample the cgroup %s: %s", *path,
-                             fd == -ENOTDIR ? "it is not a folder of the cgroup v2 hierarchy"
-                                            : strerror(-fd));
+                             fd != -ENOTDIR        ? strerror(-fd)
+                             : cgroup_v1_is_used() ? "this host has cgroup v1, so only a folder of its "
+                                                     "perf_event hierarchy will do; or use --pid"
+                                                   : "it is not a folder of the cgroup v2 hierarchy");
         VECTOR_FOREACH(earlier, &scope->cgroups)
             repeated |= is_at_or_below(*path, earlier->path);
         if (!repeated)
@@ -79,6 +84,10 @@ int scope_open(const u32_vector *pids, const string_vector *cgroups, bool is_res
                struct error *error)
 {
     *ret = (struct scope){0};
+
+    /* Nothing would tell whether a sample of a pid is one that a cgroup's event takes too. */
+    if (pids->count > 0 && cgroups->count > 0 && cgroup_v1_is_used())
+        return error_set(error, -EINVAL, "with cgroup v1, give either --pid or --cgroup, not both");
 
     int r = add_cgroups(ret, cgroups, is_resumed, error);
     for (size_t i = 0; r == 0 && i < pids->count; i++)

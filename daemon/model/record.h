@@ -61,6 +61,9 @@ struct named_frame {
     bool kernel;
 };
 
+/* The source's number for the cgroup is of no use, so /proc must tell. */
+#define CGROUP_UNNUMBERED UINT64_MAX
+
 struct sample_record {
     const struct event_type *event;
     uint32_t cpu;
@@ -68,7 +71,7 @@ struct sample_record {
     enum sample_action action;
     uint64_t block;
     uint32_t place;     /* a small number, in the records of waits */
-    uint64_t cgroup_id; /* 0 if unknown */
+    uint64_t cgroup_id; /* 0 if unknown, or CGROUP_UNNUMBERED */
     struct call_chain kernel;
 
     /* The user side: a copy, or else a chain that the source has walked. A kernel thread has neither. */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "collect/cgroupfs.h"
 #include "process/pods.h"
@@ -27,6 +28,18 @@ static void remember(void *context, int folder_fd, uint64_t id, const char *path
     (void)folder_fd;
     if (!entry->pointer)
         entry->pointer = cgroup_labels_create(*path ? path : "/");
+}
+
+uint64_t cgroup_names_read(struct cgroup_names *names, uint32_t pid)
+{
+    AUTO_FREE char *path = cgroupfs_path_of(pid);
+    uint64_t id = path ? hash_bytes(path, strlen(path), 0) | 1 : 0;
+
+    if (names->labels.count > MAX_REMEMBERED)
+        cgroup_names_free(names);
+    if (path)
+        remember(names, -1, id, path);
+    return id;
 }
 
 static void look_up(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now)

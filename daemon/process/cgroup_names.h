@@ -15,6 +15,9 @@ struct cgroup_names {
 struct label_set *cgroup_names_find(struct cgroup_names *names, uint64_t id, uint32_t pid, int64_t now);
 void cgroup_names_free(struct cgroup_names *names);
 
+/* For samples without an id: makes one up for the cgroup that the thread is in now. 0 if it has ended. */
+uint64_t cgroup_names_read(struct cgroup_names *names, uint32_t pid);
+
 /* A new set, for the cgroup of this path; NULL if path is. */
 struct label_set *cgroup_labels_create(const char *path);
 

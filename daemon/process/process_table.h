@@ -62,6 +62,7 @@ struct thread {
     uint64_t pods_generation;    /* at which they did */
     int64_t exit_time;           /* 0 while it lives */
     struct places places;
+    int64_t next_cgroup_read; /* where samples have no id for it */
 };
 
 struct process_table {

@@ -62,6 +62,16 @@ static struct binary *find_binary(struct machine *machine, const struct record *
     return binary_cache_find(live->binaries, record, record->time + live->wall_offset);
 }
 
+static void label_from_proc(struct live_machine *live, struct process_table *table, struct thread *thread,
+                            struct record record)
+{
+    if (record.time < thread->next_cgroup_read)
+        return;
+    thread->next_cgroup_read = record.time + SECOND;
+    record.sample.cgroup_id = cgroup_names_read(&live->cgroups, record.tid);
+    live_processes_label(table, &live->cgroups, thread, &record);
+}
+
 static struct thread *find_thread(struct machine *machine, struct process_table *table,
                                   const struct record *record, uint32_t tid, const struct record_sink *sink)
 {
@@ -76,7 +86,10 @@ static struct thread *find_thread(struct machine *machine, struct process_table 
     thread->process->described = true;
     if (live->collector)
         own_labels_at_sample(&live->own_labels, table, thread->process);
-    live_processes_label(table, &live->cgroups, thread, record);
+    if (record->sample.cgroup_id == CGROUP_UNNUMBERED)
+        label_from_proc(live, table, thread, *record);
+    else
+        live_processes_label(table, &live->cgroups, thread, record);
     return thread;
 }
 

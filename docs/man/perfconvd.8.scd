@@ -55,7 +55,7 @@ and *perfconvd.conf*(5) has their defaults and details. The command line wins.
 	Sample this process and its later children; repeatable.
 
 *--cgroup* _DIR_
-	Sample this cgroup v2 folder and those below it; repeatable.
+	Sample this cgroup's folder and those below it; repeatable.
 
 *--no-collect*
 	Only serve the store.

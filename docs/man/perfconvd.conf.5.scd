@@ -45,7 +45,7 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 	whole host; repeatable. Children that live less than one period are missed.
 
 *cgroup* = _DIR_
-	Sample this cgroup v2 folder and those below it, rather than the whole host;
+	Sample this cgroup's folder and those below it, rather than the whole host;
 	repeatable. Several scopes are a union.
 
 *no-collect* = _BOOLEAN_
