@@ -2,7 +2,7 @@ VERSION := 0.1.0
 BUILD ?= build
 
 # The processor that is built for: as uname has it, and as the folders here do.
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
 CPU := $(MACHINE:aarch64=arm64)
 
 CFLAGS ?= -O2 -g
@@ -21,7 +21,7 @@ CLIENT_OBJECTS := $(call objects,$(wildcard client/*.c common/http/*.c))
 DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(wildcard common/*/*.c daemon/*.c daemon/*/*.c daemon/*/*/*.c)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(PROGRAM_LDFLAGS) -pthread -Wl,--as-needed -o $@ $^
 
 .PHONY: all clean
 .SECONDARY:
@@ -56,6 +56,6 @@ clean:
 	rm -rf $(BUILD)
 
 include make/bench.mk make/bpf.mk make/heap.mk make/protobuf.mk make/web.mk make/test.mk make/fuzz.mk make/fleet.mk make/lint.mk make/install.mk \
-	make/releases.mk make/vm.mk make/man.mk make/deb.mk make/kubernetes.mk
+	make/releases.mk make/vm.mk make/man.mk make/deb.mk make/kubernetes.mk make/old.mk
 
--include $(shell find $(BUILD) \( -path $(BUILD)/deb -o -path $(BUILD)/releases \) -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -path $(BUILD)/deb -o -path $(BUILD)/old -o -path $(BUILD)/releases \) -prune -o -type f -name '*.d' -print 2>/dev/null)

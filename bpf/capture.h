@@ -31,7 +31,8 @@ static __noinline __u32 id_in_namespace(struct pid *pid)
     if (!pid)
         return ~0U;
 
-    const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+    const char *numbers =
+        (const char *)pid + __builtin_preserve_field_info(pid->numbers, BPF_FIELD_BYTE_OFFSET);
     unsigned deepest = BPF_CORE_READ(pid, level);
 
     for (unsigned level = 0; level <= MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {

@@ -32,7 +32,8 @@ struct thread_area {
 #error "the sampler does not run on this architecture"
 #endif
 
+/* By the number of bpf_task_pt_regs(), which older versions of libbpf do not declare. */
 static __always_inline const user_registers *registers_of(struct task_struct *task)
 {
-    return (const user_registers *)bpf_task_pt_regs(task);
+    return ((const user_registers *(*)(struct task_struct *))175)(task);
 }

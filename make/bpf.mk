@@ -1,7 +1,8 @@
 # The BPF sampler, which the daemon embeds as a skeleton.
 BPF_CC ?= clang
-BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
-BPF_FLAGS := -target bpf -std=gnu17 -D__$(MACHINE)__ -I. $(if $(SYSROOT),--sysroot=$(SYSROOT)) \
+# Ubuntu's is a wrapper that wants the running kernel's own, though any will do.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool) $(shell command -v bpftool) /usr/sbin/bpftool)
+BPF_FLAGS := -target bpf -std=gnu17 -D__$(MACHINE)__ -I. $(filter-out -D% -W%,$(CPPFLAGS)) $(if $(SYSROOT),--sysroot=$(SYSROOT)) \
 	-idirafter $(SYSROOT)/usr/include/$(MACHINE)-linux-gnu
 SKELETON := $(BUILD)/bpf/sampler.skel.h
 

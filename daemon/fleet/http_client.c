@@ -3,8 +3,10 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -30,7 +32,8 @@ static struct {
 
 struct http_client {
     const struct endpoint *endpoint;
-    CURLM *multi; /* holds the connection between requests */
+    CURLM *multi;     /* holds the connection between requests */
+    int certificates; /* a file in memory, since curl takes them as text only from 7.77 on; or -1 */
 };
 
 struct transfer {
@@ -63,11 +66,13 @@ int http_client_create(const struct endpoint *endpoint, struct http_client **ret
         return error_set(error, -ELIBACC, "cannot load " LIBRARY ", which %s needs; install libcurl4",
                          endpoint->url);
 
-    CURLM *multi = curl.multi_init();
+    const char *text = endpoint->certificates;
+    AUTO_CLOSE int certificates = text ? memfd_create("certificates", MFD_CLOEXEC) : -1;
+    CURLM *multi = text && file_write_all(certificates, text, strlen(text)) < 0 ? NULL : curl.multi_init();
     if (!multi)
         return error_set(error, -EMFILE, "cannot set up a connection to %s", endpoint->url);
     *ret = NEW(struct http_client);
-    **ret = (struct http_client){endpoint, multi};
+    **ret = (struct http_client){endpoint, multi, take_fd(&certificates)};
     return 0;
 }
 
@@ -76,6 +81,7 @@ void http_client_destroy(struct http_client *client)
     if (!client)
         return;
     curl.multi_cleanup(client->multi);
+    closep(&client->certificates);
     free(client);
 }
 
@@ -109,6 +115,14 @@ static void add_header(struct transfer *transfer, const char *header)
     transfer->headers = curl.slist_append(transfer->headers, header) ?: transfer->headers;
 }
 
+static void set_certificates(CURL *easy, int fd)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+
+    curl.easy_setopt(easy, CURLOPT_CAINFO, path);
+    curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+}
+
 static void set_endpoint(struct transfer *transfer, const struct endpoint *endpoint, const char *path)
 {
     AUTO_FREE char *url = xasprintf("%s%s", endpoint->url, path);
@@ -119,12 +133,6 @@ static void set_endpoint(struct transfer *transfer, const struct endpoint *endpo
         AUTO_FREE char *header = xasprintf("Authorization: %s", endpoint->authorization);
 
         add_header(transfer, header);
-    }
-    if (endpoint->certificates) {
-        struct curl_blob blob = {endpoint->certificates, strlen(endpoint->certificates), CURL_BLOB_NOCOPY};
-
-        curl.easy_setopt(transfer->easy, CURLOPT_CAINFO_BLOB, &blob);
-        curl.easy_setopt(transfer->easy, CURLOPT_CAPATH, NULL);
     }
 }
 
@@ -202,6 +210,8 @@ int http_client_send(struct http_client *client, const struct http_call *call, s
     *ret = (struct http_reply){0};
     if (!transfer.easy)
         return error_set(error, -ECOMM, "cannot set up a connection to %s", url);
+    if (client->certificates >= 0)
+        set_certificates(transfer.easy, client->certificates);
     set_endpoint(&transfer, client->endpoint, call->path);
     set_request(&transfer, call);
 

@@ -42,7 +42,8 @@ int bpf_loader_load(const struct sampler_settings *settings)
     bpf_program__set_autoload(loaded->progs.switch_threads, settings->off_cpu);
     bpf_program__set_autoload(loaded->progs.list_waits, settings->off_cpu);
     bpf_program__set_autoload(loaded->progs.find_sleepers, settings->off_cpu);
-    bpf_map__set_autocreate(loaded->maps.sleeping_processes, settings->off_cpu);
+    if (!settings->off_cpu)
+        bpf_map__set_max_entries(loaded->maps.sleeping_processes, 1);
 
     int r = sampler__load(loaded);
     if (r == 0)

@@ -16,6 +16,10 @@
 #include "host/process_files.h"
 #include "host/watchdog.h"
 
+#ifndef FUSE_SUPER_MAGIC /* in the headers from Linux 5.17 on */
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
+
 #define ALL_COPIES (512 * MIB)
 
 /* A copy that was finished too late for its caller is there when that asks again. */

@@ -7,6 +7,7 @@
 
 #include "base/embed.h"
 #include "base/file.h"
+#include "segment/database_image.h"
 
 EMBED_TEXT(segment_schema, "schema/segment.sql");
 EMBED_TEXT(format_1_reader, "schema/segment-1.sql");
@@ -279,8 +280,7 @@ int segment_file_decode(struct reader bytes, const char *name, const struct segm
 
     *ret = (struct segment){0};
     if (open_database(name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, &database) != SQLITE_OK ||
-        sqlite3_deserialize(database, "main", (uint8_t *)bytes.data, (int64_t)bytes.size, (int64_t)bytes.size,
-                            SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
+        !database_image_load(database, bytes))
         return explain(database, "read", name, error);
     return load(database, name, query, ret, error);
 }
@@ -428,19 +428,14 @@ int segment_file_encode(const struct segment *segment, struct buffer *bytes, str
 {
     struct segment_appender *appender = NULL;
     int r = create_tables("a segment in memory", SQLITE_OPEN_MEMORY, &appender, error);
-    sqlite3_int64 size = 0;
 
     if (!appender)
         return r;
     r = commit(appender, segment, error);
-
-    uint8_t *image = r == 0 ? sqlite3_serialize(appender->database, "main", &size, 0) : NULL;
+    if (r == 0 && !database_image_save(appender->database, bytes))
+        r = error_set(error, -ENOMEM, "there is no memory for a segment");
     segment_appender_close(appender);
-    if (!image)
-        return r ?: error_set(error, -ENOMEM, "there is no memory for a segment");
-    buffer_add(bytes, image, (size_t)size);
-    sqlite3_free(image);
-    return 0;
+    return r;
 }
 
 static int write_new_file(const char *path, const struct segment *segment, bool appendable,

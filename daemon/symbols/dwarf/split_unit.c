@@ -9,6 +9,14 @@
 #define MAX_PROBES 4096
 #define MAX_COLUMNS 16
 
+/* DWARF's DW_SECT numbers, which older versions of elfutils lack. */
+enum {
+    COLUMN_INFO = 1,
+    COLUMN_ABBREV = 3,
+    COLUMN_STR_OFFSETS = 6,
+    COLUMN_RNGLISTS = 8,
+};
+
 static struct reader slice_at(struct reader section, uint64_t offset, uint64_t size)
 {
     reader_seek(&section, offset);
@@ -24,13 +32,13 @@ static uint64_t number_at(struct reader array, uint64_t index, size_t size)
 static enum debug_section column_section(uint64_t column, uint16_t version)
 {
     switch (column) {
-    case DW_SECT_INFO:
+    case COLUMN_INFO:
         return DEBUG_INFO;
-    case DW_SECT_ABBREV:
+    case COLUMN_ABBREV:
         return DEBUG_ABBREV;
-    case DW_SECT_STR_OFFSETS:
+    case COLUMN_STR_OFFSETS:
         return DEBUG_STR_OFFSETS;
-    case DW_SECT_RNGLISTS:
+    case COLUMN_RNGLISTS:
         return version == 5 ? DEBUG_RNGLISTS : DEBUG_SECTION_COUNT;
     default:
         return DEBUG_SECTION_COUNT;
