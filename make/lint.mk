@@ -42,7 +42,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy
 	@$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@touch $@
 
-JDK_HEADERS := /usr/lib/jvm/java-17-openjdk-amd64/include
+JDK_HEADERS := $(firstword $(wildcard /usr/lib/jvm/java-*-openjdk-*/include))
 $(BUILD)/tidy/tests/programs/java/shop.ok: CPPFLAGS += -isystem $(JDK_HEADERS) -isystem $(JDK_HEADERS)/linux
 
 # BPF programs turn numbers into pointers by their nature, and the kernel's names are not ours to choose.

@@ -8,6 +8,16 @@
 #include "base/macros.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#ifndef DLFO_STRUCT_HAS_EH_DBASE /* before 2.35; the library may still meet a later one */
+struct dl_find_object {
+    unsigned long long dlfo_flags;
+    void *dlfo_map_start, *dlfo_map_end, *dlfo_link_map, *dlfo_eh_frame;
+    unsigned long long reserved[7];
+};
+
+int _dl_find_object(void *address, struct dl_find_object *ret);
+#endif
+
 #pragma weak _dl_find_object
 #pragma weak __libc_single_threaded
 
@@ -21,9 +31,10 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
     __attribute__((weak));
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
+/* 2.35 or later. */
 static inline bool has_glibc(void)
 {
-    return __register_atfork;
+    return __register_atfork && _dl_find_object;
 }
 
 static inline void call_in_forked_children(void (*function)(void))

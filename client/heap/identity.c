@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "client/heap/number.h"
 
 static long open_file(const char *path)
 {
@@ -48,12 +49,12 @@ void identity_begin(struct identity *identity, struct channel *channel, uint64_t
 }
 
 /* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
-static bool send_line(struct identity *identity, struct channel *channel, char *line)
+static bool send_line(struct identity *identity, struct channel *channel, const char *line)
 {
     const char *space = strchr(line, ' ');
     struct heap_mapping mapping;
     uint64_t key = 0;
-    char *next;
+    const char *next;
 
     if (!space || strnlen(space, 6) < 6 || space[3] != 'x')
         return true;
@@ -62,12 +63,19 @@ static bool send_line(struct identity *identity, struct channel *channel, char *
     if (table_find(&identity->sent, key | 1))
         return true;
 
-    mapping.start = strtoull(line, &next, 16);
-    mapping.size = strtoull(next + 1, &next, 16) - mapping.start;
-    mapping.offset = strtoull(next + 6, &next, 16);
-    unsigned major = (unsigned)strtoul(next, &next, 16), minor = (unsigned)strtoul(next + 1, &next, 16);
+    next = line;
+    mapping.start = take_number(&next, 16);
+    next += strspn(next, "-");
+    mapping.size = take_number(&next, 16) - mapping.start;
+    next = space + strlen(" rwxp");
+    mapping.offset = take_number(&next, 16);
+
+    const unsigned major = (unsigned)take_number(&next, 16);
+    next += strspn(next, ":");
+
+    const unsigned minor = (unsigned)take_number(&next, 16);
     mapping.device = makedev(major, minor);
-    mapping.inode = strtoull(next, &next, 10);
+    mapping.inode = take_number(&next, 10);
     next += strspn(next, " ");
 
     const char *path = *next && strlen(next) < HEAP_MAX_TEXT ? next : "//anon";

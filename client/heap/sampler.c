@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "client/heap/glibc.h"
+#include "client/heap/number.h"
 
 enum stage {
     STAGE_NEW,
@@ -29,8 +30,8 @@ static char socket_path[sizeof((struct sockaddr_un){0}.sun_path)];
 static uint64_t parse_interval(const char *text)
 {
     static const char units[] = "KMG";
-    char *end;
-    uint64_t value = strtoull(text ? text : "", &end, 10);
+    const char *end = text ? text : "";
+    uint64_t value = take_number(&end, 10);
     const char *unit = *end ? strchr(units, *end & ~0x20) : NULL;
 
     if (unit && *unit && value <= HEAP_MAX_INTERVAL) {

@@ -8,6 +8,9 @@
 #define MAX_TRAP_DISTANCE 8 /* instructions */
 #define LARGEST_FRAME (8 << 20)
 
+#define LANDING_PAD "\xf3\x0f\x1e\xfa" /* endbr64 */
+#define LANDING_PAD_SIZE 4
+
 /* The registers of struct rule's saved, as instructions number them. */
 static const uint8_t preserved[] = {3, ENCODED_BP, 12, 13, 14, 15};
 
@@ -188,6 +191,27 @@ static bool follow_from_start(struct reader code, size_t start, struct rule *ret
     return path.position == code.position && is_call(&instruction) && make_rule(&path, 8, path.sp, ret);
 }
 
+/* Each says where a function's first push may be. The first is much the surer sign. */
+static bool follows_landing_pad(const uint8_t *end)
+{
+    return memcmp(end - LANDING_PAD_SIZE, LANDING_PAD, LANDING_PAD_SIZE) == 0;
+}
+
+static bool follows_end(const uint8_t *end)
+{
+    static const uint8_t last_bytes[] = {0xc3, 0xcc, 0x90, 0x00, 0xff}; /* of returns, padding and jumps */
+
+    return memchr(last_bytes, end[-1], sizeof(last_bytes));
+}
+
+static bool search_for_start(struct reader code, bool (*may_start)(const uint8_t *end), struct rule *ret)
+{
+    for (size_t back = 2; back < MAX_PROLOGUE_DISTANCE && back + LANDING_PAD_SIZE <= code.position; back++)
+        if (may_start(code.data + code.position - back) && follow_from_start(code, code.position - back, ret))
+            return true;
+    return false;
+}
+
 static bool ends_in_trap(struct reader code)
 {
     struct instruction instruction;
@@ -214,18 +238,15 @@ bool stack_effect_is_entry(struct reader code)
 
 bool stack_effect_rule(struct reader code, bool interrupted, struct rule *ret)
 {
-    static const uint8_t last_bytes[] = {0xc3, 0xcc, 0x90, 0x00, 0xff}; /* of returns, padding and jumps */
-
     if (code.failed || !code.data)
         return false;
     if (follow_to_return(code, interrupted, true, ret))
         return true;
 
     /* A function that never returns, like the one that calls main, has only its beginning to go by. */
-    for (size_t back = 2; !interrupted && back < MIN(code.position, MAX_PROLOGUE_DISTANCE); back++)
-        if (memchr(last_bytes, code.data[code.position - back - 1], sizeof(last_bytes)) &&
-            follow_from_start(code, code.position - back, ret))
-            return true;
+    if (!interrupted &&
+        (search_for_start(code, follows_landing_pad, ret) || search_for_start(code, follows_end, ret)))
+        return true;
 
     if (!interrupted && stack_effect_is_entry(code)) {
         *ret = (struct rule){.kind = RULE_ENTRY};

@@ -50,9 +50,15 @@ class Interpreter(NamedTuple):
         return number
 
 
-PYTHON = Interpreter("python", "3.11", Path("/usr/bin/python3.11"))
-RUBY = Interpreter("ruby", "3.1", Path("/usr/bin/ruby3.1"))
-PHP = Interpreter("php", "8.2", Path("/usr/bin/php8.2"))
+def debians(kind, command):
+    """Its version is in the name that the command links to, such as python3.11."""
+    path = Path("/usr/bin", command).resolve()
+    return Interpreter(kind, path.name.removeprefix(kind) or "0", path)
+
+
+PYTHON = debians("python", "python3")
+RUBY = debians("ruby", "ruby")
+PHP = debians("php", "php")
 
 
 def interpreters(*kinds):

@@ -24,7 +24,8 @@ class Jdk(NamedTuple):
         return require(str(self.home / "bin" / name))
 
 
-DEBIANS = Jdk(17, Path("/usr/lib/jvm/java-17-openjdk-amd64"))
+DEBIAN_13 = Jdk(21, Path("/usr/lib/jvm/java-21-openjdk-amd64"))
+DEBIANS = DEBIAN_13 if DEBIAN_13.home.exists() else Jdk(17, Path("/usr/lib/jvm/java-17-openjdk-amd64"))
 JDKS = [DEBIANS] + [Jdk(int(folder.name.split("-")[1]), folder / "lib/jvm")
                     for folder in map(Path, os.environ.get("PERFCONV_JDKS", "").split())]
 

@@ -35,9 +35,9 @@ def test_the_perf_backend_says_that_the_calls_need_bpf(spawn, start_daemon):
     program.finish()
 
     assert not has_calls(daemon) and daemon.folded().share("_PyEval_EvalFrameDefault") > 0.8
-    assert problems(daemon, "runtime-needs-bpf")["/usr/bin/python3.11 (python 3.11)"] > 100
+    assert problems(daemon, "runtime-needs-bpf")[f"{PYTHON.path} (python {PYTHON.version})"] > 100
     assert "python, ruby, php, jvm, js (all but jvm need BPF, and are not read)" in daemon.ctl("status").stdout
-    assert "/usr/bin/python3.11" not in problems(daemon, "no-symbol")
+    assert str(PYTHON.path) not in problems(daemon, "no-symbol")
 
 
 @pytest.mark.parametrize("setting, read", [("none", []), ("ruby, php", ["ruby", "php"])])

@@ -109,11 +109,12 @@ def test_go_functions_have_what_an_unwinder_needs(folder):
     known = symbol_addresses(binary)
     code = run("objdump", "--disassemble=runtime.main", binary).stdout
     push = re.search(r"(\w+):.*\tpush +%rbp", code)
-    frame = re.search(r"\tsub +\$(\w+),%rsp\n *(\w+):", code)
+    frame = re.search(r"\t(?:sub|add) +\$(\w+),%rsp\n *(\w+):", code)
+    size = min(int(frame[1], 16), 2 ** 64 - int(frame[1], 16))  # 128 is added as -128, which is shorter
     entry, body, top, switch = look_up(binary, [known["runtime.main"], int(frame[2], 16),
                                                 known["runtime.goexit.abi0"], known["runtime.systemstack.abi0"]])
     assert (entry["sp_delta"], entry["go_flags"]) == (0, 0)
-    assert (body["sp_delta"], body["start"]) == (int(frame[1], 16) + (8 if push else 0), known["runtime.main"])
+    assert (body["sp_delta"], body["start"]) == (size + (8 if push else 0), known["runtime.main"])
     assert (top["go_flags"] & 3, switch["go_flags"] & 3) == (1, 2)
 
 

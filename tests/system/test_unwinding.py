@@ -227,7 +227,9 @@ def test_a_separate_debug_file_names_a_stripped_program(profiler, compile_progra
 
 @pytest.mark.parametrize("sources", [["spinner.go"], ["spinner.go", "with_c.go"]], ids=["pure", "cgo"])
 def test_stripped_go_has_whole_named_stacks(sources, profiler, folder):
-    run(require("go"), "build", "-ldflags=-s -w", "-o", folder / "program", *(RUNTIMES / name for name in sources))
+    # Newer versions no longer export the functions in C by themselves.
+    run(require("go"), "build", "-ldflags=-s -w -extldflags=-rdynamic", "-o", folder / "program",
+        *(RUNTIMES / name for name in sources))
     stacks = profiler.record(folder / "program").folded()
     # A sample in the runtime's signal handler is on a third stack, and may be cut.
     assert_chain(stacks.where(lambda stack: not {"runtime.sigtramp", "runtime.cgoSigtramp"} & set(stack)),

@@ -23,9 +23,9 @@ check() {
 }
 
 scripts=/src/tests/programs/interpreters
-check python3.11 'fork \(shop.py\);checkout \(shop.py\);.+;price \(shop.py\);Cart.total \(shop.py\)' \
-    python3.11 -S $scripts/shop.py fork
-check ruby3.1 'plain \(shop.rb\);checkout \(shop.rb\);.+;price \(shop.rb\);total \(shop.rb\)' \
-    ruby3.1 --disable-gems $scripts/shop.rb plain
-check php8.2 'outer \(shop.php\);inner \(shop.php\);checkout \(shop.php\);array_map;.+;Cart->total \(shop.php\)' \
-    php8.2 -n $scripts/shop.php generator
+check python3 'fork \(shop.py\);checkout \(shop.py\);.+;price \(shop.py\);Cart.total \(shop.py\)' \
+    python3 -S $scripts/shop.py fork
+check ruby 'plain \(shop.rb\);checkout \(shop.rb\);.+;price \(shop.rb\);total \(shop.rb\)' \
+    ruby --disable-gems $scripts/shop.rb plain
+check php 'outer \(shop.php\);inner \(shop.php\);checkout \(shop.php\);array_map;.+;Cart->total \(shop.php\)' \
+    php -n $scripts/shop.php generator

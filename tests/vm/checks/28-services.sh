@@ -28,6 +28,9 @@ check node 'price \(shop' ';run \(shop.js\);checkout \(shop.js\);.+;total \(shop
 check java 'Shop.spin' ';com.shop.Shop.main;.+;com.shop.Shop.total;com.shop.Shop.price;com.shop.Shop.spin' \
     /opt/jdk/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp /opt/classes com.shop.Shop plain 4000 /tmp/trace
 
+# Only cgroup v2 has a cgroup that perf can sample for each unit.
+[ -e /sys/fs/cgroup/cgroup.controllers ] || exit 0
+
 # The program is a child, and is there before the recording begins.
 systemd-run --unit=busy sh -c 'spinner 600000; true'
 until pgrep -x spinner; do sleep 0.2; done

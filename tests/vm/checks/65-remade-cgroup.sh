@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # A service's cgroup is removed when it stops. Sampling it goes on when it is back, also across a reload.
+# needs: cgroup v2
 # shellcheck source=../guest/library.sh
 . /src/tests/vm/guest/library.sh
 

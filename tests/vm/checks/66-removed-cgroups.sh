@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # The kernel stays up through 200 removals of a cgroup that is being sampled, on each backend.
+# needs: cgroup v2
 # shellcheck source=../guest/library.sh
 . /src/tests/vm/guest/library.sh
 
