@@ -251,6 +251,11 @@ void culprit_describe(const struct contrast *contrast, const struct culprit *cul
     episode_trace(&contrast->tree, last, contrast->names, time, &episode->below);
     vector_splice(&episode->below, 0, episode->path.count, NULL, 0);
     episode->has_other_callers = culprit->has_other_callers;
+
+    /* Every wait ends in the scheduler. */
+    while (contrast->watch->history->has_waits && episode->below.count > 0 &&
+           episode->below.items[episode->below.count - 1].role != ROLE_APP)
+        episode->below.count--;
 }
 
 void culprit_explain_away(const struct contrast *contrast, const struct culprit *culprit, uint64_t since,

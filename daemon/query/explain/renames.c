@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/text.h"
+
 /* What is left on the other side: a few processes may run the old code a little longer. */
 #define REMNANT 0.1
 #define LEAST_SHARE 0.005
@@ -108,19 +110,32 @@ static double likeness(const char *a, const char *b)
     return (double)(start + end) / (double)MAX(shorter, 1);
 }
 
+/* Two functions of one build are two functions, however alike their costs. */
+static bool could_be_one(struct names *names, uint32_t old_name, uint32_t new_name)
+{
+    const struct function *old = names->all.items[old_name].function,
+                          *new = names->all.items[new_name].function;
+    enum role role = names_role(names, old_name);
+
+    return old->kind == new->kind &&role == names_role(names, new_name) &&
+           (role != ROLE_SYSTEM || text_equal(old->binary->name, new->binary->name)) &&
+           (code_kind_is_of_runtime(old->kind) || !*old->binary->build_id ||
+            !text_equal(old->binary->build_id, new->binary->build_id));
+}
+
 /* Lower is better; infinite if they are no pair. */
 static double misfit(const struct contrast *contrast, const struct changeling *old,
                      const struct changeling *new)
 {
     double change = log(new->cost / old->cost);
     bool has_same_caller = caller_of(contrast, old) == caller_of(contrast, new);
+    const struct name *names = contrast->names->all.items;
 
-    if (old->is_paired || new->is_paired || change < -log(ALIKE) ||
-        change > log(has_same_caller ? COSTLIER : ALIKE))
+    if (old->is_paired || new->is_paired || !could_be_one(contrast->names, old->name, new->name) ||
+        change < -log(ALIKE) || change > log(has_same_caller ? COSTLIER : ALIKE))
         return INFINITY;
     return fabs(change) + (has_same_caller ? 0 : 0.2) + (old->depth == new->depth ? 0 : 0.1) -
-           0.3 * likeness(contrast->names->all.items[old->name].text,
-                          contrast->names->all.items[new->name].text);
+           0.3 * likeness(names[old->name].text, names[new->name].text);
 }
 
 static struct changeling *best_match(const struct contrast *contrast, const struct changeling *function,
@@ -162,6 +177,17 @@ bool renames_apply(const struct contrast *contrast, int64_t time, struct finding
     vector_free(&gone);
     vector_free(&come);
     return has_any;
+}
+
+bool renames_end_start_up(const struct contrast *contrast)
+{
+    double gone = 0;
+
+    if (contrast->seconds[SIDE_BASE] > contrast->watch->history->seconds / 5)
+        return false;
+    VECTOR_FOREACH(function, &contrast->functions)
+        gone += is_only_on(contrast, &function->total, SIDE_BASE) ? function->self.cost[SIDE_BASE].weight : 0;
+    return gone > 0.4 * contrast->nodes.items[0].total.cost[SIDE_BASE].weight;
 }
 
 bool renames_are_crossed(const struct contrast *contrast, const struct culprit *culprit)

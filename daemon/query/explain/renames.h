@@ -10,6 +10,9 @@ bool renames_may_explain(const struct contrast *contrast, const struct culprit *
  * whether there were any. */
 bool renames_apply(const struct contrast *contrast, int64_t time, struct findings *findings);
 
+/* Whether the base was brief, and much of its work has ended: a program was starting. */
+bool renames_end_start_up(const struct contrast *contrast);
+
 /* Whether a renamed function has only gained what others lost, as when it was paired with the wrong one. */
 bool renames_are_crossed(const struct contrast *contrast, const struct culprit *culprit);
 

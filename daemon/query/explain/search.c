@@ -19,11 +19,18 @@
 #define LEAST_STEP_RATE 0.002
 #define LEAST_SPIKE_RATE 0.02
 
-#define LEAST_TIME (SECOND / 2)
+/* An excess is at least this time, or else such a part of the whole selection. */
+#define LEAST_TIME (0.5 * SECOND)
+#define LEAST_STEP_PART 0.005
+#define LEAST_SPIKE_PART 0.05
+
 #define LEAST_HEAP_BYTES (16.0 * MIB)
 
 /* A workload that grows by this factor has not got more load, but started on something. */
 #define AWAKENING 5
+
+/* A program that is younger than this has no usual work to compare with. */
+#define START_UP (3 * SECOND / 2)
 
 /* An episode that is over is a step if it lasted for this, or for a tenth of the span. */
 #define LONGEST_SPIKE (6 * HOUR)
@@ -71,9 +78,12 @@ static struct floors floors_for(const struct search *search, bool for_spikes)
     const struct history *history = search->history;
     size_t workloads = MIN(history->workloads.count, 20), places = for_spikes ? history->bins.count : 20;
     double mean = history->weight / history->seconds;
-    struct floors floors = {significance_threshold(workloads * search->watch.parts.count * places),
-                            mean * (for_spikes ? LEAST_SPIKE_RATE : LEAST_STEP_RATE),
-                            history->event->unit == UNIT_NANOSECONDS ? LEAST_TIME : 0};
+    struct floors floors = {
+        significance_threshold(workloads * search->watch.parts.count * places),
+        mean * (for_spikes ? LEAST_SPIKE_RATE : LEAST_STEP_RATE),
+        history->event->unit == UNIT_NANOSECONDS
+            ? fmin(LEAST_TIME, history->weight * (for_spikes ? LEAST_SPIKE_PART : LEAST_STEP_PART))
+            : 0};
 
     /* Sampled blocks stay for many bins, so the curves cannot tell their error. */
     if (history->is_heap)
@@ -224,6 +234,9 @@ static bool follow_move(struct search *search, const struct contrast *contrast, 
     if (!renames_may_explain(contrast, culprit))
         return renames_are_crossed(contrast, culprit);
 
+    if (!episode->restart && renames_end_start_up(contrast))
+        return true;
+
     /* A thread that is stuck has also left one function for another. */
     if (search->history->has_waits && !episode->restart)
         return false;
@@ -268,6 +281,8 @@ static enum outcome examine(struct search *search, const struct rise *rise, bool
     if (!episode.base_thread || (wakes && is_alike)) {
         episode.cause = CAUSE_NEW;
         culprit = culprit_of_new_workload(&contrast);
+    } else if (episode.span.since < search->workload->seen.since + START_UP) {
+        return OUTCOME_NOTHING;
     } else if (is_alike &&
                (rise->curve == 0 || culprit_is_everything(&contrast, &culprit) || !episode.restart)) {
         episode.cause = CAUSE_LOAD;
