@@ -260,7 +260,7 @@ static int read_cursor(struct reading *reading, struct error *error)
     const struct sample *sample;
     int r;
 
-    history->calls = (struct call_tree){label_frame, history, .merges_recursion = true};
+    history->calls = CALL_TREE_IN_ORDER(.label_frame = label_frame, .context = history, .merges_recursion = true);
     if (history->is_heap)
         cursor_free_abandoned_blocks(history->cursor);
     else
