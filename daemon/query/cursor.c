@@ -75,6 +75,7 @@ struct scan_request cursor_scan_request(struct cursor *cursor, const struct segm
         .other_event = cursor->waits,
         .depth = depth,
         .tree_order = cursor->needs.tree_order && cursor->sources.count >= FEWEST_SOURCES_TO_ORDER,
+        .only_functions = cursor->needs.only_functions,
         .objects = cursor->objects,
         .codec = &cursor->codec,
         .overlap = *cursor_overlap(cursor, entry),

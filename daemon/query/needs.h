@@ -39,4 +39,5 @@ struct needs {
     int64_t time_step;   /* instead of time_buckets: times may be added up between multiples of this */
     enum sum_use sum_use;
     bool tree_order; /* its answer is the same for any order of sums, so they may come as suits a call tree */
+    bool only_functions; /* locations need no addresses or lines, which makes them far fewer */
 };

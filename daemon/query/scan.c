@@ -119,7 +119,8 @@ static struct scan *scan_create(const struct scan_request *request)
 
     scan->request = *request;
     scan->samples.kind = BLOCK_SAMPLES;
-    scan->stacks = (struct segment_stacks){.segment = &scan->segment, .objects = request->objects};
+    scan->stacks = (struct segment_stacks){
+        .segment = &scan->segment, .objects = request->objects, .only_functions = request->only_functions};
     return scan;
 }
 

@@ -18,7 +18,8 @@ struct scan_request {
     const struct stored_event *event;       /* the only one wanted, or NULL */
     const struct stored_event *other_event; /* wanted beside that one, or NULL */
     enum scan_depth depth;
-    bool tree_order; /* of sums: see dictionary_order_nodes() */
+    bool tree_order;     /* of sums: see dictionary_order_nodes() */
+    bool only_functions; /* as in struct needs */
     struct objects *objects;
     struct block_codec *codec;
     const struct overlap *overlap; /* or NULL */

@@ -28,6 +28,8 @@ static struct source_line make_line(struct segment_stacks *stacks, const struct 
     if (!*function || (*function)->binary != binary)
         *function = objects_function(stacks->objects, binary, &stacks->dictionary,
                                      &stacks->dictionary.functions.items[entry->function]);
+    if (stacks->only_functions)
+        return (struct source_line){*function, "", 0, 0};
     if (!file->file)
         objects_file(stacks->objects, dictionary_string(&stacks->dictionary, entry->file), file);
     return (struct source_line){*function, file->file, file->file_id, entry->number};
@@ -50,7 +52,8 @@ static const struct location *make_location(struct segment_stacks *stacks, const
         lines[0] = (struct source_line){objects_function(objects, *binary, &stacks->dictionary, &nameless),
                                         "", 0, 0};
     }
-    return objects_location(objects, *binary, entry->address, lines, MAX(entry->line_count, 1));
+    return objects_location(objects, *binary, stacks->only_functions ? 0 : entry->address, lines,
+                            MAX(entry->line_count, 1));
 }
 
 /* In the order of use, making a location takes several cache misses, and in the order of the tables hardly

@@ -9,6 +9,7 @@
 struct segment_stacks {
     const struct segment *segment;
     struct objects *objects;
+    bool only_functions; /* as in struct needs */
     struct dictionary dictionary;
 
     VECTOR(const struct stored_binary *) binaries;

@@ -157,7 +157,7 @@ static int open_fleet(struct query *query, int64_t *width, struct error *error)
     r = -E2BIG;
     for (size_t bins = FLEET_BINS; r == -E2BIG && bins >= FEWEST_FLEET_BINS; bins /= 4) {
         *width = history_choose_width(duration, bins, window);
-        r = query_open_cursor(query, (struct needs){.detail = HISTORY_DETAIL, .time_step = *width}, error);
+        r = query_open_cursor(query, HISTORY_NEEDS(*width), error);
     }
     return r;
 }
@@ -170,9 +170,8 @@ static int answer(struct query *query, struct error *error)
     int r = params_unsigned(&query->params, "limit", 0, MOST_EPISODES, &limit, error);
 
     if (r >= 0)
-        r = query->selection.fleet
-                ? open_fleet(query, &request.source.step, error)
-                : query_open_cursor(query, (struct needs){.detail = HISTORY_DETAIL}, error);
+        r = query->selection.fleet ? open_fleet(query, &request.source.step, error)
+                                   : query_open_cursor(query, HISTORY_NEEDS(0), error);
     if (r < 0)
         return r;
 

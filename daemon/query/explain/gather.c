@@ -260,7 +260,8 @@ static int read_cursor(struct reading *reading, struct error *error)
     const struct sample *sample;
     int r;
 
-    history->calls = CALL_TREE_IN_ORDER(.label_frame = label_frame, .context = history, .merges_recursion = true);
+    history->calls =
+        CALL_TREE_IN_ORDER(.label_frame = label_frame, .context = history, .merges_recursion = true);
     if (history->is_heap)
         cursor_free_abandoned_blocks(history->cursor);
     else
@@ -302,8 +303,7 @@ static void read_slice(void *context, size_t member)
     history->cursor = NULL;
     history->span = slice->span;
     slice->result = slicing->source->opener.open(slicing->source->opener.context, &selection,
-                                                 (struct needs){.detail = HISTORY_DETAIL}, &history->cursor,
-                                                 &slice->error);
+                                                 HISTORY_NEEDS(0), &history->cursor, &slice->error);
     if (slice->result < 0)
         return;
     cursor_keep_main_event(history->cursor);

@@ -9,8 +9,10 @@
 #include "query/analyze/cost_tree.h"
 #include "query/explain/crew.h"
 
-/* What its cursors must tell apart. */
-#define HISTORY_DETAIL (DETAIL_STACKS | DETAIL_PROCESS_NAMES | DETAIL_UNITS)
+/* Of its cursors. */
+#define HISTORY_NEEDS(step)                                                                   \
+    ((struct needs){DETAIL_STACKS | DETAIL_PROCESS_NAMES | DETAIL_UNITS, .time_step = (step), \
+                    .only_functions = true})
 
 #define TICKS_PER_BIN 65536
 
