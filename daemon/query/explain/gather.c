@@ -6,9 +6,6 @@
 #include "model/wait.h"
 #include "query/explain/workloads.h"
 
-/* About so many hits are kept, of 20 bytes each. */
-#define MOST_HITS 1500000
-
 /* A long wait is measured rather than sampled, so it is as good evidence as many of this length. */
 #define WAIT_GRAIN (50 * MILLISECOND)
 
@@ -58,11 +55,10 @@ static uint32_t label_frame(void *context, const struct location *location, cons
 
 static struct reading start_reading(struct history *history, int64_t since)
 {
-    const struct survey *survey = cursor_survey(history->cursor);
-    bool is_too_many = survey->samples > MOST_HITS && survey->resolution == 0;
 
-    return (struct reading){history, KEY_TABLE(2), KEY_TABLE(4), .last_time = since,
-                            .quota = is_too_many ? (double)MOST_HITS / (double)history->bins.count : 0};
+    return (struct reading){
+        history, KEY_TABLE(2), KEY_TABLE(4), .last_time = since,
+        .quota = history_is_large(history) ? (double)MOST_HITS / (double)history->bins.count : 0};
 }
 
 static uint64_t hash_text(const char *text)

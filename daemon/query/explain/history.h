@@ -16,6 +16,9 @@
 
 #define TICKS_PER_BIN 65536
 
+/* About so many hits are kept, of 20 bytes each. */
+#define MOST_HITS 1500000
+
 /* Only so many of the costliest can be searched. */
 #define HISTORY_MOST_WORKLOADS 500
 
@@ -132,6 +135,14 @@ static inline struct span history_span_of(const struct history *history, struct 
 {
     return (struct span){history_time_of_tick(history, bins.first * TICKS_PER_BIN),
                          history_time_of_tick(history, bins.end * TICKS_PER_BIN)};
+}
+
+/* Whether it has more samples than it keeps. */
+static inline bool history_is_large(const struct history *history)
+{
+    const struct survey *survey = cursor_survey(history->cursor);
+
+    return survey->samples > MOST_HITS && survey->resolution == 0;
 }
 
 /* From 0 to 23, in UTC. */

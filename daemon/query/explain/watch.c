@@ -7,6 +7,7 @@
 #define HITS_PER_STRETCH 400
 #define LEAST_SHARE 0.015
 #define MOST_FUNCTIONS 300
+#define MOST_FUNCTIONS_IF_LARGE 120
 
 #define STEADINESS_BLOCKS 48
 
@@ -53,6 +54,7 @@ static void choose_functions(struct watch *watch, const struct workload *workloa
     CLEANUP(u32_vector_free) u32_vector index_of_name = {0};
     VECTOR(struct candidate) candidates = {0};
     size_t count = workload->hits.count, stretches = MIN(STRETCHES, count / HITS_PER_STRETCH + 1);
+    size_t most = history_is_large(watch->history) ? MOST_FUNCTIONS_IF_LARGE : MOST_FUNCTIONS;
 
     vector_at(&index_of_name, watch->names->all.count);
     for (size_t stretch = 0; stretch < stretches; stretch++) {
@@ -91,7 +93,7 @@ static void choose_functions(struct watch *watch, const struct workload *workloa
     /* Of a chain of functions that only call each other, one is enough. */
     vector_sort(&candidates, compare_candidates);
     VECTOR_FOREACH(candidate, &candidates)
-        if (candidate->peak >= LEAST_SHARE && watch->name_of_slot.count <= MOST_FUNCTIONS &&
+        if (candidate->peak >= LEAST_SHARE && watch->name_of_slot.count <= most &&
             (candidate == candidates.items || candidate[-1].hits != candidate->hits)) {
             watch->slot_of_name.items[candidate->name] = (uint32_t)watch->name_of_slot.count;
             vector_push(&watch->name_of_slot, candidate->name);
