@@ -1,7 +1,7 @@
 /* A service for `perfconvctl explain`. It serves requests until its input ends, at a load that swings between
  * about a fifth and two thirds of a core, and keeps a cache of bounded size.
  *
- * With -DREGRESSION a request also revalidates its cart, and with -DLEAK its session is never freed. */
+ * With -DREGRESSION a request also revalidates its cart, and with -DLEAK it loses 200 sessions a second. */
 #include <math.h>
 #include <poll.h>
 
@@ -12,6 +12,14 @@
 
 static void *cache[CACHE_SLOTS];
 static void *volatile session;
+
+static double seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
 
 static OWN_FRAME void checksum(unsigned long steps)
 {
@@ -44,6 +52,13 @@ static OWN_FRAME void load_cart(unsigned long request)
 
 static OWN_FRAME void open_session(void)
 {
+#ifdef LEAK
+    /* By the clock, so that a crowded machine does not slow it. */
+    static double next_loss;
+
+    for (next_loss = next_loss ?: seconds(); next_loss < seconds(); next_loss += 0.005)
+        session = allocate();
+#endif
     session = allocate();
     BURN(100000);
 }
@@ -59,21 +74,18 @@ static OWN_FRAME void serve(unsigned long request)
     open_session();
     load_cart(request);
     render();
-#ifndef LEAK
     free(session);
-#endif
 }
 
 int main(int argc, char **argv)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
-    struct timespec pause = {0}, now;
+    struct timespec pause = {0};
 
     workload_begin(argc, argv);
     for (unsigned long request = 0; ppoll(&input, 1, &pause, NULL) == 0; request++) {
         serve(request);
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        pause.tv_nsec = (long)(2e6 + 1.5e6 * sin(4 * ((double)now.tv_sec + (double)now.tv_nsec / 1e9)));
+        pause.tv_nsec = (long)(2e6 + 1.5e6 * sin(4 * seconds()));
     }
     return 0;
 }

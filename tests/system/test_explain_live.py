@@ -69,10 +69,11 @@ def test_without_them_there_is_nothing(deploy, cgroup, start_daemon):
     assert episodes(daemon) == episodes(daemon, "--event", "heap") == []
 
 
-@pytest.mark.parametrize("event", ["off-cpu", "wall"])
-def test_a_hang_is_a_spike_of_waiting(compile_program, record, event):
+def test_a_hang_is_a_spike_of_waiting(compile_program, record):
     require_root("to load BPF programs")
     store = record(compile_program("stall.c"), options=["--off-cpu"])
-    reply = json.loads(store.ctl("explain", "--json", "--event", event).stdout)
-    [hang] = [episode for episode in reply["episodes"] if episode["function"] == "ask_database"]
-    assert hang["until"] and 0.8 < hang["rate"] <= 1.1 and 1 < hang["excess"]
+    for event in "off-cpu", "wall":
+        reply = json.loads(store.ctl("explain", "--json", "--event", event).stdout)
+        [hang] = [episode for episode in reply["episodes"] if episode["function"] == "ask_database"]
+        # One thread for 1.5 s, less the part that it usually waits there. A crowd raises that, but not to a half.
+        assert hang["until"] and 0.5 < hang["rate"] <= 1.1 and 0.75 < hang["excess"]

@@ -9,6 +9,7 @@
 /* A process is new if, at its later pace, it would have had so many samples before its first. */
 #define TELLING_SAMPLES 8
 
+#define BRIEF_DOWNTIME 10 /* seconds */
 #define HITS_FOR_BUILDS 3000
 #define MOST_OF_A_KIND 3
 #define BUILD_ID_DIGITS 12
@@ -93,7 +94,7 @@ static struct turnover find_turnover(const struct history *history, const proces
             process->seen.since < new->seen.since &&
             process->seen.until <= start.until + span_length(start) &&
             history_seconds_in(history, (struct span){process->seen.until, new->seen.since}) <=
-                history->seconds / 20 &&
+                fmax(history->seconds / 20, BRIEF_DOWNTIME) &&
             was_absent(history, process, (struct span){process->seen.until, history->span.until}) &&
             (!turnover.last_old || process->seen.until > turnover.last_old->seen.until))
             turnover.last_old = process;

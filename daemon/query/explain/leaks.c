@@ -194,6 +194,26 @@ static bool keeps_rising(const double *levels, size_t knee, double *ret)
     return *ret > 0;
 }
 
+/* A leak that was slower at first began before its knee, and has left blocks from then. */
+static uint32_t find_first_loss(const struct life *life, uint32_t node, uint32_t knee)
+{
+    uint32_t margin = (life->last - life->first) / 50, first = knee;
+    size_t count = 0;
+
+    for (size_t i = 0; i < life->count; i++) {
+        const struct heap_block *block = &life->blocks[i];
+
+        if (is_under(life, i, node) && is_kept(life, block) && block->made > life->first + margin &&
+            block->made < knee) {
+            first = MIN(first, block->made);
+            count++;
+        }
+    }
+    if (count < 3)
+        first = knee;
+    return first <= life->first + 2 * margin ? life->first : first;
+}
+
 static bool find_growth(const struct life *life, uint32_t node, struct growth *ret)
 {
     double levels[POINTS + 1], rise, old = 0, outlived = 0, variance = 0;
@@ -221,7 +241,8 @@ static bool find_growth(const struct life *life, uint32_t node, struct growth *r
 
         old += !was_there && block->made <= middle ? block->bytes : 0;
     }
-    *ret = (struct growth){since, fmin(rise * STRETCHES / (STRETCHES - 1), levels[POINTS - 1])};
+    *ret = (struct growth){find_first_loss(life, node, since),
+                           fmin(rise * STRETCHES / (STRETCHES - 1), levels[POINTS - 1])};
     return ret->bytes >= life->least && old >= 0.25 * rise && outlived < 0.3 * rise &&
            rise >= significance_threshold(100) * sqrt(variance);
 }

@@ -278,11 +278,12 @@ static enum outcome examine(struct search *search, const struct rise *rise, bool
     bool wakes = whole->cost[SIDE_CURRENT].weight * contrast.seconds[SIDE_BASE] >
                  AWAKENING * whole->cost[SIDE_BASE].weight * contrast.seconds[SIDE_CURRENT];
 
-    if (!episode.base_thread || (wakes && is_alike)) {
+    bool is_new = !episode.base_thread || (wakes && is_alike);
+    if (!is_new && episode.span.since < search->workload->seen.since + START_UP)
+        return OUTCOME_NOTHING;
+    if (is_new) {
         episode.cause = CAUSE_NEW;
         culprit = culprit_of_new_workload(&contrast);
-    } else if (episode.span.since < search->workload->seen.since + START_UP) {
-        return OUTCOME_NOTHING;
     } else if (is_alike &&
                (rise->curve == 0 || culprit_is_everything(&contrast, &culprit) || !episode.restart)) {
         episode.cause = CAUSE_LOAD;
