@@ -1,4 +1,4 @@
-"""How long `explain` takes on a replayed week of 10 million samples, with a spike to find in it."""
+"""How long `explain` takes on a replayed week of 10 million samples."""
 
 import json
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ WEEK = ["--cpus", 16, "--duration", "7d", "--samples", 10_000_000, "--tick", "5m
 def measure() -> Iterator[Row]:
     with public_folder() as folder:
         store = Store(folder / "store")
-        usage_of(REPLAY, "--store", store.path, *WEEK, "--spike-at", "100h", "--spike-for", "10m")
-        [episode] = json.loads(store.ctl("explain", "--all", "--json").stdout)["episodes"]
-        assert (episode["kind"], episode["process"]) == ("spike", "spiker")
+        usage_of(REPLAY, "--store", store.path, *WEEK)
+        reply = json.loads(store.ctl("explain", "--all", "--json").stdout)
+        assert reply["episodes"] == [] and reply["smallest_visible"][0]["percent"] < 5
 
         command = [BUILD / "perfconvctl", *store.address, "explain", "--all"]
         yield Row("`explain` of a week of 10 million samples, s", min(elapsed(*command) for _ in range(5)), 3)

@@ -1,9 +1,9 @@
-/* Serves brief requests for five seconds. In the middle, one of them waits for a second and a half. */
+/* Serves brief requests for about 18 seconds. In the middle, one of them waits for a second. */
 #include "workload.h"
 
 static OWN_FRAME void ask_database(int request)
 {
-    usleep(request == 200 ? 1500000 : 1000);
+    usleep(request == 1000 ? 1000000 : 1000);
 }
 
 static OWN_FRAME void await_request(void)
@@ -13,9 +13,9 @@ static OWN_FRAME void await_request(void)
 
 int main(void)
 {
-    for (int request = 0; request < 400; request++) {
+    for (int request = 0; request < 2000; request++) {
         await_request();
-        BURN(200000);
+        BURN(20000);
         ask_database(request);
     }
     return 0;

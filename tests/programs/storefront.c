@@ -13,6 +13,9 @@
 static void *cache[CACHE_SLOTS];
 static void *volatile session;
 
+/* Of the request, about 100. Requests of one size would beat against the sampling period. */
+static unsigned long size;
+
 static double seconds(void)
 {
     struct timespec now;
@@ -34,15 +37,15 @@ static OWN_FRAME void *allocate(void)
 #ifdef REGRESSION
 static OWN_FRAME void revalidate(void) /* mark: revalidate */
 {
-    BURN(100000);
-    checksum(300000);
+    BURN(1000 * size);
+    checksum(3000 * size);
 }
 #endif
 
 static OWN_FRAME void load_cart(unsigned long request)
 {
-    BURN(200000);
-    checksum(100000);
+    BURN(2000 * size);
+    checksum(1000 * size);
     free(cache[request % CACHE_SLOTS]);
     cache[request % CACHE_SLOTS] = allocate();
 #ifdef REGRESSION
@@ -60,13 +63,13 @@ static OWN_FRAME void open_session(void)
         session = allocate();
 #endif
     session = allocate();
-    BURN(100000);
+    BURN(1000 * size);
 }
 
 static OWN_FRAME void render(void)
 {
-    BURN(300000);
-    checksum(300000);
+    BURN(3000 * size);
+    checksum(3000 * size);
 }
 
 static OWN_FRAME void serve(unsigned long request)
@@ -84,6 +87,7 @@ int main(int argc, char **argv)
 
     workload_begin(argc, argv);
     for (unsigned long request = 0; ppoll(&input, 1, &pause, NULL) == 0; request++) {
+        size = 30 + (unsigned long)random() % 140;
         serve(request);
         pause.tv_nsec = (long)(2e6 + 1.5e6 * sin(4 * seconds()));
     }

@@ -38,8 +38,9 @@ def deploy(compile_program, cgroup, folder, spawn):
 
 
 def episodes(daemon, *selection):
-    """On a crowded machine the service's part of it, and the cost of its sleeps, really do change. So those of load
-    are left out, and so is the time between requests."""
+    """On a crowded machine the service's part of it, and the cost of the kernel and of malloc, really do change. So
+    those of load are left out, and CPU time counts only in the service's own code."""
+    selection = selection or ("--binary", "storefront")
     reply = json.loads(daemon.ctl("explain", "--json", "--through", "serve", *selection).stdout)
     return [episode for episode in reply["episodes"] if episode["cause"] != "load"]
 
@@ -66,7 +67,7 @@ def test_without_them_there_is_nothing(deploy, cgroup, start_daemon):
     daemon = start_daemon("--cgroup", cgroup, "--frequency", 999)
     deploy(1)
     deploy(2)
-    assert episodes(daemon) == episodes(daemon, "--event", "heap") == []
+    assert not (found := episodes(daemon) + episodes(daemon, "--event", "heap")), json.dumps(found)
 
 
 def test_a_hang_is_a_spike_of_waiting(compile_program, record):
@@ -75,5 +76,5 @@ def test_a_hang_is_a_spike_of_waiting(compile_program, record):
     for event in "off-cpu", "wall":
         reply = json.loads(store.ctl("explain", "--json", "--event", event).stdout)
         [hang] = [episode for episode in reply["episodes"] if episode["function"] == "ask_database"]
-        # One thread for 1.5 s, less the part that it usually waits there. A crowd raises that, but not to a half.
-        assert hang["until"] and 0.5 < hang["rate"] <= 1.1 and 0.75 < hang["excess"]
+        # One thread for a second, less the part that it usually waits there. A crowd raises that, but not to a half.
+        assert hang["until"] and 0.5 < hang["rate"] <= 1.1 and 0.5 < hang["excess"]
