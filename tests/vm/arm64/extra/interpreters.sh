@@ -21,4 +21,4 @@ fi
 cp /usr/bin/php[0-9]* php
 profile php 300 ./php -n $scripts/shop.php generator 2000
 expect 99 bpf 'total \(shop' '^php;_start;.*inner \(shop.php\);checkout \(shop.php\);array_map;.+;Cart->total \(shop.php\)'
-expect_of_both php 99 execute_ex .
+expect_of_both php 99 php_execute_script .
