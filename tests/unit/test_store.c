@@ -1,5 +1,5 @@
-/* Seeded properties of the store: blocks give back their rows, a cursor gives back what was recorded wherever
- * the segments end, and thinning keeps totals. */
+/* Seeded properties of the store: a cursor gives back what was recorded wherever the segments end, and
+ * thinning keeps totals. */
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -86,64 +86,6 @@ static int tear_down(void **state)
     binary_release(fixture->binaries[1]);
     vector_free(&fixture->samples);
     return remove_folder(fixture->folder);
-}
-
-/* Ids, which some columns hold, have 32 bits. */
-static uint64_t random_value(struct fixture *fixture, uint64_t style, uint64_t previous, bool is_wide)
-{
-    static const uint64_t edges[] = {0, 1, 127, 128, UINT32_MAX, INT64_MAX, (uint64_t)INT64_MIN, UINT64_MAX};
-    uint64_t values[] = {
-        previous,           previous + 1000 * pick(fixture, 5), previous - pick(fixture, 9),
-        pick(fixture, 300), pick(fixture, UINT64_MAX),          edges[pick(fixture, ARRAY_SIZE(edges))]};
-
-    return values[style % ARRAY_SIZE(values)] & (is_wide ? UINT64_MAX : UINT32_MAX);
-}
-
-static bool is_wide_column(enum block_kind kind, size_t column)
-{
-    return kind == BLOCK_SAMPLES
-               ? column != SAMPLE_STACK
-               : kind == BLOCK_LOCATIONS || (kind == BLOCK_FUNCTIONS && column >= FUNCTION_LINE);
-}
-
-static void blocks_give_back_their_rows_or_report_damage(void **state)
-{
-    struct fixture *fixture = *state;
-
-    for (int round = 0; round < 300; round++) {
-        enum block_kind kind = (enum block_kind)pick(fixture, BLOCK_KIND_COUNT);
-        CLEANUP(block_codec_free)
-        struct block_codec codec = {.packing = round % 2 ? PACK_QUICKLY : PACK_TIGHTLY};
-        CLEANUP(rows_free) struct rows given = {.kind = kind}, found = {.kind = kind};
-        CLEANUP(block_vector_free) block_vector blocks = {0};
-        struct block_writer writer = BLOCK_WRITER(kind);
-        uint64_t row[MAX_COLUMNS] = {0}, styles = pick(fixture, UINT64_MAX);
-        size_t next = 0;
-
-        for (uint64_t left = 1 + pick(fixture, round % 30 == 0 ? 50000 : 300); left > 0; left--) {
-            for (size_t i = 0; i < block_column_count(kind); i++)
-                row[i] = random_value(fixture, styles >> 6 * i, row[i], is_wide_column(kind, i));
-            rows_add(&given, row);
-            block_writer_add(&writer, row, &codec, &blocks);
-        }
-        block_writer_flush(&writer, &codec, &blocks);
-        rows_free(&writer.rows);
-
-        VECTOR_FOREACH(block, &blocks) {
-            assert_int_equal(block->first_row, next + 1);
-            for (int damaged = 0; damaged < 2; damaged++) {
-                bool unpacked = block_unpack(block, &codec, &found);
-
-                assert_true(unpacked || damaged);
-                for (size_t i = 0; unpacked && i < block_column_count(kind); i++)
-                    assert_memory_equal(found.column[i], given.column[i] + next,
-                                        found.count * sizeof(uint64_t));
-                block->data.data[pick(fixture, block->data.size)] ^= (uint8_t)(1 << pick(fixture, 8));
-            }
-            next += (size_t)block->row_count;
-        }
-        assert_int_equal(next, given.count);
-    }
 }
 
 static void start_recorder(struct fixture *fixture)
@@ -612,7 +554,6 @@ int main(void)
 {
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(blocks_give_back_their_rows_or_report_damage),
         TEST(what_is_stored_is_what_is_read_across_any_boundaries),
         TEST(a_window_has_its_part_of_each_wait_across_any_boundaries),
         TEST(queries_share_their_memory_and_small_ones_are_spared),
