@@ -194,15 +194,12 @@ static bool is_newer_than_binary(const json_t *reply, const struct listing *list
 /* Why the text may not be what ran, or NULL. */
 static const char *find_doubt(const json_t *reply, const json_t *file, const struct listing *listing)
 {
-    struct error ignored;
-    int64_t first;
-
     if (MAX(last_number(file), number_of(file)) > count_lines(listing))
         return "it ends before lines that ran";
     if (has_moved(reply, file, listing))
         return "the function's name is not where it was declared";
     if (json_is_true(json_object_get(reply, "has_wall_clock")) &&
-        parse_time(json_text_of(reply, "first"), 0, &first, &ignored) == 0 && listing->file.modified > first)
+        listing->file.modified > json_time_of(reply, "first", INT64_MAX))
         return "it was modified after the first sample";
     return is_newer_than_binary(reply, listing) ? "it is newer than the binary" : NULL;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/json_field.h"
 #include "base/log.h"
 #include "client/display.h"
 #include "client/source.h"
@@ -39,11 +40,6 @@ static void session_free(struct session *session)
     request_free(&session->naming);
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static json_int_t number_at(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
@@ -57,7 +53,7 @@ static const json_t *find_build(const struct session *session, const char *build
     for (size_t i = 0; i < json_array_size(builds); i++) {
         const json_t *build = json_array_get(builds, i);
 
-        if (text_equal(text_at(build, "build_id"), build_id) &&
+        if (text_equal(json_text_of(build, "build_id"), build_id) &&
             (!found || json_is_true(json_object_get(build, "can_be_named"))))
             found = build;
     }
@@ -83,12 +79,12 @@ static int refuse(const struct session *session, const struct symbol_file *file,
                  file->build_id);
     for (size_t i = json_array_size(builds); i-- > 0;) {
         const json_t *build = json_array_get(builds, i);
-        const char *path = text_at(build, "path"),
+        const char *path = json_text_of(build, "path"),
                    *rest = text_after(text_base_name(file->path), text_base_name(path));
 
         if (rest && (!*rest || *rest == '.'))
             return error_set(error, -ENODATA, "%s; %s has %s", error->message, path,
-                             text_at(build, "build_id"));
+                             json_text_of(build, "build_id"));
     }
     return -ENODATA;
 }

@@ -5,18 +5,6 @@
 
 #include "base/time_text.h"
 
-const char *json_text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
-double json_number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 void function_names_choose(const json_t *rows, string_vector *ret)
 {
     json_auto_t *counts = json_object();

@@ -4,12 +4,9 @@
 #include <jansson.h>
 
 #include "base/buffer.h"
+#include "base/json_field.h"
 #include "base/text.h"
 #include "base/vector.h"
-
-/* "" or 0 if the key is absent. */
-const char *json_text_of(const json_t *object, const char *key);
-double json_number_of(const json_t *object, const char *key);
 
 /* What to call the function of each row: its full name, or its name and whole path where
  * two scripts have one base name. */

@@ -14,14 +14,6 @@
 #define MOST_LISTED 5
 #define MOST_HOSTS 8
 
-int64_t json_time_of(const json_t *object, const char *key, int64_t fallback)
-{
-    struct error ignored;
-    int64_t time;
-
-    return parse_time(json_text_of(object, key), 0, &time, &ignored) == 0 ? time : fallback;
-}
-
 static bool has_wall_clock(const json_t *reply)
 {
     return json_is_true(json_object_get(reply, "has_wall_clock"));

@@ -16,6 +16,3 @@ void episode_render(const json_t *reply, const json_t *episode, const struct scr
 /* What follows the episodes: costs that moved, programs that were left out, and how small a change would
  * show. */
 void episodes_render_remarks(const json_t *reply, const struct screen *screen, struct buffer *out);
-
-/* The time under a key, or fallback if that is null. */
-int64_t json_time_of(const json_t *object, const char *key, int64_t fallback);

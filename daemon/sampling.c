@@ -273,7 +273,7 @@ static int64_t scope_of(const struct config *config)
     if (config->command || config->pids.count > 0)
         return SCOPE_SOME_PROCESSES;
     VECTOR_FOREACH(path, &config->cgroups)
-        hash += hash_bytes(*path, strlen(*path), 0);
+        hash += hash_text(*path, 0);
     return config->cgroups.count > 0 ? (int64_t)(hash | UINT64_C(1) << 63) : SCOPE_WHOLE_HOST;
 }
 

@@ -50,7 +50,7 @@ static void set_timer(struct shipping *shipping)
 {
     const struct config *config = shipping->config;
     int64_t window = config->ship_window, now = clock_wall();
-    int64_t phase = GRACE + (int64_t)(hash_bytes(config->host, strlen(config->host), 0) % (uint64_t)window);
+    int64_t phase = GRACE + (int64_t)(hash_text(config->host, 0) % (uint64_t)window);
     int64_t delay = outbox_window_start(now - phase, window) + window + phase - now + 10 * MILLISECOND;
 
     event_add(shipping->timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});

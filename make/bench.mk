@@ -12,7 +12,7 @@ runs_parts = $(filter $(1),$(or $(BENCH),$(firstword $(1))))
 
 bench:
 	@$(INSTALL_PACKAGES) build test $(if $(call runs_parts,jvm stacks),runtimes) \
-		$(if $(call runs_parts,week month flamegraph),readers)
+		$(if $(call runs_parts,week flamegraph),readers)
 	@$(MAKE) $(PARALLEL) --silent test-programs
 	@$(if $(call runs_parts,runtimes),$(MAKE) --no-print-directory --silent $(CONDA)/profilers)
 	@$(if $(call runs_parts,week daemon),$(BUILD_OPTIMIZED_RELEASE))

@@ -77,6 +77,13 @@ int file_make_folder(const char *path, unsigned mode)
     return 0;
 }
 
+const char *file_scratch_folder(void)
+{
+    const char *folder = secure_getenv("TMPDIR");
+
+    return folder && folder[0] == '/' ? folder : "/tmp";
+}
+
 int file_make_temporary_folder(char **ret, struct error *error)
 {
     const char *variable = getenv("TMPDIR"), *parent = variable && *variable ? variable : "/tmp";

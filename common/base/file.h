@@ -30,6 +30,9 @@ int file_write_all(int fd, const void *data, size_t size);
 /* Creates a folder with this mode, and its missing parents with 0755. It may exist. */
 int file_make_folder(const char *path, unsigned mode);
 
+/* TMPDIR if that is an absolute path, else /tmp. */
+const char *file_scratch_folder(void);
+
 /* A new folder in TMPDIR that only the caller can enter. Free its path. */
 int file_make_temporary_folder(char **ret, struct error *error);
 

@@ -1,6 +1,8 @@
 /* Hash functions for tables. They resist accidents, not adversaries. */
 #pragma once
 
+#include <string.h>
+
 #include "base/macros.h"
 
 static inline uint64_t hash_u64(uint64_t value)
@@ -16,3 +18,8 @@ static inline uint32_t hash_pair(uint32_t first, uint32_t second)
 }
 
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
+
+static inline uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return hash_bytes(text, strlen(text), seed);
+}

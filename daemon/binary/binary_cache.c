@@ -208,7 +208,7 @@ struct binary *binary_cache_find(struct binary_cache *cache, const struct record
 
     struct mapped_file mapped = {record->pid,  mmap->start, mmap->start + mmap->size,
                                  mmap->device, mmap->inode, path};
-    uint64_t key = hash_bytes(path, strlen(path), hash_u64(mmap->device) ^ mmap->inode);
+    uint64_t key = hash_text(path, hash_u64(mmap->device) ^ mmap->inode);
     struct cached_file *file = hash_map_pointer(&cache->files, key);
 
     /* One look at the disk serves for all the records that were waiting by then. */

@@ -80,8 +80,7 @@ static uint32_t label_frame(void *context, const struct location *location, cons
     struct firefox *firefox = context;
     const struct function *function = line->function;
     const char *script = code_kind_is_script(function->kind) ? function->file : "";
-    uint64_t key[] = {(uint64_t)function->name_id << 32 | location->binary->id,
-                      hash_bytes(script, strlen(script), 0)};
+    uint64_t key[] = {(uint64_t)function->name_id << 32 | location->binary->id, hash_text(script, 0)};
     uint32_t id = key_table_intern(&firefox->functions, key, NULL);
     struct named_function *named = vector_at(&firefox->named, id);
 

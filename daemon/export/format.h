@@ -50,12 +50,6 @@ extern const struct format bolt_format, eventlog_format, flamegraph_format, fold
     heatmap_format, perfetto_format, pprof_format, sqlite_format, turbolizer_format;
 extern const struct format firefox_format, otlp_format, store_format;
 
-/* Its samples differ so much in weight that counting them would mean nothing. */
-static inline bool event_has_waits(const struct stored_event *event)
-{
-    return event->kind == EVENT_OFF_CPU || event->kind == EVENT_WALL;
-}
-
 /* For formats that write a record for each of the samples that one stands for: the weight of the one at
  * index. The shares add up to the whole. */
 static inline uint64_t sample_share(const struct sample *sample, uint64_t index)

@@ -10,7 +10,7 @@
 
 static inline uint64_t fleet_names_id(const char *build_id, uint64_t address)
 {
-    return hash_bytes(build_id, strlen(build_id), address);
+    return hash_text(build_id, address);
 }
 
 /* The enum symbol_detail of a row of frames. */

@@ -26,7 +26,7 @@ uint64_t marks_segment_id(const struct segment_entry *segment)
     const struct segment_info *info = &segment->info;
     int64_t facts[] = {info->sequence, info->wall_offset, info->first_time};
 
-    return hash_bytes(facts, sizeof(facts), hash_bytes(info->host, strlen(info->host), 0));
+    return hash_bytes(facts, sizeof(facts), hash_text(info->host, 0));
 }
 
 static void remember(struct marks *marks, const struct mark *mark)

@@ -343,7 +343,7 @@ int outbox_create(const struct outbox_source *source, const struct outbox_destin
                   struct outbox **ret, struct error *error)
 {
     AUTO_FREE char *stem = xasprintf("%s/%s-%08" PRIx32, catalog_path(source->catalog), destination->name,
-                                     (uint32_t)hash_bytes(destination->url, strlen(destination->url), 0));
+                                     (uint32_t)hash_text(destination->url, 0));
     AUTO_FREE char *path = xasprintf("%s.marks", stem);
     AUTO_FREE char *coverage_path = xasprintf("%s.coverage", stem);
     struct outbox *outbox = NEW(struct outbox);

@@ -3,7 +3,7 @@
  * has seen no window.
  *
  *     push_progress_begin; for each request, push_progress_is_due and if so push_progress_note;
- * push_progress_end */
+ *     push_progress_end */
 #pragma once
 
 #include "fleet/outbox.h"

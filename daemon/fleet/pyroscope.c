@@ -99,7 +99,7 @@ static struct short_text make_id(const struct pyroscope_profile *profile, uint64
     char hex[2 * sizeof(halves) + 1];
 
     VECTOR_FOREACH(label, profile->labels)
-        seed = hash_bytes(label->value, strlen(label->value), seed);
+        seed = hash_text(label->value, seed);
     halves[0] = hash_bytes(profile->pprof->data, profile->pprof->size, seed);
     halves[1] = hash_bytes(profile->pprof->data, profile->pprof->size, ~seed);
     format_hex(hex, halves, sizeof(halves));

@@ -75,8 +75,7 @@ struct heap_program *heap_program_create(const struct record *record, const stru
 
 bool heap_program_admit_mapping(struct heap_program *program, const struct mmap_record *mapping)
 {
-    uint64_t file =
-        hash_bytes(mapping->path, strlen(mapping->path), hash_u64(mapping->device) ^ mapping->inode);
+    uint64_t file = hash_text(mapping->path, hash_u64(mapping->device) ^ mapping->inode);
 
     /* One mapping can split another in two. */
     if ((program->process->space.count + 2) * MAPPING_COST > program->mapping_cost) {
@@ -167,7 +166,7 @@ static struct heap_thread *hold_thread(struct heap_program *program, uint32_t ti
     follow_pod(program);
 
     struct label_set *labels = program->process->labels;
-    uint64_t key = hash_bytes(name, strlen(name), tid + (labels ? labels->hash : 0));
+    uint64_t key = hash_text(name, tid + (labels ? labels->hash : 0));
     struct heap_thread *thread = hash_map_pointer(&program->threads, key);
 
     if (thread) {

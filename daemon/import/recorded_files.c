@@ -23,11 +23,6 @@ void recorded_files_free(struct recorded_files *files)
     arena_free(&files->arena);
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return hash_bytes(text, strlen(text), seed);
-}
-
 void recorded_files_identify(struct recorded_files *files, const struct mmap_record *mmap)
 {
     char *hex = arena_allocate(&files->arena, 2 * mmap->build_id_size + 1);

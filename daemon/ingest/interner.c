@@ -189,9 +189,8 @@ static uint32_t intern_binary(struct interner *interner, const struct binary *bi
     struct hash_entry *entry = hash_map_put(&interner->binaries, binary->serial);
 
     if (entry->number == 0) {
-        uint64_t identity[] = {hash_bytes(binary->path, strlen(binary->path), binary->address_kind),
-                               hash_bytes(binary->build_id, strlen(binary->build_id), binary->kernel),
-                               binary->fingerprint};
+        uint64_t identity[] = {hash_text(binary->path, binary->address_kind),
+                               hash_text(binary->build_id, binary->kernel), binary->fingerprint};
         bool added;
 
         entry->number = key_table_intern(&interner->binary_identities, identity, &added);
@@ -206,11 +205,19 @@ static uint64_t label_hash(const struct frame *frame)
     return frame->label ? frame->label->hash : 0;
 }
 
+struct location_key {
+    uint64_t words[2];
+};
+
+static struct location_key location_key(const struct frame *frame, uint64_t binary)
+{
+    return (struct location_key){{binary << 32 | label_hash(frame), frame->address}};
+}
+
 static uint32_t intern_location(struct interner *interner, const struct frame *frame, uint64_t binary)
 {
-    uint64_t key[] = {binary << 32 | label_hash(frame), frame->address};
     bool added;
-    uint32_t id = key_table_intern(&interner->locations, key, &added);
+    uint32_t id = key_table_intern(&interner->locations, location_key(frame, binary).words, &added);
 
     if (added) {
         block_writer_add(&interner->location_rows, (uint64_t[]){binary, frame->address}, &interner->codec,
@@ -285,8 +292,7 @@ static uint32_t intern_stack(struct interner *interner, const struct trace *trac
         uint32_t binary = intern_binary(interner, frame->binary);
 
         last->items[level] = (struct remembered_frame){frame_identity(frame), frame->address, binary};
-        key_table_expect(&interner->locations,
-                         (uint64_t[]){(uint64_t)binary << 32 | label_hash(frame), frame->address});
+        key_table_expect(&interner->locations, location_key(frame, binary).words);
     }
     for (size_t level = shared; level < depth; level++)
         last->items[level].node =

@@ -88,8 +88,7 @@ static bool is_wanted(const struct late_names *names, const struct binary_row *r
 /* Valid until the next call. */
 static struct binary *binary_of_row(struct late_names *names, const struct binary_row *row)
 {
-    uint64_t key = hash_bytes(row->path, strlen(row->path),
-                              hash_bytes(row->build_id, strlen(row->build_id), (uint64_t)row->fingerprint));
+    uint64_t key = hash_text(row->path, hash_text(row->build_id, (uint64_t)row->fingerprint));
     struct binary *binary = hash_map_pointer(&names->binaries, key);
 
     if (binary)

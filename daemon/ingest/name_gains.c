@@ -24,8 +24,7 @@ void name_gains_count(struct name_gains *gains, const struct frame *frame, enum 
     if (before == after && after != SYMBOL_NAMELESS)
         return;
 
-    uint64_t key = hash_bytes(binary->path, strlen(binary->path),
-                              hash_bytes(binary->build_id, strlen(binary->build_id), 0));
+    uint64_t key = hash_text(binary->path, hash_text(binary->build_id, 0));
     struct hash_entry *counted =
         hash_map_put(&gains->counted, hash_bytes(&frame->address, sizeof(frame->address), key));
     if (counted->number++ > 0)

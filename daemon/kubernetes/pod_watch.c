@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/json_field.h"
 #include "base/text.h"
 #include "process/pods.h"
 #include "protocol/protocol.h"
@@ -21,21 +22,17 @@
 #define MAX_VALUE_SIZE 63
 #define STATUS_GONE 410
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 /* The kubelet knows a static pod by another UID than its mirror in the API has. */
 static void take_pod(const struct pod_watch *watch, const json_t *metadata, bool is_deleted)
 {
-    const char *mirrored = text_at(json_object_get(metadata, "annotations"), "kubernetes.io/config.mirror");
-    const char *uid = *mirrored ? mirrored : text_at(metadata, "uid");
-    struct pod_names names = {text_at(metadata, "namespace"), text_at(metadata, "name")};
+    const char *mirrored =
+        json_text_of(json_object_get(metadata, "annotations"), "kubernetes.io/config.mirror");
+    const char *uid = *mirrored ? mirrored : json_text_of(metadata, "uid");
+    struct pod_names names = {json_text_of(metadata, "namespace"), json_text_of(metadata, "name")};
     CLEANUP(params_free) param_list labels = {0};
 
     VECTOR_FOREACH(key, &watch->settings->pod_labels) {
-        const char *value = text_at(json_object_get(metadata, "labels"), *key);
+        const char *value = json_text_of(json_object_get(metadata, "labels"), *key);
 
         if (*value && strlen(value) <= MAX_VALUE_SIZE)
             params_set(&labels, *key, value);
@@ -53,7 +50,7 @@ static int not_an_api_server(const struct pod_watch *watch, struct error *error)
 
 static void take_error(struct pod_watch *watch, const json_t *status)
 {
-    AUTO_FREE char *message = xstrdup(text_at(status, "message"));
+    AUTO_FREE char *message = xstrdup(json_text_of(status, "message"));
 
     watch->has_expired = json_integer_value(json_object_get(status, "code")) == STATUS_GONE;
     endpoint_redact(&watch->endpoint, message);
@@ -65,7 +62,7 @@ static bool take_event(struct pod_watch *watch, const uint8_t *line, size_t size
 {
     json_auto_t *event = json_loadb((const char *)line, size, JSON_ALLOW_NUL, NULL);
     const json_t *object = json_object_get(event, "object"), *metadata = json_object_get(object, "metadata");
-    const char *type = text_at(event, "type"), *version = text_at(metadata, "resourceVersion");
+    const char *type = json_text_of(event, "type"), *version = json_text_of(metadata, "resourceVersion");
 
     if (text_equal(type, "ERROR")) {
         take_error(watch, object);
@@ -128,7 +125,7 @@ static int list_pods(struct pod_watch *watch, struct error *error)
 
     json_auto_t *list = json_loadb(buffer_text(&reply.body), reply.body.size, JSON_ALLOW_NUL, NULL);
     const json_t *items = json_object_get(list, "items");
-    const char *version = text_at(json_object_get(list, "metadata"), "resourceVersion");
+    const char *version = json_text_of(json_object_get(list, "metadata"), "resourceVersion");
 
     if (!*version)
         return not_an_api_server(watch, error);

@@ -1,8 +1,8 @@
 /* Learns the chosen labels of this node's pods from the API server: a list, and then a watch from there on. A
  * watch that begins with the pods that exist would need no list, but some servers refuse it over an old etcd.
  *
- * It asks for metadata alone, so
- * it never sees a pod's environment. While the server is away, the labels stay as they were. */
+ * It asks for metadata alone, so it never sees a pod's environment. While the server is away, the labels stay
+ * as they were. */
 #pragma once
 
 #include "fleet/http_client.h"

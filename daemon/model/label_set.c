@@ -32,8 +32,8 @@ struct label_set *label_set_create(param_list *labels)
     *set = (struct label_set){.references = 1, .labels = *labels};
     *labels = (param_list){0};
     VECTOR_FOREACH(label, &set->labels) {
-        set->hash = hash_bytes(label->name, strlen(label->name), set->hash);
-        set->hash = hash_bytes(label->value, strlen(label->value), set->hash);
+        set->hash = hash_text(label->name, set->hash);
+        set->hash = hash_text(label->value, set->hash);
     }
     return set;
 }

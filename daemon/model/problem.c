@@ -167,8 +167,7 @@ static const struct problem_description descriptions[PROBLEM_COUNT] = {
         {"jvm-unknown", PROBLEM_KIND_OTHER,
          "Java's methods were not read, since this version of the JVM is not known or keeps no counters",
          "run Java 11, 17, 21 or 25 on x86-64, with Shenandoah without -XX:-UsePerfData; or see runtimes.md "
-         "for perf "
-         "maps"},
+         "for perf maps"},
     [PROBLEM_JVM_NOT_READ] = {"jvm-not-read", PROBLEM_KIND_OTHER,
                               "Java's methods were not read, since the JVM was only starting or its memory "
                               "is closed to the daemon",

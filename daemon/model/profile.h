@@ -21,6 +21,12 @@ struct stored_event {
     int64_t began; /* first_time, or earlier if it has waits */
 };
 
+/* Its samples differ so much in weight that counting them would mean nothing. */
+static inline bool event_has_waits(const struct stored_event *event)
+{
+    return event->kind == EVENT_OFF_CPU || event->kind == EVENT_WALL;
+}
+
 static inline bool event_is_cpu_time(const struct stored_event *event)
 {
     return event->kind == EVENT_COUNTER && event->unit == UNIT_NANOSECONDS;

@@ -33,7 +33,7 @@ static void remember(void *context, int folder_fd, uint64_t id, const char *path
 uint64_t cgroup_names_read(struct cgroup_names *names, uint32_t pid)
 {
     AUTO_FREE char *path = cgroupfs_path_of(pid);
-    uint64_t id = path ? hash_bytes(path, strlen(path), 0) | 1 : 0;
+    uint64_t id = path ? hash_text(path, 0) | 1 : 0;
 
     if (names->labels.count > MAX_REMEMBERED)
         cgroup_names_free(names);

@@ -1,5 +1,5 @@
-/* Reads the command lines of processes. A process has none
- * in the middle of exec, and may never be sampled again, so one that is missing is tried again later. */
+/* Reads the command lines of processes. A process has none in the middle of exec, and may never be sampled
+ * again, so one that is missing is tried again later. */
 #pragma once
 
 #include "collect/collector.h"

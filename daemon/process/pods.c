@@ -22,11 +22,6 @@ static struct {
     atomic_uint_least64_t generation;
 } pods = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return hash_bytes(text, strlen(text), seed);
-}
-
 static uint64_t container_key(const char *id)
 {
     return hash_bytes(id, strnlen(id, PODS_FEWEST_ID_DIGITS), 0);

@@ -97,7 +97,7 @@ struct stored_event *objects_event(struct objects *objects, const struct event_r
 
 static uint64_t hash_label(const char *name, const char *value, uint64_t seed)
 {
-    return hash_bytes(value, strlen(value), hash_bytes(name, strlen(name), seed));
+    return hash_text(value, hash_text(name, seed));
 }
 
 static uint64_t hash_daemon_labels(const struct segment *segment)

@@ -49,7 +49,7 @@ static bool are_simultaneous(const struct segment_entry *a, const struct segment
 static uint64_t process_key(const struct segment *segment, const struct thread_row *thread,
                             const char *cgroup)
 {
-    return hash_bytes(cgroup, strlen(cgroup), (uint64_t)segment->processes.items[thread->process - 1].pid);
+    return hash_text(cgroup, (uint64_t)segment->processes.items[thread->process - 1].pid);
 }
 
 /* No cgroup has this path. */

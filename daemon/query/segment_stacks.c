@@ -71,18 +71,13 @@ static void make_missing_location(struct segment_stacks *stacks, uint32_t id)
             stacks->locations.items[other] = make_location(stacks, &entries[other]);
 }
 
-static const struct location *location_of_node(struct segment_stacks *stacks, uint32_t node)
+const struct location *segment_stacks_leaf(struct segment_stacks *stacks, uint32_t node)
 {
     uint32_t id = stacks->dictionary.nodes.items[node].location;
 
     if (!stacks->locations.items[id])
         make_missing_location(stacks, id);
     return stacks->locations.items[id];
-}
-
-const struct location *segment_stacks_leaf(struct segment_stacks *stacks, uint32_t node)
-{
-    return location_of_node(stacks, node);
 }
 
 bool segment_stacks_in_kernel(const struct segment_stacks *stacks, uint32_t node)
@@ -96,7 +91,7 @@ size_t segment_stacks_list(struct segment_stacks *stacks, uint32_t node, const s
 {
     stacks->frames.count = 0;
     for (; node > 0; node = stacks->dictionary.nodes.items[node].parent)
-        vector_push(&stacks->frames, location_of_node(stacks, node));
+        vector_push(&stacks->frames, segment_stacks_leaf(stacks, node));
     *ret = stacks->frames.items;
     return stacks->frames.count;
 }
@@ -130,7 +125,7 @@ uint32_t segment_stacks_fold(struct segment_stacks *stacks, uint32_t node, stack
 
         uint32_t *memo = &stacks->memos.items[nodes[node].location];
         value = stacks->folds.items[node] =
-            step(context, value, *memo ? NULL : location_of_node(stacks, node), memo);
+            step(context, value, *memo ? NULL : segment_stacks_leaf(stacks, node), memo);
     }
     return value;
 }

@@ -50,8 +50,7 @@ static void add_problem(struct summing *summing, const struct problem_row *row)
     if (!problem || row->count <= 0)
         return;
 
-    struct hash_entry *entry =
-        hash_map_put(&summing->problems, hash_bytes(row->subject, strlen(row->subject), problem));
+    struct hash_entry *entry = hash_map_put(&summing->problems, hash_text(row->subject, problem));
     if (entry->number == 0) {
         vector_push(problems, (struct problem_count){problem, printable_copy(row->subject), 0});
         entry->number = problems->count;

@@ -30,7 +30,7 @@ typedef void (*head_visitor)(void *context, const struct segment_files *files, c
 
 static uint64_t key_of(const char *stem)
 {
-    return hash_bytes(stem, strlen(stem), 0);
+    return hash_text(stem, 0);
 }
 
 static void load_index(struct catalog *catalog)

@@ -39,9 +39,7 @@ static bool copy_pages(sqlite3 *to, sqlite3 *from)
 /* Loads from contents, or if saved is not NULL, saves to that. */
 static bool copy_through_file(sqlite3 *database, struct reader contents, struct buffer *saved)
 {
-    const char *folder = secure_getenv("TMPDIR");
-    AUTO_FREE char *path =
-        xasprintf("%s/perfconv-segment-XXXXXX", folder && folder[0] == '/' ? folder : "/tmp");
+    AUTO_FREE char *path = xasprintf("%s/perfconv-segment-XXXXXX", file_scratch_folder());
     AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
     sqlite3 *file = NULL;
 

@@ -168,6 +168,16 @@ void dictionary_order_nodes(const struct dictionary *dictionary, u32_vector *ret
                NULL, ret);
 }
 
+void dictionary_list_nodes(const struct dictionary *dictionary, u32_vector *ret)
+{
+    CLEANUP(u32_vector_free) u32_vector places = {0};
+
+    dictionary_order_nodes(dictionary, &places);
+    vector_at(ret, places.count - 1);
+    for (uint32_t node = 0; node < places.count; node++)
+        ret->items[places.items[node]] = node;
+}
+
 static int compare_locations(const void *left, const void *right, void *context)
 {
     const struct location_entry *all = context, *a = &all[*(const uint32_t *)left],

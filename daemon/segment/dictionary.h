@@ -62,3 +62,6 @@ void locations_sort(const struct location_entry *locations, u32_vector *ids);
 /* For each node, its place in a depth-first walk. Sealed segments number their locations by address, so the
  * stacks of different ones come in much the same order. */
 void dictionary_order_nodes(const struct dictionary *dictionary, u32_vector *ret);
+
+/* The reverse: for each place in that walk, its node. */
+void dictionary_list_nodes(const struct dictionary *dictionary, u32_vector *ret);

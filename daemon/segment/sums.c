@@ -27,7 +27,7 @@ static int64_t number_of_group(const struct segment_entry *entry, int64_t size)
 static void add_member(struct sums_group *group, const struct segment_entry *entry)
 {
     const char *name = text_base_name(entry->stem);
-    const uint64_t file[] = {hash_bytes(name, strlen(name), 0), entry->stamp};
+    const uint64_t file[] = {hash_text(name, 0), entry->stamp};
 
     group->last = entry;
     group->members++;

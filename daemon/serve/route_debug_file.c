@@ -18,7 +18,7 @@ struct builds {
 
 static void add_build(struct builds *builds, const char *path, const char *build_id, bool can_be_named)
 {
-    uint64_t key = hash_bytes(path, strlen(path), hash_bytes(build_id, strlen(build_id), can_be_named));
+    uint64_t key = hash_text(path, hash_text(build_id, can_be_named));
 
     if (is_build_id(build_id) && hash_map_put(&builds->seen, key)->number++ == 0)
         json_array_append_new(builds->list, json_pack("{s:o, s:s, s:b}", "path", json_text(path), "build_id",

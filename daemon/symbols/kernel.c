@@ -73,7 +73,7 @@ void kernel_destroy(struct kernel *kernel)
 static struct loaded_function make_function(struct kernel *kernel, uint64_t start, uint64_t size,
                                             const char *name, const char *owner)
 {
-    struct hash_entry *entry = hash_map_put(&kernel->owners, hash_bytes(owner, strlen(owner), 0));
+    struct hash_entry *entry = hash_map_put(&kernel->owners, hash_text(owner, 0));
 
     if (!entry->pointer)
         entry->pointer = create_binary(owner, ADDRESS_KERNEL);

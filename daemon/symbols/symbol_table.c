@@ -232,8 +232,7 @@ static uint32_t local_number(struct symbol_table *table, const struct alias *ali
     if (!table->numbered)
         number_locals(table);
 
-    const struct hash_entry *entry =
-        hash_map_find(&table->namesakes, hash_bytes(alias->name, strlen(alias->name), 0) + start);
+    const struct hash_entry *entry = hash_map_find(&table->namesakes, hash_text(alias->name, 0) + start);
     return entry ? (uint32_t)entry->number : 1;
 }
 

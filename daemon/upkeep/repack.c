@@ -131,17 +131,14 @@ static void write_locations(struct repacking *repacking)
 
 static void write_nodes(struct repacking *repacking)
 {
-    CLEANUP(u32_vector_free) u32_vector places = {0}, order = {0};
+    CLEANUP(u32_vector_free) u32_vector order = {0};
     struct node_entry *nodes = repacking->old.nodes.items;
     uint32_t *ids = repacking->nodes.items, count = (uint32_t)repacking->old.nodes.count;
 
     for (uint32_t node = 1; node < count; node++)
         nodes[node].location = repacking->locations.items[nodes[node].location];
-    if (repacking->in_tree_order) {
-        dictionary_order_nodes(&repacking->old, &places);
-        for (uint32_t node = 0; node < count; node++)
-            *vector_at(&order, places.items[node]) = node;
-    }
+    if (repacking->in_tree_order)
+        dictionary_list_nodes(&repacking->old, &order);
     ids[0] = 0;
     for (uint32_t place = 1; place < count; place++) {
         uint32_t node = place < order.count ? order.items[place] : place;

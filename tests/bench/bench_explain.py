@@ -3,18 +3,15 @@
 import json
 from collections.abc import Iterator
 
-from measure import REPLAY, Row, elapsed, least_cpu, usage_of
+from measure import REPLAY, REPLAYED_WEEK, Row, elapsed, least_cpu, usage_of
 
 from harness import BUILD, Store, public_folder
-
-WEEK = ["--cpus", 16, "--duration", "7d", "--samples", 10_000_000, "--tick", "5m", "--processes", 200, "--programs", 20,
-        "--stacks", 20000, "--depth", 40, "--sites", 20000]
 
 
 def measure() -> Iterator[Row]:
     with public_folder() as folder:
         store = Store(folder / "store")
-        usage_of(REPLAY, "--store", store.path, *WEEK)
+        usage_of(REPLAY, "--store", store.path, *REPLAYED_WEEK)
         reply = json.loads(store.ctl("explain", "--all", "--json").stdout)
         assert reply["episodes"] == [] and reply["smallest_visible"][0]["percent"] < 5
 

@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_week import HOST
-from measure import MB, REPLAY, Row, sum_up, usage_of
+from measure import MB, REPLAY, REPLAYED_HOST, Row, sum_up, usage_of
 
 from harness import BUILD, Store, public_folder
 from harness.replay import sealed, sql
@@ -19,7 +18,7 @@ QUERIES = ["top --by process", "top --by line", "top --through hot_loop", "calls
 
 def fill(store: Path, day: Path) -> None:
     """Replaying it all would take a quarter of an hour, so one day is copied to each of the others."""
-    usage_of(REPLAY, "--store", day, "--duration", "1d", "--samples", 4_800_000, *HOST)
+    usage_of(REPLAY, "--store", day, "--duration", "1d", "--samples", 4_800_000, *REPLAYED_HOST)
     store.mkdir()
     copies = [(segment, back * 86400 * 10 ** 9) for back in range(DAYS)[::-1] for segment in sealed(day)]
     for sequence, (segment, back) in enumerate(copies, 1):

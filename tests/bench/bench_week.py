@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from bench_cost import run_on_every_cpu
-from measure import MeteredDaemon, Row, in_turns, metered_daemon, release_build, sum_up, usage_of
+from measure import REPLAYED_WEEK, MeteredDaemon, Row, in_turns, metered_daemon, release_build, sum_up, usage_of
 
 from harness import BUILD, Store, public_folder, run, wait_until
 from harness.browser import Browser
@@ -19,7 +19,6 @@ from harness.replay import sealed
 from harness.ui import Ui
 from harness.workloads import gxx
 
-HOST = "--cpus 16 --tick 5m --processes 200 --programs 20 --stacks 20000 --depth 40 --sites 20000".split()
 COMPILE_SEGMENTS = 16
 
 
@@ -100,8 +99,7 @@ def page_row(rivals: Rivals, folder: Path) -> Row:
 
 
 def week_rows(folder: Path) -> Iterator[Row]:
-    usage_of(release_build() / "tests/tools/replay", "--store", folder / "store", "--duration", "7d",
-             "--samples", 10_000_000, *HOST)
+    usage_of(release_build() / "tests/tools/replay", "--store", folder / "store", *REPLAYED_WEEK)
     rivals = Rivals(folder, folder / "store")
     week, cut = rivals.span(), rivals.span(0.002)
     rivals.assert_same_stacks(cut)

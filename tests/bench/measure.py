@@ -17,6 +17,8 @@ from harness import BUILD, Cgroup, Daemon, public_folder  # noqa: E402
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 REPLAY = BUILD / "tests/tools/replay"
+REPLAYED_HOST = "--cpus 16 --tick 5m --processes 200 --programs 20 --stacks 20000 --depth 40 --sites 20000".split()
+REPLAYED_WEEK = [*REPLAYED_HOST, "--duration", "7d", "--samples", "10000000"]
 MB = 1e6
 
 

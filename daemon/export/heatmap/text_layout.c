@@ -128,7 +128,7 @@ static int check_symbols(const struct linker_map *map, const struct leaf_profile
         const char *name = function->linkage_name;
 
         if (function->named && !function->local && function->start != 0)
-            hash_map_put(&suspects, hash_bytes(name, strlen(name), 0))->number = function->start;
+            hash_map_put(&suspects, hash_text(name, 0))->number = function->start;
     }
     VECTOR_FOREACH(symbol, &map->symbols) {
         const struct hash_entry *entry =

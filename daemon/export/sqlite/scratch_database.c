@@ -44,9 +44,8 @@ static void execute(struct scratch_database *database, const char *sql)
 int scratch_database_create(const char *schema, struct scratch_database **ret, struct error *error)
 {
     CLEANUP(scratch_database_destroyp) struct scratch_database *database = NEW(struct scratch_database);
-    const char *folder = secure_getenv("TMPDIR");
 
-    database->folder = folder && folder[0] == '/' ? folder : "/tmp";
+    database->folder = file_scratch_folder();
 
     AUTO_FREE char *path = xasprintf("%s/perfconv-export-XXXXXX", database->folder);
     database->fd = mkostemp(path, O_CLOEXEC);

@@ -12,11 +12,6 @@ static void cost_add(struct cost *sum, const struct cost *cost)
     sum->samples += cost->samples;
 }
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text), 0);
-}
-
 static uint32_t intern_subject(struct cost_tree *tree, const uint64_t *key, struct subject subject)
 {
     bool added;
@@ -32,7 +27,7 @@ uint64_t function_scope(const struct function *function)
 {
     if (!function->named)
         return function->binary->id;
-    return code_kind_is_script(function->kind) ? hash_text(function->file) : 0;
+    return code_kind_is_script(function->kind) ? hash_text(function->file, 0) : 0;
 }
 
 static uint64_t function_key(const struct cost_tree *tree, const struct function *function)
@@ -48,7 +43,7 @@ static uint32_t function_subject(struct cost_tree *tree, const struct function *
     if (*known == 0)
         *known = intern_subject(
             tree,
-            (uint64_t[]){function_key(tree, function), hash_text(binary->name), function_scope(function)},
+            (uint64_t[]){function_key(tree, function), hash_text(binary->name, 0), function_scope(function)},
             (struct subject){.name = function->name,
                              .function = function,
                              .binary = function->binary,
@@ -60,7 +55,7 @@ static uint32_t function_subject(struct cost_tree *tree, const struct function *
 static uint32_t line_subject(struct cost_tree *tree, const struct source_line *line)
 {
     const struct function *function = line->function;
-    uint64_t key[] = {function_key(tree, function), hash_text(function->binary->name),
+    uint64_t key[] = {function_key(tree, function), hash_text(function->binary->name, 0),
                       (uint64_t)line->file_id << 32 | line->line};
 
     return intern_subject(tree, key,
@@ -76,7 +71,7 @@ static uint32_t binary_subject(struct cost_tree *tree, const struct stored_binar
     uint32_t *known = vector_at(&tree->known, binary->id);
 
     if (*known == 0)
-        *known = intern_subject(tree, (uint64_t[]){hash_text(binary->path), 0, 0},
+        *known = intern_subject(tree, (uint64_t[]){hash_text(binary->path, 0), 0, 0},
                                 (struct subject){.name = binary->name, .binary = binary});
     return *known;
 }
@@ -98,9 +93,9 @@ static uint32_t thread_subject(struct cost_tree *tree, const struct stored_threa
 
     if (tree->grouping.kind == BY_POD) {
         made.namespace = grouping_name_thread((struct grouping){.kind = BY_NAMESPACE}, thread);
-        owner = hash_text(made.namespace);
+        owner = hash_text(made.namespace, 0);
     }
-    *known = intern_subject(tree, (uint64_t[]){owner, tid, tid > 0 ? 0 : hash_text(made.name)}, made);
+    *known = intern_subject(tree, (uint64_t[]){owner, tid, tid > 0 ? 0 : hash_text(made.name, 0)}, made);
 
     struct subject *subject = &tree->subjects.items[*known - 1];
     if (by_thread && thread->id > subject->thread->id) {
@@ -114,7 +109,7 @@ static uint32_t wait_subject(struct cost_tree *tree, struct cursor *cursor, cons
 {
     const char *kind = sum->is_waiting ? wait_kind_of(&tree->wait_kinds, cursor) : "running";
 
-    return intern_subject(tree, (uint64_t[]){hash_text(kind), 0, 0}, (struct subject){.name = kind});
+    return intern_subject(tree, (uint64_t[]){hash_text(kind, 0), 0, 0}, (struct subject){.name = kind});
 }
 
 static uint32_t add_to_row(struct cost_tree *tree, struct cursor *cursor, const struct sum *sum)

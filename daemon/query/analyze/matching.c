@@ -9,12 +9,12 @@ static uint64_t build_key(const struct stored_binary *binary)
 {
     const char *identity = *binary->build_id ? binary->build_id : binary->path;
 
-    return hash_bytes(identity, strlen(identity), binary->address_kind + 1);
+    return hash_text(identity, binary->address_kind + 1);
 }
 
 static uint64_t name_key(const struct stored_binary *binary)
 {
-    return hash_bytes(binary->name, strlen(binary->name), 0);
+    return hash_text(binary->name, 0);
 }
 
 static bool on_both_sides(const struct hash_map *sides, uint64_t key)
@@ -94,9 +94,9 @@ static uint64_t process_key(const struct subject *subject)
     uint32_t tid = subject->thread ? subject->thread->tid : 0;
     const char *name = tid > 0 ? "" : subject->name;
     uint64_t numbers[] = {process->pid, (uint64_t)process->start_time, process->exec_count, tid,
-                          hash_bytes(name, strlen(name), 0)};
+                          hash_text(name, 0)};
 
-    return hash_bytes(process->host, strlen(process->host), hash_bytes(numbers, sizeof(numbers), 0));
+    return hash_text(process->host, hash_bytes(numbers, sizeof(numbers), 0));
 }
 
 static uint32_t match_subject(struct matching *matching, struct grouping grouping, struct subject subject)
@@ -104,7 +104,7 @@ static uint32_t match_subject(struct matching *matching, struct grouping groupin
     if (subject.function) {
         const char *file = grouping.kind == BY_LINE ? text_base_name(subject.file) : NULL;
 
-        return match_function(matching, &subject, file ? hash_bytes(file, strlen(file), subject.line) : 0);
+        return match_function(matching, &subject, file ? hash_text(file, subject.line) : 0);
     }
 
     uint64_t key[3] = {subject.process ? process_key(&subject) : 0};

@@ -88,12 +88,12 @@ static struct turnover find_turnover(const struct history *history, const proces
     if (usual > 0.5 && (double)turnover.started < 2 * usual + 3 * sqrt(usual))
         return (struct turnover){.had_any = turnover.had_any};
     VECTOR_FOREACH(process, processes) {
-        const struct process_life *new = turnover.first_new;
+        const struct process_life *newer = turnover.first_new;
 
-        if (new && process->thread && process->workload == workload &&
-            process->seen.since < new->seen.since &&
+        if (newer && process->thread && process->workload == workload &&
+            process->seen.since < newer->seen.since &&
             process->seen.until <= start.until + span_length(start) &&
-            history_seconds_in(history, (struct span){process->seen.until, new->seen.since}) <=
+            history_seconds_in(history, (struct span){process->seen.until, newer->seen.since}) <=
                 fmax(history->seconds / 20, BRIEF_DOWNTIME) &&
             was_absent(history, process, (struct span){process->seen.until, history->span.until}) &&
             (!turnover.last_old || process->seen.until > turnover.last_old->seen.until))
@@ -156,28 +156,28 @@ static void describe_turnover(const struct history *history, const process_lives
         return;
     }
 
-    const struct stored_process *new = turnover.first_new->thread->process;
+    const struct stored_process *newer = turnover.first_new->thread->process;
     const struct stored_process *old = turnover.last_old ? turnover.last_old->thread->process : NULL;
     struct short_text time = format_time(turnover.first_new->seen.since);
     if (old)
-        buffer_printf(&text, "%s restarted at %s", new->name, time.text);
+        buffer_printf(&text, "%s restarted at %s", newer->name, time.text);
     else if (turnover.started > 1)
-        buffer_printf(&text, "%zu new processes of %s started from %s on", turnover.started, new->name,
+        buffer_printf(&text, "%zu new processes of %s started from %s on", turnover.started, newer->name,
                       time.text);
     else
-        buffer_printf(&text, "a new process, %s, started at %s", new->name, time.text);
+        buffer_printf(&text, "a new process, %s, started at %s", newer->name, time.text);
     if (old || turnover.started == 1)
-        buffer_printf(&text, " (pid %" PRIu32 ")", new->pid);
+        buffer_printf(&text, " (pid %" PRIu32 ")", newer->pid);
     if (labels.size > 0)
         buffer_printf(&text, " with %s", buffer_text(&labels));
     vector_push(sentences, xstrdup(buffer_text(&text)));
 
-    if (old && *old->executable && *new->executable && !text_equal(old->executable, new->executable))
+    if (old && *old->executable && *newer->executable && !text_equal(old->executable, newer->executable))
         vector_push(sentences,
-                    xasprintf("its executable is %.200s, before %.200s", new->executable, old->executable));
-    else if (old && *old->command_line && *new->command_line &&
-             !text_equal(old->command_line, new->command_line))
-        vector_push(sentences, xasprintf("its command line is `%.200s`, before `%.200s`", new->command_line,
+                    xasprintf("its executable is %.200s, before %.200s", newer->executable, old->executable));
+    else if (old && *old->command_line && *newer->command_line &&
+             !text_equal(old->command_line, newer->command_line))
+        vector_push(sentences, xasprintf("its command line is `%.200s`, before `%.200s`", newer->command_line,
                                          old->command_line));
 }
 
@@ -218,14 +218,14 @@ static void gather_builds(struct history *history, const struct workload *worklo
 
 /* The build that a new one has replaced, or NULL. */
 static const struct stored_binary *find_predecessor(const binary_vector *before,
-                                                    const struct stored_binary *new)
+                                                    const struct stored_binary *newer)
 {
     const struct stored_binary *found = NULL;
 
     VECTOR_FOREACH(old, before) {
-        if (*old && text_equal((*old)->build_id, new->build_id))
+        if (*old && text_equal((*old)->build_id, newer->build_id))
             return NULL;
-        if (*old && text_equal((*old)->name, new->name))
+        if (*old && text_equal((*old)->name, newer->name))
             found = *old;
     }
     return found;
@@ -239,13 +239,13 @@ static void describe_builds(struct history *history, const struct workload *work
 
     gather_builds(history, workload, start.since, false, &before);
     gather_builds(history, workload, start.until, true, &after);
-    VECTOR_FOREACH(new, &after.by_id) {
-        const struct stored_binary *old = *new ? find_predecessor(&before.by_id, *new) : NULL;
+    VECTOR_FOREACH(newer, &after.by_id) {
+        const struct stored_binary *old = *newer ? find_predecessor(&before.by_id, *newer) : NULL;
 
         if (old && told++ < MOST_OF_A_KIND)
             vector_push(sentences,
                         xasprintf("%s has a new build ID, %.*s, before %.*s", old->name, BUILD_ID_DIGITS,
-                                  (*new)->build_id, BUILD_ID_DIGITS, old->build_id));
+                                  (*newer)->build_id, BUILD_ID_DIGITS, old->build_id));
     }
     vector_free(&before.by_id);
     vector_free(&after.by_id);

@@ -66,8 +66,7 @@ static void add_hits(struct contrast *contrast, const uint8_t *sides)
     double most[SIDE_COUNT] = {0};
 
     history_forget_folds(history);
-    WORKLOAD_FOREACH(hit, contrast->workload, contrast->reach)
-    {
+    WORKLOAD_FOREACH(hit, contrast->workload, contrast->reach) {
         uint32_t id = history_fold(history, hit->stack, add_frame, contrast);
         struct contrast_node *node = &contrast->nodes.items[id];
         enum side side = sides[hit->tick / TICKS_PER_BIN];

@@ -270,8 +270,8 @@ void culprit_explain_away(const struct contrast *contrast, const struct culprit 
         is_member[node] = node == culprit->node || contrast_name(contrast, node) == culprit->name ||
                           (!culprit->is_self && is_member[contrast_parent(contrast, node)]);
     WORKLOAD_FOREACH(hit, contrast->workload, contrast->reach)
-    if (hit->tick >= since && hit->tick < until && is_member[contrast_node_of(contrast, hit)]) {
-        hit->weight *= factor;
-        hit->variance *= factor;
-    }
+        if (hit->tick >= since && hit->tick < until && is_member[contrast_node_of(contrast, hit)]) {
+            hit->weight *= factor;
+            hit->variance *= factor;
+        }
 }

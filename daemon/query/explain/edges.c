@@ -35,8 +35,7 @@ static void fill_strip(const struct contrast *contrast, struct bins bins, bool i
         per_bin /= 2;
     *ret = (struct strip){bins.first * TICKS_PER_BIN, TICKS_PER_BIN / per_bin, .grain = 0};
     vector_at(&ret->cells, per_bin * (bins.end - bins.first) - 1);
-    WORKLOAD_FOREACH(hit, contrast->workload, bins)
-    {
+    WORKLOAD_FOREACH(hit, contrast->workload, bins) {
         struct cell *cell = &ret->cells.items[(hit->tick - ret->first_tick) / ret->ticks_per_cell];
 
         cell->weight += contrast->nodes.items[contrast_node_of(contrast, hit)].is_in_part ? hit->weight : 0;

@@ -61,14 +61,9 @@ static struct reading start_reading(struct history *history, int64_t since)
         .quota = history_is_large(history) ? (double)MOST_HITS / (double)history->bins.count : 0};
 }
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text), 0);
-}
-
 static uint32_t find_workload(struct reading *reading, const struct stored_thread *thread)
 {
-    uint64_t key[] = {hash_text(thread->process->name), hash_text(workload_service_of(thread))};
+    uint64_t key[] = {hash_text(thread->process->name, 0), hash_text(workload_service_of(thread), 0)};
     bool added;
     uint32_t index = key_table_intern(&reading->workload_keys, key, &added) - 1;
 
@@ -84,7 +79,7 @@ static void identify(struct reading *reading, struct thread_life *life)
     life->workload = find_workload(reading, life->thread);
     life->process = key_table_intern(&reading->process_keys,
                                      (uint64_t[]){(uint64_t)process->pid << 32 | process->exec_count,
-                                                  (uint64_t)process->start_time, hash_text(process->host),
+                                                  (uint64_t)process->start_time, hash_text(process->host, 0),
                                                   life->workload},
                                      NULL);
 }

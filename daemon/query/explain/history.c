@@ -221,7 +221,7 @@ int history_read(struct cursor *cursor, const struct history_source *source, str
         .cursor = cursor,
         .event = event,
         .is_heap = event->kind == EVENT_HEAP && source->step == 0,
-        .has_waits = event->kind == EVENT_OFF_CPU || event->kind == EVENT_WALL,
+        .has_waits = event_has_waits(event),
         .span = {survey->since, survey->until},
     };
     ret->width = source->step ?: history_choose_width(span_length(ret->span), MOST_BINS, survey->resolution);

@@ -10,7 +10,7 @@
 
 static struct hash_entry *builds_of(struct hash_map *builds, const struct stored_binary *binary)
 {
-    return hash_map_put(builds, hash_bytes(binary->name, strlen(binary->name), 0));
+    return hash_map_put(builds, hash_text(binary->name, 0));
 }
 
 void names_create(const struct history *history, struct names *ret)
@@ -24,7 +24,7 @@ void names_create(const struct history *history, struct names *ret)
         if (*function) {
             struct hash_entry *entry = builds_of(&builds, (*function)->binary);
             const char *build_id = (*function)->binary->build_id;
-            uint64_t id = hash_bytes(build_id, strlen(build_id), 0);
+            uint64_t id = hash_text(build_id, 0);
 
             entry->number = entry->number == 0 || entry->number == id ? id : SEVERAL_BUILDS;
         }
@@ -73,11 +73,11 @@ enum role names_role(struct names *names, uint32_t name)
     return entry->role;
 }
 
-void names_rename(struct names *names, uint32_t old, uint32_t new, int64_t time)
+void names_rename(struct names *names, uint32_t old, uint32_t newer, int64_t time)
 {
-    names->all.items[old].successor = new;
+    names->all.items[old].successor = newer;
     names->all.items[old].changed_at = time;
-    names->all.items[new].is_renamed = true;
+    names->all.items[newer].is_renamed = true;
 }
 
 void names_forget_renaming(struct names *names)

@@ -43,8 +43,8 @@ static inline uint32_t names_find(const struct names *names, uint32_t function)
 
 enum role names_role(struct names *names, uint32_t name);
 
-/* From now on, names_find() gives new for old. Both are latest names. */
-void names_rename(struct names *names, uint32_t old, uint32_t new, int64_t time);
+/* From now on, names_find() gives newer for old. Both are latest names. */
+void names_rename(struct names *names, uint32_t old, uint32_t newer, int64_t time);
 void names_forget_renaming(struct names *names);
 
 /* What a latest name was called at some time. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "query/analyze/significance.h"
 #include "query/explain/changes.h"
+#include "query/explain/workloads.h"
 
 #define MOST_DAYS 7
 #define DAILY_SLACK (10 * MINUTE)
@@ -42,7 +43,7 @@ static int open_for(const struct prober *prober, const struct stored_thread *thr
     selection.all = false;
     selection.comm = selection.comm ?: thread->process->name;
     selection.event = prober->history->event->name;
-    if (text_ends_with(thread->labels->unit, ".service"))
+    if (*workload_service_of(thread))
         selection.unit = thread->labels->unit;
     needs.detail |= DETAIL_PROCESS_NAMES;
 

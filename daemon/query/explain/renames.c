@@ -114,28 +114,28 @@ static double likeness(const char *a, const char *b)
 static bool could_be_one(struct names *names, uint32_t old_name, uint32_t new_name)
 {
     const struct function *old = names->all.items[old_name].function,
-                          *new = names->all.items[new_name].function;
+                          *newer = names->all.items[new_name].function;
     enum role role = names_role(names, old_name);
 
-    return old->kind == new->kind &&role == names_role(names, new_name) &&
-           (role != ROLE_SYSTEM || text_equal(old->binary->name, new->binary->name)) &&
+    return old->kind == newer->kind && role == names_role(names, new_name) &&
+           (role != ROLE_SYSTEM || text_equal(old->binary->name, newer->binary->name)) &&
            (code_kind_is_of_runtime(old->kind) || !*old->binary->build_id ||
-            !text_equal(old->binary->build_id, new->binary->build_id));
+            !text_equal(old->binary->build_id, newer->binary->build_id));
 }
 
 /* Lower is better; infinite if they are no pair. */
 static double misfit(const struct contrast *contrast, const struct changeling *old,
-                     const struct changeling *new)
+                     const struct changeling *newer)
 {
-    double change = log(new->cost / old->cost);
-    bool has_same_caller = caller_of(contrast, old) == caller_of(contrast, new);
+    double change = log(newer->cost / old->cost);
+    bool has_same_caller = caller_of(contrast, old) == caller_of(contrast, newer);
     const struct name *names = contrast->names->all.items;
 
-    if (old->is_paired || new->is_paired || !could_be_one(contrast->names, old->name, new->name) ||
+    if (old->is_paired || newer->is_paired || !could_be_one(contrast->names, old->name, newer->name) ||
         change < -log(ALIKE) || change > log(has_same_caller ? COSTLIER : ALIKE))
         return INFINITY;
-    return fabs(change) + (has_same_caller ? 0 : 0.2) + (old->depth == new->depth ? 0 : 0.1) -
-           0.3 * likeness(names[old->name].text, names[new->name].text);
+    return fabs(change) + (has_same_caller ? 0 : 0.2) + (old->depth == newer->depth ? 0 : 0.1) -
+           0.3 * likeness(names[old->name].text, names[newer->name].text);
 }
 
 static struct changeling *best_match(const struct contrast *contrast, const struct changeling *function,
@@ -165,14 +165,14 @@ bool renames_apply(const struct contrast *contrast, int64_t time, struct finding
     list_changelings(contrast, SIDE_CURRENT, &come);
     for (int pass = 0; pass < 3; pass++) /* those that are each other's best match go first */
         VECTOR_FOREACH(old, &gone) {
-            struct changeling *new = best_match(contrast, old, &come, true);
+            struct changeling *newer = best_match(contrast, old, &come, true);
 
-            if (!new || best_match(contrast, new, &gone, false) != old)
+            if (!newer || best_match(contrast, newer, &gone, false) != old)
                 continue;
-            old->is_paired = new->is_paired = has_any = true;
-            names_rename(contrast->names, old->name, new->name, time);
+            old->is_paired = newer->is_paired = has_any = true;
+            names_rename(contrast->names, old->name, newer->name, time);
             vector_push(&findings->moves, (struct move){time, contrast->threads[SIDE_CURRENT],
-                                                        names[old->name].text, names[new->name].text});
+                                                        names[old->name].text, names[newer->name].text});
         }
     vector_free(&gone);
     vector_free(&come);

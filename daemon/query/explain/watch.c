@@ -142,8 +142,7 @@ static void fill_columns(struct watch *watch, const struct workload *workload)
     vector_at(&watch->variances, columns * bins);
     history_forget_folds(watch->history);
     for (size_t bin = 0; bin < bins; bin++) {
-        WORKLOAD_FOREACH(hit, workload, ((struct bins){bin, bin + 1}))
-        {
+        WORKLOAD_FOREACH(hit, workload, ((struct bins){bin, bin + 1})) {
             uint32_t node = history_fold(watch->history, hit->stack, add_frame, &building);
             const struct short_stack *stacks = building.stacks.items;
 

@@ -30,17 +30,18 @@ static bool differ_only_in_digits(const char *a, const char *b)
 }
 
 /* As when a program has its version in its name. */
-static bool takes_over(const struct history *history, const struct workload *old, const struct workload *new)
+static bool takes_over(const struct history *history, const struct workload *old,
+                       const struct workload *newer)
 {
     int64_t whole = span_length(history->span);
     const char *service = workload_service_of(old->thread);
 
-    if (span_length(old->seen) < whole / 25 || span_length(new->seen) < whole / 200 ||
-        new->seen.since < old->seen.until - whole / 200 || new->seen.until <= old->seen.until ||
-        !((*service && text_equal(service, workload_service_of(new->thread))) ||
-          differ_only_in_digits(old->thread->process->name, new->thread->process->name)))
+    if (span_length(old->seen) < whole / 25 || span_length(newer->seen) < whole / 200 ||
+        newer->seen.since < old->seen.until - whole / 200 || newer->seen.until <= old->seen.until ||
+        !((*service && text_equal(service, workload_service_of(newer->thread))) ||
+          differ_only_in_digits(old->thread->process->name, newer->thread->process->name)))
         return false;
-    return history_seconds_in(history, (struct span){old->seen.until, new->seen.since}) <
+    return history_seconds_in(history, (struct span){old->seen.until, newer->seen.since}) <
            history->seconds / 200;
 }
 
@@ -51,19 +52,20 @@ static void join_successors(struct history *history)
     VECTOR_FOREACH(old, &history->workloads) {
         bool has_ended = old->seen.until < history->span.until - span_length(history->span) / 200;
 
-        for (struct workload *new = old + 1; has_ended &&new < workloads + history->workloads.count; new ++) {
+        for (struct workload *newer = old + 1; has_ended && newer < workloads + history->workloads.count;
+             newer++) {
             if (span_length(old->seen) < span_length(history->span) / 25)
                 break;
-            if (!takes_over(history, old, new))
+            if (!takes_over(history, old, newer))
                 continue;
-            vector_splice(&old->hits, old->hits.count, 0, new->hits.items, new->hits.count);
-            vector_splice(&old->blocks, old->blocks.count, 0, new->blocks.items, new->blocks.count);
-            old->seen = span_join(old->seen, new->seen);
-            old->weight += new->weight;
-            workload_free(new);
-            *new = (struct workload){.thread = new->thread, .seen = NO_SPAN};
+            vector_splice(&old->hits, old->hits.count, 0, newer->hits.items, newer->hits.count);
+            vector_splice(&old->blocks, old->blocks.count, 0, newer->blocks.items, newer->blocks.count);
+            old->seen = span_join(old->seen, newer->seen);
+            old->weight += newer->weight;
+            workload_free(newer);
+            *newer = (struct workload){.thread = newer->thread, .seen = NO_SPAN};
             VECTOR_FOREACH(life, &history->threads)
-                if (life->workload == new - workloads)
+                if (life->workload == newer - workloads)
                     life->workload = (uint32_t)(old - workloads);
         }
     }
@@ -84,8 +86,7 @@ static void order_hits(const struct history *history, struct workload *workload)
         last = hit->tick / TICKS_PER_BIN;
         workload->first_hit.items[last + 1]++;
     }
-    for (size_t bin = 0; bin < history->bins.count; bin++)
-        workload->first_hit.items[bin + 1] += workload->first_hit.items[bin];
+    u32_vector_accumulate(&workload->first_hit);
     if (is_ordered)
         return;
 

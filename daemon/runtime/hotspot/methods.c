@@ -161,7 +161,7 @@ const struct site *stub_site(struct jvm *jvm, const char *name)
     struct hash_entry *entry = hash_map_put(&jvm->cache.lines, (uintptr_t)name);
 
     if (!entry->pointer) {
-        struct method stub = {name, .hash = hash_bytes(name, strlen(name), jvm->secret)};
+        struct method stub = {name, .hash = hash_text(name, jvm->secret)};
         struct site *site = entry->pointer = ARENA_NEW(&jvm->cache.memory, struct site);
 
         *site = method_site(jvm, &stub, NO_BYTECODE, NULL);

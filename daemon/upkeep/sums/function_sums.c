@@ -47,7 +47,7 @@ static uint64_t key_of_kin(struct function_sums *summing, const struct function_
         add_printable(name, text_base_name(dictionary_string(summing->dictionary, function->file)));
     else if (!code_kind_is_of_runtime(function->kind))
         name_remove_decoration(buffer_text(name));
-    return hash_bytes(name->data, strlen(buffer_text(name)), 0);
+    return hash_text(buffer_text(name), 0);
 }
 
 static uint32_t find_function(struct function_sums *summing, uint32_t location, uint32_t level)

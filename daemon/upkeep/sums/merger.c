@@ -337,14 +337,11 @@ uint32_t merger_node_count(const struct merger *merger)
 
 void merger_add_all_stacks(struct merger *merger)
 {
-    CLEANUP(u32_vector_free) u32_vector places = {0}, order = {0};
+    CLEANUP(u32_vector_free) u32_vector order = {0};
 
     for (uint32_t location = 1; location < merger->dictionary->locations.count; location++)
         merge_location(merger, location);
-    dictionary_order_nodes(merger->dictionary, &places);
-    vector_at(&order, places.count - 1);
-    for (uint32_t node = 0; node < places.count; node++)
-        order.items[places.items[node]] = node;
+    dictionary_list_nodes(merger->dictionary, &order);
     VECTOR_FOREACH(node, &order)
         merger_stack(merger, *node);
 }

@@ -69,8 +69,10 @@ static int take_stock(struct catalog *catalog, struct stock *ret)
 
     ret->folder = xasprintf("%s/" SUMS_FOLDER, catalog_path(catalog));
     sums_find_groups(&ret->segments, &ret->groups);
-    VECTOR_FOREACH(group, &ret->groups)
-        for (enum sums_view view = 0; view < SUMS_VIEW_COUNT && is_worth_summing(group); view++) {
+    VECTOR_FOREACH(group, &ret->groups) {
+        if (!is_worth_summing(group))
+            continue;
+        for (enum sums_view view = 0; view < SUMS_VIEW_COUNT; view++) {
             if ((view >= SUMS_STACKS && group->size < SMALLEST_GROUP_OF_STACKS) ||
                 (view == SUMS_THREAD_STACKS && group->size > LARGEST_GROUP_OF_THREAD_STACKS))
                 continue;
@@ -79,6 +81,7 @@ static int take_stock(struct catalog *catalog, struct stock *ret)
             vector_push(&ret->files, (struct view_file){group, view, path,
                                                         lstat(path, &status) < 0 ? -1 : status.st_size});
         }
+    }
     return r;
 }
 
