@@ -75,8 +75,10 @@ def release_build() -> Path:
 
 
 def sum_up(store: Path, *options: object) -> None:
-    """Lets a keeper upgrade a store and make its sums, by replaying one sample into it."""
-    usage_of(REPLAY, "--store", store, "--samples", 1, "--duration", "1s", *(options or ["--max-size", "1G"]))
+    """Lets a keeper upgrade a store and make its sums, by replaying one sample into it. That comes well after the
+    others, so a span of theirs leaves it out."""
+    usage_of(REPLAY, "--store", store, "--samples", 1, "--duration", "1s", "--start", f"@{time.time() + 10:.0f}",
+             *(options or ["--max-size", "1G"]))
 
 
 def descendants(pid: int) -> list[int]:
