@@ -1,9 +1,10 @@
-/* Serves brief requests for about 18 seconds. In the middle, one of them waits for a second. */
+/* Serves brief requests for about 17 seconds. In the middle, one of them waits for a second. */
 #include "workload.h"
 
 static OWN_FRAME void ask_database(int request)
 {
-    usleep(request == 1000 ? 1000000 : 1000);
+    if (request % 20 == 0)
+        usleep(request == 1000 ? 1000000 : 1000);
 }
 
 static OWN_FRAME void await_request(void)

@@ -76,5 +76,5 @@ def test_a_hang_is_a_spike_of_waiting(compile_program, record):
     for event in "off-cpu", "wall":
         reply = json.loads(store.ctl("explain", "--json", "--event", event).stdout)
         [hang] = [episode for episode in reply["episodes"] if episode["function"] == "ask_database"]
-        # One thread for a second, less the part that it usually waits there. A crowd raises that, but not to a half.
-        assert hang["until"] and 0.5 < hang["rate"] <= 1.1 and 0.5 < hang["excess"]
+        # One thread for a second, less the hundredth part that it usually waits there.
+        assert hang["until"] and 0.8 < hang["rate"] <= 1.1 and 0.8 < hang["excess"]
