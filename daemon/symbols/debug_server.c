@@ -24,6 +24,9 @@ static struct {
     int64_t paused_until;
 } library;
 
+/* DEBUGINFOD_MAXSIZE as the user set it. The variable itself is rewritten for each download. */
+static uint64_t size_limit;
+
 static void set_variable(const char *name, const char *value)
 {
     const char *current = getenv(name);
@@ -46,6 +49,11 @@ void debug_server_configure(const char *urls, const char *cache)
     for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
         if (!getenv(defaults[i][0]))
             set_variable(defaults[i][0], defaults[i][1]);
+
+    /* To libdebuginfod too, 0 or anything but a number means no limit. */
+    if (size_limit == 0 &&
+        (parse_unsigned(getenv("DEBUGINFOD_MAXSIZE") ?: "", UINT64_MAX, &size_limit) < 0 || size_limit == 0))
+        size_limit = UINT64_MAX;
 }
 
 static bool load_library(void)
@@ -73,7 +81,9 @@ int debug_server_fetch(const char *urls, const char *cache, const uint8_t *build
     if (!load_library())
         return -ENOSYS;
 
-    AUTO_FREE char *largest = xasprintf("%ju", (uintmax_t)debug_cache_prepare(cache, build_id, size));
+    /* The variable exists by now, so glibc only swaps one pointer, which other threads can bear. */
+    uint64_t room = debug_cache_prepare(cache, build_id, size);
+    AUTO_FREE char *largest = xasprintf("%ju", (uintmax_t)MIN(room, size_limit));
     set_variable("DEBUGINFOD_MAXSIZE", largest);
 
     debuginfod_client *client = library.begin();

@@ -141,6 +141,17 @@ def test_a_debug_file_comes_from_debuginfod(compile_program, folder, debuginfod)
     assert (folder / "cache" / build_id(binary) / "debuginfo").exists()
 
 
+def test_a_file_larger_than_debuginfod_maxsize_is_not_fetched(compile_program, folder, debuginfod):
+    stripped, url, inside = debuginfod(compile_program(INLINES))
+    size = (folder / "served/program.debug").stat().st_size
+
+    def at_limit(limit):
+        return at_mark(stripped, prefix=[*inside, f"DEBUGINFOD_MAXSIZE={limit}"], urls=url, cache=folder / str(limit))
+
+    assert names(at_limit(size // 2)) == []
+    assert chain(at_limit(size * 2)) == CHAIN
+
+
 def test_the_confined_daemon_names_a_stripped_program_through_debuginfod(
         compile_program, folder, debuginfod, cgroup, spawn):
     stripped, url, inside = debuginfod(compile_program("three_to_one.c"))
