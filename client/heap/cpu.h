@@ -18,6 +18,15 @@
 /* The smallest that a page can be. */
 #define CPU_PAGE (4 * KIB)
 
+/* How far from a call its function's other instructions are looked for. */
+#define FUNCTION_PAGES 4
+
+/* Where struct g of Go's runtime has the top of its stack. */
+#define GOROUTINE_STACK_TOP 8
+
+/* In the bp_depth of a STEP_FROM_GO that switched no stacks. */
+#define NO_GOROUTINE UINT16_MAX
+
 /* These read the code at an address, which may be any number. */
 bool cpu_follows_call(uint64_t address);
 bool cpu_is_return_address(uint64_t address); /* of a call or of a signal handler */

@@ -2,7 +2,7 @@
  * same way, and comparing them is several times faster: no load waits for the one before. */
 #pragma once
 
-#include "base/hash.h"
+#include "base/macros.h"
 
 #define TRAIL_MAX_WORDS 96
 

@@ -30,6 +30,16 @@ void u32_vector_accumulate(u32_vector *vector)
         vector->items[i] += vector->items[i - 1];
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void u64_vector_sort(u64_vector *vector)
+{
+    vector_sort(vector, compare_numbers);
+}
+
 void u32_vector_free(u32_vector *vector)
 {
     vector_free(vector);

@@ -96,6 +96,9 @@ void vector_replace(void *items, size_t count, size_t index, size_t removed, con
 /* Adds to each item all those before it. */
 void u32_vector_accumulate(u32_vector *vector);
 
+/* Smallest first. */
+void u64_vector_sort(u64_vector *vector);
+
 void u32_vector_free(u32_vector *vector);
 void u64_vector_free(u64_vector *vector);
 void string_vector_free(string_vector *vector);

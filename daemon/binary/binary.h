@@ -33,7 +33,7 @@ struct binary {
     atomic_uint references;
     uint32_t serial; /* never 0, and not used again for years */
     char *path;
-    char build_id[2 * BUILD_ID_MAX_SIZE + 1];
+    char build_id[2 * LONGEST_BUILD_ID + 1];
     uint64_t fingerprint; /* binaries equal in this, build ID and path are stored as one */
     enum address_kind address_kind;
     bool kernel;

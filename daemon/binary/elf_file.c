@@ -13,7 +13,6 @@
 #define MAX_SECTIONS 65536
 #define MAX_INFLATED_SIZE GIB
 #define MAX_XZ_SIZE (256 * MIB)
-#define MAX_BUILD_ID_SIZE 64
 #define COMPRESSION_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 
 static size_t page_size(void)
@@ -108,7 +107,7 @@ static void find_build_id(struct elf_file *file, struct reader notes)
         struct reader contents = reader_slice(&notes, size);
 
         if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
-            size >= 2 && size <= MAX_BUILD_ID_SIZE)
+            size >= 2 && size <= ELF_LONGEST_BUILD_ID)
             file->build_id = contents;
         reader_bytes(&notes, -size & 3);
     }

@@ -7,6 +7,9 @@
 #include "base/reader.h"
 #include "binary/range_index.h"
 
+/* In bytes. Debug files are matched by the whole of one, though less of it may be stored. */
+#define ELF_LONGEST_BUILD_ID 64
+
 struct elf_section {
     const char *name; /* never NULL */
     GElf_Shdr header;

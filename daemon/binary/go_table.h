@@ -7,10 +7,8 @@
 
 #include "model/symbol.h"
 
-enum {
-    GO_FUNCTION_TOP_FRAME = 1, /* the outermost frame of a stack */
-    GO_FUNCTION_SP_WRITE = 2,  /* sets the stack pointer in ways that sp_delta does not follow */
-};
+/* In a function's flags: it is the outermost frame of a stack. */
+#define GO_FUNCTION_TOP_FRAME 1
 
 struct go_function {
     const char *name;

@@ -112,7 +112,7 @@ static void identify(struct image *image)
     ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
 
     if (size > 0)
-        format_hex(image->build_id, id, MIN((size_t)size, BUILD_ID_MAX_SIZE));
+        format_hex(image->build_id, id, MIN((size_t)size, LONGEST_BUILD_ID));
     image->fingerprint = size > 0 ? image->file.size : hash_contents(image->file);
 }
 

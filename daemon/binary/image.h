@@ -7,8 +7,7 @@
 #include "arch/arch.h"
 #include "base/vector.h"
 #include "cfi/cfi_table.h"
-
-#define BUILD_ID_MAX_SIZE 32
+#include "protocol/protocol.h"
 
 struct image_segment {
     uint64_t offset, address, size;
@@ -25,7 +24,7 @@ struct image {
     struct reader file;
     const struct arch *arch; /* NULL if it is not known, and then there are no tables */
     uint64_t entry_point;
-    char build_id[2 * BUILD_ID_MAX_SIZE + 1]; /* hex; "" if it has none */
+    char build_id[2 * LONGEST_BUILD_ID + 1]; /* hex; "" if it has none */
     uint64_t fingerprint; /* with the build ID, tells it from other files: its size, else a hash of it */
     VECTOR(struct image_segment) segments;
     VECTOR(struct image_section) code_sections;

@@ -60,10 +60,10 @@ int file_search_cache(const struct file_search *search, const char *build_id, co
 static int verified(int fd, const char *build_id)
 {
     CLEANUP(elf_file_closep) struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd);
-    char found[2 * BUILD_ID_MAX_SIZE + 1] = "";
+    char found[2 * LONGEST_BUILD_ID + 1] = "";
 
     if (file)
-        format_hex(found, file->build_id.data, MIN(file->build_id.size, BUILD_ID_MAX_SIZE));
+        format_hex(found, file->build_id.data, MIN(file->build_id.size, LONGEST_BUILD_ID));
     if (text_after(found, build_id))
         return fd;
     closep(&fd);

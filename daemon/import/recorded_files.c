@@ -56,7 +56,7 @@ static int find_file(struct binary_finder *finder, struct binary *binary)
 struct binary *recorded_files_find(struct recorded_files *files, const struct mmap_record *mmap)
 {
     bool is_32_bit_vdso = text_equal(mmap->path, "[vdso]") && mmap->start <= UINT32_MAX;
-    char build_id[2 * BUILD_ID_MAX_SIZE + 1];
+    char build_id[2 * LONGEST_BUILD_ID + 1];
 
     format_hex(build_id, mmap->build_id, mmap->build_id_size);
 

@@ -133,7 +133,7 @@ void recorded_kernel_apply(struct recorded_kernel *kernel, const struct record *
 static bool is_running(const char *build_id)
 {
     CLEANUP(buffer_free) struct buffer contents = {0};
-    char running[2 * BUILD_ID_MAX_SIZE + 1] = "";
+    char running[2 * LONGEST_BUILD_ID + 1] = "";
 
     (void)file_read_path("/sys/kernel/notes", MIB, &contents);
     for (struct reader notes = reader_of(contents.data, contents.size); reader_left(&notes) > 0;) {
@@ -142,7 +142,7 @@ static bool is_running(const char *build_id)
         const void *id = reader_bytes(&notes, (size + 3) & ~UINT64_C(3));
 
         if (id && type == NT_GNU_BUILD_ID && text_equal(reader_string(&name), "GNU"))
-            format_hex(running, id, MIN(size, BUILD_ID_MAX_SIZE));
+            format_hex(running, id, MIN(size, LONGEST_BUILD_ID));
     }
     return text_equal(running, build_id);
 }

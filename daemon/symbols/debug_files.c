@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define MAX_BUILD_ID_SIZE 64
 #define MAX_CHECKSUMMED_SIZE (4 * GIB)
 
 char *path_beside(const char *path, const char *name)
@@ -28,9 +27,9 @@ struct elf_file *debug_files_open(const struct debug_search *search, const char 
 
 static char *build_id_path(struct reader build_id)
 {
-    char hex[2 * MAX_BUILD_ID_SIZE + 1];
+    char hex[2 * ELF_LONGEST_BUILD_ID + 1];
 
-    if (build_id.size < 2 || build_id.size > MAX_BUILD_ID_SIZE)
+    if (build_id.size < 2 || build_id.size > ELF_LONGEST_BUILD_ID)
         return xstrdup("");
     format_hex(hex, build_id.data, build_id.size);
     return xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
@@ -47,7 +46,7 @@ static struct elf_file *verified(struct elf_file *file, struct reader build_id)
 
 static struct elf_file *ask_source(const struct debug_search *search, struct reader build_id)
 {
-    if (!search->source.open || build_id.size == 0 || build_id.size > MAX_BUILD_ID_SIZE)
+    if (!search->source.open || build_id.size == 0 || build_id.size > ELF_LONGEST_BUILD_ID)
         return NULL;
 
     AUTO_CLOSE int fd = search->source.open(search->source.context, build_id);

@@ -1,7 +1,6 @@
 #include "symbols/downloads.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/file.h"

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
 #include "binary/go_table.h"
 #include "symbols/debug_files.h"
 #include "symbols/dwarf/debug_info.h"

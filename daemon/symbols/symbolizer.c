@@ -127,7 +127,7 @@ static struct elf_symbols *open_symbols(struct open_binary *open)
 {
     const struct binary *binary = open->binary;
     const struct debug_search search = {open_debug_file, open, {ask_source, open}};
-    uint8_t build_id[BUILD_ID_MAX_SIZE];
+    uint8_t build_id[LONGEST_BUILD_ID];
 
     if (binary->image)
         return elf_symbols_open(binary->fd, binary->path, &search);

@@ -5,6 +5,9 @@
 #include "binary/image.h"
 #include "unwind/walk.h"
 
+/* Programs and dynamic loaders begin with a few instructions of assembly, often without tables. */
+#define ENTRY_CODE_SIZE 96
+
 struct stepper {
     const struct arch *arch;
 

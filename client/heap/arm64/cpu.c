@@ -5,9 +5,6 @@
 #include "arm64/stack_effect.h"
 #include "client/heap/peek.h"
 
-/* How far from a call its function's other instructions are looked for. */
-#define FUNCTION_PAGES 4
-
 #define WORD ((int32_t)sizeof(uint64_t))
 
 /* What follows the call in runtime.asmcgocall. */
@@ -19,12 +16,6 @@
 
 /* What runtime.goexit begins with. */
 #define GO_NOP 0xaa0003e0 /* mov x0, x0 */
-
-/* Where struct g of Go's runtime has the top of its stack. */
-#define GOROUTINE_STACK_TOP 8
-
-/* In the bp_depth of a STEP_FROM_GO that switched no stacks. */
-#define NO_GOROUTINE UINT16_MAX
 
 bool cpu_follows_call(uint64_t address)
 {

@@ -4,19 +4,10 @@
 #include "x86_64/instruction.h"
 #include "x86_64/stack_effect.h"
 
-/* How far from a call its function's other instructions are looked for. */
-#define FUNCTION_PAGES 4
-
 #define MOVE 0x8b
 #define SUBTRACT 0x2b
 #define ENCODED_SI 6
 #define ENCODED_DI 7
-
-/* Where struct g of Go's runtime has the top of its stack. */
-#define GOROUTINE_STACK_TOP 8
-
-/* In the bp_depth of a STEP_FROM_GO that switched no stacks. */
-#define NO_GOROUTINE UINT16_MAX
 
 bool cpu_follows_call(uint64_t address)
 {

@@ -66,11 +66,6 @@ static void add_sample(struct heap_writer *writer, struct cursor *cursor, const 
     }
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static struct totals *changed_totals(const struct heap_writer *writer, size_t index)
 {
     return &writer->totals.items[(uint32_t)writer->changed.items[index]];
@@ -108,7 +103,7 @@ static int write_dump(struct heap_writer *writer, int64_t time, struct error *er
     int r = 0;
 
     writer->sequence->time = time;
-    vector_sort(&writer->changed, compare_numbers);
+    u64_vector_sort(&writer->changed);
     for (size_t next = 0; r >= 0 && next < writer->changed.count; r = output_drain(writer->output, error))
         write_packet(writer, &next);
     writer->changed.count = 0;

@@ -6,9 +6,6 @@
 #include "unwind/go_rule.h"
 #include "unwind/stepper.h"
 
-/* Programs and dynamic loaders begin with a few instructions of assembly, often without tables. */
-#define ENTRY_CODE_SIZE 96
-
 #define LARGEST_GO_FRAME (64 * MIB)
 
 static struct reader next_code(const struct image *image, uint64_t address, bool interrupted)

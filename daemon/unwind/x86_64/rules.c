@@ -4,9 +4,6 @@
 #include "unwind/x86_64/steps.h"
 #include "x86_64/stack_effect.h"
 
-/* Programs and dynamic loaders begin with a few instructions of assembly, often without tables. */
-#define ENTRY_CODE_SIZE 96
-
 static bool find_go_rule(const struct image *image, uint64_t address, bool interrupted, struct rule *ret)
 {
     struct go_function function;
