@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "symbols/debug_files.h"
+#include "symbols/dwarf/die.h"
 #include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/scope_index.h"
 #include "symbols/dwarf/unit_index.h"

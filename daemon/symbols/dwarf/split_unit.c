@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "symbols/debug_files.h"
+#include "symbols/dwarf/die.h"
 
 #define MAX_PROBES 4096
 #define MAX_COLUMNS 16
