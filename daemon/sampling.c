@@ -88,7 +88,7 @@ static void drain_for_reading(struct sampling *sampling, bool needs_waits)
                                    may_pause ? (int64_t)sampling->wait_count * QUERY_PAUSE_PER_WAIT : 0);
 
     resolver_take_census(sampling->resolver, now);
-    heap_tracker_vouch(resolver_heap(sampling->resolver), now, 0);
+    heap_tracker_confirm_live(resolver_heap(sampling->resolver), now, 0);
     recorder_cover(sampling->recorder, resolved_until(sampling));
 }
 
@@ -186,7 +186,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     int64_t now = drain_with_waits(sampling, false, MIN(pause, LONGEST_WAIT_PAUSE));
     lineage_tick();
     resolver_tick(sampling->resolver, resolved_until(sampling));
-    heap_tracker_vouch(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
+    heap_tracker_confirm_live(resolver_heap(sampling->resolver), now, HEAP_WATCH_INTERVAL);
     recorder_tick(sampling->recorder, resolved_until(sampling));
     schedule_poll(sampling);
     collector_maintain(sampling->collector, now);

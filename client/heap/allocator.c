@@ -64,7 +64,7 @@ void *allocator_find_foreign(const char *name)
         continue;
     sampler_distance = distance;
 
-    bool is_allocators = has_glibc() && _dl_find_object((void *)real.malloc, &allocator) == 0 &&
+    bool is_allocators = has_recent_glibc() && _dl_find_object((void *)real.malloc, &allocator) == 0 &&
                          _dl_find_object(next, &other) == 0 && allocator.dlfo_link_map == other.dlfo_link_map;
     return is_allocators ? NULL : next;
 }
@@ -87,8 +87,8 @@ void *allocator_allocate(size_t size, size_t alignment, struct walk_start caller
     return allocated(pointer, size, caller);
 }
 
-/* The slow halves are apart so that the fast ones need no frame. The library is always built with
- * optimization, so they are jumped to, and their caller is the program. */
+/* The slow halves are separate functions so that the fast ones need no frame. The library is always built
+ * with optimization, so they are jumped to, and their caller is the program. */
 #define SLOW_HALF __attribute__((noinline)) static
 
 SLOW_HALF void *malloc_slowly(size_t size)

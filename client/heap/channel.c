@@ -161,7 +161,7 @@ bool channel_refresh(struct channel *channel, bool (*must_not_connect)(void))
 
     if (must_not_connect() || !run_apart(offer_ring, channel))
         return false;
-    channel->head = channel->rung_at = channel->stalled_at = 0;
+    channel->head = channel->woken_at = channel->stalled_at = 0;
     channel->socket_identity = identity;
     channel->next_offer = channel->now + OFFER_INTERVAL;
     return true;
@@ -200,8 +200,8 @@ static bool make_room(struct channel *channel, size_t size, size_t limit)
     while (channel->head + size - (tail = read_tail(channel)) > limit)
         if (!wait_for_daemon(channel, tail))
             return false;
-    if (channel->head - tail >= WAKE_LEVEL && channel->rung_at != tail + 1) {
-        channel->rung_at = tail + 1;
+    if (channel->head - tail >= WAKE_LEVEL && channel->woken_at != tail + 1) {
+        channel->woken_at = tail + 1;
         run_apart(wake_daemon, channel);
     }
     return true;

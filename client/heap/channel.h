@@ -14,7 +14,7 @@ struct channel {
     uint64_t now_in_cycles;
     uint64_t socket_identity;
     int64_t next_look, next_offer;
-    uint64_t rung_at, stalled_at; /* the tail, plus one, when the daemon was last woken or given up on */
+    uint64_t woken_at, stalled_at; /* the tail, plus one, when the daemon was last woken or given up on */
 };
 
 /* Reads the clock, and now and then looks for a daemon. True if there is a new ring, which is empty. */

@@ -31,14 +31,15 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
     __attribute__((weak));
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-/* 2.35 or later. */
-static inline bool has_glibc(void)
+/* 2.35 or later, for _dl_find_object(). The older way to find unwind tables, dl_iterate_phdr(), takes the
+ * loader's lock, which can deadlock inside malloc(). */
+static inline bool has_recent_glibc(void)
 {
     return __register_atfork && _dl_find_object;
 }
 
 static inline void call_in_forked_children(void (*function)(void))
 {
-    if (has_glibc())
+    if (has_recent_glibc())
         __register_atfork(NULL, NULL, function, NULL);
 }

@@ -14,7 +14,7 @@ struct identity {
 /* The first message of a ring. */
 void identity_begin(struct identity *identity, struct channel *channel, uint64_t interval);
 
-/* Those that are new. False if some did not fit. */
+/* Sends the executable mappings that are new. False if some did not fit. */
 bool identity_send_mappings(struct identity *identity, struct channel *channel);
 
 /* For when code has been unloaded, and may come back to the same place after other code was there. */

@@ -74,7 +74,7 @@ __attribute__((constructor)) static void follow_forks(void)
 }
 
 /* A child of vfork() runs in its parent's memory, and must not greet the daemon in its parent's place. */
-static bool is_borrowed(void)
+static bool is_vfork_child(void)
 {
     return ledger.pid != 0 && ledger.pid != getpid();
 }
@@ -175,9 +175,10 @@ static void begin_ring(void)
     run_apart(send_identity, NULL);
 }
 
+/* Looks for a new daemon, and sends the blocks that the daemon does not know yet. */
 static void keep_in_touch(void)
 {
-    if (channel_refresh(&ledger.channel, is_borrowed))
+    if (channel_refresh(&ledger.channel, is_vfork_child))
         begin_ring();
     if (ledger.unsent > 0 && ledger.channel.ring && ledger.channel.now >= ledger.next_catch_up)
         catch_up();
@@ -201,6 +202,8 @@ static void compact_stacks(void)
     ledger.must_forget_stacks = true;
 }
 
+/* The walk has come to an address that it has no rule for, so the daemon may lack its mapping. object is the
+ * loader's link_map, or NULL for generated code. It is kept as a block, as its free tells of an unload. */
 static void meet_code(void *object)
 {
     struct block *block = object ? put_block((uintptr_t)object) : NULL;
@@ -236,6 +239,7 @@ static struct stack *capture_stack(struct walk_start caller)
                       walker->cut);
 }
 
+/* Brings this_thread up to date. */
 static void know_thread(void)
 {
     if (this_thread.process != ledger.first_number) {

@@ -8,7 +8,8 @@
 
 #define LONGEST_INSTRUCTIONS 32
 
-/* The kernel reads the set of signals before it looks at the request, which here is none that it knows. */
+/* The address is passed as a set of signals, with an invalid request. The kernel reads the set first, so it
+ * answers EFAULT if that fails and EINVAL otherwise, and changes nothing. */
 bool peek_is_readable(uint64_t address)
 {
     return address >= CPU_PAGE && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 &&

@@ -59,11 +59,11 @@ static void start(void)
     if (length < sizeof(socket_path))
         memcpy(socket_path, path, length);
     bool works =
-        has_glibc() && *socket_path && ledger_start(&(struct ledger_settings){interval, socket_path});
+        has_recent_glibc() && *socket_path && ledger_start(&(struct ledger_settings){interval, socket_path});
     stage = works ? STAGE_ON : STAGE_OFF;
 }
 
-/* Or all children of one parent would sample the same allocations. */
+/* Runs in a child of fork(). Otherwise all children of one parent would sample the same allocations. */
 static void draw_afresh(void)
 {
     sampler_distance = random_state = 0;

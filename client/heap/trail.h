@@ -17,8 +17,8 @@ struct trail {
     uint64_t hash; /* of the walk's addresses */
     uint64_t size; /* of the stack that it went through; 0 unless it is complete */
     uint32_t count;
-    bool needs_bp; /* mostly BP is a register like any other, and may differ */
-    bool is_spoilt;
+    bool needs_bp;                    /* mostly BP is a register like any other, and may differ */
+    bool is_spoilt;                   /* the walk depended on more than is noted here */
     uint16_t places[TRAIL_MAX_WORDS]; /* in words above the start */
     uint64_t words[TRAIL_MAX_WORDS];
 };
@@ -30,7 +30,7 @@ static inline void trail_begin(struct trail *trail, struct walk_start start)
     trail->needs_bp = trail->is_spoilt = false;
 }
 
-/* Address 0 stands for BP as it was at the start. */
+/* Notes that the walk depended on the word at an address. Address 0 stands for BP as it was at the start. */
 static inline void trail_add(struct trail *trail, uint64_t address, uint64_t word)
 {
     uint64_t place = (address - trail->start.sp) / 8;

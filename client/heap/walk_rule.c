@@ -69,7 +69,8 @@ bool walk_rule_find_row(uint64_t address, struct cfi_entry *entry, struct cfi_ro
     return find_entry(address, entry) && cfi_row_at(entry, address, row);
 }
 
-static bool is_planted_start(uint64_t address)
+/* A return address that follows no call and is the start of a function, as makecontext() leaves one. */
+static bool is_context_entry(uint64_t address)
 {
     struct cfi_entry entry;
 
@@ -84,7 +85,7 @@ struct walk_rule walk_rule_find(uint64_t return_address, void (*met)(void *objec
     bool is_loaded = _dl_find_object(pointer_to(return_address - 1), &object) == 0;
 
     met(is_loaded ? object.dlfo_link_map : NULL);
-    if (is_planted_start(return_address))
+    if (is_context_entry(return_address))
         return (struct walk_rule){return_address, .kind = STEP_CONTEXT_ENTRY};
     if (!find_entry(return_address - 1, &entry))
         return cpu_rule_without_tables(return_address, is_loaded);

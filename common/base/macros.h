@@ -1,4 +1,4 @@
-/* The project's whole macro vocabulary. */
+/* The macros that any file may need. */
 #pragma once
 
 #include <stdbool.h>

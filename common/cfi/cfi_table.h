@@ -8,7 +8,7 @@
 struct section_bytes {
     struct reader bytes;
     uint64_t address;
-    bool is_32_bit; /* the file's addresses are */
+    bool is_32_bit; /* the file's addresses have 32 bits */
 };
 
 /* An FDE, with what it takes from its CIE. */

@@ -15,5 +15,6 @@ struct incoming_request {
 /* Moves the body to the end of a buffer. The thread that writes the reply may call it. */
 void incoming_request_take_body(const struct incoming_request *request, struct buffer *body);
 
-/* Whether it has Authorization: Bearer TOKEN. The time that this takes depends only on the guess's length. */
+/* Whether it has Authorization: Bearer TOKEN. token must not be empty. The time that this takes depends only
+ * on the length of what the client sent. */
 bool incoming_request_bears(const struct incoming_request *request, const char *token);

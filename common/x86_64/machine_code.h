@@ -24,7 +24,7 @@ bool machine_code_is_entry(struct reader code, size_t distance);
 bool machine_code_follows_call(struct reader code, int32_t *distance);
 bool machine_code_follows_register_call(struct reader code);
 
-/* hlt, which no compiler emits; and that or ud2. */
+/* A halt is hlt, which no compiler emits. A trap is hlt or ud2. */
 bool machine_code_is_halt(struct reader code);
 bool machine_code_is_trap(struct reader code);
 

@@ -8,6 +8,7 @@
 #include "binary/name_table.h"
 #include "host/watchdog.h"
 
+/* How long ago the sample may have been taken that causes a binary to be loaded. */
 #define LONGEST_WAIT_IN_RING (5 * SECOND)
 
 struct binary *binary_create(const char *path, enum address_kind address_kind, enum problem problem)

@@ -48,8 +48,8 @@ struct binary {
     struct image *image;        /* NULL until loaded, and if that failed */
     struct name_table *names;   /* the kernel's own symbols */
     _Atomic uint32_t last_pid;  /* a process that maps it, in whose root to look for debug files */
-    atomic_uint mappings;       /* of it; those that a fork shares count once */
-    atomic_bool is_interpreter; /* whose programs' functions are read from memory */
+    atomic_uint mappings;       /* how many it has; those that a fork shares count once */
+    atomic_bool is_interpreter; /* the frames of its language are read from memory */
     atomic_bool retired;        /* no more frames will refer to it */
 
     _Atomic enum generator generator; /* that made this code, or that this file holds */

@@ -10,7 +10,7 @@
 #include "process/own_labels.h"
 #include "process/pods.h"
 
-/* What each takes of the heap, with its slot in a hash map. */
+/* The bytes that each takes of the daemon's memory, with its slot in a hash map. */
 #define BLOCK_COST 256
 #define THREAD_COST 160
 #define STACK_COST 128

@@ -17,7 +17,7 @@
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
 #endif
 
-/* More than one round can have lost. It keeps a lie from overflowing the totals. */
+/* More records than a process can lose between two polls. It keeps a lie from overflowing the totals. */
 #define MAX_LOSS (16 * MIB)
 
 #define RELEASE_STEP (32 * KIB)
@@ -156,7 +156,7 @@ static bool read_message(struct heap_sender *sender, int64_t *time)
     copy_out(sender, sizeof(header), header.size);
     sender->tail += header.size;
 
-    /* Releases what was copied. Doing so for every message would keep taking the line from the process. */
+    /* Releases what was copied. Doing so each time would keep taking the cache line from the process. */
     if (sender->tail == sender->head || sender->tail % RELEASE_STEP < header.size)
         atomic_store_explicit(&sender->ring->tail, sender->tail, memory_order_release);
     *time = header.time;

@@ -18,6 +18,8 @@
 #define GREETING_TIMEOUT (2 * SECOND)
 
 #define ACCEPTS_PER_POLL 256
+
+/* How often credit is renewed, and every sender is checked for an exec, which no event announces. */
 #define CENSUS_INTERVAL (400 * MILLISECOND)
 
 /* A user can save up the records of so many seconds. */

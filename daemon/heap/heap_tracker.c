@@ -10,7 +10,7 @@ struct heap_tracker {
     struct trace_sink sink;
     struct hash_map programs; /* by sender */
     struct heap_quotas quotas;
-    int64_t last_vouched;
+    int64_t last_confirmed;
 };
 
 struct heap_tracker *heap_tracker_create(const struct heap_services *services, const struct trace_sink *sink)
@@ -219,16 +219,16 @@ void heap_tracker_carry(struct heap_tracker *tracker, int64_t time)
     }
 }
 
-/* One row is enough to stretch the segment. */
-void heap_tracker_vouch(struct heap_tracker *tracker, int64_t now, int64_t interval)
+/* One program's row is enough, as it advances the segment's last time for all of them. */
+void heap_tracker_confirm_live(struct heap_tracker *tracker, int64_t now, int64_t interval)
 {
-    if (now - tracker->last_vouched < interval)
+    if (now - tracker->last_confirmed < interval)
         return;
     HASH_MAP_FOREACH(sender, &tracker->programs) {
         const struct heap_program *program = sender->pointer;
 
         if (program->blocks.groups.count > 0) {
-            tracker->last_vouched = now;
+            tracker->last_confirmed = now;
             deliver_watch(tracker, program, now);
             return;
         }

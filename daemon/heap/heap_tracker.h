@@ -30,4 +30,4 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct record *recor
 void heap_tracker_carry(struct heap_tracker *tracker, int64_t time);
 
 /* Says that the live blocks were still there at this time, unless that was said within the interval. */
-void heap_tracker_vouch(struct heap_tracker *tracker, int64_t now, int64_t interval);
+void heap_tracker_confirm_live(struct heap_tracker *tracker, int64_t now, int64_t interval);

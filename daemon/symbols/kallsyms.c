@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* strtoull() would be a twentieth of a short import. */
+/* In place of strtoull(), which would take a twentieth of the time of a short import. */
 static uint64_t take_hex(char **text)
 {
     uint64_t value = 0;

@@ -134,7 +134,7 @@ static void load_symbols(struct kernel *kernel)
     name_table_destroy(names);
 }
 
-/* No record tells of modules, so their names and sizes are compared. */
+/* No record tells of modules, so the list of their names is compared with the last one. */
 static bool modules_have_changed(struct kernel *kernel, int64_t now)
 {
     CLEANUP(buffer_free) struct buffer list = {0};

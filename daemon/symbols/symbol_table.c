@@ -179,7 +179,8 @@ static struct alias best_alias(const struct symbol_table *table, const struct ra
 }
 
 /* Assembly code often has no size. It then ends with its section, at the next symbol, or where the unwind
- * tables show it to, whichever comes first. Where local symbols were stripped, only they can vouch for it. */
+ * tables show it to, whichever comes first. If local symbols were stripped, other functions may lie before
+ * the next symbol, so only the unwind tables count. */
 static uint64_t infer_size(const struct symbol_table *table, size_t rank, const struct alias *alias)
 {
     uint64_t start = alias->symbol.st_value, end = code_end(alias->source, &alias->symbol);

@@ -13,7 +13,7 @@ struct symbol_source {
     bool wide; /* ELFCLASS64 */
 };
 
-/* Start with {.binary = file}, add files, and sort. */
+/* Start with {.binary = file}, add files, and sort ranges. */
 struct symbol_table {
     struct elf_file *binary;
     struct symbol_source sources[4];

@@ -155,6 +155,7 @@ static struct open_binary *find_open(struct symbolizer *symbolizer, struct binar
     return open;
 }
 
+/* Tells the watchdog which file this thread is parsing, or with 0 that it has finished. */
 static void announce(const struct symbolizer *symbolizer, uint64_t file_identity)
 {
     watchdog_parsing(symbolizer->options.is_late ? WATCHDOG_LATE_NAMER : WATCHDOG_NAMER, file_identity);

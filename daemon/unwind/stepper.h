@@ -1,5 +1,5 @@
 /* The part of unwinding that depends on an architecture's instructions and calling convention. Each has a
- * folder here, and a row in stepper.c. */
+ * folder or a file here, and a row in stepper.c. */
 #pragma once
 
 #include "binary/image.h"
@@ -11,8 +11,8 @@
 struct stepper {
     const struct arch *arch;
 
-    /* These find rules as image_rule_find() does. The first, which only architectures of Go's have, returns
-     * false if the address is not in Go code. */
+    /* These find rules as image_rule_find() does. The first may be NULL, and returns false if the address
+     * is not in Go code. */
     bool (*find_go_rule)(const struct image *image, uint64_t address, bool interrupted, struct rule *ret);
     struct rule (*find_rule_without_tables)(const struct image *image, uint64_t address, bool interrupted);
 
@@ -24,7 +24,7 @@ struct stepper {
     /* Takes the step for the kinds of rule that cfi/rule.h leaves to the architecture. */
     enum problem (*step)(struct walk *walk, struct rule rule, struct frame *frame);
 
-    /* For code of which the tables cannot be believed, if there is any. Returns whether this is some. */
+    /* Returns true, with a rule, if the address is in code whose tables cannot be believed. May be NULL. */
     bool (*find_overriding_rule)(const struct image *image, uint64_t address, bool interrupted,
                                  struct rule *ret);
 };

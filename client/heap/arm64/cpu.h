@@ -1,5 +1,5 @@
-/* All that the heap library knows of arm64. Only heap/cpu.h includes it, and x86_64/cpu.h explains the names.
- */
+/* All that the heap library knows of arm64. Only client/heap/cpu.h includes it, and x86_64/cpu.h
+ * explains the names. */
 #pragma once
 
 #include "arm64/registers.h"

@@ -1,4 +1,4 @@
-/* All that the heap library knows of x86-64. Only heap/cpu.h includes it. */
+/* All that the heap library knows of x86-64. Only client/heap/cpu.h includes it. */
 #pragma once
 
 #include <sys/ucontext.h>
@@ -67,12 +67,13 @@ static inline __attribute__((always_inline)) void cpu_read_registers(struct regi
         : "rax");
 }
 
-/* A clock that is much cheaper than the kernel's, and how many of its ticks make about 20 microseconds. */
+/* How many of cpu_ticks() make about 20 microseconds. */
 static inline uint64_t cpu_ticks_in_a_moment(void)
 {
     return 50000;
 }
 
+/* A clock that is much cheaper than the kernel's. */
 static inline uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();

@@ -76,8 +76,9 @@ static bool holds_return_address(const struct walk *walk, uint64_t end, enum gen
     return false;
 }
 
-/* A small frame that holds no return address has set BP. Only stubs and functions that call nothing are
- * treated apart by a generator, so one in the midst of generated code speaks for the rest. */
+/* A small frame that holds no return address has set BP. A generator makes exceptions only for stubs and
+ * functions that call nothing. So if a frame between two generated ones has set BP, all such frames of that
+ * code do. */
 static bool shows_linking(const struct walk *walk, const struct walk *caller, const struct binary *code)
 {
     return walk->callee == code && is_generated(walk, walk_ip(caller)) &&
