@@ -72,7 +72,7 @@ static __always_inline __u64 is_within(__u64 word, __u64 start, __u64 size)
 {
     __u64 offset = word - start, result = ((offset - size) & ~offset) >> 63;
 
-    asm volatile("" : "+r"(result));
+    PIN(result);
     return result;
 }
 
@@ -148,7 +148,7 @@ static __always_inline void end_wait(struct task_struct *task, struct waits *wai
     __u64 since = waits->head.time, length = bpf_ktime_get_ns() - since, ran = time_run_unseen(task, waits),
           place = waits->head.source;
 
-    asm volatile("" : "+r"(place));
+    PIN(place);
     if (place > SAMPLER_PLACES)
         return;
     length -= ran < length ? ran : length;
@@ -196,7 +196,7 @@ int leave_cpu(struct bpf_perf_event_data *context)
     __u64 now = waits->head.time, signature = signature_of(task, &waits->head),
           place = find_place(waits, signature);
 
-    asm volatile("" : "+r"(place));
+    PIN(place);
     if (place >= SAMPLER_PLACES)
         return 0;
     bool known = waits->signatures[place] == signature;

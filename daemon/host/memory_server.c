@@ -9,15 +9,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/worker.h"
 #include "host/interpreter/exports.h"
 #include "host/process_files.h"
+#include "host/socket_thread.h"
 
 #define MAX_SERVERS 1024
-
-struct server {
-    int socket, memory;
-};
 
 static unsigned allowed_kinds = ~0U;
 static atomic_uint server_count;
@@ -46,10 +42,10 @@ bool virtual_machine_is_at(uint32_t pid, uint64_t address)
 }
 
 /* False once the socket is closed. */
-static bool answer_question(const struct server *server)
+static bool answer_question(int socket, int memory)
 {
     uint64_t addresses[MEMORY_QUESTION_BLOCKS];
-    ssize_t size = recv(server->socket, addresses, sizeof(addresses), 0);
+    ssize_t size = recv(socket, addresses, sizeof(addresses), 0);
 
     if (size < (ssize_t)sizeof(*addresses))
         return false;
@@ -62,21 +58,16 @@ static bool answer_question(const struct server *server)
         block->address = addresses[i];
         block->time = clock_monotonic();
         block->is_readable =
-            pread(server->memory, block->bytes, MEMORY_BLOCK_SIZE, (off_t)addresses[i]) == MEMORY_BLOCK_SIZE;
+            pread(memory, block->bytes, MEMORY_BLOCK_SIZE, (off_t)addresses[i]) == MEMORY_BLOCK_SIZE;
     }
-    return send(server->socket, blocks, count * sizeof(*blocks), MSG_NOSIGNAL) > 0;
+    return send(socket, blocks, count * sizeof(*blocks), MSG_NOSIGNAL) > 0;
 }
 
-static void *serve(void *argument)
+static void serve(int socket, int memory)
 {
-    AUTO_FREE struct server *server = argument;
-
-    while (answer_question(server))
+    while (answer_question(socket, memory))
         continue;
-    close(server->socket);
-    close(server->memory);
     server_count--;
-    return NULL;
 }
 
 int memory_server_open(uint32_t pid, uint64_t address)
@@ -84,7 +75,6 @@ int memory_server_open(uint32_t pid, uint64_t address)
     /* The descriptor stays with the memory that the process has as it is opened, whatever it runs later. It
      * may exec at any moment, so both sides of that are checked. */
     AUTO_CLOSE int memory = virtual_machine_is_at(pid, address) ? process_open(pid, "mem", O_RDONLY) : -EPERM;
-    pthread_t thread;
     int ends[2];
 
     if (memory < 0 || !virtual_machine_is_at(pid, address))
@@ -93,13 +83,10 @@ int memory_server_open(uint32_t pid, uint64_t address)
         return negative_errno();
 
     AUTO_CLOSE int theirs = ends[0], ours = ends[1];
-    AUTO_FREE struct server *server = xmemdup(&(struct server){ours, memory}, sizeof(*server));
-    if (server_count++ >= MAX_SERVERS || thread_start(&thread, "perfconv-memory", serve, server) < 0) {
+    if (server_count++ >= MAX_SERVERS ||
+        socket_thread_start("perfconv-memory", serve, take_fd(&ours), take_fd(&memory)) < 0) {
         server_count--;
         return -EAGAIN;
     }
-    pthread_detach(thread);
-    server = NULL;
-    ours = memory = -1;
     return take_fd(&theirs);
 }

@@ -6,10 +6,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/worker.h"
 #include "host/channel.h"
 #include "host/remote_files.h"
+#include "host/socket_thread.h"
 
 #define SWEEP_MILLISECONDS 5000
 
@@ -21,32 +20,27 @@ static int perform(void *context, const struct host_request *request)
     return result;
 }
 
-static void *serve(void *argument)
+static void serve(int socket, int no_file)
 {
-    AUTO_CLOSE int socket = (int)(intptr_t)argument;
     int ticket = -1;
 
+    (void)no_file;
     while (channel_serve(socket, perform, &ticket) == 0)
         ticket = -1;
 
-    /* The caller gave up before it got this one, and so cannot return it. */
+    /* If the last answer was a ticket that could not be sent, the caller cannot give it back. */
     host_perform(&(struct host_request){HOST_UNWATCH_RUNTIME, .ticket = ticket});
-    return NULL;
 }
 
 static bool accept_socket(int control)
 {
-    pthread_t thread;
     char nothing;
     int socket;
 
     if (channel_receive(control, &nothing, 1, &socket) < 0)
         return false;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    if (socket >= 0 && thread_start(&thread, "perfconv-opener", serve, (void *)(intptr_t)socket) == 0)
-        pthread_detach(thread);
-    else
-        closep(&socket);
+    if (socket >= 0)
+        (void)socket_thread_start("perfconv-opener", serve, socket, -1);
     return true;
 }
 

@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/worker.h"
 #include "host/channel.h"
 #include "host/remote_files.h"
+#include "host/socket_thread.h"
 
 #define LARGEST_PIECE (64 * KIB)
 
@@ -21,29 +21,21 @@ struct question {
     size_t size;
 };
 
-struct relay {
-    int socket, file;
-};
-
-static void *serve(void *argument)
+static void serve(int socket, int file)
 {
-    AUTO_FREE struct relay *relay = argument;
     AUTO_FREE struct stat *data = xcalloc(1, LARGEST_PIECE);
     struct question question;
 
-    while (recv(relay->socket, &question, sizeof(question), 0) == sizeof(question)) {
+    while (recv(socket, &question, sizeof(question), 0) == sizeof(question)) {
         ssize_t size = question.size > 0
-                           ? pread(relay->file, data, MIN(question.size, LARGEST_PIECE), question.offset)
-                       : fstat(relay->file, data) < 0 ? -1
-                                                      : (ssize_t)sizeof(*data);
+                           ? pread(file, data, MIN(question.size, LARGEST_PIECE), question.offset)
+                       : fstat(file, data) < 0 ? -1
+                                               : (ssize_t)sizeof(*data);
         struct iovec answer[] = {{&(bool){size >= 0}, 1}, {data, (size_t)MAX(size, 0)}};
 
-        if (writev(relay->socket, answer, ARRAY_SIZE(answer)) < 0)
+        if (writev(socket, answer, ARRAY_SIZE(answer)) < 0)
             break;
     }
-    close(relay->socket);
-    close(relay->file);
-    return NULL;
 }
 
 int relay_if_remote(int fd)
@@ -52,19 +44,17 @@ int relay_if_remote(int fd)
         return fd;
 
     AUTO_CLOSE int file = fd;
-    pthread_t thread;
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return negative_errno();
 
     AUTO_CLOSE int theirs = ends[0], ours = ends[1];
-    AUTO_FREE struct relay *relay = xmemdup(&(struct relay){ours, file}, sizeof(*relay));
-    if (file_write_all(ours, "", 1) < 0 || thread_start(&thread, "perfconv-relay", serve, relay) < 0)
+
+    /* This byte stands for an answer, so that the caller may ask its first question. */
+    if (file_write_all(ours, "", 1) < 0 ||
+        socket_thread_start("perfconv-relay", serve, take_fd(&ours), take_fd(&file)) < 0)
         return -EAGAIN;
-    pthread_detach(thread);
-    relay = NULL;
-    ours = file = -1;
     return take_fd(&theirs);
 }
 

@@ -11,8 +11,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/worker.h"
 #include "host/process_files.h"
+#include "host/socket_thread.h"
 
 #define LARGEST_COPY ((uint64_t)SAMPLER_STACK_PAGES * SAMPLER_PAGE)
 
@@ -109,35 +109,30 @@ static bool send_all(int socket, const void *data, size_t size)
 }
 
 /* The program runs only as far as is read, so each stack is copied right after its registers. */
-static void *serve(void *argument)
+static void serve(int socket, int no_file)
 {
-    AUTO_CLOSE int socket = (int)(intptr_t)argument;
     AUTO_CLOSE int iterator = receive_processes(socket) ? bpf_iter_create(kept.find_link) : -1;
     AUTO_FREE uint8_t *pages = xcalloc(1, LARGEST_COPY);
     struct sampler_sleeper sleeper;
 
+    (void)no_file;
     while (iterator >= 0 && read(iterator, &sleeper, sizeof(sleeper)) == sizeof(sleeper)) {
         sleeper.stack.stack_pages = copy_stack(&sleeper, pages);
         if (!send_all(socket, &sleeper.stack, sizeof(sleeper.stack)) ||
             !send_all(socket, pages, (size_t)sleeper.stack.stack_pages * SAMPLER_PAGE))
             break;
     }
-    return NULL;
 }
 
 int sleepers_open(void)
 {
-    pthread_t thread;
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return negative_errno();
 
-    AUTO_CLOSE int theirs = ends[0], ours = ends[1];
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    if (thread_start(&thread, "perfconv-asleep", serve, (void *)(intptr_t)ours) < 0)
+    AUTO_CLOSE int theirs = ends[0];
+    if (socket_thread_start("perfconv-asleep", serve, ends[1], -1) < 0)
         return -EAGAIN;
-    pthread_detach(thread);
-    ours = -1;
     return take_fd(&theirs);
 }
