@@ -10,7 +10,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/time_text.h"
-#include "model/frame.h"
+#include "model/code_kind.h"
+#include "model/event.h"
 #include "model/label_set.h"
 #include "protocol/heap_protocol.h"
 #include "protocol/protocol.h"
@@ -374,7 +375,7 @@ static void settle_events(struct config *config)
     size_t kept = 0;
 
     VECTOR_FOREACH(name, &config->events) {
-        if (text_equal(*name, "off-cpu")) {
+        if (text_equal(*name, OFF_CPU_EVENT_NAME)) {
             config->off_cpu = true;
             free(*name);
         } else {

@@ -74,7 +74,7 @@ void sampling_status_describe(const struct config *config, const struct collecto
     json_t *events = json_of_texts(&config->events);
 
     if (config->off_cpu)
-        json_array_append_new(events, json_string("off-cpu"));
+        json_array_append_new(events, json_string(OFF_CPU_EVENT_NAME));
     json_object_update_new(
         status, json_pack("{s:s?, s:s, s:I, s:o, s:o, s:o, s:b}", "backend", state.backend, "backend_note",
                           state.note, "frequency", (json_int_t)config->frequency, "events", events, "scope",

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "fleet/clickhouse_writer.h"
 #include "fleet/otlp_writer.h"
+#include "fleet/outbox.h"
 #include "fleet/pyroscope.h"
 #include "serve/json.h"
 

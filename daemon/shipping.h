@@ -2,7 +2,6 @@
 #pragma once
 
 #include "config.h"
-#include "fleet/outbox.h"
 #include "serve/server.h"
 
 struct shipping;

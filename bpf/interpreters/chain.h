@@ -9,10 +9,10 @@
  * in all, and the walks use that depth. */
 #pragma once
 
+#include "bpf/cpu.h"
 #include "bpf/interpreter.h"
 #include "bpf/ring.h"
 #include "bpf/sections.h"
-#include "bpf/stack_bounds.h"
 
 #define OBJECT_SIZE 256
 #define STRING_READ_SIZE 128 /* a string's head, and as much of its text as is hashed */

@@ -5,7 +5,6 @@
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 /* The file has a list such as 0-3,8-11. glibc's counts leave out the gaps, and some versions the CPUs that
  * the process may not run on. */

@@ -2,7 +2,6 @@
  * record, however little of it is used, so these rings are large. */
 #include <sys/ioctl.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "collect/backend.h"
 #include "collect/cgroup_v1.h"

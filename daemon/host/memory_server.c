@@ -18,7 +18,8 @@
 static unsigned allowed_kinds = ~0U;
 static atomic_uint server_count;
 
-enum code_kind virtual_machine_identify(int fd)
+/* Which virtual machine an ELF file holds, or CODE_NATIVE. */
+static enum code_kind virtual_machine_identify(int fd)
 {
     struct exports exports;
     bool is_hotspot = exports_open(fd, &exports) && exports.machine == EM_X86_64 &&
@@ -32,7 +33,8 @@ void virtual_machines_allow(unsigned kinds)
     allowed_kinds = kinds;
 }
 
-bool virtual_machine_is_at(uint32_t pid, uint64_t address)
+/* Whether a process has the code of an allowed virtual machine mapped at an address. */
+static bool virtual_machine_is_at(uint32_t pid, uint64_t address)
 {
     uint64_t origin;
     AUTO_CLOSE int fd = process_open_code_at(pid, address, &origin);

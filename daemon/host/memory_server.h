@@ -17,15 +17,8 @@ struct memory_block {
     uint8_t bytes[MEMORY_BLOCK_SIZE];
 };
 
-/* Which virtual machine an ELF file holds, or CODE_NATIVE. The child asks this to know what to ask for, and
- * the server asks again, since it takes nothing on the child's word. Borrows fd. */
-enum code_kind virtual_machine_identify(int fd);
-
-/* kinds has the bit 1 << kind for each that may be read. At first all may. */
+/* kinds has the bit 1 << kind for each enum code_kind that may be read. At first all may. */
 void virtual_machines_allow(unsigned kinds);
-
-/* Whether a process has the code of an allowed virtual machine mapped at an address. */
-bool virtual_machine_is_at(uint32_t pid, uint64_t address);
 
 /* See host_open_memory(). */
 int memory_server_open(uint32_t pid, uint64_t address);

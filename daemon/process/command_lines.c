@@ -1,6 +1,5 @@
 #include "process/command_lines.h"
 
-#include "base/text.h"
 #include "collect/procfs.h"
 
 #define MAX_COMMAND_LINE (4 * KIB)

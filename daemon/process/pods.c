@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hash_map.h"
-#include "base/text.h"
 
 #define KEEP_GONE (10 * MINUTE)
 #define MAX_ENTRIES 65536 /* of each source */

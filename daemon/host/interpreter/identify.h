@@ -2,8 +2,9 @@
  * opener asks again, since it takes nothing on the child's word. */
 #pragma once
 
+#include "base/macros.h"
 #include "host/interpreter/layouts.h"
-#include "model/frame.h"
+#include "model/code_kind.h"
 
 struct interpreter_file {
     enum code_kind kind;                     /* CODE_NATIVE if it holds none */
