@@ -91,7 +91,7 @@ static void prune(void)
 }
 
 /* Those that were born between two children, or whose records were lost. */
-static void adopt_unseen(void)
+static void add_unseen_descendants(void)
 {
     CLEANUP(u32_vector_free) u32_vector pids = {0};
     struct process_stat stat;
@@ -161,7 +161,7 @@ void lineage_add_descendants(u32_vector *pids)
 
     if (roots_by_pid.count == 0)
         return;
-    adopt_unseen();
+    add_unseen_descendants();
     VECTOR_FOREACH(pid, pids)
         hash_map_put(&present, *pid);
     HASH_MAP_FOREACH(entry, &roots_by_pid)

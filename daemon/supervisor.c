@@ -42,7 +42,7 @@ struct supervisor {
 
     pid_t child; /* or 0 */
     int channel;
-    bool dismissed; /* it was asked to make way */
+    bool dismissed; /* it was asked to stop */
     bool is_serving;
     bool cannot_start; /* the last one failed before it served, with no other settings left to try */
 
@@ -164,7 +164,7 @@ static void report_crash(int signal_number)
 }
 
 /* Returns the status for the daemon to exit with, or -1 if it goes on. */
-static int bury_child(struct supervisor *supervisor, int status)
+static int handle_child_end(struct supervisor *supervisor, int status)
 {
     bool crashed = WIFSIGNALED(status);
     int exit_status = crashed ? EXIT_FAILURE : WEXITSTATUS(status);
@@ -197,7 +197,7 @@ static int bury_child(struct supervisor *supervisor, int status)
     return -1;
 }
 
-/* Returns as bury_child() does. */
+/* Returns as handle_child_end() does. */
 static int take_signal(struct supervisor *supervisor)
 {
     struct signalfd_siginfo info;
@@ -217,11 +217,11 @@ static int take_signal(struct supervisor *supervisor)
     /* Others are children that were given up, and openers if this is a container's first process. */
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
         if (ended == supervisor->child)
-            result = bury_child(supervisor, status);
+            result = handle_child_end(supervisor, status);
     return result;
 }
 
-/* systemd watches this process, and this one the child. Returns as bury_child() does. */
+/* systemd watches this process, and this one the child. Returns as handle_child_end() does. */
 static int check_child(struct supervisor *supervisor)
 {
     struct watchdog_reading now = watchdog_read(), *last = &supervisor->last_reading;
@@ -244,7 +244,7 @@ static int check_child(struct supervisor *supervisor)
     kill(supervisor->child, SIGKILL);
 
     /* It is not waited for: a thread that waits for a file system may outlast the signal. */
-    return bury_child(supervisor, W_EXITCODE(0, SIGKILL));
+    return handle_child_end(supervisor, W_EXITCODE(0, SIGKILL));
 }
 
 static void serve_child(struct supervisor *supervisor)

@@ -52,6 +52,7 @@ void procfs_list_threads(uint32_t pid, u32_vector *tids)
 
 bool procfs_stat(uint32_t pid, struct process_stat *ret)
 {
+    /* The fields, as numbered in proc(5). */
     enum {
         STATE = 3,
         PARENT = 4,
@@ -59,7 +60,7 @@ bool procfs_stat(uint32_t pid, struct process_stat *ret)
         CHILDREN_TIMES = 16,
         THREADS = 20,
         START = 22
-    }; /* as numbered in proc(5) */
+    };
     CLEANUP(buffer_free) struct buffer contents = {0};
     uint64_t fields[START + 1];
 
@@ -124,7 +125,7 @@ static void describe_thread(struct record record, const struct record_sink *sink
     record_deliver(sink, &record);
 }
 
-/* Returns how many there were. */
+/* Returns how many executable ones there were. */
 static size_t describe_mappings(struct record record, const struct record_sink *sink)
 {
     AUTO_CLOSE int fd = host_open_maps(record.tid);
@@ -137,7 +138,7 @@ static size_t describe_mappings(struct record record, const struct record_sink *
         return 0;
     take_fd(&fd);
     while (getline(&line, &capacity, maps) > 0)
-        if (process_parse_mapping(line, &record.mmap) || record.mmap.is_data) {
+        if (process_parse_mapping(line, &record.mmap)) {
             neighbours_deliver(&neighbours, record, sink);
             count += !record.mmap.is_data;
         }

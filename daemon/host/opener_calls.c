@@ -21,7 +21,7 @@
 /* The file system of the daemon's own program is more likely busy than gone. */
 #define OWN_DEVICE_PATIENCE (10 * SECOND)
 
-/* Of one operation. Each takes a thread of the opener. */
+/* How many requests of one operation may be overdue. Each takes a thread of the opener. */
 #define MAX_OVERDUE 64
 
 struct overdue {
@@ -128,16 +128,17 @@ static bool would_wait(const struct host_request *request)
     return same_place || (alike >= MAX_OVERDUE && !is_of_own_device(request));
 }
 
-/* Nothing could be named from here on. The parent replaces a child that stops, and so its opener. */
-static int mourn_opener(void)
+/* Without the opener nothing could be named, so this process stops itself. The parent then starts another
+ * child, which starts another opener. */
+static int stop_for_lack_of_opener(void)
 {
-    static bool mourned;
+    static bool is_stopping;
 
-    if (!mourned) {
+    if (!is_stopping) {
         log_error("the process that opens files has ended");
         tgkill(getpid(), getpid(), SIGTERM);
     }
-    mourned = true;
+    is_stopping = true;
     return -EPIPE;
 }
 
@@ -155,7 +156,7 @@ static int take_socket(void)
     if (r == 0)
         return ends[0];
     close(ends[0]);
-    return poll(&(struct pollfd){control, 0, 0}, 1, 0) > 0 ? mourn_opener() : -ETIMEDOUT;
+    return poll(&(struct pollfd){control, 0, 0}, 1, 0) > 0 ? stop_for_lack_of_opener() : -ETIMEDOUT;
 }
 
 int opener_submit(const struct host_request *request)

@@ -33,9 +33,9 @@ bool process_parse_mapping(char *line, struct mmap_record *ret)
 
     ret->start = strtoull(line, &next, 16);
     ret->size = strtoull(next + 1, &next, 16) - ret->start;
-    ret->is_data = strnlen(next, 6) == 6 && next[3] != 'x';
     if (strnlen(next, 6) < 6)
         return false;
+    ret->is_data = next[3] != 'x';
     ret->offset = strtoull(next + 6, &next, 16);
 
     unsigned major = (unsigned)strtoul(next, &next, 16), minor = (unsigned)strtoul(next + 1, &next, 16);
@@ -44,7 +44,7 @@ bool process_parse_mapping(char *line, struct mmap_record *ret)
     next[strcspn(next, "\n")] = '\0';
     next += strspn(next, " ");
     ret->path = *next ? next : "//anon";
-    return !ret->is_data;
+    return true;
 }
 
 int path_hold_in_root(int root, const char *path)
@@ -94,7 +94,7 @@ static int open_held_elf(int held)
     if (held == -EMFILE || held == -ENFILE)
         return held;
 
-    /* More of the kernel's own files have a size of 0. */
+    /* No ELF file is empty, but the files of the kernel's other file systems claim to be. */
     AUTO_CLOSE int fd =
         held >= 0 && fstat(held, &status) == 0 && status.st_size == 0 ? -ENOEXEC : path_open_held(held);
     char magic[SELFMAG];
@@ -120,26 +120,36 @@ static bool is_mapped_file(int held, const struct mapped_file *file)
             (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == BTRFS_SUPER_MAGIC));
 }
 
-static int hold_mapping(const struct mapped_file *file, int way)
+/* The ways to reach a mapped file, in the order in which they are tried. */
+enum way {
+    BY_MAP_FILES,
+    BY_PATH_IN_PROCESS,
+    BY_EXE_LINK,
+    BY_PATH_HERE,
+    BY_PATH_IN_INIT,
+    WAY_COUNT
+};
+
+static int hold_mapping(const struct mapped_file *file, enum way way)
 {
     char name[64];
 
     switch (way) {
-    case 0:
+    case BY_MAP_FILES:
         snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, file->start, file->end);
         return process_open(file->pid, name, O_PATH);
-    case 1:
+    case BY_PATH_IN_PROCESS:
         return hold_in_root(file->pid, file->path);
-    case 2:
+    case BY_EXE_LINK:
         return process_open(file->pid, "exe", O_PATH); /* map_files needs capabilities, and this does not */
     default:
-        return hold_on_host(file->path, way == 4);
+        return hold_on_host(file->path, way == BY_PATH_IN_INIT);
     }
 }
 
 int process_hold_mapping(const struct mapped_file *file)
 {
-    for (int way = 0; way < 5; way++) {
+    for (enum way way = 0; way < WAY_COUNT; way++) {
         AUTO_CLOSE int held = hold_mapping(file, way);
 
         if (held == -EMFILE || held == -ENFILE || is_mapped_file(held, file))
@@ -175,7 +185,8 @@ int process_open_code_at(uint32_t pid, uint64_t address, uint64_t *origin)
         return -ESRCH;
     take_fd(&fd);
     while (!found && mapping.start <= address && getline(&line, &capacity, maps) > 0)
-        found = process_parse_mapping(line, &mapping) && address - mapping.start < mapping.size;
+        found = process_parse_mapping(line, &mapping) && !mapping.is_data &&
+                address - mapping.start < mapping.size;
     fclose(maps);
     if (!found)
         return -ENOENT;

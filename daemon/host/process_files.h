@@ -8,8 +8,7 @@
 /* /proc/PID/NAME */
 int process_open(uint32_t pid, const char *name, int flags);
 
-/* Takes a line of /proc/PID/maps, which ret then points into. False unless the mapping is executable.
- * For one of data it returns false, but fills in ret all the same, with is_data. */
+/* Takes a line of /proc/PID/maps, which ret then points into. False if the line is cut short. */
 bool process_parse_mapping(char *line, struct mmap_record *ret);
 
 /* These give O_PATH descriptors, or a negative number. Symbolic links cannot lead out of root. */

@@ -18,7 +18,7 @@ static struct watchdog_page {
     _Atomic uint64_t beats, losses;
     struct {
         _Alignas(64) _Atomic uint64_t file, changes;
-    } posts[WATCHDOG_POSTS];
+    } threads[WATCHDOG_THREADS];
 } * page;
 
 static struct hash_map strikes; /* the parent's, by identity */
@@ -45,12 +45,12 @@ void watchdog_beat(void)
         count(&page->beats);
 }
 
-void watchdog_parsing(enum watchdog_post post, uint64_t identity)
+void watchdog_parsing(enum watchdog_thread thread, uint64_t identity)
 {
     if (!page)
         return;
-    atomic_store_explicit(&page->posts[post].file, identity, memory_order_relaxed);
-    count(&page->posts[post].changes);
+    atomic_store_explicit(&page->threads[thread].file, identity, memory_order_relaxed);
+    count(&page->threads[thread].changes);
 }
 
 void watchdog_note_losses(uint64_t count)
@@ -81,9 +81,9 @@ struct watchdog_reading watchdog_read(void)
     static uint64_t readings; /* without a page, the child is taken to be well */
     struct watchdog_reading reading = {.beats = page ? page->beats : ++readings};
 
-    for (size_t post = 0; page && post < WATCHDOG_POSTS; post++) {
-        reading.files[post] = page->posts[post].file;
-        reading.changes[post] = page->posts[post].changes;
+    for (size_t thread = 0; page && thread < WATCHDOG_THREADS; thread++) {
+        reading.files[thread] = page->threads[thread].file;
+        reading.changes[thread] = page->threads[thread].changes;
     }
     return reading;
 }
@@ -94,11 +94,11 @@ unsigned watchdog_blame(bool surely)
     size_t suspects = 0;
     unsigned set_aside = 0;
 
-    for (size_t post = 0; post < WATCHDOG_POSTS; post++)
-        suspects += reading.files[post] != 0;
-    for (size_t post = 0; post < WATCHDOG_POSTS && strikes.count < MAX_SUSPECTS; post++)
-        if (reading.files[post]) {
-            uint64_t *total = &hash_map_put(&strikes, reading.files[post])->number;
+    for (size_t thread = 0; thread < WATCHDOG_THREADS; thread++)
+        suspects += reading.files[thread] != 0;
+    for (size_t thread = 0; thread < WATCHDOG_THREADS && strikes.count < MAX_SUSPECTS; thread++)
+        if (reading.files[thread]) {
+            uint64_t *total = &hash_map_put(&strikes, reading.files[thread])->number;
 
             *total += surely && suspects == 1 ? STRIKES_TO_SET_ASIDE : 1;
             set_aside += *total >= STRIKES_TO_SET_ASIDE;

@@ -5,11 +5,11 @@
 
 #include "base/macros.h"
 
-enum watchdog_post {
+enum watchdog_thread {
     WATCHDOG_UNWINDER,
     WATCHDOG_NAMER,
     WATCHDOG_LATE_NAMER,
-    WATCHDOG_POSTS
+    WATCHDOG_THREADS
 };
 
 /* Tells this file, as it is now, from any other. Never 0. */
@@ -17,7 +17,7 @@ uint64_t watchdog_file_identity(int fd);
 
 /* For the child. An identity of 0 says that the thread is between files. */
 void watchdog_beat(void);
-void watchdog_parsing(enum watchdog_post post, uint64_t identity);
+void watchdog_parsing(enum watchdog_thread thread, uint64_t identity);
 
 /* Samples that were lost while the store could not be written. The count passes from child to child. */
 void watchdog_note_losses(uint64_t count);
@@ -28,7 +28,7 @@ void watchdog_begin(void);
 
 struct watchdog_reading {
     uint64_t beats;
-    uint64_t files[WATCHDOG_POSTS], changes[WATCHDOG_POSTS];
+    uint64_t files[WATCHDOG_THREADS], changes[WATCHDOG_THREADS];
 };
 
 struct watchdog_reading watchdog_read(void);
