@@ -101,7 +101,7 @@ __noinline int plan_user_stacks(__u64 unwanted_start, __u64 unwanted_end)
     find_second_stack(bpf_get_current_task_btf(), sp, plan->registers.CPU_FP, bounds);
     plan->stack_address = (sp - CPU_RED_ZONE) & -SAMPLER_PAGE;
 
-    /* What cannot be whole is not worth the largest copy. */
+    /* A stack that would be cut even in the largest copy gets only half of that. */
     if (affordable > HALF_STACK_PAGES && bounds->top > plan->stack_address + (__u64)affordable * SAMPLER_PAGE)
         affordable = HALF_STACK_PAGES;
     plan->stack_pages = pages_between(plan->stack_address, bounds->top ?: sp + GUESSED_SIZE, affordable);

@@ -58,7 +58,8 @@ struct {
     __type(value, struct cpu_state);
 } cpu_states SEC(".maps");
 
-/* Each capture moves the clock on, and it may not pass the present. */
+/* Whether a capture is allowed now. Each one moves the clock on by 1/rate seconds, and none is allowed while
+ * the clock is ahead of the present. It lags by at most a second, which limits a burst. */
 static __always_inline bool take_ration(__u64 *clock, __u64 now, __u64 rate)
 {
     if (*clock > now)

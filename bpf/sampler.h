@@ -18,9 +18,8 @@
 #define SAMPLER_STACK_PAGES 257 /* 1 MiB, wherever in a page the stack pointer is */
 #define SAMPLER_OTHER_PAGES 17
 #define SAMPLER_SECTION_PAGES 8
-#define SAMPLER_SECTIONS_SIZE                                                     \
-    (SAMPLER_SECTION_PAGES * SAMPLER_PAGE - 16) /* as much as a per-CPU map holds \
-                                                 */
+/* With the two words before them, this is as much as a value of a per-CPU map holds. */
+#define SAMPLER_SECTIONS_SIZE (SAMPLER_SECTION_PAGES * SAMPLER_PAGE - 16)
 #define SAMPLER_MAX_PAGES (SAMPLER_SECTION_PAGES + SAMPLER_STACK_PAGES + SAMPLER_OTHER_PAGES)
 #define SAMPLER_KERNEL_DEPTH 127
 #define SAMPLER_CODE_SIZE 64

@@ -152,7 +152,6 @@ static int start_scrape_server(struct manager *manager, const struct service *se
 static int start(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
-
     int r = 0;
 
     evthread_use_pthreads();

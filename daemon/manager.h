@@ -3,6 +3,6 @@
 
 #include "config.h"
 
-/* Returns once it has stopped, 0; or if it could not start, a negative errno value, or else an exit status
- * when the reason has been logged. */
+/* Returns 0 once it has stopped. If it could not start, or could not store all samples, returns a negative
+ * errno value; or an exit status, if the reason has been logged already. */
 int manager_run(const struct config *config, struct error *error);

@@ -38,10 +38,10 @@ struct sampling {
     struct buffer event_names;
     struct collector *collector;
     struct heap_source *heap; /* or NULL */
-    bool heap_has_called;     /* until then it need not be polled */
+    bool heap_has_called;     /* a program has used its socket; until then it need not be polled */
     int64_t drained;
     unsigned ticks_skipped;
-    int64_t waits_stored; /* when those that were going on last were */
+    int64_t waits_stored; /* when the waits in progress were last stored */
     size_t wait_count;
     struct target_memories *memories;
     struct machine *machine;

@@ -1,5 +1,6 @@
-/* The daemon's parent process. It keeps the capabilities, and does for its child what host/host.h offers. It
- * parses nothing but the configuration. The child, which has no privilege, does all the rest.
+/* The daemon's parent process. It keeps the capabilities, and opens perf events and sockets for its child.
+ * The other calls of host/host.h go to the opener, which the child starts before it gives up its privilege.
+ * The parent parses nothing but the configuration, and the child does all the rest.
  *
  * A child that crashes or hangs is replaced. So is the child on SIGHUP, with the new settings, or with the
  * old ones if those do not work. The sockets stay open throughout, so clients only wait. */

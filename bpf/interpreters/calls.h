@@ -108,7 +108,8 @@ __noinline int chain_walk(__u64 most)
     return 0;
 }
 
-/* The task must have user memory. Returns NULL if it runs no interpreter. */
+/* The task must have user memory. most is MAX_FRAMES for a sample, and less where only the digest of the
+ * innermost calls is wanted. Returns NULL if the task runs no interpreter. */
 static __always_inline const struct chain *add_interpreter_calls(struct task_struct *task,
                                                                  const struct sampler_head *head, __u64 most)
 {

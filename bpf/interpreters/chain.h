@@ -17,8 +17,7 @@
 #define OBJECT_SIZE 256
 #define STRING_READ_SIZE 128 /* a string's head, and as much of its text as is hashed */
 
-/* A read costs about as much whatever its size, so frames, which mostly adjoin, are read a block at a time.
- */
+/* A read costs about as much whatever its size, and frames mostly adjoin, so they are read in blocks. */
 #define BLOCK_SIZE 1024
 #define BLOCKS 2
 

@@ -122,7 +122,6 @@ static __always_inline enum progress php_step_waiter(struct chain *chain, __u64 
 
 static __always_inline enum progress php_step(struct chain *chain)
 {
-
     __u64 frame = chain->frame;
     bool has_function = frame && frame_word(chain, frame + CALL_FUNCTION);
 

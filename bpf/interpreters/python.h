@@ -43,8 +43,10 @@ static __always_inline enum progress python_begin(struct chain *chain)
 {
     const struct python_layout *layout = &chain->interpreter.layout.python;
     __u64 self = cpu_thread_descriptor(bpf_get_current_task_btf()), keys = self + GLIBC_KEY_VALUES;
-    __u64 holder = python_find_thread(self, keys) ?: python_find_thread(self, keys + OBJECT_SIZE) ?: python_find_thread(self, read_word(self + MUSL_KEY_VALUES));
+    __u64 holder = python_find_thread(self, keys) ?: python_find_thread(self, keys + OBJECT_SIZE);
 
+    if (!holder)
+        holder = python_find_thread(self, read_word(self + MUSL_KEY_VALUES));
     if (!holder)
         return CHAIN_ENDED;
     if (layout->thread_cframe)
@@ -141,7 +143,6 @@ __noinline int python_add_call(__u64 code, __u64 position)
 /* A chain is whole only if it ends with the end of a run: a generator is unlinked just before it is left. */
 static __always_inline enum progress python_step(struct chain *chain)
 {
-
     const struct python_layout *layout = &chain->interpreter.layout.python;
     __u64 frame = chain->frame, native = 0;
 

@@ -14,7 +14,7 @@
 /* Stands for an index into the plan's events. */
 #define NOT_SAMPLING SIZE_MAX
 
-/* An error that perf_event_open() itself never gives. */
+/* This kind of core cannot count the event. perf_event_open() itself never gives this value. */
 #define LACKED_BY_CORE (-EXDEV)
 
 struct event_fd {

@@ -16,8 +16,8 @@ struct backend_options {
     struct scope *scope;
     bool reads_runtimes;
 
-    /* For losses that no record tells of. count_lost() takes the sink's context; see attachment_count_lost().
-     */
+    /* For losses that no record tells of. count_lost() takes the context of this sink, and returns what
+     * attachment_count_lost() does. */
     struct record_sink losses;
     uint64_t (*count_lost)(void *context);
 };

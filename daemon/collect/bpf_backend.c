@@ -215,7 +215,8 @@ static void destroy(struct backend *backend)
     free(bpf);
 }
 
-/* The ring holds half a second of typical samples. One that holds far more can wait longer. */
+/* The ring holds half a second of typical samples. If it is far larger than that, it may fill further
+ * before the daemon is woken. */
 static struct sampler_settings settings_for(const struct backend_options *options)
 {
     bool off_cpu = options->events[options->event_count - 1].kind == EVENT_OFF_CPU;

@@ -83,8 +83,7 @@ static bool is_top(int fd)
     return fstat(fd, &status) == 0 && status.st_ino == TOP_ID;
 }
 
-/* In a cgroup namespace a new mount shows only a subtree, so one that was brought in from the host is better.
- */
+/* In a cgroup namespace a new mount shows only a subtree, so a mount from the host is preferred. */
 int cgroupfs_open_root(void)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");

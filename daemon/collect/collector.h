@@ -22,8 +22,8 @@ struct collector_options {
 };
 
 struct collector_state {
-    const char *backend;
-    const char *note; /* why it is this backend, and what it cannot see; or "" */
+    const char *backend; /* NULL for an idle collector */
+    const char *note;    /* why it is this backend, and what it cannot see; or "" */
     bool sees_kernel;
     uint64_t *sent_codes; /* that of the BPF backend, or NULL */
 };
@@ -50,7 +50,7 @@ int64_t collector_drain(struct collector *collector, bool for_reading);
 /* When to drain even if no stream has become readable, or INT64_MAX. */
 int64_t collector_next_drain(const struct collector *collector);
 
-/* Whether a cgroup has come or gone. Ask twice a second, and then go on as below. */
+/* Whether a cgroup has come or gone. Ask twice a second; if so, drain and call collector_maintain(). */
 bool collector_scope_has_changed(struct collector *collector);
 
 /* Follows CPUs and cgroups that come and go. Call it after a drain, with its time. */

@@ -18,7 +18,7 @@ static void remember(struct mmap_record *kept, char **path, const struct mmap_re
     kept->path = *path;
 }
 
-/* Files of huge pages are deleted at once. */
+/* A copy is in anonymous memory, or in a file of huge pages, which its maker deletes at once. */
 void neighbours_deliver(struct neighbours *last, struct record record, const struct record_sink *sink)
 {
     struct mmap_record *mmap = &record.mmap;

@@ -8,15 +8,15 @@
 #include "base/text.h"
 
 /* A ring has to last while the daemon waits for a CPU, and a program can fill 1 MiB in 10 ms. On a host with
- * many CPUs that wait is short. Without privilege, the rings of samples need nearly all that may be locked.
- */
+ * many CPUs that wait is short. Without privilege they stay small, since the rings of samples need nearly all
+ * the memory that may be locked. */
 #define SMALLEST_RING (256 * KIB)
 #define LARGEST_RING (4 * MIB)
 #define ALL_RINGS (16 * MIB)
 
 #define LARGEST_RECORD (PATH_MAX + 128)
 
-/* So many records that ring, in so short a time and without an exec, are a storm. */
+/* This many mappings, forks and exits in so short a time, without an exec, silence the doorbells. */
 #define STORM_RECORDS 100
 #define STORM_WINDOW (10 * MILLISECOND)
 

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "collect/family_times.h"
 
-/* A process's account goes with it, so it is read often while threads end, but for a small part of the time.
- */
+/* A process's CPU time cannot be read once it has gone, so it is read often while threads end. Reading may
+ * take one part in READING_TIME_DIVISOR of the time. */
 #define SHORTEST_INTERVAL (20 * MILLISECOND)
 #define LONGEST_INTERVAL SECOND
 #define READING_TIME_DIVISOR 200

@@ -7,8 +7,7 @@
 /* In the child: from now on channel_submit() asks the parent. Call it before starting threads. */
 void channel_use(int socket);
 
-/* Has the request performed: by the opener, by the parent, or here if there is neither. Any thread may call.
- */
+/* Has the request performed by the opener, by the parent, or here if there is neither. From any thread. */
 int channel_submit(const struct host_request *request);
 
 /* In the parent and the opener: answers one request with perform, which is given only well-formed ones.

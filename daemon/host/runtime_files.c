@@ -117,7 +117,7 @@ static int open_perf_map(struct runtime *runtime, const struct mapped_file *unus
     return open_if_own(runtime, openat(runtime->tmp_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 }
 
-/* By the kernel's word: the caller's path need not be that of the mapping that it points at. */
+/* Asks the kernel for the name, since the caller's path need not be that of the mapping it points at. */
 static bool is_named_as_jitdump(int held)
 {
     char link[32], path[PATH_MAX] = "";

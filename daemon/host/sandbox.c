@@ -36,18 +36,15 @@ static const char allowed_calls[] =
     "uname "
     /* descriptors */
     "close dup dup2 dup3 epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 fcntl inotify_add_watch "
-    "inotify_init1 inotify_rm_watch lseek pidfd_open pipe pipe2 poll ppoll pread64 preadv pselect6 pwrite64 "
-    "read "
-    "readv select timerfd_create timerfd_settime write writev "
+    "inotify_init1 inotify_rm_watch lseek pidfd_open pipe pipe2 poll ppoll pread64 preadv pselect6 "
+    "pwrite64 read readv select timerfd_create timerfd_settime write writev "
     /* files */
     "access faccessat faccessat2 fadvise64 fallocate fchmod fdatasync flock fstat fstatfs fsync ftruncate "
     "getdents64 lstat mkdir mkdirat newfstatat open openat readlink readlinkat rename renameat renameat2 "
-    "rmdir "
-    "stat statfs statx umask unlink unlinkat utimensat "
+    "rmdir stat statfs statx umask unlink unlinkat utimensat "
     /* sockets */
     "accept accept4 bind connect getpeername getsockname getsockopt recvfrom recvmmsg recvmsg sendmmsg "
-    "sendmsg "
-    "sendto setsockopt shutdown socketpair"
+    "sendmsg sendto setsockopt shutdown socketpair"
 #if CHECKS_FOR_LEAKS
     " clone getdents prctl prlimit64 ptrace wait4" /* LeakSanitizer stops the process from a second one */
 #endif

@@ -23,7 +23,7 @@ void watchdog_parsing(enum watchdog_thread thread, uint64_t identity);
 void watchdog_note_losses(uint64_t count);
 uint64_t watchdog_losses(void);
 
-/* For the parent. Begin before each fork. */
+/* For the parent. Call this one before each fork, to give the child a fresh page. */
 void watchdog_begin(void);
 
 struct watchdog_reading {

@@ -70,8 +70,7 @@ static int read_names(const struct log_folder *folder, enum pod_source source, s
     return is_watched;
 }
 
-/* A node has some hundred names, so each change has them all read. Returns how long the next look can wait.
- */
+/* A node has some hundred names, so each change has them all read. Returns how long to pause. */
 static int64_t read_folder(struct log_folder *folder)
 {
     char events[4 * KIB];

@@ -21,8 +21,8 @@ int reader_thread_start(struct reader_thread *thread, const char *name, const ch
                         struct error *error);
 void reader_thread_stop(struct reader_thread *thread);
 
-/* Waits until the descriptor, unless negative, is readable, or the time has passed. False once it is to stop.
- */
+/* Waits until the descriptor, unless negative, is readable, or the time has passed. False once the thread
+ * is to stop. */
 bool reader_thread_pause(struct reader_thread *thread, int fd, int64_t time);
 
 /* Takes a failure, or NULL when all is well. Logs each change between the two. */

@@ -10,7 +10,9 @@ bool is_container_id(const char *text)
     return strspn(text, HEX_DIGITS) == CONTAINER_ID_DIGITS && !text[CONTAINER_ID_DIGITS];
 }
 
-/* Docker, containerd, CRI-O and Podman all put the id in a folder's name; LXC and nspawn put a name. */
+/* Docker, containerd, CRI-O and Podman all put the id in a folder's name; LXC and nspawn put a name,
+ * which systemd follows with a suffix such as .scope. conmon is a container's monitor and qemu a virtual
+ * machine, so their folders do not count. */
 char *cgroup_folder_container(const char *folder)
 {
     static const char *const prefixes[] = {"lxc.payload.", "systemd-nspawn@", "machine-"};

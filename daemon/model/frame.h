@@ -16,8 +16,7 @@ enum address_kind {
 
 struct binary;
 
-/* The name of code that only the resolver can know, because it depends on the time or came with the sample.
- */
+/* The name of code that only the resolver can know, as it depends on the time or came with the sample. */
 struct code_label {
     const char *name; /* NULL if there is none */
     uint32_t hash;    /* tells the labels of one address apart; never 0 */
@@ -25,8 +24,7 @@ struct code_label {
     const char *file;                      /* or NULL */
     const struct code_label *inlined_into; /* or NULL; only its name, file and line count */
     uint64_t start, size;
-    enum code_kind
-        kind; /* of all its functions; unless they are native, file is also where each is declared */
+    enum code_kind kind;  /* of all its functions; if not native, file is also where each is declared */
     enum problem problem; /* why there is no name */
     bool provisional;     /* it may be replaced, and no other provisional label has its hash */
 };
@@ -34,7 +32,7 @@ struct code_label {
 /* Borrows name. */
 struct code_label code_label_of(const char *name, uint64_t start, uint64_t size);
 
-/* See struct location for what the address is. */
+/* See struct location in profile.h for what the address is. */
 struct frame {
     struct binary *binary;
     uint64_t address;

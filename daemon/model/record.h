@@ -98,10 +98,10 @@ struct mmap_record {
     size_t build_id_size;
     bool kernel; /* only recordings map the kernel and its modules */
 
-    /* From /proc, for memory that may hold a copy of a file's code: the first mapping of the file beside it,
-     * which alone may be of data. Else NULL. */
+    /* From /proc, for memory that may hold a copy of a file's code: the first mapping of the file beside it.
+     * Else NULL. */
     const struct mmap_record *neighbour;
-    bool is_data;
+    bool is_data; /* it is not executable; of what is delivered, only a neighbour can be so */
 };
 
 enum loss {

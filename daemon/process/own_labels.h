@@ -13,8 +13,8 @@ struct own_labels_reader {
     unsigned early_reads;
 };
 
-/* Each does nothing for a process whose labels are known. The first returns whether they have just become so.
- */
+/* Each does nothing for a process whose labels are known. The first returns whether this call has made them
+ * known. */
 bool own_labels_at_mapping(struct own_labels_reader *reader, struct process_table *table,
                            struct process *process, int64_t now);
 void own_labels_at_sample(struct own_labels_reader *reader, struct process_table *table,

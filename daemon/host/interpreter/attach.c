@@ -17,7 +17,7 @@
 static atomic_int map_fd = -1;
 static unsigned allowed_kinds = ~0U;
 
-/* The number stays the same, since another thread may be using it. */
+/* The descriptor's number stays the same, since another thread may be using it. */
 void interpreter_use_map(int fd)
 {
     if (map_fd < 0)
@@ -34,10 +34,11 @@ void interpreter_allow(unsigned kinds)
 /* False while an exec is under way. */
 static bool read_program_bounds(uint32_t pid, struct interpreter *ret)
 {
+    /* The fields, as numbered in proc(5). The start of the stack comes right after the end of the code. */
     enum {
         STATE = 3,
         END_CODE = 27
-    }; /* as numbered in proc(5); the start of the stack is next */
+    };
     AUTO_CLOSE int fd = process_open(pid, "stat", O_RDONLY);
     CLEANUP(buffer_free) struct buffer stat = {0};
     char *next = fd >= 0 && file_read_all(fd, 4 * KIB, &stat) == 0 ? strrchr(buffer_text(&stat), ')') : NULL;

@@ -120,7 +120,7 @@ static uint64_t search_segment(int fd, const Elf64_Phdr *segment, const char *pr
     size_t length = strlen(prefix);
     char piece[SEARCH_PIECE];
 
-    for (uint64_t done = 0; done<segment->p_filesz && * budget> 0; done += sizeof(piece) - length) {
+    for (uint64_t done = 0; *budget > 0 && done < segment->p_filesz; done += sizeof(piece) - length) {
         size_t size = MIN(segment->p_filesz - done, sizeof(piece));
 
         *budget -= MIN(*budget, size);
