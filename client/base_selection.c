@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "client/arguments.h"
-#include "client/source.h"
+#include "client/request_options.h"
 #include "protocol/protocol.h"
 
 static const struct command only_a_selection = {.name = "diff", .takes_selection = true};

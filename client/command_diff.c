@@ -7,6 +7,7 @@
 #include "client/command_export.h"
 #include "client/cost_text.h"
 #include "client/display.h"
+#include "client/request_options.h"
 #include "client/source.h"
 #include "client/subject_table.h"
 

@@ -5,8 +5,10 @@
 #include "base/time_text.h"
 #include "client/cost_text.h"
 #include "client/display.h"
+#include "client/episode_command.h"
 #include "client/episode_text.h"
 #include "client/follow.h"
+#include "client/request_options.h"
 #include "client/source.h"
 
 #define FOLLOWED_SPAN HOUR

@@ -3,6 +3,7 @@
 #include "client/command_export.h"
 
 #include "base/text.h"
+#include "client/request_options.h"
 
 const struct option_spec export_options[] = {
     {"format", "FORMAT",

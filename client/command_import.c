@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "client/command_export.h"
 #include "client/hint.h"
+#include "client/request_options.h"
 
 #define FILE_DETAILS                                                                                    \
     "FILE is perf.data or the text of perf script, perhaps compressed with gzip or zstd; - is stdin.\n" \

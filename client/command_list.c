@@ -1,5 +1,6 @@
 /* perfconvctl list. */
 #include "client/display.h"
+#include "client/request_options.h"
 #include "client/source.h"
 
 #define LISTS "runs|processes|threads|events|binaries|units|containers|hosts|labels"

@@ -5,6 +5,7 @@
 #include "client/cost_text.h"
 #include "client/display.h"
 #include "client/follow.h"
+#include "client/request_options.h"
 #include "client/source.h"
 #include "client/subject_table.h"
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "client/request_options.h"
 #include "client/ui_relay.h"
 #include "protocol/protocol.h"
 

@@ -3,12 +3,7 @@
 
 #include <jansson.h>
 
-#include "client/command.h"
 #include "client/table.h"
-
-/* Adds the key command: the command line that shows the evidence, with the source and filters of arguments.
- */
-void episode_add_command(const json_t *reply, json_t *episode, const struct arguments *arguments);
 
 void episode_render(const json_t *reply, const json_t *episode, const struct screen *screen,
                     struct buffer *out);

@@ -1,6 +1,7 @@
 #include "client/function_command.h"
 
 #include "client/cost_text.h"
+#include "client/request_options.h"
 #include "client/source.h"
 
 int function_command_ask(const struct arguments *arguments, const char *path, json_t **ret,

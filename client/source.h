@@ -32,9 +32,6 @@ int source_start_with_input(struct source *source, const char *store, const char
 int source_stop(struct source *source, struct error *error);
 void source_close(struct source *source);
 
-/* Adds the options that are meant for the daemon, and the side file. */
-int request_add_options(struct request *request, const struct arguments *arguments, struct error *error);
-
 /* Returns a new connection to the daemon. Any thread may call it. */
 int source_connect(const struct source *source, struct error *error);
 

@@ -1,6 +1,6 @@
 // The controls around the timeline: the event, the time shown, the legend, zooming and comparing.
 import { ask, button, byId, fillSelect, swatch, Switch } from "./dom.js";
-import { baseOf, change, currentRun, exactTime, NO_WINDOW, rangeChanges, rangeOf, readState,
+import { baseOf, change, currentRun, exactTime, literalGlob, NO_WINDOW, rangeChanges, rangeOf, readState,
     withoutBase } from "./state.js";
 import { formatDuration, formatSpan, localTime } from "./units.js";
 
@@ -182,9 +182,4 @@ export class Controls {
             change({ ...rangeChanges("selection", [from, to]), ...rangeChanges("base", base), zoom: null });
         }
     }
-}
-
-/** @param {string} name gives a glob that matches only that */
-export function literalGlob(name) {
-    return name.replace(/[*?[\\]/g, "\\$&");
 }

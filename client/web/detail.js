@@ -1,10 +1,9 @@
 // One function in detail, below the flame graph: a sandwich of its callers and callees, and its source.
 import { isNothing, QueryError, queryJson, settle, Slot, warningsOf } from "./api.js";
-import { literalGlob } from "./controls.js";
 import { button, element, notice, shareCell } from "./dom.js";
 import { applyFilter } from "./filters.js";
 import { CODE_KINDS } from "./profile.js";
-import { change } from "./state.js";
+import { change, literalGlob } from "./state.js";
 import { formatShare, replyFormat } from "./units.js";
 
 /**

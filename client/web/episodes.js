@@ -1,8 +1,7 @@
 // The episodes of /v1/explain, as marks on the timeline. A click on one selects it, and compares it with its base.
 import { queryJson, Slot } from "./api.js";
-import { literalGlob } from "./controls.js";
 import { button, byId, element } from "./dom.js";
-import { change, rangeChanges, rangeOf, withoutBase } from "./state.js";
+import { change, literalGlob, rangeChanges, rangeOf, withoutBase } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { formatCost, formatSpan, inLocalZone, parseTime } from "./units.js";
 

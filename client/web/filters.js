@@ -1,8 +1,7 @@
 // The filters in force, and the dialog that adds one, with suggestions from what the selection holds.
 import { queryJson, queryList } from "./api.js";
-import { literalGlob } from "./controls.js";
 import { ask, button, byId, element, fillSelect } from "./dom.js";
-import { change, filtersOf, goTo, readState } from "./state.js";
+import { change, filtersOf, goTo, literalGlob, readState } from "./state.js";
 
 /**
  * @typedef {object} Filter

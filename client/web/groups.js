@@ -1,9 +1,8 @@
 // The tab that sums the selection by process, container, label and so on. A click on a row filters by it.
 import { QueryError, queryJson, queryList, settle, Slot } from "./api.js";
-import { literalGlob } from "./controls.js";
 import { button, byId, element, fillSelect, shareCell } from "./dom.js";
 import { applyFilter } from "./filters.js";
-import { change, hasWaits } from "./state.js";
+import { change, hasWaits, literalGlob } from "./state.js";
 import { formatGrowth, replyFormat } from "./units.js";
 
 /**

@@ -1,8 +1,7 @@
 // The heat map of one binary. It is shown as an image, in which nothing can run.
 import { query, queryList } from "./api.js";
-import { literalGlob } from "./controls.js";
 import { element } from "./dom.js";
-import { withAllFrames } from "./state.js";
+import { literalGlob, withAllFrames } from "./state.js";
 import { inLocalZone } from "./units.js";
 
 /** The notes that repeat the picture's tables for a terminal. */

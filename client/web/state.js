@@ -155,3 +155,11 @@ export function withAllFrames(selection) {
 export function timeOf(selection) {
     return new URLSearchParams([...selection].filter(([name]) => [...TIME_KEYS, "fleet"].includes(name)));
 }
+
+/**
+ * A glob that matches only this name, for the value of a filter.
+ * @param {string} name
+ */
+export function literalGlob(name) {
+    return name.replace(/[*?[\\]/g, "\\$&");
+}

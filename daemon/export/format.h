@@ -2,25 +2,8 @@
  * format.c. It reads a cursor and appends to an output; it knows nothing of segments or sockets. */
 #pragma once
 
-#include "base/buffer.h"
+#include "export/output.h"
 #include "query/cursor.h"
-
-/* Where a format writes: append to buffer, and call output_drain() now and then. */
-struct output {
-    struct buffer buffer;
-    /* Takes bytes, waiting while the reader is behind. Fails with -ECANCELED once the reader has gone. */
-    int (*deliver)(void *context, const void *data, size_t size);
-    void *context;
-};
-
-/* Delivers the buffer if it has grown large, so it is cheap to call for every sample. */
-int output_drain(struct output *output, struct error *error);
-
-/* Appends and drains piece by piece, so that much data is never in memory twice. */
-int output_copy(struct output *output, const uint8_t *data, size_t size, struct error *error);
-
-/* Delivers what is left. Formats leave this to their caller. */
-int output_flush(struct output *output, struct error *error);
 
 struct export_request {
     struct cursor *cursor;

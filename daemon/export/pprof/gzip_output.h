@@ -1,7 +1,7 @@
 /* An output that compresses into another, for formats that are gzip files by definition. */
 #pragma once
 
-#include "export/format.h"
+#include "export/output.h"
 
 struct gzip_output {
     struct output plain; /* write here */

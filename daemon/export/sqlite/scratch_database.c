@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/hash_map.h"
+#include "base/memory.h"
 
 #define PIECE_SIZE (64 * KIB)
 

@@ -3,7 +3,7 @@
  * scratch_database_check() or scratch_database_send(). */
 #pragma once
 
-#include "export/format.h"
+#include "export/output.h"
 
 struct scratch_database;
 

@@ -2,6 +2,7 @@
  * objects, and each is written when a sample first needs it. */
 #include "base/embed.h"
 #include "base/intern.h"
+#include "export/format.h"
 #include "export/sqlite/scratch_database.h"
 #include "query/call_tree.h"
 
