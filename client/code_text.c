@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/time_text.h"
-#include "client/cost_text.h"
+#include "base/json_field.h"
+#include "base/text.h"
 
 #define LINES_AROUND 3
 #define LONGEST_GAP 20 /* of lines without cost that is shown whole */
@@ -69,7 +69,7 @@ static bool has_words(const struct listing *listing, size_t number)
 
 static size_t number_of(const json_t *object)
 {
-    return (uint32_t)json_integer_value(json_object_get(object, "line"));
+    return (uint32_t)json_integer_of(object, "line");
 }
 
 static json_t *make_idle_line(size_t number)

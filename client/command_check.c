@@ -1,4 +1,5 @@
 /* perfconvctl check. */
+#include "base/json_field.h"
 #include "client/display.h"
 #include "client/source.h"
 
@@ -10,7 +11,7 @@ static const struct option_spec options[] = {
 static void print_report(const json_t *report)
 {
     const json_t *problems = json_object_get(report, "problems");
-    json_int_t segments = json_integer_value(json_object_get(report, "segments"));
+    json_int_t segments = json_integer_of(report, "segments");
     size_t count = json_array_size(problems);
 
     for (size_t i = 0; i < count; i++) {

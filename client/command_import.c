@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json_field.h"
 #include "base/text.h"
 #include "client/command_export.h"
 #include "client/hint.h"
@@ -121,8 +122,7 @@ static int run_import(const struct arguments *arguments, struct error *error)
         r = source_get_json(&source, &(struct request){.path = "/v1/status"}, false, &status, error);
     if (r < 0)
         return r;
-    hint_print("imported", json_integer_value(json_object_get(status, "imported")), store,
-               json_integer_value(json_object_get(status, "run")), false);
+    hint_print("imported", json_integer_of(status, "imported"), store, json_integer_of(status, "run"), false);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* perfconvctl record: a private daemon samples one target into a new run. */
 #include <limits.h>
 
+#include "base/json_field.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/time_text.h"
@@ -137,8 +138,8 @@ static json_int_t count_cause(const json_t *problems, size_t first, const char *
     for (size_t i = first; i < json_array_size(problems); i++) {
         const json_t *problem = json_array_get(problems, i);
 
-        if (text_equal(json_string_value(json_object_get(problem, "cause")) ?: "", cause))
-            count += json_integer_value(json_object_get(problem, "count"));
+        if (text_equal(json_text_of(problem, "cause"), cause))
+            count += json_integer_of(problem, "count");
     }
     return count;
 }
@@ -171,7 +172,7 @@ static int start_sampling(struct recording *recording, const struct target *targ
 
     if (r >= 0)
         r = get_status(source, &status, error);
-    recording->run = json_integer_value(json_object_get(status, "run"));
+    recording->run = json_integer_of(status, "run");
     recording->status_before = json_incref(status);
     return r;
 }
@@ -222,7 +223,7 @@ static int report_run(const struct recording *recording, struct error *error)
     if (r < 0 && r != -ENODATA)
         return r;
     warn_of_losses(recording->status_before, status);
-    print_hint(recording, json_integer_value(json_object_get(json_array_get(runs, 0), "samples")),
+    print_hint(recording, json_integer_of(json_array_get(runs, 0), "samples"),
                has_heap_samples(recording, &source, run));
     return 0;
 }

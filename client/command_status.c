@@ -1,4 +1,5 @@
 /* perfconvctl status. */
+#include "base/json_field.h"
 #include "base/time_text.h"
 #include "client/display.h"
 #include "client/source.h"
@@ -10,11 +11,6 @@ static const struct option_spec options[] = {
     {"json", .help = "print a JSON object, with every problem"},
     {0},
 };
-
-static json_int_t number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
 
 /* Prints nothing for a value that is absent, null or empty. */
 static void print_value(const char *before, const json_t *value, enum cell_kind kind, const char *after)
@@ -42,7 +38,7 @@ static void print_collection(const json_t *status)
     print_key("\nSampling:  ", status, "events", "");
     print_key(" at ", status, "frequency", " Hz");
     print_key("\nRuntimes:  ", status, "runtimes",
-              text_equal(json_string_value(json_object_get(status, "backend")), "bpf")
+              text_equal(json_text_of(status, "backend"), "bpf")
                   ? ""
                   : " (all but jvm need BPF, and are not read)");
     print_key("\nScope:     ", status, "scope", "");
@@ -56,8 +52,8 @@ static void print_kubernetes(const json_t *kubernetes)
 
     if (!json_is_object(kubernetes))
         return;
-    printf("Pods:      %lld, with %lld containers", number_at(kubernetes, "pods"),
-           number_at(kubernetes, "containers"));
+    printf("Pods:      %lld, with %lld containers", json_integer_of(kubernetes, "pods"),
+           json_integer_of(kubernetes, "containers"));
     print_key(", in ", kubernetes, "logs", "");
     print_key("; the labels of ", api, "pods", "");
     print_key(" on the node ", api, "node", "");
@@ -69,15 +65,15 @@ static void print_kubernetes(const json_t *kubernetes)
 
 static void print_retention(const json_t *store)
 {
-    if (number_at(store, "thinned_segments") > 0) {
+    if (json_integer_of(store, "thinned_segments") > 0) {
         print_value("\nDetail:    thinned from ", json_object_get(store, "oldest"), CELL_TIME, "");
         print_value(", full from ", json_object_get(store, "oldest_full_detail"), CELL_TIME, "");
     } else if (json_is_string(json_object_get(store, "oldest"))) {
         printf("\nDetail:    full throughout");
     }
-    if (number_at(store, "max_size") > 0)
-        printf("\nLimits:    %s, %s", format_size((uint64_t)number_at(store, "max_size")).text,
-               format_duration(number_at(store, "max_age") * SECOND).text);
+    if (json_integer_of(store, "max_size") > 0)
+        printf("\nLimits:    %s, %s", format_size((uint64_t)json_integer_of(store, "max_size")).text,
+               format_duration(json_integer_of(store, "max_age") * SECOND).text);
     if (json_is_true(json_object_get(store, "writable")))
         printf("\nWriting:   works");
     print_key("\nWriting:   FAILS, so new samples are lost: ", store, "write_error", "");
@@ -86,18 +82,18 @@ static void print_retention(const json_t *store)
 static void print_store(const json_t *store, const json_t *samples)
 {
     const json_t *warnings = json_object_get(store, "warnings");
-    json_int_t segments = number_at(store, "segments"), runs = number_at(store, "runs");
+    json_int_t segments = json_integer_of(store, "segments"), runs = json_integer_of(store, "runs");
 
     print_key("Store:     ", store, "path", ": ");
-    printf("%s in %lld segment%s", format_size((uint64_t)number_at(store, "bytes")).text, segments,
+    printf("%s in %lld segment%s", format_size((uint64_t)json_integer_of(store, "bytes")).text, segments,
            segments == 1 ? "" : "s");
     if (runs > 0)
         printf(", %lld run%s", runs, runs == 1 ? "" : "s");
     print_value("\nSpan:      ", json_object_get(store, "oldest"), CELL_TIME, "");
     print_value(" to ", json_object_get(store, "newest"), CELL_TIME, "");
     print_retention(store);
-    printf("\nSamples:   %lld stored, %lld lost, %lld truncated\n", number_at(samples, "stored"),
-           number_at(samples, "lost"), number_at(samples, "truncated"));
+    printf("\nSamples:   %lld stored, %lld lost, %lld truncated\n", json_integer_of(samples, "stored"),
+           json_integer_of(samples, "lost"), json_integer_of(samples, "truncated"));
     for (size_t i = 0; i < json_array_size(warnings); i++)
         print_value("Warning:   ", json_array_get(warnings, i), CELL_TEXT, "\n");
 }
@@ -108,10 +104,10 @@ static void print_shipping(const json_t *destinations)
         const json_t *destination = json_array_get(destinations, i);
 
         print_key("Shipping:  ", destination, "url", ": ");
-        printf("%lld samples sent, %lld s behind", number_at(destination, "samples"),
-               number_at(destination, "lag_seconds"));
-        if (number_at(destination, "dropped_batches") > 0)
-            printf(", %lld batches dropped", number_at(destination, "dropped_batches"));
+        printf("%lld samples sent, %lld s behind", json_integer_of(destination, "samples"),
+               json_integer_of(destination, "lag_seconds"));
+        if (json_integer_of(destination, "dropped_batches") > 0)
+            printf(", %lld batches dropped", json_integer_of(destination, "dropped_batches"));
         putchar('\n');
         if (json_is_true(json_object_get(destination, "failing")))
             print_key("Warning:   ", destination, "last_error", "\n");
@@ -131,7 +127,7 @@ static json_int_t total_of_cause(const json_t *problems, const json_t *example)
 
     for (size_t i = 0; i < json_array_size(problems); i++)
         if (same_at(json_array_get(problems, i), example, "cause"))
-            total += number_at(json_array_get(problems, i), "count");
+            total += json_integer_of(json_array_get(problems, i), "count");
     return total;
 }
 

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/json_field.h"
-#include "base/log.h"
 #include "client/display.h"
 #include "client/source.h"
 #include "client/symbol_files.h"
@@ -38,11 +37,6 @@ static void session_free(struct session *session)
     json_decref(session->offer);
     json_decref(session->report);
     request_free(&session->naming);
-}
-
-static json_int_t number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
 }
 
 /* One that can be named, if there is such. */
@@ -170,7 +164,7 @@ static void add_to_report(json_t *report, const json_t *reply)
     json_array_extend(json_object_get(report, "binaries"), json_object_get(reply, "binaries"));
     for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
         json_integer_set(json_object_get(report, sums[i]),
-                         number_at(report, sums[i]) + number_at(reply, sums[i]));
+                         json_integer_of(report, sums[i]) + json_integer_of(reply, sums[i]));
 }
 
 static int name_frames(struct session *session, struct error *error)
@@ -191,8 +185,8 @@ static int send_build(struct session *session, const struct symbol_file *file, s
 {
     const struct symbol_file *shared = symbol_files_best(&session->files, file->shared_id);
     uint64_t bytes = session->sent_bytes + file->size + (shared ? shared->size : 0);
-    bool is_full =
-        bytes > (uint64_t)number_at(session->offer, "room") || session->sent_files >= MOST_FILES_AT_ONCE;
+    bool is_full = bytes > (uint64_t)json_integer_of(session->offer, "room") ||
+                   session->sent_files >= MOST_FILES_AT_ONCE;
     int r = is_full && session->sent_files > 0 ? name_frames(session, error) : 0;
 
     if (r >= 0 && shared)
@@ -232,7 +226,7 @@ static void print_report(const json_t *report)
     for (size_t i = 0; i < json_array_size(binaries); i++) {
         json_t *binary = json_array_get(binaries, i);
 
-        gained += number_at(binary, "named") + number_at(binary, "given_lines");
+        gained += json_integer_of(binary, "named") + json_integer_of(binary, "given_lines");
         if (i < MOST_ROWS)
             json_array_append(rows, binary);
     }
@@ -242,7 +236,7 @@ static void print_report(const json_t *report)
         printf("and %zu more binaries; --json has them all\n", json_array_size(binaries) - MOST_ROWS);
     printf("%lld address%s gained names or lines", gained, gained == 1 ? "" : "es");
     if (json_is_integer(json_object_get(report, "fleet_addresses")))
-        printf(" here, and %lld in the fleet store", number_at(report, "fleet_addresses"));
+        printf(" here, and %lld in the fleet store", json_integer_of(report, "fleet_addresses"));
     putchar('\n');
 }
 

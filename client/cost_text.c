@@ -56,7 +56,7 @@ struct short_text cost_text(const json_t *reply, double cost)
     return result;
 }
 
-static struct short_text seconds_text(double seconds)
+struct short_text seconds_text(double seconds)
 {
     return format_duration((int64_t)(fmin(seconds, 9e9) * SECOND));
 }

@@ -15,5 +15,8 @@ void function_names_choose(const json_t *rows, string_vector *ret);
 /* 1.25 s, 310 ms, 12.0 MiB, 4.20 M: in the unit of the reply. */
 struct short_text cost_text(const json_t *reply, double cost);
 
+/* A length of time that a reply gives in seconds, as format_duration() writes it. */
+struct short_text seconds_text(double seconds);
+
 /* Says what the whole selection cost: "12.5 s of CPU in 15 min (0.01 cores)". */
 void cost_describe(const json_t *reply, struct buffer *out);

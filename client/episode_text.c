@@ -234,8 +234,7 @@ void episodes_render_remarks(const json_t *reply, const struct screen *screen, s
     if (count > shown)
         buffer_printf(out, "%.0f more; --limit 0 shows all.\n", count - shown);
     if (count == 0) {
-        buffer_printf(out, "Nothing to report: no episodes in %s.\n",
-                      format_duration((int64_t)(fmin(seconds, 9e9) * SECOND)).text);
+        buffer_printf(out, "Nothing to report: no episodes in %s.\n", seconds_text(seconds).text);
         add_list(reply, "smallest_visible",
                  json_is_true(json_object_get(reply, "is_level"))
                      ? "It could have seen a leak as small as "

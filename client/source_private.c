@@ -1,6 +1,5 @@
 /* Starting and stopping a private daemon. */
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>

@@ -112,7 +112,7 @@ export class Flame {
         this.#point(null);
         this.#scene = { root, zoomed, start: 0, span: 1, width: 0, height: 0, top: 0 };
         this.#draw();
-        if (!alike || zoomed.path !== old?.zoomed.path) this.reveal(zoomed.depth);
+        if (!alike || zoomed.path !== old?.zoomed.path) this.#reveal(zoomed.depth);
     }
 
     /** The name of the function that fills the width, if one does. */
@@ -186,11 +186,11 @@ export class Flame {
         let box = root;
         while (box && marks && !marks[box.frame] && box.matched > 0 && box.width / span * width >= NARROWEST_LABEL)
             box = box.children.reduce((most, child) => (child.matched > most.matched ? child : most));
-        this.reveal(box?.depth ?? 0);
+        this.#reveal(box?.depth ?? 0);
     }
 
     /** @param {number} row to scroll into view */
-    reveal(row) {
+    #reveal(row) {
         const top = row * ROW_HEIGHT, { scrollTop, clientHeight, scrollHeight } = this.element;
         if (top >= scrollTop && top + 2 * ROW_HEIGHT <= scrollTop + clientHeight) return;
         this.#spacer.style.height = `${Math.max(scrollHeight, top + clientHeight)}px`;
@@ -221,7 +221,7 @@ export class Flame {
 
         if (event.key in moves) {
             const next = moves[event.key] ?? box;
-            this.reveal(next.depth);
+            this.#reveal(next.depth);
             this.#revealAcross(next);
             this.#point(next);
         } else if (event.key === "Enter" || event.key === " ") {

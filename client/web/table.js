@@ -26,7 +26,7 @@ export class FunctionTable {
         this.change = change;
         this.element = element("div", { class: "functions" });
         this.element.addEventListener("keydown", event => this.#press(event));
-        addEventListener("themechange", () => this.draw());
+        addEventListener("themechange", () => this.#draw());
     }
 
     /**
@@ -43,12 +43,12 @@ export class FunctionTable {
         if (old?.profile !== profile || old.sort !== sort || old.marks !== marks) {
             this.#limit = PAGE_ROWS;
             this.element.scrollTop = 0;
-            this.draw();
+            this.#draw();
         }
         this.#markChosen();
     }
 
-    draw() {
+    #draw() {
         if (!this.#shown) return;
         const { profile, sort, marks } = this.#shown;
         const column = sort === "total" ? "total" : "self";
@@ -75,7 +75,7 @@ export class FunctionTable {
         if (frames.length > this.#limit)
             this.element.append(button(`Show more of ${frames.length.toLocaleString("en")} functions`, () => {
                 this.#limit *= 3;
-                this.draw();
+                this.#draw();
             }, { class: "more" }));
         this.#markChosen();
         if (focus) headings.find(heading => heading.getAttribute("aria-sort") !== "none")

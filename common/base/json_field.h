@@ -15,6 +15,11 @@ static inline double json_number_of(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+static inline json_int_t json_integer_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 static inline int64_t json_time_of(const json_t *object, const char *key, int64_t fallback)
 {
     struct error ignored;

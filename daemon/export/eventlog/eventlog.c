@@ -26,7 +26,7 @@ struct eventlog {
     struct ghc_log log;           /* what it holds; its tasks are joined by ours */
     bool creates_tasks;
     int64_t zero; /* on the samples' clock */
-    VECTOR(bool) thread_named;
+    written_flags thread_named;
     const struct stored_event *main_event; /* the one behind stacks and activity */
     struct cost_centres centres;
     struct ghc_activity activity[CAPABILITIES_MAX];
@@ -202,16 +202,14 @@ static int write_sample(struct eventlog *writer, const struct sample *sample, st
     struct buffer *buffer = &writer->output->buffer;
     uint32_t number = sample->event->id, tid = sample->thread->tid;
     int64_t time = sample->time - writer->zero;
-    bool *named = vector_at(&writer->thread_named, sample->thread->id);
     int r = 0;
 
     if (time < 0) {
         writer->early_samples += sample->count;
         return 0;
     }
-    if (!*named)
+    if (first_use(&writer->thread_named, sample->thread->id))
         introduce_thread(writer, sample->thread, time);
-    *named = true;
 
     uint32_t capability = capability_of(writer, tid);
     if (!writer->program && sample->event == writer->main_event && event_is_cpu_time(sample->event))

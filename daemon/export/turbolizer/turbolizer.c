@@ -4,13 +4,13 @@
  *
  * Turbolizer compares addresses as text, and refuses a file in which an event has none. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 
 #include "base/hash_map.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "export/format.h"
+#include "export/json_text.h"
 #include "export/turbolizer/turbo_json.h"
 
 struct tally {
@@ -156,12 +156,10 @@ static void fill_columns(struct turbolizer *turbolizer, uint32_t process)
 static void add_event_counts(const struct turbolizer *turbolizer, const struct event_column *column,
                              struct buffer *text)
 {
-    json_t *name = json_string(column->event->name);
-    AUTO_FREE char *quoted = json_dumps(name, JSON_ENCODE_ANY);
     const char *separator = "";
 
-    json_decref(name);
-    buffer_printf(text, "%s:{", quoted ? quoted : "\"\"");
+    json_add_string(text, column->event->name);
+    buffer_add_text(text, ":{");
     for (size_t i = 0; i < turbolizer->json.instructions.count; i++) {
         const struct hash_entry *count = hash_map_find(&column->counts, i);
 
