@@ -84,8 +84,8 @@ static void add_idle_lines(json_t *lines, const struct listing *listing, size_t 
         json_array_append_new(lines, make_idle_line(number));
 }
 
-/* Adds what is shown between two lines. The first is 0 at the start of the file. */
-static void bridge(json_t *lines, const struct listing *listing, size_t from, size_t to)
+/* Adds the idle lines that are shown between two lines with cost. from is 0 at the start of the file. */
+static void add_gap(json_t *lines, const struct listing *listing, size_t from, size_t to)
 {
     if (from > 0 && to - from <= LONGEST_GAP + 1) {
         add_idle_lines(lines, listing, from + 1, to - 1);
@@ -108,7 +108,7 @@ static json_t *make_lines(const json_t *file, const struct listing *listing)
         if (last == 0 && declaration > 0 && declaration < number)
             add_idle_lines(lines, listing, last = declaration, declaration);
         if (number > last && (last > 0 || number != declaration))
-            bridge(lines, listing, last, number);
+            add_gap(lines, listing, last, number);
         json_array_append(lines, line);
         last = MAX(last, number);
     }
@@ -167,7 +167,8 @@ static size_t last_number(const json_t *file)
     return number_of(json_array_get(lines, json_array_size(lines) - 1));
 }
 
-/* Whether the declaration lacks the function's name. In Python it cannot be missed. */
+/* Whether the function's name is missing from the lines where it was declared. If no such line is known, only
+ * Python can tell, since find_definition() never misses a def. */
 static bool has_moved(const json_t *reply, const json_t *file, const struct listing *listing)
 {
     const char *name = find_plain_name(reply);
@@ -212,7 +213,7 @@ static void set_text(json_t *object, const char *key, char *text)
     free(text);
 }
 
-/* A class knows only its file's name. By custom that is in the folders of its package. */
+/* A JVM class knows only the base name of its file, which by custom is in the folders of its package. */
 static char *find_path(const json_t *reply, const json_t *file)
 {
     const char *path = json_text_of(file, "path"), *function = json_text_of(reply, "function");

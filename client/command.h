@@ -43,6 +43,6 @@ enum {
     EXIT_USAGE = 2
 };
 
-extern const struct command command_symbolize, command_explain;
-extern const struct command command_status, command_record, command_export, command_list, command_check,
-    command_top, command_calls, command_source, command_diff, command_ui, command_import, command_convert;
+extern const struct command command_calls, command_check, command_convert, command_diff, command_explain,
+    command_export, command_import, command_list, command_record, command_source, command_status,
+    command_symbolize, command_top, command_ui;

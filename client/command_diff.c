@@ -150,6 +150,7 @@ static bool fails_gate(const json_t *reply, const json_t *change, double percent
            rise > percent / 100 * json_number_of(change, "base");
 }
 
+/* With with_callers, a function also fails for a rise in what it calls. */
 static void find_failures(const json_t *reply, bool with_callers, double percent, string_vector *ret)
 {
     const json_t *rows = json_object_get(reply, "rows");

@@ -13,13 +13,13 @@
 
 #define FOLLOWED_SPAN HOUR
 
-/* The pause between two looks is a part of their span, within these. */
-#define LOOKS_PER_SPAN 200
+/* With --follow, the pause between two queries is this fraction of their span, within these limits. */
+#define QUERIES_PER_SPAN 200
 #define SHORTEST_PAUSE SECOND
 #define LONGEST_PAUSE MINUTE
 
-/* Nor do they take more than one part in this many of the time. */
-#define DUTY 20
+/* The pause is also at least this many times as long as the query took. */
+#define PAUSE_PER_QUERY_TIME 20
 
 static const struct option_spec options[] = {
     {"limit", "N", "episodes to show, or 0 for all (default: 20)", .kind = OPTION_SENT},
@@ -78,7 +78,7 @@ static bool is_same_episode(const json_t *known, const json_t *episode, int64_t 
            known_since <= json_time_of(episode, "until", INT64_MAX);
 }
 
-/* Adds those that are not in known to that, and to the frame. */
+/* Writes the episodes that are not yet in known to the frame, and brings known up to date. */
 static void show_new_episodes(const json_t *reply, json_t *known, bool as_json, struct buffer *frame)
 {
     const json_t *episodes = json_object_get(reply, "episodes");
@@ -123,7 +123,7 @@ static int follow(struct source *source, const struct arguments *arguments, stru
         int64_t start = clock_monotonic();
         int r = fetch(source, arguments, is_first, &reply, error);
 
-        /* What alerts must outlast a restart of the daemon. */
+        /* Alerts may depend on this output, so it outlasts a restart of the daemon. */
         if (r < 0 && r != -ENODATA && (is_first || !source->socket_path))
             return r;
         if (r < 0 && !is_failing)
@@ -135,9 +135,10 @@ static int follow(struct source *source, const struct arguments *arguments, stru
             show_new_episodes(reply, known, params_flag(&arguments->options, "json"), &frame);
         follow_show(&frame);
 
-        int64_t pause = (json_time_of(reply, "until", 0) - json_time_of(reply, "since", 0)) / LOOKS_PER_SPAN;
+        int64_t pause =
+            (json_time_of(reply, "until", 0) - json_time_of(reply, "since", 0)) / QUERIES_PER_SPAN;
         int64_t busy = MIN(clock_monotonic() - start, MINUTE);
-        if (!follow_wait(MAX(MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE), DUTY * busy)))
+        if (!follow_wait(MAX(MIN(MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE), PAUSE_PER_QUERY_TIME * busy)))
             return 0;
     }
 }

@@ -26,7 +26,7 @@ struct session {
     json_t *offer;  /* the builds that the daemon has frames of, and its room for files */
     json_t *report; /* the sum of its replies */
 
-    struct request naming; /* for the files that were sent since the last */
+    struct request naming; /* the next /v1/symbolize: its body lists the builds sent since the last */
     uint64_t sent_bytes, sent_files;
 };
 
@@ -39,7 +39,7 @@ static void session_free(struct session *session)
     request_free(&session->naming);
 }
 
-/* One that can be named, if there is such. */
+/* Of the offer's builds with this ID, it prefers one whose frames can be named. NULL if there is none. */
 static const json_t *find_build(const struct session *session, const char *build_id)
 {
     const json_t *builds = json_object_get(session->offer, "builds"), *found = NULL;
@@ -91,7 +91,7 @@ static bool is_shared_by_another(const struct session *session, const struct sym
     return false;
 }
 
-/* Before anything is changed. */
+/* Refuses a file of the wrong build before any is sent, so that a mistake changes nothing. */
 static int check_files(const struct session *session, struct error *error)
 {
     bool has_any = false;
@@ -108,6 +108,7 @@ static int check_files(const struct session *session, struct error *error)
     return 0;
 }
 
+/* Adds the files to which dwz has moved parts of the wanted files' DWARF. */
 static void add_shared_files(struct session *session)
 {
     for (size_t i = 0, count = session->files.count; i < count; i++) {
@@ -180,7 +181,7 @@ static int name_frames(struct session *session, struct error *error)
     return r;
 }
 
-/* Files that were sent are used before others could take their room. */
+/* The daemon has limited room for files, so once that is full it is asked to use those it has. */
 static int send_build(struct session *session, const struct symbol_file *file, struct error *error)
 {
     const struct symbol_file *shared = symbol_files_best(&session->files, file->shared_id);

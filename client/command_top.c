@@ -200,7 +200,7 @@ static int make_frame(struct source *source, const struct arguments *arguments, 
         how.window = 0;
         r = fetch(source, arguments, how, &reply, error);
     }
-    if (r == -ENODATA) { /* yet */
+    if (r == -ENODATA) { /* samples may still come */
         frame->size = 0;
         if (as_json)
             reply = json_pack("{s:s}", "error", error->message);
@@ -237,7 +237,7 @@ static int follow(struct source *source, const struct arguments *arguments, stru
             follow_begin(in_place);
         follow_show(&frame);
 
-        /* A costly selection is refreshed less often, or watching would be what the machine does. */
+        /* A costly selection is refreshed less often, so that watching does not load the machine. */
         int64_t pause = 4 * (clock_monotonic() - start);
         if (!follow_wait(MAX(REFRESH_INTERVAL, pause)))
             break;

@@ -88,8 +88,8 @@ static int check_source(struct source *source, param_list *selection, struct err
     return r;
 }
 
-/* A browser never sends the fragment anywhere. None is started, as its command line would show the token to
- * every user. */
+/* The token is in the fragment, which a browser never sends anywhere. No browser is started, as its command
+ * line would show the token to every user. */
 static void print_address(const struct server *server, uint64_t port, const param_list *selection)
 {
     CLEANUP(buffer_free) struct buffer query = {0};

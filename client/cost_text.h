@@ -1,4 +1,4 @@
-/* The costs in a reply of /v1/top or /v1/diff, in words and units. */
+/* The costs and the functions in a reply of /v1/top, /v1/diff and the like, in words and units. */
 #pragma once
 
 #include <jansson.h>

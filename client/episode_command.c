@@ -78,8 +78,8 @@ void episode_add_command(const json_t *reply, json_t *episode, const struct argu
     const json_t *earlier = json_object_get(episode, "base");
     bool compares = json_is_object(earlier) && !text_equal(json_text_of(episode, "cause"), "new");
 
-    /* The heap is shown as it is at the end of a selection, by when an episode that is over has been freed.
-     */
+    /* A selection shows the heap as it is at its end. An episode that is over has been freed by its own end,
+     * so the selection ends earlier. */
     if (json_is_true(json_object_get(reply, "is_level")) &&
         json_is_string(json_object_get(episode, "until"))) {
         int64_t since = json_time_of(episode, "since", 0), length = json_time_of(episode, "until", 0) - since;

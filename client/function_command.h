@@ -10,7 +10,7 @@
 int function_command_ask(const struct arguments *arguments, const char *path, json_t **ret,
                          struct error *error);
 
-/* Says what the selection cost, and what the function did. */
+/* Says what the selection cost, and what the function cost. */
 void function_command_add_heading(const json_t *reply, const struct screen *screen, struct buffer *out);
 
 /* Two cells: a cost, and its share of the function's total. */

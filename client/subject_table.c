@@ -9,7 +9,7 @@ static bool is_by(const json_t *reply, const char *grouping)
     return text_equal(json_text_of(reply, "by"), grouping);
 }
 
-/* The diff of release 0.1.0 does not say what it is by. */
+/* A daemon of release 0.1.0 gives no "by" in a diff, which is then by function. */
 static bool has_functions(const json_t *reply)
 {
     return is_by(reply, "function") || is_by(reply, "line") || is_by(reply, "");

@@ -25,7 +25,7 @@ static const struct http_field guard_fields[] = {
     {0},
 };
 
-/* It has a thread, which asks the daemon as any other command does. */
+/* Each query has a thread of its own, which asks the daemon as any other command does. */
 struct relayed_query {
     struct http_server *http;
     const struct code_folders *folders;

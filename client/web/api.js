@@ -66,12 +66,18 @@ export async function queryJson(route, params, signal) {
     return Object.assign(JSON.parse(text), { notes });
 }
 
-/** @param {string[]} notes gives those that say more than which samples were read */
+/**
+ * The notes that say more than which samples were read.
+ * @param {string[]} notes
+ */
 export function warningsOf(notes) {
     return notes.filter(note => !/: \d+ samples?(?: from \d| over \d|$)/.test(note));
 }
 
-/** @param {unknown} error gives whether it says that no samples match */
+/**
+ * Whether an error says that no samples match.
+ * @param {unknown} error
+ */
 export function isNothing(error) {
     return error instanceof QueryError && error.status === 404;
 }

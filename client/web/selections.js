@@ -7,7 +7,7 @@ import { Chart } from "./timeline_chart.js";
 /**
  * @typedef {object} Selections
  * @property {URLSearchParams} history the window, cut to the selected range
- * @property {URLSearchParams} shown the same, but with the frames that are shown, and up to the heap's peak if that is
+ * @property {URLSearchParams} shown the same with the chosen frames, and cut at the heap's peak if that is shown
  * @property {URLSearchParams} comparison what is shown, with its base if that has samples
  *
  * @typedef {object} Findings

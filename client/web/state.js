@@ -92,7 +92,10 @@ export function currentRun(state, runs) {
     return ["since", "last", "all"].some(key => state.has(key)) ? undefined : runs.at(-1)?.run;
 }
 
-/** @param {URLSearchParams} state What narrows the selection other than time and event. */
+/**
+ * What narrows the selection, other than time and event.
+ * @param {URLSearchParams} state
+ */
 export function filtersOf(state) {
     return [...state].filter(([name]) =>
         ![...PAGE_KEYS, ...TIME_KEYS, "event", "fleet"].includes(name) && !name.startsWith("base."));
@@ -146,12 +149,18 @@ export function hasWaits(selection) {
     return ["off-cpu", "wall"].includes(selection.get("event") ?? "");
 }
 
-/** @param {URLSearchParams} selection gives it with every frame, for what is about sampled instructions */
+/**
+ * The selection with every frame, for what is about sampled instructions.
+ * @param {URLSearchParams} selection
+ */
 export function withAllFrames(selection) {
     return new URLSearchParams([...selection].filter(([name]) => name !== "frames"));
 }
 
-/** @param {URLSearchParams} selection gives its time, of all events and without filters */
+/**
+ * The selection's time, with all events and without filters.
+ * @param {URLSearchParams} selection
+ */
 export function timeOf(selection) {
     return new URLSearchParams([...selection].filter(([name]) => [...TIME_KEYS, "fleet"].includes(name)));
 }

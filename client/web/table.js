@@ -121,7 +121,10 @@ export class FunctionTable {
             element("small", {}, before + after === 0 ? "" : excuse || growth));
     }
 
-    /** @param {KeyboardEvent} event The rows are one stop for Tab; arrows move among them. */
+    /**
+     * The rows are one stop for Tab; arrows move among them.
+     * @param {KeyboardEvent} event
+     */
     #press(event) {
         const row = event.target instanceof Element ? event.target.closest("tbody tr") : null;
         if (!row || (event.key !== "ArrowDown" && event.key !== "ArrowUp")) return;

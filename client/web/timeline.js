@@ -179,7 +179,10 @@ export class Timeline {
         this.#place(drag.which, drag.range);
     }
 
-    /** @param {PointerEvent} event A click beside the selection clears it. */
+    /**
+     * A click beside the selection clears it.
+     * @param {PointerEvent} event
+     */
     #release(event) {
         const drag = this.#drag;
         this.#drag = null;

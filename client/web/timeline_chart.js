@@ -30,7 +30,10 @@ const HATCH_PIXELS = 7;
 const TICK_SECONDS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900,
     1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800, 604800, 2592000];
 
-/** @param {number} least gives the next of 1, 2, 5, 10... */
+/**
+ * Rounds up to 1, 2 or 5 times a power of ten.
+ * @param {number} least
+ */
 function roundUp(least) {
     const power = 10 ** Math.floor(Math.log10(least));
     return power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);

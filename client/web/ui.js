@@ -58,7 +58,7 @@ const heatmapBinary = byId("heatmap-binary", HTMLSelectElement);
 /** @type {Selections | QueryError | null} null while those of the present state are worked out */
 let selections = null;
 let rendering = new AbortController();
-/** The time that was shown last, and what had to be given up on coming to it. */
+/** The time that was shown last. If dropStale() changed the state there, the new address and a remark on why. */
 let visit = { time: timeKey(readState()), address: "", remark: "" };
 
 /** @param {URLSearchParams} state */

@@ -178,7 +178,7 @@ static void add_constant(struct buffer *buffer, const char *name, size_t count, 
     buffer_add_byte(buffer, ']');
 }
 
-/* Ends the table before. */
+/* Also ends the table before it. Returns count. */
 static size_t begin_table(struct buffer *buffer, const char *name, size_t count)
 {
     buffer_printf(buffer, "},\n\"%s\":{\"length\":%zu", name, count);

@@ -18,20 +18,20 @@ struct format {
     const char *content_type;   /* perfconvctl keeps application/octet-stream from a terminal */
     const char *const *options; /* parameters of its own, ending with NULL; NULL if it has none */
     bool one_event;             /* the cursor is narrowed to one event before write() */
-    bool shows_waits;           /* but keeps those beside CPU time */
-    bool reads_sums;            /* with cursor_next_sum(), and in any order unless it compares */
-    bool hides_thread_ids;      /* and those of processes, so its sums need only their names */
+    bool shows_waits;           /* if that event is CPU time, the cursor also gives the waits */
+    bool reads_sums;            /* it uses cursor_next_sum(), in any order unless it compares */
+    bool hides_thread_ids;      /* it shows no tid or pid, so its sums need only the names */
     bool needs_times;
     bool needs_segments;  /* it reads with cursor_visit_excerpts() */
     bool of_instructions; /* it shows where the CPU was, which a caller's frame cannot stand for */
-    bool shows_heap;      /* otherwise that event is left out; see cursor_flatten_heap() for how it comes */
+    bool shows_heap;      /* otherwise that event is left out; query/cursor.h says how it comes */
     bool compares;        /* it can be given a base */
     int (*write)(const struct export_request *request, struct error *error);
 };
 
-extern const struct format bolt_format, eventlog_format, flamegraph_format, folded_format, heaptrack_format,
-    heatmap_format, perfetto_format, pprof_format, sqlite_format, turbolizer_format;
-extern const struct format firefox_format, otlp_format, store_format;
+extern const struct format bolt_format, eventlog_format, firefox_format, flamegraph_format, folded_format,
+    heaptrack_format, heatmap_format, otlp_format, perfetto_format, pprof_format, sqlite_format, store_format,
+    turbolizer_format;
 
 /* For formats that write a record for each of the samples that one stands for: the weight of the one at
  * index. The shares add up to the whole. */

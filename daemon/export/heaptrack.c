@@ -239,8 +239,7 @@ static int write_heap(struct heaptrack *writer, struct cursor *cursor, struct er
     if (bundle > 1)
         cursor_note(cursor,
                     "%" PRIu64 " allocations are too many for heaptrack, so up to %" PRIu64
-                    " small ones appear "
-                    "as one; the bytes are right, and pprof has the counts",
+                    " small ones appear as one; the bytes are right, and pprof has the counts",
                     allocations, bundle);
     cursor_rewind(cursor);
     while (r >= 0 && (r = cursor_next(cursor, &sample, error)) > 0)

@@ -143,7 +143,8 @@ static int compare(struct cursor *cursor, struct cursor *base, const param_list 
     return r;
 }
 
-/* A heap's survey has what was allocated, and its graph what is left. */
+/* Turns the parameter rough, a number of stacks, into flame_tree.grain. The heap is never rough, because its
+ * survey weighs what was allocated, while its graph shows what is left. */
 static int choose_grain(struct cursor *cursor, bool has_base, const param_list *params, uint64_t *ret,
                         struct error *error)
 {

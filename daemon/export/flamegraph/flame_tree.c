@@ -12,7 +12,8 @@
 #define MOST_NODES_READ 8000000
 #define NODES_KEPT_WHILE_READING 2000000
 
-/* A call as a node under one root. */
+/* Where a node of reading.calls was copied to in reading.stacks. A root is the node of a process or thread.
+ */
 struct copy {
     uint32_t root, node;
 };
@@ -242,7 +243,8 @@ static void merge_places(const struct flame_boxes *stacks, struct flame_tree *tr
     }
 }
 
-/* The cost that a box has at each of its places is kept only for those that have several, which are few. */
+/* The search for the costliest place of each box. A cost for each place is kept only for the boxes that have
+ * several, which are few. */
 struct contest {
     struct key_table entries; /* (box, place) */
     u64_vector costs;         /* by entry */
@@ -258,7 +260,7 @@ static void contest_free(struct contest *contest)
     vector_free(&contest->best);
 }
 
-/* Between places of equal cost, so that the order of the sums does not matter. */
+/* Decides between places of equal cost, so that the order of the sums does not matter. */
 static bool comes_first(const struct flame_tree *tree, uint32_t first, uint32_t second)
 {
     const struct flame_place *a = &tree->places.items[first], *b = &tree->places.items[second];
@@ -297,7 +299,7 @@ static void make_boxes(const struct flame_boxes *stacks, struct flame_tree *tree
     struct trie *boxes = &tree->boxes.nodes;
 
     merge_places(stacks, tree, &box_of_node);
-    trie_finish(boxes); /* which goes by the labels that are replaced here */
+    trie_finish(boxes); /* its index goes by the labels, which are replaced below */
     flame_boxes_sum(stacks, &totals);
     for (uint32_t node = trie_count(&stacks->nodes); node > 0; node--) {
         uint32_t box = box_of_node.items[node];

@@ -118,7 +118,7 @@ static struct short_text format_count(uint64_t count)
     return result;
 }
 
-/* The largest unit in which time is a whole number; or seconds, from a tenth of one. */
+/* The largest unit that time reaches. Seconds are used from a tenth of one. */
 static int64_t time_unit(uint64_t time, const char **name)
 {
     static const struct {

@@ -54,7 +54,8 @@ static int compare_ranges(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
 }
 
-static void settle(struct text_layout *layout)
+/* Sorts the ranges, cuts their overlaps away, and adds up their sizes. */
+static void finish_ranges(struct text_layout *layout)
 {
     uint64_t end = 0;
     size_t kept = 0;
@@ -80,7 +81,7 @@ void text_layout_from_sections(struct text_layout *layout, const struct stored_b
         add_range(layout, (struct map_name){section->name, strlen(section->name)}, section->address,
                   section->size);
     }
-    settle(layout);
+    finish_ranges(layout);
 }
 
 /* A map file does not say which sections are executable. */
@@ -206,7 +207,7 @@ int text_layout_from_map(struct text_layout *layout, const struct buffer *map_fi
     VECTOR_FOREACH(input, &map.inputs)
         if (is_code(&map.outputs.items[input->output], binary))
             add_range(layout, input->name, input->address, input->size);
-    settle(layout);
+    finish_ranges(layout);
 
     r = check_match(layout, &map, profile, error);
     if (r < 0)

@@ -15,7 +15,8 @@ struct otlp_profiles *otlp_profiles_create(struct cursor *cursor, int64_t start,
 void otlp_profiles_destroy(struct otlp_profiles *profiles);
 DEFINE_CLEANUP(struct otlp_profiles *, otlp_profiles_destroy)
 
-/* Of the stack that the cursor is at. Of the heap, sum->amount is what is live, and may be left at 0. */
+/* Adds a sum with the stack that the cursor is at. For the heap, sum->amount is what is live, and may be 0.
+ */
 void otlp_profiles_add(struct otlp_profiles *profiles, const struct stored_event *event,
                        const struct sum *sum);
 

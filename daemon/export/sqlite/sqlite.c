@@ -30,7 +30,6 @@ static void tables_free(struct tables *tables)
 
 static void add_events(struct tables *tables, const struct survey *survey)
 {
-
     for (size_t i = 0; i < survey->event_count; i++) {
         const struct stored_event *event = survey->events[i];
 
