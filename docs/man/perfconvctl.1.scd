@@ -19,8 +19,8 @@ Results go to stdout. The source, the span of time and other notes go to stderr.
 
 # OPTIONS
 
-These may stand before or after the command. With neither *--socket* nor
-*--store*, and no daemon listening, _./perfconv.store_ is read.
+These may stand before or after the command. Without *--socket*, *--store* or
+*PERFCONV_SOCKET*, and with no daemon listening, _./perfconv.store_ is read.
 
 *--socket* _PATH_
 	Ask the daemon on this socket. The system's daemon answers root and the
@@ -79,7 +79,7 @@ only user space is sampled.
 
 *--heap-interval* _BYTES_
 	The mean number of bytes between heap samples, or 1 for every allocation.
-	The default is 512K.
+	The default is 512K. It implies *--heap*.
 
 *--pid* _PID_
 	Sample this process and its present and later children, until it ends or
@@ -133,7 +133,7 @@ Writes the selected samples in a viewer's format.
 
 ## import
 
-*import* _FILE_
+*import* _FILE_ [*--symfs* _DIR_]
 
 Adds a recording to *--store*, by default _./perfconv.store_, as a new run.
 _FILE_ is perf.data or the text of *perf script*, perhaps compressed with gzip
@@ -234,7 +234,7 @@ selection.
 	As for *top*.
 
 *--per* _WHAT_
-	How to scale the base: *second*, by the durations (the default for times);
+	How to scale the base: *second*, by the time sampled (the default for times);
 	*work*, by what most functions changed by (for runs); or *run*, not at all
 	(for the heap).
 
@@ -292,7 +292,7 @@ sees all that you can. The selection is only what the page shows first.
 
 ## symbolize
 
-*perfconvctl symbolize* [_FILE_|_DIR_]... [*--json*]
+*symbolize* [_FILE_|_DIR_]... [*--json*]
 
 Gives stored samples the names, lines and inlined calls from these binaries or
 debug files, or from those below these folders. They are matched by build ID, so
@@ -428,6 +428,9 @@ minutes of a daemon's data.
 
 *PERFCONV_SOCKET*
 	The default of *--socket*, in place of _/run/perfconv/perfconvd.sock_.
+
+*NO_COLOR*
+	If it is not empty, tables have no colours.
 
 *TMPDIR*
 	Where private daemons have their sockets and scratch files.

@@ -132,7 +132,7 @@ and *perfconvd.conf*(5) has their defaults and details. The command line wins.
 *--ship-window* _DURATION_
 	Ship sums over windows of this length.
 
-*--help*
+*-h*, *--help*
 	List the options.
 
 *--version*
@@ -164,6 +164,9 @@ _/var/lib/perfconv/_
 
 _/run/perfconv/perfconvd.sock_
 	The socket, which speaks HTTP/1.1.
+
+_/run/perfconv/perfconvd.sock.heap_
+	The socket for heap samples, from programs that run with _libperfconv-heap.so_.
 
 # EXIT STATUS
 

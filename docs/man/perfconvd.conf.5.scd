@@ -60,8 +60,8 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 	The most heap records a second from each user. The default is 1000.
 
 *label* = _KEY_=_VALUE_
-	Put this on every sample; repeatable. The label *host* is the host's name
-	unless it is set here.
+	Put this on every sample; repeatable, up to 24 times. The label *host* is the
+	host's name unless it is set here.
 
 *debuginfod* = _URLS_
 	Fetch missing debug files from these servers, separated by spaces. By
@@ -79,7 +79,8 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 	default is 1G.
 
 *max-age* = _DURATION_
-	Samples that are older are deleted. The default is 30d.
+	Samples that are older are deleted. It needs a unit, and is at least 10s. The
+	default is 30d.
 
 *socket* = _PATH_
 	Where *perfconvctl*(1) connects. The default is
@@ -89,7 +90,7 @@ A _BOOLEAN_ is *true* or *false*. A _SIZE_ is a number of bytes, perhaps with
 
 *kubernetes* = _BOOLEAN_
 	Name each sample's namespace, pod and container, from the names of the
-	kubelet's log files. The default is false.
+	kubelet's log files. The default is *false*.
 
 *kubernetes-logs* = _DIR_
 	The folder that has the kubelet's _pods_ and _containers_. The default is
@@ -150,7 +151,8 @@ Nothing leaves the host unless one of these says so.
 	Certificates to trust for shipping over HTTPS, instead of the system's.
 
 *ship-window* = _DURATION_
-	Samples are shipped as sums over windows of this length. The default is 10s.
+	Samples are shipped as sums over windows of this length, in whole seconds that
+	divide an hour. The default is 10s.
 
 # EXAMPLE
 
