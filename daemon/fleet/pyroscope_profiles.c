@@ -88,7 +88,8 @@ static void add_label(param_list *labels, const char *name, const char *value)
         params_add(labels, name, cut);
 }
 
-/* Names that are made up for each start are left out: each would begin another series. */
+/* Names that are made up for each start are left out: each would begin another series. Those of --label
+ * always go. */
 static void make_labels(const struct series *series, const struct profile_type *type, param_list *labels)
 {
     const struct stored_labels *own = series->thread->labels;
@@ -103,10 +104,11 @@ static void make_labels(const struct series *series, const struct profile_type *
     if (series->event->kind == EVENT_HEAP)
         add_label(labels, "__delta__", "false");
     VECTOR_FOREACH(label, &own->others) {
+        bool is_from_option = label < own->others.items + own->daemon_count;
         char name[320];
 
         make_identifier(name, sizeof(name), label->name);
-        if (!text_equal(label->name, LABEL_CONTAINER_ID))
+        if (is_from_option || !text_equal(label->name, LABEL_CONTAINER_ID))
             add_label(labels, name, label->value);
     }
     if (!is_transient)

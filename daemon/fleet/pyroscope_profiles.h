@@ -1,5 +1,5 @@
 /* Turns one window into profiles that a Pyroscope with the default limits accepts: one for each event and
- * service, or several if that would be too large. The same batch always gives the same profiles. */
+ * set of labels, or several if that would be too large. The same batch always gives the same profiles. */
 #pragma once
 
 #include "base/buffer.h"

@@ -57,7 +57,8 @@ struct stored_labels {
     const char *cgroup;
     const char *unit;
     const char *container;
-    param_list others; /* all but those and host */
+    param_list others;   /* all but those and host */
+    size_t daemon_count; /* so many of the others, from the first, are the segment's and not the thread's */
 };
 
 /* A thread whose name or labels change becomes another object. */

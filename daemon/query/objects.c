@@ -132,6 +132,7 @@ static void fill_labels(struct objects *objects, const struct segment *segment, 
         arena_allocate(&objects->arena, (segment->labels.count + own->count) * sizeof(struct param));
     VECTOR_FOREACH(label, &segment->labels)
         add_label(objects, &labels->others, label->name, label->value);
+    labels->daemon_count = labels->others.count;
     VECTOR_FOREACH(label, own) {
         const char **place = text_equal(label->name, LABEL_CGROUP)      ? &labels->cgroup
                              : text_equal(label->name, LABEL_UNIT)      ? &labels->unit

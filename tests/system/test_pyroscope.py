@@ -135,7 +135,8 @@ def test_samples_outside_the_servers_hour_are_counted_and_not_sent(serve, start_
 
 def test_live_events_labels_and_deep_stacks_are_made_to_fit(serve, start_daemon, spawn, compile_program, folder):
     deep = spawn(compile_program("deep.c", f"-Dbottom=a{'ż' * 1500}"), 200, 1100, "wait")
-    labels = ["k8s.pod=a\"b\\", "k8s-pod=twice", "9=nine", "__name__=mine", *(f"l{i}=v" for i in range(20))]
+    labels = ["k8s.pod=a\"b\\", "k8s-pod=twice", "9=nine", "__name__=mine", f"container_id={'c' * 64}",
+              *(f"l{i}=v" for i in range(19))]
     mock = serve()
     daemon = start_daemon("--pid", deep.pid, "--event", "cpu-clock,task-clock", "--frequency", 499, "--pyroscope",
                           mock.url, "--ship-window", "1s", *(f"--label={label}" for label in labels))
@@ -149,7 +150,11 @@ def test_live_events_labels_and_deep_stacks_are_made_to_fit(serve, start_daemon,
 
     assert {profile.labels["__name__"] for profile in mock.profiles} == {"process_cpu", "task_clock", "memory"}
     assert mock.stacks(__name__="memory", __delta__="false").through("obey", "first").total() == 5000
-    cpu = mock.stacks(__name__="process_cpu", k8s_pod='a"b\\', x9="nine", x__name__="mine", l19="v")
+    [process] = Store(daemon.store).list("processes", "--all", "--event", "cpu-clock")
+    [unit] = {profile.labels.get("unit") for profile in mock.profiles}
+    assert unit in (process["unit"], None)  # None unless the tests run in a unit whose name lasts
+    cpu = mock.stacks(__name__="process_cpu", service_name=unit or "deep", k8s_pod='a"b\\', x9="nine",
+                      x__name__="mine", container_id="c" * 64, l18="v")
     stored = Store(daemon.store).folded("--all", "--event", "cpu-clock").total()
     assert round(cpu.total() * 499 / 1e9) == stored
     cut = cpu.where(lambda stack: len(stack) == 1001 and stack[1] == "[truncated]")
