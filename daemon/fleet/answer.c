@@ -1,7 +1,7 @@
 #include "fleet/answer.h"
 
 #include "base/text.h"
-#include "fleet/clickhouse.h"
+#include "fleet/row_binary.h"
 #include "model/event.h"
 #include "model/label_set.h"
 

@@ -1,10 +1,7 @@
-/* Talking to ClickHouse over HTTP: statements, literals, and the RowBinary format, in which numbers are
- * little-endian, and a string or an array begins with its length as a varint. */
+/* Talking to ClickHouse over HTTP. Rows go both ways in the format of row_binary.h. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/clock.h"
-#include "base/reader.h"
 #include "base/vector.h"
 #include "fleet/http_client.h"
 
@@ -32,20 +29,3 @@ int clickhouse_run_script(const struct clickhouse *server, const char *script, c
 
 /* Says that the rows of an answer make no sense, and returns -EBADMSG. */
 int clickhouse_malformed(struct error *error);
-
-/* The only ways in which text enters a query: as a literal, and as the literal of a regular expression that
- * matches what fnmatch() would. */
-void sql_add_literal(struct buffer *sql, const char *text);
-void sql_add_glob(struct buffer *sql, const char *glob);
-
-static inline void row_add_number(struct buffer *row, uint64_t value, size_t size)
-{
-    memcpy(buffer_reserve(row, sizeof(value)), &value, sizeof(value));
-    row->size += size;
-}
-
-void row_add_text(struct buffer *row, const char *text);
-const char *row_read_text(struct reader *row, struct arena *arena);
-
-/* The length of an array, which fails the reader if it is above the limit. */
-size_t row_read_length(struct reader *row, size_t limit);

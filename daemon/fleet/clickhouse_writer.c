@@ -2,6 +2,7 @@
 
 #include "base/embed.h"
 #include "base/log.h"
+#include "base/reader.h"
 #include "fleet/clickhouse.h"
 #include "fleet/coverage_encoder.h"
 #include "fleet/encoder.h"

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "fleet/clickhouse.h"
+#include "fleet/row_binary.h"
 #include "query/span.h"
 #include "segment/folder.h"
 

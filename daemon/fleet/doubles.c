@@ -1,5 +1,6 @@
 #include "fleet/doubles.h"
 
+#include "base/reader.h"
 #include "fleet/outbox.h"
 
 /* These keep a query well within the 256 KiB that a server takes. */

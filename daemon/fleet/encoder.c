@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "fleet/clickhouse.h"
+#include "fleet/row_binary.h"
 #include "model/wait.h"
 
 /* About 4 MiB. */

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "fleet/clickhouse.h"
 #include "fleet/encoder.h"
+#include "fleet/row_binary.h"
+#include "fleet/sql_text.h"
 #include "symbols/brought_files.h"
 
 #define MOST_BUILDS 100000

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "fleet/clickhouse.h"
+#include "fleet/sql_text.h"
 #include "model/event.h"
 #include "model/label_set.h"
 

@@ -1,4 +1,5 @@
 #include "fleet/fleet_sums.h"
+#include "base/reader.h"
 
 /* With fewer windows of hosts than this, two more queries take longer than FINAL does. */
 #define FEWEST_WINDOWS 20000

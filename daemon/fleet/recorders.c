@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/hash_map.h"
+#include "base/reader.h"
 #include "base/text.h"
 #include "fleet/fleet_sql.h"
 #include "model/event.h"

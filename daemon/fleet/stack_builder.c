@@ -2,9 +2,9 @@
 
 #include "base/hash_map.h"
 #include "base/intern.h"
-#include "fleet/clickhouse.h"
 #include "fleet/encoder.h"
 #include "fleet/fleet_names.h"
+#include "fleet/row_binary.h"
 #include "ingest/namer.h"
 
 #define UNKNOWN_FRAME 0 /* an id */

@@ -228,3 +228,12 @@ bool peek_bytes(struct peek *peek, uint64_t address, void *ret, size_t size)
     }
     return !peek->waiting && !peek->failed;
 }
+
+void peek_ahead(struct peek *peek, uint64_t address, size_t size)
+{
+    struct peek ahead = *peek;
+
+    for (size_t offset = 0; offset < size; offset += MEMORY_BLOCK_SIZE)
+        peek_unsigned(&ahead, address + offset, 1);
+    peek->waiting |= ahead.waiting;
+}

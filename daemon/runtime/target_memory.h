@@ -48,6 +48,9 @@ struct peek {
  * of pointers is asked for again at once. Returns whether all reads so far have worked. */
 bool peek_bytes(struct peek *peek, uint64_t address, void *ret, size_t size);
 
+/* Asks for a range in one go, of which pieces will be read one after another. Not all of it need exist. */
+void peek_ahead(struct peek *peek, uint64_t address, size_t size);
+
 /* size is at most 8. */
 static inline uint64_t peek_unsigned(struct peek *peek, uint64_t address, size_t size)
 {

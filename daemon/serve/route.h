@@ -1,5 +1,5 @@
-/* The table of routes. A route is one file that defines a struct route, and one row in route.c. It reads
- * the store and appends to an output; it knows nothing of HTTP. */
+/* Routes, and the queries that they answer (query.c). A route is one file that defines a struct route, and
+ * one row in route.c. It reads the store and appends to an output; it knows nothing of HTTP. */
 #pragma once
 
 #include "export/format.h"
@@ -84,6 +84,7 @@ void query_close_cursor(struct query *query);
 
 /* After opening: opens query->base, and narrows both cursors to one event, the same in each. */
 int query_open_base(struct query *query, struct error *error);
+
 struct cursor_limits query_limits(const struct query *query);
 
 /* How long a query waits for the names of the newest samples. */

@@ -7,8 +7,8 @@
 
 #include "base/hash.h"
 #include "fleet/answer.h"
-#include "fleet/clickhouse.h"
 #include "fleet/encoder.h"
+#include "fleet/row_binary.h"
 #include "fleet/stack_builder.h"
 #include "query/cursor.h"
 

@@ -1,6 +1,6 @@
 /* Frames of compiled methods. Each has a fixed size, a multiple of 16, and its caller's frame pointer just
  * below its return address. */
-#include "runtime/hotspot/returns.h"
+#include "runtime/hotspot/steps.h"
 
 #define LONGEST_PROLOGUE 48
 #define MAX_PUSHED_WORDS 3

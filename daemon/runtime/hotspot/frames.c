@@ -1,4 +1,4 @@
-#include "runtime/hotspot/returns.h"
+#include "runtime/hotspot/steps.h"
 
 #include "base/text.h"
 #include "x86_64/machine_code.h"

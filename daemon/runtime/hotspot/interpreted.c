@@ -1,6 +1,6 @@
 /* Frames of the interpreter. They hang from the frame pointer, but while one is being built or taken down,
  * that is the caller's. Compiled code uses it for anything, or leaves it pointing at a much older frame. */
-#include "runtime/hotspot/returns.h"
+#include "runtime/hotspot/steps.h"
 
 /* How far below the frame pointer each is kept. HotSpot does not export these. */
 #define SLOT_CALLER_SP (1 * WORD)

@@ -1,6 +1,6 @@
 /* Frames of the code that HotSpot generates for itself. Few stubs say how large their frames are, and a stack
  * is full of old return addresses, so a caller is taken only with some evidence. */
-#include "runtime/hotspot/returns.h"
+#include "runtime/hotspot/steps.h"
 
 #include "base/text.h"
 

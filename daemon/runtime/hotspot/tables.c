@@ -1,7 +1,6 @@
 #include "runtime/hotspot/tables.h"
 
 #include "base/text.h"
-#include "host/memory_server.h"
 
 #define MAX_ROWS 2048
 #define USUAL_ROWS 1000
@@ -109,15 +108,6 @@ const char *library_text(const struct library *library, uint64_t address)
     struct reader bytes = image ? image_bytes_at(image, address - library->bias) : (struct reader){0};
 
     return reader_string(&bytes);
-}
-
-void peek_ahead(struct peek *peek, uint64_t address, size_t size)
-{
-    struct peek ahead = *peek;
-
-    for (size_t offset = 0; offset < size; offset += MEMORY_BLOCK_SIZE)
-        peek_unsigned(&ahead, address + offset, 1);
-    peek->waiting |= ahead.waiting;
 }
 
 uint64_t field_read(struct peek *peek, const struct tables *tables, uint64_t object, enum field field)

@@ -102,8 +102,5 @@ bool tables_read(struct peek *peek, const struct library *library, struct tables
 /* object is 0 for a static field. */
 uint64_t field_read(struct peek *peek, const struct tables *tables, uint64_t object, enum field field);
 
-/* Asks for a range in one go, of which pieces will be read one after another. Not all of it need exist. */
-void peek_ahead(struct peek *peek, uint64_t address, size_t size);
-
 /* Reads one of the numbers that HotSpot packs into one to five bytes. */
 uint32_t packed_read(struct reader *reader, const struct tables *tables);
