@@ -6,7 +6,6 @@
 #pragma once
 
 #include "fleet/endpoint.h"
-#include "fleet/fleet_sql.h"
 #include "query/cursor.h"
 
 struct fleet_request {

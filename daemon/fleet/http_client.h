@@ -13,7 +13,6 @@ struct http_client;
 /* Keeps endpoint. Connects to nothing yet. */
 int http_client_create(const struct endpoint *endpoint, struct http_client **ret, struct error *error);
 void http_client_destroy(struct http_client *client);
-DEFINE_CLEANUP(struct http_client *, http_client_destroy)
 
 struct http_call {
     const char *path;             /* follows the endpoint's URL: "/push?x=1" */

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/hash_map.h"
-#include "base/text.h"
 
 #define MAX_FILE_SIZE (64 * MIB)
 #define LINES_BETWEEN_REWRITES 512

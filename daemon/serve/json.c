@@ -40,3 +40,11 @@ int json_write(json_t *value, size_t flags, struct output *output, struct error 
         return error_set(error, -ENOMEM, "cannot encode the reply as JSON");
     return output_drain(output, error);
 }
+
+int json_write_reply(json_t *value, size_t flags, struct output *output, struct error *error)
+{
+    int r = json_write(value, flags, output, error);
+
+    buffer_add_byte(&output->buffer, '\n');
+    return r;
+}

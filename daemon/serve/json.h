@@ -18,3 +18,6 @@ json_t *json_tid(const struct stored_thread *thread);
 
 /* Appends value to the output, and releases it. flags are those of json_dumps(). */
 int json_write(json_t *value, size_t flags, struct output *output, struct error *error);
+
+/* Likewise for a whole reply, which ends with a line break. */
+int json_write_reply(json_t *value, size_t flags, struct output *output, struct error *error);

@@ -68,10 +68,7 @@ void json_set_costs(json_t *object, const struct stored_event *event, const stru
 
 int json_write_costs(json_t *reply, struct output *output, struct error *error)
 {
-    int r = json_write(reply, FLAGS, output, error);
-
-    buffer_add_byte(&output->buffer, '\n');
-    return r;
+    return json_write_reply(reply, FLAGS, output, error);
 }
 
 int json_write_with_items(json_t *head, const char *key, size_t count,

@@ -30,10 +30,8 @@ static int answer(struct query *query, struct error *error)
             return error_set(error, -ECANCELED, "the check was cancelled");
         checked += check_segment(entry, problems);
     }
-    r = json_write(json_pack("{s:o, s:O}", "segments", json_count(checked), "problems", problems),
-                   JSON_INDENT(2), &query->output, error);
-    buffer_add_byte(&query->output.buffer, '\n');
-    return r;
+    return json_write_reply(json_pack("{s:o, s:O}", "segments", json_count(checked), "problems", problems),
+                            JSON_INDENT(2), &query->output, error);
 }
 
 const struct route route_check = {

@@ -1,7 +1,6 @@
 /* /v1/debug-file: takes a piece of a binary or debug file, for /v1/symbolize. Without a body, it says which
  * builds are worth sending. */
 #include "base/hash.h"
-#include "base/text.h"
 #include "fleet/fleet_names.h"
 #include "ingest/late_names.h"
 #include "ingest/recorder.h"
@@ -96,9 +95,7 @@ static int answer(struct query *query, struct error *error)
 
     if (r < 0)
         return r;
-    r = json_write(json_incref(reply), JSON_INDENT(2), &query->output, error);
-    buffer_add_byte(&query->output.buffer, '\n');
-    return r;
+    return json_write_reply(json_incref(reply), JSON_INDENT(2), &query->output, error);
 }
 
 const struct route route_debug_file = {

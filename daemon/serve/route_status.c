@@ -121,9 +121,7 @@ static int answer(struct query *query, struct error *error)
     json_object_update(store, json_object_get(status, "store"));
     json_object_set_new(status, "store", store);
     json_object_set_new(status, "problems", describe_problems(&summary));
-    r = json_write(json_incref(status), JSON_INDENT(2), &query->output, error);
-    buffer_add_byte(&query->output.buffer, '\n');
-    return r;
+    return json_write_reply(json_incref(status), JSON_INDENT(2), &query->output, error);
 }
 
 const struct route route_status = {

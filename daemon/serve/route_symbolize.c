@@ -80,12 +80,10 @@ static int answer(struct query *query, struct error *error)
         error_prefix(error, "this host's store has its names, but the fleet store lacks some");
         return -EIO;
     }
-    r = json_write(json_pack("{s:i, s:o, s:o}", "changed_segments", changed, "fleet_addresses",
-                             service->fleet ? json_count(in_fleet) : json_null(), "binaries",
-                             describe_gains(&gains)),
-                   JSON_INDENT(2), &query->output, error);
-    buffer_add_byte(&query->output.buffer, '\n');
-    return r;
+    return json_write_reply(json_pack("{s:i, s:o, s:o}", "changed_segments", changed, "fleet_addresses",
+                                      service->fleet ? json_count(in_fleet) : json_null(), "binaries",
+                                      describe_gains(&gains)),
+                            JSON_INDENT(2), &query->output, error);
 }
 
 const struct route route_symbolize = {

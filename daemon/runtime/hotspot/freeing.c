@@ -1,9 +1,7 @@
 #include "runtime/hotspot/freeing.h"
 
-#include <gelf.h>
-
 #include "base/text.h"
-#include "host/watchdog.h"
+#include "runtime/variable_symbol.h"
 
 #define MAX_COUNTER_MEMORY (256 * KIB)
 
@@ -52,25 +50,13 @@ static void find_counters(struct peek *peek, const struct tables *tables, struct
     }
 }
 
-/* This one is not exported, but distributions leave libjvm its symbol table. */
+/* The count of the sweeper's passes is not exported, but distributions leave libjvm its symbol table. */
 static uint64_t find_sweeps(const struct library *library)
 {
-    Elf *elf = library->binary->image->elf;
-    GElf_Shdr header;
-    GElf_Sym symbol;
+    struct variable_symbol sweeps = variable_symbol_find(library->binary, "_ZN14NMethodSweeper11_traversalsE",
+                                                         sizeof(uint64_t), sizeof(uint64_t));
 
-    for (Elf_Scn *section = elf_nextscn(elf, NULL); section; section = elf_nextscn(elf, section)) {
-        Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB
-                             ? elf_getdata(section, NULL)
-                             : NULL;
-
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-            if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size == sizeof(uint64_t) &&
-                text_equal(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
-                           "_ZN14NMethodSweeper11_traversalsE"))
-                return library->bias + symbol.st_value;
-    }
-    return 0;
+    return sweeps.size > 0 ? library->bias + sweeps.address : 0;
 }
 
 bool freeing_find(struct peek *peek, const struct library *library, const struct tables *tables,
@@ -83,11 +69,8 @@ bool freeing_find(struct peek *peek, const struct library *library, const struct
     if (!ret->unloaded_classes || !(ret->collectors[0] || ret->collectors[1]))
         ret->heap = heap;
     peek->failed |= !heap;
-    if (ret->has_sweeper && !peek->waiting && !peek->failed) {
-        watchdog_parsing(WATCHDOG_UNWINDER, library->binary->file_identity);
+    if (ret->has_sweeper && !peek->waiting && !peek->failed)
         ret->sweeps = find_sweeps(library);
-        watchdog_parsing(WATCHDOG_UNWINDER, 0);
-    }
     return !ret->heap;
 }
 

@@ -28,12 +28,6 @@ void code_table_free(struct code_table *table)
     free_generation(&table->older);
 }
 
-/* A program chooses its identities, so it must not be able to make one pass for another process's. */
-static uint64_t key_of(const struct code_table *table, uint32_t pid, uint64_t identity)
-{
-    return hash_u64(hash_u64(table->secret + pid) ^ identity) ^ identity;
-}
-
 /* Samples that are still in the ring rely on what was sent before, so that stays for one more turn. */
 static void make_room(struct code_table *table)
 {
@@ -89,7 +83,8 @@ void code_table_add(struct code_table *table, uint32_t pid, struct reader sectio
     make_room(table);
 
     struct arena *memory = &table->newer.memory;
-    struct hash_entry *entry = hash_map_put(&table->newer.codes, key_of(table, pid, head.identity));
+    struct hash_entry *entry =
+        hash_map_put(&table->newer.codes, code_identity_key(table->secret, pid, head.identity));
     if (entry->pointer)
         return; /* other code had taken its note */
 
@@ -109,7 +104,7 @@ void code_table_add(struct code_table *table, uint32_t pid, struct reader sectio
 
 struct interpreted_code *code_table_find(struct code_table *table, uint32_t pid, uint64_t identity)
 {
-    uint64_t key = key_of(table, pid, identity);
+    uint64_t key = code_identity_key(table->secret, pid, identity);
     struct interpreted_code *code =
         hash_map_pointer(&table->newer.codes, key) ?: hash_map_pointer(&table->older.codes, key);
 

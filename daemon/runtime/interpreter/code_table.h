@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "base/hash_map.h"
 #include "base/reader.h"
 #include "bpf/interpreter.h"
@@ -29,6 +30,12 @@ struct code_table {
     uint64_t secret;
     struct code_generation newer, older;
 };
+
+/* A program can choose its identities, so it must not be able to make one pass for another process's. */
+static inline uint64_t code_identity_key(uint64_t secret, uint32_t pid, uint64_t identity)
+{
+    return hash_u64(hash_u64(secret + pid) ^ identity) ^ identity;
+}
 
 /* Keeps sent. */
 struct code_table code_table_of(uint64_t *sent);

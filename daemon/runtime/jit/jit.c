@@ -115,17 +115,12 @@ static void read_file(struct jit_code *code, struct jit_file *file, int64_t dead
     file->changed = false;
 }
 
-static bool is_behind(const struct jit_code *code)
-{
-    return jit_file_is_behind(&code->map) || jit_file_is_behind(&code->dump);
-}
-
 static void schedule(struct jit_code *code, int64_t now)
 {
     int64_t longest = now - code->last_sample < IDLE_INTERVAL ? BUSY_INTERVAL : IDLE_INTERVAL;
     int64_t interval = MIN(MAX((now - code->last_change) / BACKOFF, SHORTEST_INTERVAL), longest);
 
-    if (is_behind(code))
+    if (jit_code_is_behind(code))
         code->next_poll = now + POLL_PATIENCE;
     else
         code->next_poll = code->ticket < 0 ? INT64_MAX : now + interval;
@@ -173,10 +168,10 @@ void jit_tick(struct jit *jit)
     size_t kept = 0;
 
     VECTOR_FOREACH(code, &jit->active)
-        if (!is_behind(*code))
+        if (!jit_code_is_behind(*code))
             jit_code_review(*code);
     VECTOR_FOREACH(code, &jit->active) {
-        if ((*code)->ended && (*code)->references == 1 && !is_behind(*code))
+        if ((*code)->ended && (*code)->references == 1 && !jit_code_is_behind(*code))
             release(*code);
         else
             jit->active.items[kept++] = *code;
@@ -291,7 +286,7 @@ void jit_code_catch_up(struct jit_code *code, int64_t time)
     /* Once it has ended its pid means another program, and nobody would return the ticket. */
     if (code->ticket == -ETIMEDOUT && !code->ended)
         code->ticket = host_watch_runtime(code->pid);
-    if (MIN(code->map.looked, code->dump.looked) <= time && !code->ended && !is_behind(code))
+    if (MIN(code->map.looked, code->dump.looked) <= time && !code->ended && !jit_code_is_behind(code))
         poll_code(code, clock_monotonic() + POLL_PATIENCE);
 }
 

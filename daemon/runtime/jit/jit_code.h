@@ -47,6 +47,11 @@ struct jit {
     VECTOR(struct code_label) provisional; /* those of the current trace */
 };
 
+static inline bool jit_code_is_behind(const struct jit_code *code)
+{
+    return jit_file_is_behind(&code->map) || jit_file_is_behind(&code->dump);
+}
+
 /* Starts to follow the program's files, and reads them if they may lack what was written by time. */
 void jit_code_catch_up(struct jit_code *code, int64_t time);
 

@@ -136,8 +136,7 @@ static const struct code_label *label_frame(struct jit_code *code, uint64_t addr
     struct jit *jit = code->jit;
 
     /* What is still to be read may replace any name, and there can be much of it. */
-    bool behind = jit_file_is_behind(&code->map) || jit_file_is_behind(&code->dump);
-    const struct code_label *label = behind ? NULL : label_of(code, address, time, time);
+    const struct code_label *label = jit_code_is_behind(code) ? NULL : label_of(code, address, time, time);
 
     if (code->map.format == JIT_RECORDED || (label && time <= complete_until(code)))
         return label;

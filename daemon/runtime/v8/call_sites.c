@@ -112,7 +112,7 @@ static int compare_sites(const void *a, const void *b)
 {
     const struct call_site *first = a, *second = b;
 
-    return (first->end > second->end) - (first->end < second->end);
+    return COMPARE(first->end, second->end);
 }
 
 void call_sites_decode(struct call_sites *sites, struct call_site_tables tables,

@@ -14,8 +14,7 @@ static int compare_calls(const void *a, const void *b)
 {
     const struct v8_call *first = a, *second = b;
 
-    return first->frame != second->frame ? (first->frame > second->frame) - (first->frame < second->frame)
-                                         : (first->start < second->start) - (first->start > second->start);
+    return COMPARE(first->frame, second->frame) ?: COMPARE(second->start, first->start);
 }
 
 static void read_calls(v8_call_vector *calls, struct reader section)

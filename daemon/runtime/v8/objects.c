@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "bpf/interpreter.h"
+#include "runtime/interpreter/code_table.h"
 
 #define GENERATION_MEMORY (24 * MIB)
 #define ALLOCATION_OVERHEAD 128 /* malloc's, and the object's share of the maps */
@@ -80,12 +81,6 @@ void v8_objects_weigh(struct v8_objects *objects, struct v8_object *object)
     object->memory = memory;
 }
 
-/* A program could choose its identities, so it must not be able to make one pass for another process's. */
-static uint64_t key_of(const struct v8_objects *objects, uint32_t pid, uint64_t identity)
-{
-    return hash_u64(hash_u64(objects->secret + pid) ^ identity) ^ identity;
-}
-
 /* Whatever is used moves to the newer generation. */
 static struct v8_object *use(struct v8_objects *objects, uint64_t key)
 {
@@ -101,7 +96,7 @@ static struct v8_object *use(struct v8_objects *objects, uint64_t key)
 
 struct v8_object *v8_objects_find(struct v8_objects *objects, uint32_t pid, uint64_t identity)
 {
-    struct v8_object *object = use(objects, key_of(objects, pid, identity));
+    struct v8_object *object = use(objects, code_identity_key(objects->secret, pid, identity));
 
     if (object && object->type >= V8_SCRIPT)
         return object;
@@ -174,7 +169,7 @@ void v8_objects_add(struct v8_objects *objects, uint32_t pid, struct reader sect
 
     reader_copy(&section, &part, sizeof(part));
 
-    uint64_t key = key_of(objects, pid, part.identity);
+    uint64_t key = code_identity_key(objects->secret, pid, part.identity);
     struct v8_object *object = use(objects, key);
     if (!object) {
         object = hash_map_put(&objects->newer, key)->pointer = NEW(struct v8_object);

@@ -2,11 +2,8 @@
  * which function each was running. */
 #include "runtime/v8/v8.h"
 
-#include <gelf.h>
-
-#include "base/text.h"
 #include "collect/sections.h"
-#include "host/watchdog.h"
+#include "runtime/variable_symbol.h"
 
 #define BYTECODE_SIZES_SYMBOL "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 #define MAX_REMEMBERED_BINARIES 1024
@@ -37,26 +34,6 @@ static void destroy(void *context)
     free(v8);
 }
 
-/* The symbol's address, shifted by 16 bits, plus its size; or 0. */
-static uint64_t find_bytecode_sizes(Elf *elf)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        GElf_Sym symbol;
-        Elf_Data *data =
-            gelf_getshdr(section, &header) && (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB)
-                ? elf_getdata(section, NULL)
-                : NULL;
-
-        /* There are three sizes for each of about 200 bytecodes. */
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-            if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size / 256 == 2 &&
-                text_equal(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", BYTECODE_SIZES_SYMBOL))
-                return symbol.st_value << 16 | symbol.st_size;
-    }
-    return 0;
-}
-
 struct reader v8_bytecode_sizes(const struct interpreted_program *program)
 {
     struct hash_map *known = &v8_of(program)->bytecode_sizes;
@@ -69,10 +46,11 @@ struct reader v8_bytecode_sizes(const struct interpreted_program *program)
 
     struct hash_entry *entry = hash_map_find(known, binary->serial);
     if (!entry) {
+        /* There are three sizes for each of about 200 bytecodes. */
+        struct variable_symbol table = variable_symbol_find(binary, BYTECODE_SIZES_SYMBOL, 512, 767);
+
         entry = hash_map_put(known, binary->serial);
-        watchdog_parsing(WATCHDOG_UNWINDER, binary->file_identity);
-        entry->number = find_bytecode_sizes(binary->image->elf);
-        watchdog_parsing(WATCHDOG_UNWINDER, 0);
+        entry->number = table.address << 16 | table.size;
     }
 
     struct reader constants = image_bytes_at(binary->image, entry->number >> 16);
