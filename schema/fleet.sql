@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS perfconv.samples (
     seconds      UInt32,   -- its length
     host         String,
     origin       UInt64,   -- the host's segment: a restart or a step of the clock can repeat a window
-    series       UInt64,   -- a hash of the process, the thread's name and the event
+    series       UInt64,   -- a hash of host and of the columns from event to label_values
     event        String,
     event_kind   UInt8,    -- 0 counter, 1 tracepoint, 2 off-CPU, 3 heap allocations
     event_unit   UInt8,    -- of weights: 0 count, 1 nanoseconds, 2 bytes

@@ -13,8 +13,8 @@
 #define MAX_MESSAGE_SIZE MIB
 #define MAX_ROWS_SIZE (256 * MIB)
 
-/* Without the first, an error can follow a status of 200. Without the second, a server whose profile says
- * otherwise would answer from the shards that happen to be up. */
+/* Without wait_end_of_query, an error can follow a status of 200. Without the other setting, a server whose
+ * profile says otherwise would answer from the shards that happen to be up. */
 #define READ_PATH "/?wait_end_of_query=1&skip_unavailable_shards=0"
 
 static const char *const headers[] = {"Content-Type: application/octet-stream", NULL};
@@ -64,7 +64,8 @@ int clickhouse_insert(const struct clickhouse *server, const char *into, const s
     return post(server, (struct http_call){.path = buffer_text(&path), .body = rows}, NULL, error);
 }
 
-/* As a file upload, which unlike a list in the query has no limit on its size and needs no parsing. */
+/* Sends the ids as a file upload, which unlike a list in the query has no limit on its size and needs no
+ * parsing. */
 static int select_wanted(const struct clickhouse *server, const char *start_of_path, const char *statement,
                          const u64_vector *ids, struct buffer *rows, struct error *error)
 {

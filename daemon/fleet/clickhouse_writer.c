@@ -10,7 +10,7 @@
 EMBED_TEXT(fleet_schema, "schema/fleet.sql");
 EMBED_TEXT(fleet_ttl, "schema/fleet-ttl.sql");
 
-/* The default of a current server. */
+/* A day is a partition, and this is the default of max_partitions_per_insert_block. */
 #define MOST_DAYS_IN_AN_INSERT 100
 
 struct writer {
@@ -49,7 +49,7 @@ static int send_batch(struct writer *writer, const struct outbox_batch *batch, s
     if (r == 0)
         r = clickhouse_insert(&writer->server, "perfconv.samples (" SAMPLE_COLUMNS ")", &rows.samples, error);
 
-    /* They may not have arrived, or the server that comes back may be an empty one. */
+    /* The stacks and frames may not have arrived, or the server that comes back may be an empty one. */
     if (r < 0)
         sent_ids_free(&writer->sent);
     return r;

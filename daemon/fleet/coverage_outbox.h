@@ -1,6 +1,6 @@
-/* Tells a destination when each segment was sampling, and what it lost. A report speaks for a whole segment
- * so far, and replaces the one before. It goes after the first samples, after losses and at the end, and in
- * between only now and then, because a server pays for each insert.
+/* Tells a destination when each segment was sampling, and what it lost. A report covers its segment from the
+ * start, and replaces the one before. One is sent after the first samples, after losses and at the end, and
+ * in between only now and then, because a server pays for each insert.
  *
  * A report never reaches further than the samples that have arrived, or their absence would look like idling.
  * Failing to report holds up no samples, and is made up for later. */

@@ -22,7 +22,7 @@ struct search {
     VECTOR(struct overlap) overlaps;
     VECTOR(struct process) processes; /* in order; of the segments whose scopes do not settle it */
     struct key_table once, twice;     /* hosts, by how often such processes count */
-    struct key_table set_back;        /* hosts whose clock was */
+    struct key_table set_back;        /* hosts whose clock was set back */
 };
 
 static void search_free(struct search *search)
@@ -71,7 +71,8 @@ static void compare_pair(struct search *search, const struct contribution *earli
     overlap.span.until =
         both.until == other->span.until ? both.until : nearest_window(both.until, other->window);
 
-    /* One that is still going reports later than the other at times, and is not taken to have stopped. */
+    /* The kept segment may only be late with its report. While it is open, it is not taken to have stopped.
+     */
     if (!overlap.kept->stretch->ended &&
         other->span.until - both.until <= coverage_longest_silence(overlap.kept->stretch->window))
         overlap.span.until = other->span.until;
@@ -84,7 +85,7 @@ static void compare_pair(struct search *search, const struct contribution *earli
         add_host(&search->twice, later->host);
 }
 
-/* A heap library reports to one daemon only. */
+/* The heap is never sampled twice, since a heap library reports to one daemon only. */
 static void find_overlaps(struct search *search, const struct recorders *recorders)
 {
     const struct contribution *all = recorders->contributions.items;

@@ -33,7 +33,7 @@ static void host_time_free(struct host_time *time)
     vector_free(&time->gaps);
 }
 
-/* It must not begin before the last one does. */
+/* Joins the span to the last one if they touch. It must not begin before that one. */
 static void append_span(span_vector *spans, struct span span)
 {
     struct span *last = spans->count > 0 ? &spans->items[spans->count - 1] : NULL;
@@ -90,7 +90,7 @@ static struct span selected_windows(const struct selection *selection, int64_t w
                          outbox_window_start(until + window - 1, window)};
 }
 
-/* From the first of the contributions of a host and event. The time in which the host had other labels than
+/* Takes the first of the contributions of a host and event. The time in which the host had other labels than
  * those selected is neither covered nor a gap, and nor is any time next to a stretch that was not reported.
  */
 static struct host_time measure_host(const struct measuring *measuring, const struct contribution *first)

@@ -19,7 +19,7 @@ struct covered_event {
 /* A zeroed one is unknown. */
 struct fleet_coverage {
     const struct recorders *recorders;
-    bool known; /* of every host */
+    bool known; /* every host has reported its coverage */
     VECTOR(struct covered_event) events;
     struct span covered;    /* from the first moment of those to the last */
     struct span windows;    /* what the selection's times come to, in whole windows */

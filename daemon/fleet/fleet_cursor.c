@@ -77,8 +77,8 @@ static int read_extent(struct reading *reading, const struct selection *selectio
     return r == 0 && rows.size > 0 && (row.failed || reader_left(&row) > 0) ? clickhouse_malformed(error) : r;
 }
 
-/* Ends at the newest window, but is not misled by a host whose clock is ahead. A fleet that is alive answers
- * the first question, which reads little. */
+/* The default span ends at the newest window that is not in the future. The last minute is tried first, which
+ * reads little and is enough while any host is shipping. */
 static int settle_span(struct reading *reading, struct error *error)
 {
     struct selection *selection = &reading->question.selection;

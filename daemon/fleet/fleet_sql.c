@@ -300,8 +300,8 @@ static void add_rows(struct buffer *sql, const struct single_rows *singles, enum
     buffer_add_text(sql, ")");
 }
 
-/* The server's time goes to waiting for its hash table's memory. One key instead of two halves that. Unlike
- * any(), groupBitOr() has no branch that waits for the memory too. */
+/* The server spends this query on cache misses in its hash table. Grouping by one key, group XOR stack,
+ * halves them. groupBitOr() stands in for any(), whose branch would wait for each miss. */
 char *fleet_sql_stack_sums(const struct fleet_question *question, const struct single_rows *singles,
                            enum fleet_rows which, size_t limit)
 {

@@ -20,7 +20,7 @@
 #define OLDEST (55 * MINUTE)
 #define FURTHEST_AHEAD (9 * MINUTE)
 
-/* Half of its default burst and rate, which count bytes before compression. */
+/* Half of the server's default burst and rate, which count bytes before compression. */
 #define REQUEST_SIZE PYROSCOPE_PROFILE_SIZE
 #define BYTES_A_SECOND 2000000
 

@@ -28,7 +28,7 @@ void target_memories_receive(struct target_memories *all);
 /* Asks for what reads have missed, and forgets old blocks. Call it before the thread goes idle. */
 void target_memories_send(struct target_memories *all);
 
-/* address is in the machine's own code. Returns NULL if the process has gone or may not be read. */
+/* address is in the virtual machine's own code. Returns NULL if the process has gone or may not be read. */
 struct target_memory *target_memory_open(struct target_memories *all, uint32_t pid, uint64_t address);
 void target_memory_close(struct target_memory *memory);
 

@@ -40,7 +40,6 @@ static bool listener_has_died(int connection)
 
     return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){sizeof(owner)}) == 0 &&
            owner.pid > 0 &&
-
            (procfs_stat((uint32_t)owner.pid, &stat) ? stat.state == 'Z'
                                                     : kill(owner.pid, 0) < 0 && errno == ESRCH);
 }

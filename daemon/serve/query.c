@@ -95,7 +95,7 @@ int query_open_another(const struct query *query, const struct selection *select
                              error);
 }
 
-/* What the store's own coverage cannot tell yet. NULL if it can be written. */
+/* A sentence on the samples lost since the last commit, which the store cannot know of; or NULL. */
 static char *describe_outage(const struct query *query)
 {
     uint64_t lost = query->selection.fleet ? 0 : query->service->unstored_losses(query->service->context);

@@ -1,4 +1,4 @@
-/* /v1/explain: the episodes of a selection. */
+/* /v1/explain: the episodes of a selection, which are its spikes, steps and leaks. */
 #include <math.h>
 
 #include "query/explain/explain.h"

@@ -19,7 +19,7 @@ static int answer(struct query *query, struct error *error)
     if (r < 0)
         return r;
 
-    /* Here too, since a browser hides trailers from a page. */
+    /* The notes go in the body too, since a browser hides trailers from a page. */
     json_t *notes = json_array();
     VECTOR_FOREACH(note, cursor_notes(query->cursor))
         json_array_append_new(notes, json_text(*note));

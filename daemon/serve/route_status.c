@@ -7,7 +7,8 @@
 /* Carries a number from prepare() to answer(), which removes it. */
 #define UNSTORED_KEY "unstored"
 
-/* It counts the addresses that stay unnamed, but must answer when the namer is what is wrong. */
+/* The status waits for names, to count the addresses that stay unnamed. The wait is short, because it must
+ * also answer when naming is stuck. */
 #define STATUS_PATIENCE (5 * SECOND)
 
 static const char *const kind_names[] = {

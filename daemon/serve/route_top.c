@@ -5,7 +5,8 @@
 
 #define DEFAULT_LIMIT 100
 
-/* Kernel time takes each process's stacks from the fleet store. So many samples cannot have too many. */
+/* Splitting off kernel time needs each process's stacks. With at most this many samples, the fleet store's
+ * answer stays within its limit on stacks. */
 #define MOST_FLEET_SAMPLES_TO_SPLIT 1000000
 
 static const char *const orders[] = {"self", "total", NULL};
@@ -81,7 +82,7 @@ static int open_for_tree(struct query *query, struct cost_tree *tree, struct err
     split.detail |= DETAIL_STACKS;
     split.sum_use = SUMS_FOR_KERNEL_TIME;
     split.without_names = true;
-    if (may_split) /* which would hide the kernel, and changes nothing else here */
+    if (may_split) /* --frames app would hide the kernel, and changes nothing else here */
         query->selection.frames = FRAMES_ALL;
 
     int r = query_open_cursor(query, may_split && !query->selection.fleet ? split : plain, error);

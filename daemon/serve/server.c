@@ -33,7 +33,7 @@ static int handle(void *context, const struct incoming_request *request, struct 
     job->query.times_in_utc = request->times && text_equal(request->times, "utc");
     if (query_parse(&job->query, request->query, error) < 0)
         return 400;
-    /* A delay is too long to give a client the benefit of the doubt. */
+    /* A client that has closed its sending side may still be reading, but no delayed query is kept for it. */
     request->reply->ends_at_half_close = job->query.delay > 0;
     scheduler_add(&server->scheduler, TAKE(job));
     return 0;

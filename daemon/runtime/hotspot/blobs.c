@@ -33,7 +33,7 @@ bool blob_may_be_at(const struct jvm *jvm, uint64_t address)
     return heap_at(jvm, address);
 }
 
-/* From 25, what were pointers are offsets, and the tables have moved out of the blob. */
+/* From JDK 25, what were pointers are offsets, and the tables have moved out of the blob. */
 static void read_compiled(const struct tables *tables, struct peek *peek, struct blob_header *header)
 {
     const uint64_t blob = header->range.start, base = tables->version >= 25 ? blob : 0;
@@ -149,7 +149,8 @@ bool blob_is_proven(struct jvm *jvm, const struct blob *blob)
            (jvm_is_checked_until(jvm, blob->first_seen) && jvm->time >= freeing_code_since(&jvm->freeing));
 }
 
-/* Whether something is to be read now: it has not been, or in vain, and this sample has a chance of proof. */
+/* Whether to read it now: there is no earlier reading that can still be proven, and no code is known to have
+ * been freed since this sample. */
 static bool claim_is_due(struct jvm *jvm, struct claim *claim)
 {
     int64_t since = freeing_code_since(&jvm->freeing);

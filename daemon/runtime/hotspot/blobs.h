@@ -24,7 +24,8 @@ struct blob_header {
     struct range places;
 };
 
-/* What has been read for a sample, and may have been freed by then. */
+/* When something was read for a sample. The JVM may have freed and reused the memory in between, so what was
+ * read counts only once a later check of freeing.h proves that it did not. */
 struct claim {
     int64_t sample_time, read_at; /* 0 if nothing has been read */
     bool is_proven;
@@ -34,7 +35,7 @@ struct blob {
     struct blob_header header;
     const char *name;
     int64_t first_seen, last_seen;
-    struct claim claim; /* to the places */
+    struct claim claim; /* for the reading of places */
     const struct code_place *places;
     size_t place_count;
 };

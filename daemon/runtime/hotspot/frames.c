@@ -81,7 +81,7 @@ enum problem step_passing_call(const struct step *step, bool keeps_sp)
     if ((!is_on_top && !is_held) || (is_on_top && ip != top))
         return PROBLEM_JVM_FRAME_UNKNOWN;
 
-    /* These two find their frames by the frame pointer. */
+    /* The interpreter and the call stub find their frames by the frame pointer. */
     if (range_holds(step->jvm->interpreter, ip) || ip == step->jvm->call_stub_return)
         return step_return(step, ip, sp + WORD * is_on_top, walk_fp(step->walk));
 

@@ -13,7 +13,7 @@ struct freeing {
     /* Addresses of counters, or 0. */
     uint64_t unloaded_classes, collectors[MAX_COLLECTORS];
     uint64_t heap;   /* in place of those, for its count of all collections */
-    uint64_t sweeps; /* up to 17, a thread frees code in its own time */
+    uint64_t sweeps; /* up to JDK 17, a thread frees code in its own time */
     bool has_sweeper;
 
     uint64_t class_count, collection_count, sweep_count;

@@ -151,8 +151,8 @@ static void detect(void *context, const struct process *process, const struct re
         binary_hold(*binary), record->mmap.start - record->mmap.offset - exports.code_shift,
         exports_find(&exports, "gHotSpotVMStructs"), exports_find(&exports, "gHotSpotVMTypes")};
 
-    /* One that is only starting has no tables yet, and has freed nothing. Of any other, the counters must be
-     * known before its first sample. */
+    /* A JVM that is only starting has no tables yet, and has freed nothing. Of any other, the counters must
+     * be known before its first sample. */
     if (exports.machine != EM_X86_64)
         program->start = JVM_UNKNOWN;
     else if (process->program_start == 0)
@@ -305,7 +305,7 @@ static enum problem merge(struct program_state *state, const struct record *reco
                : PROBLEM_NO_UNWIND_RULES;
 }
 
-/* The counters of a JVM without samples are read too, for the sake of its next. */
+/* The counters of an idle JVM are read too, since its next sample needs a reading from before it. */
 static void poll_jvms(void *context, enum poll_reason reason)
 {
     struct hotspot *all = context;

@@ -76,7 +76,8 @@ enum jvm_start jvm_start(struct jvm *jvm)
     if (!tables_read(&peek, &jvm->library, &jvm->tables))
         return peek.waiting ? JVM_WAITING : peek.failed ? JVM_NOT_READY : JVM_UNKNOWN;
 
-    /* Each has its own, so that one that has failed for want of an answer does not stop the others. */
+    /* Each part has its own peek, so that one that has failed for want of an answer does not stop the others.
+     */
     struct peek heaps = peek, interpreter = peek, flags = peek;
     read_heaps(jvm, &heaps);
     read_interpreter(jvm, &interpreter);
@@ -91,7 +92,7 @@ enum jvm_start jvm_start(struct jvm *jvm)
     if (peek.waiting || peek.failed)
         return peek.waiting ? JVM_WAITING : JVM_NOT_READY;
 
-    /* That collector does not count its collections anywhere else. */
+    /* Shenandoah counts its collections only in the performance counters. */
     return is_shenandoah && !has_counters ? JVM_UNKNOWN : JVM_READY;
 }
 

@@ -43,7 +43,8 @@ enum problem step_return(const struct step *step, uint64_t ip, uint64_t sp, uint
 /* Likewise, for a frame whose top words are the return address and the caller's frame pointer. */
 enum problem step_leave(const struct step *step, uint64_t top, enum caller caller);
 
-/* The instructions from the frame's next one on; empty if they have yet to be read. Fills buffer or not. */
+/* The instructions from the frame's next one on; empty if they have yet to be read. They are in the sample's
+ * copy or in buffer. */
 #define CODE_AHEAD 32
 struct reader step_code(const struct step *step, uint8_t buffer[CODE_AHEAD]);
 

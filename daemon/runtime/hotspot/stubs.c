@@ -78,7 +78,7 @@ enum problem step_stub(const struct step *step, const struct blob *blob)
     if (!walk->interrupted && size > 0)
         return step_leave(step, sp + size, CALLER_ANY);
 
-    /* Those that dispatch a call have no frame, nor have some that the JVM calls itself. */
+    /* Stubs that dispatch a call have no frame, nor have some that the JVM calls itself. */
     if (walk->interrupted &&
         step_can_return_to(step, top, blob_may_be_at(step->jvm, top) ? CALLER_OF_JAVA : CALLER_ANY) &&
         (sp % CALL_ALIGNMENT != 0 || text_equal(blob->name, "vtable chunks")))

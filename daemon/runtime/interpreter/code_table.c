@@ -86,7 +86,7 @@ void code_table_add(struct code_table *table, uint32_t pid, struct reader sectio
     struct hash_entry *entry =
         hash_map_put(&table->newer.codes, code_identity_key(table->secret, pid, head.identity));
     if (entry->pointer)
-        return; /* other code had taken its note */
+        return; /* it came again, because other code had taken its slot in table->sent */
 
     struct interpreted_code *code = entry->pointer = ARENA_NEW(memory, struct interpreted_code);
     *code = (struct interpreted_code){

@@ -123,8 +123,8 @@ static bool settle_loop_frame(const struct interpreted_program *program, struct 
     return smallest != UINT64_MAX;
 }
 
-/* Its frames have gaps, with old return addresses in them. The true one leads to the call of the loop that
- * has the next entry frame. */
+/* The frames of Python's compiled code have gaps, with old return addresses in them. The true one leads to
+ * the call of the loop that has the next entry frame. */
 static bool step_python(const struct interpreted_program *program, struct walk *walk, struct reader steps)
 {
     struct walk caller;
@@ -139,7 +139,7 @@ static bool step_python(const struct interpreted_program *program, struct walk *
     return false;
 }
 
-/* Elsewhere the code links its frames. */
+/* Except on x86-64, compiled code keeps the frame pointer. */
 static bool step_linked(const struct interpreted_program *program, struct walk *walk, struct frame frame)
 {
     struct walk caller = *walk;

@@ -19,7 +19,7 @@ static struct program_state *copy_program(const struct interpreted_program *prog
     return xmemdup(program, sizeof(*program));
 }
 
-/* It is attached when it is first sampled, since most children only exec. */
+/* The child is attached when it is first sampled, since most children only exec. */
 static struct program_state *fork_program(struct program_state *state, uint32_t pid, int64_t time)
 {
     struct interpreted_program child = *(struct interpreted_program *)state;

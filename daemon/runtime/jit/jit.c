@@ -18,7 +18,7 @@
 #define IDLE_INTERVAL (5 * SECOND)
 #define BACKOFF 16
 
-/* How long reading may hold up the thread. The least is done even if the time went to other threads. */
+/* How long reading may hold up the thread. LEAST_READS are made even if that time went to other threads. */
 #define LEAST_READS 4
 #define POLL_PATIENCE (5 * MILLISECOND)
 #define FLUSH_PATIENCE (250 * MILLISECOND)

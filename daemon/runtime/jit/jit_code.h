@@ -24,8 +24,9 @@ struct jit_code {
     unsigned generation;
 
     bool active; /* it is in the list of those that are polled */
-    bool ended, refused, was_late;
-    int ticket; /* the host's, or negative */
+    bool ended;
+    bool refused, was_late; /* a failure of this kind to open a file has been counted */
+    int ticket;             /* from host_watch_runtime(), or negative */
     struct jit_file map, dump;
     int64_t last_change, last_sample, next_poll;
 

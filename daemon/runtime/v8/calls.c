@@ -9,7 +9,7 @@
 #define BYTECODE_SLOT 32
 #define OFFSET_SLOT 40
 
-/* Calls without a frame come first. Of two for one frame, the one that knows its code does. */
+/* Calls without a frame come first. Of two for one frame, the one that knows its code comes first. */
 static int compare_calls(const void *a, const void *b)
 {
     const struct v8_call *first = a, *second = b;
@@ -51,7 +51,7 @@ static const struct v8_call *frameless_call(const v8_call_vector *calls, const s
     return NULL;
 }
 
-/* Code may refer to it by way of its bytecode. */
+/* The identity of the function that a call runs. Compiled code may refer to it by way of its bytecode. */
 static uint64_t function_of(const struct interpreted_program *program, const struct v8_call *call)
 {
     uint64_t identity = call->identity;

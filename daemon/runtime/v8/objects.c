@@ -153,7 +153,7 @@ static void add_part(struct v8_objects *objects, struct v8_object *object, const
     } else if (part->type == V8_UNREAD_SOURCE) {
         object->unread_source = *part;
     } else if (object->type >= V8_SCRIPT) {
-        return; /* other code had taken its note */
+        return; /* it came again, because another object had taken its slot in objects->sent */
     } else if (part->type < V8_SOURCE) {
         add_bytes(&object->parts[part->type], part, bytes);
     } else if (part->type == V8_INLINED_FUNCTION) {

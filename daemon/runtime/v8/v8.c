@@ -8,8 +8,8 @@
 #define BYTECODE_SIZES_SYMBOL "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 #define MAX_REMEMBERED_BINARIES 1024
 
-/* V8 may map its builtins a second time, near its heap. They are smaller than this, and all of its code is
- * larger. */
+/* V8 may map its builtins a second time, near its heap. A mapping of the binary that is no larger than this
+ * is taken for that copy, and does not move the program's addresses. */
 #define BUILTINS_SIZE (8 * MIB)
 
 static void *create(const struct trace_sink *sink, const struct runtime_options *options)
