@@ -1,6 +1,11 @@
-/* What the parts of a cursor share: cursor_survey.c counts a selection and narrows it, cursor.c merges its
- * samples, cursor_sums.c finds stored sums for them, and cursor_excerpt.c copies them. Nothing else includes
- * this. */
+/* What the files of a cursor share. Nothing else includes this.
+ *
+ *     cursor_survey.c     counts a selection
+ *     cursor_events.c     narrows it to some events
+ *     cursor.c            merges its samples
+ *     cursor_sums.c       finds stored sums that can stand for them
+ *     cursor_activity.c   gives their cost against time
+ *     cursor_excerpt.c    copies them into new segments */
 #pragma once
 
 #include "base/time_queue.h"
@@ -94,3 +99,8 @@ struct scan *cursor_open_group_activity(struct cursor *cursor, const struct sour
 
 /* Finds the sources and fills in the survey. store is a name, for the notes. */
 int cursor_take_survey(struct cursor *cursor, const char *store, struct error *error);
+
+/* These bring the survey's totals, its first note and its coverage up to date with the list of events. */
+void cursor_sum_up_events(struct cursor *cursor);
+void cursor_note_span(struct cursor *cursor);
+void cursor_measure_coverage(struct cursor *cursor);

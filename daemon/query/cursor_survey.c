@@ -5,6 +5,7 @@
 #include "model/wait.h"
 #include "query/cursor_state.h"
 #include "query/filter.h"
+#include "query/no_match.h"
 #include "query/span.h"
 #include "segment/folder.h"
 
@@ -198,7 +199,7 @@ static int compare_events(const void *left, const void *right)
     return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
 }
 
-static void sum_up_events(struct cursor *cursor)
+void cursor_sum_up_events(struct cursor *cursor)
 {
     struct survey *survey = &cursor->survey;
 
@@ -291,7 +292,7 @@ static void withdraw_coverage_notes(struct cursor *cursor)
     string_vector_free(&cursor->coverage_notes);
 }
 
-static void measure_coverage(struct cursor *cursor)
+void cursor_measure_coverage(struct cursor *cursor)
 {
     CLEANUP(u32_vector_free) u32_vector runs = {0};
     struct survey *survey = &cursor->survey;
@@ -330,7 +331,7 @@ static void measure_coverage(struct cursor *cursor)
 /* A host that was idle must not look like one that was not watched. */
 static int explain_nothing(struct cursor *cursor, const char *store, struct error *error)
 {
-    int r = span_explain_nothing(store, &cursor->segments, &cursor->selection, error);
+    int r = no_match_explain(store, &cursor->segments, &cursor->selection, error);
     struct span known = span_of_daemons(&cursor->selection, &cursor->segments);
     struct survey *survey = &cursor->survey;
 
@@ -338,7 +339,7 @@ static int explain_nothing(struct cursor *cursor, const char *store, struct erro
         return r;
     survey->since = known.since;
     survey->until = known.until;
-    measure_coverage(cursor);
+    cursor_measure_coverage(cursor);
     if (survey->coverage.known && survey->coverage.covered == 0) {
         error_format(error, "%s; no sampling is on record for that time", error->message);
     } else if (survey->coverage.known) {
@@ -349,7 +350,7 @@ static int explain_nothing(struct cursor *cursor, const char *store, struct erro
 }
 
 /* This is the first note. It is rewritten when events are left out, as it must count what the answer does. */
-static void note_span(struct cursor *cursor)
+void cursor_note_span(struct cursor *cursor)
 {
     const struct survey *survey = &cursor->survey;
     CLEANUP(buffer_free) struct buffer note = {0};
@@ -381,11 +382,11 @@ int cursor_take_survey(struct cursor *cursor, const char *store, struct error *e
 
     const struct segment_info *last = &cursor->sources.items[cursor->sources.count - 1].entry->info;
     cursor->survey.title = objects_text(cursor->objects, *last->title ? last->title : last->host);
-    sum_up_events(cursor);
+    cursor_sum_up_events(cursor);
     measure_span(cursor);
     cursor->store = objects_text(cursor->objects, store);
-    note_span(cursor);
-    measure_coverage(cursor);
+    cursor_note_span(cursor);
+    cursor_measure_coverage(cursor);
     if (cursor->duplicates > 0)
         cursor_note(
             cursor,
@@ -416,100 +417,4 @@ int64_t survey_time_between(const struct survey *survey, int64_t first, int64_t 
 const struct survey *cursor_survey(const struct cursor *cursor)
 {
     return &cursor->survey;
-}
-
-void cursor_keep_event(struct cursor *cursor, const struct stored_event *event)
-{
-    if (event->kind == EVENT_HEAP)
-        cursor_note_false_leaks(cursor);
-    cursor->only_event = event;
-    if (cursor->events.count == 1 && cursor->events.items[0] == event)
-        return;
-    cursor->events.items[0] = (struct stored_event *)event;
-    cursor->events.count = 1;
-    sum_up_events(cursor);
-    note_span(cursor);
-    measure_coverage(cursor);
-}
-
-bool cursor_drop_heap(struct cursor *cursor)
-{
-    for (size_t i = 0; i < cursor->events.count; i++)
-        if (cursor->events.items[i]->kind == EVENT_HEAP) {
-            vector_splice(&cursor->events, i, 1, NULL, 0);
-            sum_up_events(cursor);
-            cursor->without_heap = true;
-        }
-    if (cursor->events.count > 0)
-        note_span(cursor);
-    return cursor->without_heap;
-}
-
-void cursor_note_false_leaks(struct cursor *cursor)
-{
-    size_t strays = cursor->heap.unfinished.count;
-
-    if (cursor->heap.has_lost_frees)
-        cursor_note(cursor,
-                    "warning: some frees were dropped before they reached the daemon, so this can show "
-                    "a false leak; see heap-dropped in `perfconvctl status`");
-    if (strays > 0)
-        cursor_note(cursor,
-                    "warning: %zu sampled blocks were live when recording was interrupted, and have not been "
-                    "heard of since, so this can show a false leak",
-                    strays);
-}
-
-/* Lower is better. */
-static size_t preference(const struct stored_event *event)
-{
-    static const char *const preferred[] = {"cpu-clock", "task-clock", "cycles"};
-    const char *slash = strchr(event->name, '/'); /* cpu_core/cycles/ */
-
-    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
-        const char *rest = text_after(event->name, preferred[i]);
-
-        if (!rest && slash)
-            rest = text_after(slash + 1, preferred[i]);
-        if (rest && strchr(":/,", *rest))
-            return i;
-    }
-    return ARRAY_SIZE(preferred);
-}
-
-static const struct stored_event *find_main_event(const struct cursor *cursor)
-{
-    const struct stored_event *best = cursor->events.items[0];
-
-    VECTOR_FOREACH(event, &cursor->events)
-        if (preference(*event) < preference(best))
-            best = *event;
-    return best;
-}
-
-const struct stored_event *cursor_keep_main_event(struct cursor *cursor)
-{
-    CLEANUP(buffer_free) struct buffer others = {0};
-    const struct stored_event *best = find_main_event(cursor);
-
-    VECTOR_FOREACH(event, &cursor->events)
-        if (*event != best && *event != cursor->waits)
-            buffer_printf(&others, "%s%s", others.size > 0 ? ", " : "", (*event)->name);
-    if (others.size > 0)
-        cursor_note(cursor, "using the event %s; left out: %s (choose with --event)", best->name,
-                    buffer_text(&others));
-    cursor_keep_event(cursor, best);
-    return best;
-}
-
-void cursor_keep_main_event_and_waits(struct cursor *cursor)
-{
-    bool has_room = event_is_cpu_time(find_main_event(cursor)) && cursor->survey.resolution == 0;
-
-    VECTOR_FOREACH(event, &cursor->events)
-        if (has_room && (*event)->kind == EVENT_OFF_CPU)
-            cursor->waits = *event;
-    cursor_keep_main_event(cursor);
-    if (cursor->waits)
-        cursor->survey.began = MIN(cursor->survey.began, cursor->waits->began);
 }

@@ -1,4 +1,4 @@
-/* Which stretch of a store a selection means, when it does not say. */
+/* Stretches of wall time: those of segments, and the one that a selection means when it does not say. */
 #pragma once
 
 #include "base/clock.h"
@@ -50,7 +50,3 @@ bool span_is_one_clock(int64_t wall_offset, int64_t other);
 /* All the time that one segment knows of, or all segments that belong to no run, cut to the selection. */
 struct span span_of_segment(const struct selection *selection, const struct segment_entry *segment);
 struct span span_of_daemons(const struct selection *selection, const segment_list *segments);
-
-/* Says that nothing matched, and what the store does hold. Returns a negative errno value. */
-int span_explain_nothing(const char *store, const segment_list *segments, const struct selection *selection,
-                         struct error *error);
