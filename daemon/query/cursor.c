@@ -92,7 +92,17 @@ int cursor_open_scan(struct cursor *cursor, const struct segment_entry *entry, e
 
 void cursor_note_skipped(struct cursor *cursor, const char *reason)
 {
+    size_t known = cursor->notes.count;
+
     cursor_note(cursor, "warning: %s; samples are missing from this answer", reason);
+    if (cursor->notes.count > known)
+        vector_push(&cursor->skip_reasons, xstrdup(reason));
+}
+
+void cursor_note_skipped_by(struct cursor *cursor, const struct cursor *other)
+{
+    VECTOR_FOREACH(reason, &other->skip_reasons)
+        cursor_note_skipped(cursor, *reason);
 }
 
 static struct cursor *cursor_create(const struct selection *selection, struct needs needs,
@@ -195,6 +205,7 @@ void cursor_close(struct cursor *cursor)
     vector_free(&cursor->events);
     heap_window_free(&cursor->heap);
     string_vector_free(&cursor->notes);
+    string_vector_free(&cursor->skip_reasons);
     string_vector_free(&cursor->coverage_notes);
     coverage_free(&cursor->survey.coverage);
     block_codec_free(&cursor->codec);

@@ -157,3 +157,6 @@ int cursor_check_room(struct cursor *cursor, size_t bytes, struct error *error);
  * adds its own. Repeats are dropped. */
 void cursor_note(struct cursor *cursor, const char *format, ...) PRINTF(2);
 const string_vector *cursor_notes(const struct cursor *cursor);
+
+/* For an answer that also rests on what another cursor read: repeats its notes about skipped segments. */
+void cursor_note_skipped_by(struct cursor *cursor, const struct cursor *other);

@@ -40,6 +40,7 @@ struct cursor {
     struct objects *objects;
     struct block_codec codec;
     string_vector notes;
+    string_vector skip_reasons; /* of those notes that tell of a skipped segment */
 
     struct survey survey;
     struct span asked;            /* the selection's times, before they were settled */

@@ -354,9 +354,8 @@ static int read_in_slices(struct reading *reading, const struct history_source *
     for (struct slice *slice = slicing.slices; slice < slicing.slices + count; slice++) {
         if (slice->result < 0 && slice->result != -ENODATA)
             r = error_set(error, slice->result, "%s", slice->error.message);
-        for (size_t i = 0; slice->history.cursor && i < cursor_notes(slice->history.cursor)->count; i++)
-            if (strstr(cursor_notes(slice->history.cursor)->items[i], "samples are missing"))
-                cursor_note(history->cursor, "%s", cursor_notes(slice->history.cursor)->items[i]);
+        if (slice->history.cursor)
+            cursor_note_skipped_by(history->cursor, slice->history.cursor);
         append_slice(reading, slice);
         history->slices[slice - slicing.slices] = slice->history.cursor;
         slice->history.bins = (bin_vector){0};
