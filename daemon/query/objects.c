@@ -1,7 +1,5 @@
 #include "query/objects.h"
 
-#include <inttypes.h>
-
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"

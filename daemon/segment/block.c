@@ -32,7 +32,7 @@ size_t block_column_count(enum block_kind kind)
     return layouts[kind].column_count;
 }
 
-void rows_reserve(struct rows *rows, size_t count)
+static void rows_reserve(struct rows *rows, size_t count)
 {
     size_t capacity = rows->capacity;
 

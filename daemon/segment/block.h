@@ -73,7 +73,6 @@ struct rows {
 };
 
 size_t block_column_count(enum block_kind kind);
-void rows_reserve(struct rows *rows, size_t count);
 void rows_free(struct rows *rows);
 
 /* values has one for each column. */

@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "model/trace.h"
+#include "model/event.h"
+#include "model/frame.h"
 
 /* Times are added to offsets, so each is kept within half the range: the years 1824 to 2116. */
 #define LARGEST_TIME (INT64_MAX / 2)

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "segment/folder.h"
+#include "segment/segment_file.h"
 
 /* Raise it whenever a view would be made differently. Files of another version are then never found. */
 #define SUMS_VERSION 1

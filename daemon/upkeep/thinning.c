@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/hash.h"
-#include "base/hash_map.h"
 #include "base/intern.h"
 #include "model/event.h"
 #include "segment/dictionary.h"

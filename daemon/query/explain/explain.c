@@ -1,7 +1,5 @@
 #include "query/explain/explain.h"
 
-#include <math.h>
-
 #include "base/text.h"
 #include "query/explain/changes.h"
 #include "query/explain/leaks.h"

@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "base/hash.h"
 #include "base/hash_map.h"
-#include "base/text.h"
 #include "query/app_frames.h"
 
 #define SEVERAL_BUILDS UINT64_MAX
