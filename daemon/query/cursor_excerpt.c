@@ -17,7 +17,7 @@ struct excerpt {
     struct cursor *cursor;
     const struct segment_entry *entry;
     struct segment_info info;
-    struct block_writer rows;
+    struct block_writer writer;
     block_vector blocks;
     u32_vector thread_ids;
     uint32_t thread_count;
@@ -26,7 +26,7 @@ struct excerpt {
 
 static void excerpt_free(struct excerpt *excerpt)
 {
-    rows_free(&excerpt->rows.rows);
+    rows_free(&excerpt->writer.rows);
     block_vector_free(&excerpt->blocks);
     vector_free(&excerpt->thread_ids);
     vector_free(&excerpt->places);
@@ -76,7 +76,7 @@ static void add_row(struct excerpt *excerpt, struct scan *scan)
     row[SAMPLE_THREAD] = *thread;
     row[SAMPLE_TIME] = (uint64_t)(sample.time - info->wall_offset);
     row[SAMPLE_WEIGHT] = sample.weight;
-    block_writer_add(&excerpt->rows, row, &excerpt->cursor->codec, &excerpt->blocks);
+    block_writer_add(&excerpt->writer, row, &excerpt->cursor->codec, &excerpt->blocks);
 
     int64_t end = (int64_t)row[SAMPLE_TIME], start = wait_ending_at(end, sample.duration, 0).since;
     if (start < excerpt->entry->info.first_time) /* in format 1, a wait can begin before its segment */
@@ -101,7 +101,7 @@ static int copy_samples(struct excerpt *excerpt, struct segment *ret, struct err
         return r;
     *ret = *scan_segment(scan);
     *scan_segment(scan) = (struct segment){0};
-    block_writer_flush(&excerpt->rows, &excerpt->cursor->codec, &excerpt->blocks);
+    block_writer_flush(&excerpt->writer, &excerpt->cursor->codec, &excerpt->blocks);
     segment_replace_samples(ret, &excerpt->blocks, &excerpt->thread_ids);
     if (!segment_repack(ret))
         return error_set(error, -EBADMSG, "cannot read the segment %s: one of its blocks is damaged",
@@ -152,8 +152,8 @@ static void keep_duration(const struct segment_entry *entry, const struct select
 
 /* Problems are counted for all processes and times together, and name the others' binaries. A run's title is
  * the command line of its first process. */
-static void forget_the_rest(const struct selection *selection, const struct segment_entry *entry,
-                            struct segment *segment)
+static void drop_unselected_facts(const struct selection *selection, const struct segment_entry *entry,
+                                  struct segment *segment)
 {
     if (!span_takes_whole(selection, entry) || selection->event) {
         segment->problems.count = 0;
@@ -171,7 +171,7 @@ static int make_excerpt(struct cursor *cursor, const struct segment_entry *entry
                         struct segment *ret, struct error *error)
 {
     CLEANUP(excerpt_free)
-    struct excerpt excerpt = {cursor, entry, entry->info, .rows = BLOCK_WRITER(BLOCK_SAMPLES)};
+    struct excerpt excerpt = {cursor, entry, entry->info, .writer = BLOCK_WRITER(BLOCK_SAMPLES)};
 
     excerpt.info.first_time = excerpt.info.last_time = excerpt.info.sample_rows = excerpt.info.samples = 0;
 
@@ -182,7 +182,7 @@ static int make_excerpt(struct cursor *cursor, const struct segment_entry *entry
     ret->info = excerpt.info;
     keep_duration(entry, &cursor->selection, &ret->info);
     cut_coverage(entry, &cursor->selection, ret);
-    forget_the_rest(&cursor->selection, entry, ret);
+    drop_unselected_facts(&cursor->selection, entry, ret);
     return 0;
 }
 

@@ -88,7 +88,7 @@ struct segment_appender {
 DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 
-static int explain(sqlite3 *database, const char *action, const char *path, struct error *error)
+static int database_error(sqlite3 *database, const char *action, const char *path, struct error *error)
 {
     int result = sqlite3_errcode(database), cause = sqlite3_system_errno(database);
     bool from_system = (result == SQLITE_CANTOPEN || result == SQLITE_IOERR) && cause > 0 && cause != EINVAL;
@@ -172,7 +172,7 @@ static int select_rows(sqlite3 *database, const struct table *table, const char 
     if (result == SQLITE_OK)
         while ((result = sqlite3_step(statement)) == SQLITE_ROW)
             read_row(statement, table->types, segment, add_row(table, segment));
-    return result == SQLITE_DONE ? 0 : explain(database, "read", path, error);
+    return result == SQLITE_DONE ? 0 : database_error(database, "read", path, error);
 }
 
 static int read_pragma(sqlite3 *database, const char *sql, int *ret, const char *path, struct error *error)
@@ -181,7 +181,7 @@ static int read_pragma(sqlite3 *database, const char *sql, int *ret, const char 
 
     if (sqlite3_prepare_v2(database, sql, -1, &statement, NULL) != SQLITE_OK ||
         sqlite3_step(statement) != SQLITE_ROW)
-        return explain(database, "read", path, error);
+        return database_error(database, "read", path, error);
     *ret = sqlite3_column_int(statement, 0);
     return 0;
 }
@@ -212,7 +212,7 @@ static int check_integrity(sqlite3 *database, const char *path, struct error *er
 
     if (sqlite3_prepare_v2(database, "PRAGMA integrity_check(1)", -1, &statement, NULL) != SQLITE_OK ||
         sqlite3_step(statement) != SQLITE_ROW)
-        return explain(database, "read", path, error);
+        return database_error(database, "read", path, error);
 
     const char *verdict = (const char *)sqlite3_column_text(statement, 0) ?: "";
     const char *last_line = strrchr(verdict, '\n');
@@ -248,11 +248,11 @@ static int load(sqlite3 *database, const char *path, const struct segment_query 
                 struct error *error)
 {
     if (execute(database, "BEGIN") != SQLITE_OK)
-        return explain(database, "read", path, error);
+        return database_error(database, "read", path, error);
 
     int r = read_version(database, path, &ret->info.version, error);
     if (r == 0 && execute(database, "PRAGMA cache_size = 32") != SQLITE_OK)
-        r = explain(database, "read", path, error);
+        r = database_error(database, "read", path, error);
     if (r == 0 && query->integrity)
         r = check_integrity(database, path, error);
     if (r == 0)
@@ -269,7 +269,7 @@ int segment_file_load(const char *path, const struct segment_query *query, struc
 
     *ret = (struct segment){0};
     if (open_database(path, SQLITE_OPEN_READONLY, &database) != SQLITE_OK)
-        return explain(database, "read", path, error);
+        return database_error(database, "read", path, error);
     return load(database, path, query, ret, error);
 }
 
@@ -281,7 +281,7 @@ int segment_file_decode(struct reader bytes, const char *name, const struct segm
     *ret = (struct segment){0};
     if (open_database(name, SQLITE_OPEN_READWRITE | SQLITE_OPEN_MEMORY, &database) != SQLITE_OK ||
         !database_image_load(database, bytes))
-        return explain(database, "read", name, error);
+        return database_error(database, "read", name, error);
     return load(database, name, query, ret, error);
 }
 
@@ -341,7 +341,7 @@ static int commit(struct segment_appender *appender, const struct segment *rows,
     if (run(appender->begin) && insert_all(appender, rows) && run(appender->commit))
         return 0;
 
-    int r = explain(appender->database, "write", appender->path, error);
+    int r = database_error(appender->database, "write", appender->path, error);
     (void)execute(appender->database, "ROLLBACK");
     return r;
 }
@@ -394,7 +394,7 @@ static int open_appender(const char *path, int flags, const char *setup, struct 
     for (size_t i = 0; good && i < TABLE_COUNT; i++)
         good = prepare_insert(appender->database, &tables[i], &appender->inserts[i]) == SQLITE_OK;
     if (!good) {
-        int r = explain(appender->database, "write", path, error);
+        int r = database_error(appender->database, "write", path, error);
 
         segment_appender_close(appender);
         return r;
@@ -448,7 +448,7 @@ static int write_new_file(const char *path, const struct segment *segment, bool 
         return r;
     r = segment_appender_commit(appender, segment, error);
     if (r == 0 && appendable && execute(appender->database, "PRAGMA journal_mode = WAL") != SQLITE_OK)
-        r = explain(appender->database, "write", path, error);
+        r = database_error(appender->database, "write", path, error);
     segment_appender_close(appender);
     return r;
 }

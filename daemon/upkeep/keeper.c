@@ -24,7 +24,7 @@ struct keeper {
 
     _Atomic uint64_t max_size;
     _Atomic int64_t max_age;
-    _Atomic int64_t now, next_due, next_inquiry; /* steady */
+    _Atomic int64_t now, next_due, next_examination; /* steady */
     _Atomic uint64_t unsealed_bytes, ended_bytes;
     atomic_bool woken, stopping, is_busy;
 };
@@ -53,7 +53,7 @@ static void examine_suspects(struct keeper *keeper)
 
     VECTOR_FOREACH(stem, &stems)
         if (!examine(*stem))
-            keeper->next_inquiry = keeper->now + SUSPECT_INTERVAL;
+            keeper->next_examination = keeper->now + SUSPECT_INTERVAL;
 
     /* Reading them again has made them suspect again. */
     string_vector_free(&stems);
@@ -126,7 +126,7 @@ struct keeper *keeper_create(struct catalog *catalog, enum keeper_duty duty, con
     keeper->debug_cache = debug_cache;
     keeper->downloads = downloads;
     keeper->next_due = INT64_MAX;
-    keeper->next_inquiry = INT64_MIN;
+    keeper->next_examination = INT64_MIN;
     return keeper;
 }
 
@@ -151,7 +151,7 @@ void keeper_tick(struct keeper *keeper, int64_t now)
 {
     keeper->now = now;
     if (keeper->max_size > 0 && worker_backlog(keeper->worker) == 0 &&
-        (now >= keeper->next_due || (now >= keeper->next_inquiry && suspects_are_waiting())))
+        (now >= keeper->next_due || (now >= keeper->next_examination && suspects_are_waiting())))
         keeper_wake(keeper, 0);
 }
 

@@ -266,7 +266,7 @@ static bool is_shared(const struct life *life, uint32_t node)
 static void report(struct life *life, uint32_t node, struct growth growth)
 {
     struct history *history = life->history;
-    const struct heap_block *heaviest = life->blocks;
+    const struct heap_block *example = life->blocks;
     struct episode episode = {
         .kind = EPISODE_LEAK,
         .span = {history_time_of_tick(history, growth.since),
@@ -281,8 +281,8 @@ static void report(struct life *life, uint32_t node, struct growth growth)
     for (size_t i = 0; i < life->count; i++)
         if (is_under(life, i, node) && is_kept(life, &life->blocks[i]) &&
             life->blocks[i].made >= growth.since)
-            heaviest = &life->blocks[i];
-    episode.thread = episode.base_thread = history->threads.items[heaviest->thread].thread;
+            example = &life->blocks[i];
+    episode.thread = episode.base_thread = history->threads.items[example->thread].thread;
     episode.start = (struct span){episode.span.since - slack, episode.span.since + slack};
     episode.base =
         (struct span){episode.span.since, episode.span.since + span_length(episode.span) / STRETCHES};

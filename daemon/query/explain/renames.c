@@ -14,13 +14,14 @@
 #define ALIKE 1.25
 #define COSTLIER 4.0
 
-struct changeling {
+/* A function that only one side has, so it may have been renamed. */
+struct candidate {
     uint32_t name, node, depth;
     double cost;
     bool is_paired;
 };
 
-typedef VECTOR(struct changeling) changelings;
+typedef VECTOR(struct candidate) candidate_vector;
 
 static double scaled(const struct contrast *contrast, const struct sides *sides, enum side side)
 {
@@ -52,7 +53,7 @@ bool renames_may_explain(const struct contrast *contrast, const struct culprit *
 
 static int compare_depths(const void *left, const void *right)
 {
-    const struct changeling *a = left, *b = right;
+    const struct candidate *a = left, *b = right;
 
     return COMPARE(a->depth, b->depth) ?: COMPARE(b->cost, a->cost) ?: COMPARE(a->name, b->name);
 }
@@ -71,14 +72,14 @@ static bool is_timely(const struct contrast *contrast, const struct contrast_fun
            history->seconds / 50 + 15 * contrast->seconds[side] / samples;
 }
 
-static void list_changelings(const struct contrast *contrast, enum side side, changelings *ret)
+static void list_candidates(const struct contrast *contrast, enum side side, candidate_vector *ret)
 {
     double least = LEAST_SHARE * scaled(contrast, &contrast->nodes.items[0].total, side);
 
     for (uint32_t name = 1; name < contrast->functions.count && ret->count < MOST_FUNCTIONS; name++) {
         const struct contrast_function *function = &contrast->functions.items[name];
-        struct changeling made = {name, function->heaviest[side],
-                                  .cost = scaled(contrast, &function->total, side)};
+        struct candidate made = {name, function->heaviest[side],
+                                 .cost = scaled(contrast, &function->total, side)};
 
         if (made.cost < least || !is_only_on(contrast, &function->total, side) ||
             fabs(contrast_significance(contrast, &function->total)) < LEAST_SIGNIFICANCE ||
@@ -91,7 +92,7 @@ static void list_changelings(const struct contrast *contrast, enum side side, ch
     vector_sort(ret, compare_depths);
 }
 
-static uint32_t caller_of(const struct contrast *contrast, const struct changeling *function)
+static uint32_t caller_of(const struct contrast *contrast, const struct candidate *function)
 {
     uint32_t name = contrast_name(contrast, contrast_parent(contrast, function->node));
 
@@ -124,8 +125,8 @@ static bool could_be_one(struct names *names, uint32_t old_name, uint32_t new_na
 }
 
 /* Lower is better; infinite if they are no pair. */
-static double misfit(const struct contrast *contrast, const struct changeling *old,
-                     const struct changeling *newer)
+static double misfit(const struct contrast *contrast, const struct candidate *old,
+                     const struct candidate *newer)
 {
     double change = log(newer->cost / old->cost);
     bool has_same_caller = caller_of(contrast, old) == caller_of(contrast, newer);
@@ -138,10 +139,10 @@ static double misfit(const struct contrast *contrast, const struct changeling *o
            0.3 * likeness(names[old->name].text, names[newer->name].text);
 }
 
-static struct changeling *best_match(const struct contrast *contrast, const struct changeling *function,
-                                     changelings *others, bool is_old)
+static struct candidate *best_match(const struct contrast *contrast, const struct candidate *function,
+                                    candidate_vector *others, bool is_old)
 {
-    struct changeling *best = NULL;
+    struct candidate *best = NULL;
     double least = INFINITY;
 
     VECTOR_FOREACH(other, others) {
@@ -158,14 +159,14 @@ static struct changeling *best_match(const struct contrast *contrast, const stru
 bool renames_apply(const struct contrast *contrast, int64_t time, struct findings *findings)
 {
     const struct name *names = contrast->names->all.items;
-    changelings gone = {0}, come = {0};
+    candidate_vector gone = {0}, come = {0};
     bool has_any = false;
 
-    list_changelings(contrast, SIDE_BASE, &gone);
-    list_changelings(contrast, SIDE_CURRENT, &come);
+    list_candidates(contrast, SIDE_BASE, &gone);
+    list_candidates(contrast, SIDE_CURRENT, &come);
     for (int pass = 0; pass < 3; pass++) /* those that are each other's best match go first */
         VECTOR_FOREACH(old, &gone) {
-            struct changeling *newer = best_match(contrast, old, &come, true);
+            struct candidate *newer = best_match(contrast, old, &come, true);
 
             if (!newer || best_match(contrast, newer, &gone, false) != old)
                 continue;

@@ -169,7 +169,7 @@ static void measure(const struct search *search, const struct contrast *contrast
 }
 
 /* What is left of a cause after its excess was taken out evenly, or the next stage of its rollout. */
-static bool absorb(struct search *search, const struct episode *episode)
+static bool is_already_reported(const struct search *search, const struct episode *episode)
 {
 
     int64_t near = span_length(search->history->span) / 50;
@@ -194,7 +194,7 @@ static void report(struct search *search, struct episode *episode)
     bool is_warming_up = history->is_heap && episode->kind == EPISODE_STEP &&
                          episode->span.since < workload->seen.since + span_length(history->span) / 4;
 
-    if (is_warming_up || episode_is_daily_swing(episode) || absorb(search, episode))
+    if (is_warming_up || episode_is_daily_swing(episode) || is_already_reported(search, episode))
         episode_free(episode);
     else
         vector_push(&search->findings->episodes, *episode);
@@ -350,7 +350,7 @@ static int compare_steps(const void *left, const void *right)
     return COMPARE(a->curve == 0, b->curve == 0) ?: COMPARE(b->factor > 10, a->factor > 10) ?: compare_spikes(a, b);
 }
 
-static bool is_spoken_for(const struct search *search, const struct rise *rise)
+static bool is_accounted_for(const struct search *search, const struct rise *rise)
 {
     size_t hidden = 0;
     double usual = 0;
@@ -381,7 +381,7 @@ static void search_spikes(struct search *search, bool at_end)
     scan_curves(search, true);
     vector_sort(&search->rises, compare_spikes);
     VECTOR_FOREACH(rise, &search->rises) {
-        if (is_spoken_for(search, rise) || at_end != (rise->goes_on && rise->pattern == PATTERN_ONCE))
+        if (is_accounted_for(search, rise) || at_end != (rise->goes_on && rise->pattern == PATTERN_ONCE))
             continue;
         is_bursty |= rise->pattern == PATTERN_USUAL;
         if (rise->pattern == PATTERN_USUAL || rise->pattern == PATTERN_EARLIER ||
@@ -407,7 +407,7 @@ static void search_slow_spikes(struct search *search)
         spikes_find(&search->curve, &floors, &search->rises);
     VECTOR_FOREACH(rise, &search->rises)
         if (rise->pattern == PATTERN_ONCE && !rise->goes_on && rise->factor < 2 * AWAKENING &&
-            !is_spoken_for(search, rise) &&
+            !is_accounted_for(search, rise) &&
             span_length(history_span_of(search->history, rise->bins)) >= HOUR / 2 &&
             examine(search, rise, true) == OUTCOME_CHANGED)
             set_aside(search, rise);
@@ -425,7 +425,7 @@ static bool is_dismissed(const struct search *search, const struct rise *rise)
     return false;
 }
 
-static void look_again(struct search *search)
+static void rebuild_watch(struct search *search)
 {
     watch_free(&search->watch);
     watch_create(search->history, search->names, search->workload, &search->watch);
@@ -495,13 +495,13 @@ void search_workload(struct history *history, struct names *names, size_t worklo
 
     if (search.workload->hits.count < FEWEST_HITS || history->seconds <= 0)
         return;
-    look_again(&search);
+    rebuild_watch(&search);
     search_spikes(&search, false);
 
     bool has_open_spike = reaches_end(&search.rises);
     search_slow_spikes(&search);
     for (size_t round = 0; round < MOST_ROUNDS && take_out_a_step(&search); round++)
-        look_again(&search);
+        rebuild_watch(&search);
     if (has_open_spike)
         search_spikes(&search, true);
     if (workload < MOST_SENSITIVITIES && !history->is_heap)
