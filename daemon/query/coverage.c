@@ -110,7 +110,7 @@ static bool are_different_moments(const struct segment_entry *a, const struct se
                                   : a->info.run != b->info.run;
 }
 
-/* Of stretches in order of time. gaps may be NULL. */
+/* The time that some stretches cover together. They are in order of time. gaps may be NULL. */
 static int64_t add_up(const struct stretch *stretches, size_t count, struct span span, span_vector *gaps)
 {
     const struct segment_entry *furthest = NULL;

@@ -1,4 +1,4 @@
-/* For how much of a span the samples can speak: when sampling was on, and how many samples were lost then.
+/* How much of a span the samples cover: when sampling was on, and how many samples were lost then.
  * It follows from what segments say of themselves, so no sample is read. */
 #pragma once
 

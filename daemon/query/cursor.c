@@ -256,8 +256,8 @@ enum scan_depth cursor_depth(const struct cursor *cursor)
     return cursor->needs.detail & DETAIL_STACKS ? SCAN_STACKS : SCAN_SAMPLES;
 }
 
-/* Of the earliest source; result is that of its last read. A source that fails is left out from there on,
- * unless the cursor is strict. */
+/* Takes the earliest source off the queue; result is that of its last read. One that failed is left out from
+ * there on with a note, or fails the query if the cursor is strict. */
 static int end_source(struct cursor *cursor, struct source *source, int result, struct error *error)
 {
     if (result < 0 && cursor->strict)
@@ -271,7 +271,8 @@ static int end_source(struct cursor *cursor, struct source *source, int result, 
     return 0;
 }
 
-/* A summary can outlive the samples, and an empty answer must not pass for a whole one. */
+/* The survey may have counted samples from the summary of a segment with damaged blocks. If none could be
+ * read, the empty answer must not pass for a whole one. */
 static int end_reading(const struct cursor *cursor, struct error *error)
 {
     return cursor->failure && !cursor->has_yielded ? error_set(error, -EBADMSG, "%s", cursor->failure) : 0;

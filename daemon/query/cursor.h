@@ -88,10 +88,10 @@ void cursor_keep_main_event_and_waits(struct cursor *cursor);
 /* Leaves out the heap, perhaps with no event left. Returns whether the selection had it. */
 bool cursor_drop_heap(struct cursor *cursor);
 
-/* The heap is a history of blocks. Each comes once, as taken, or
- * as carried if it was allocated earlier; and again if it is freed. One that is not was still allocated at
- * the end of the span, or of its process. After this call it is like any other event instead: one sample
- * for each sampled allocation, as in the survey. */
+/* The heap is a history of blocks. Each comes once, as taken, or as carried if it was allocated earlier; and
+ * again if it is freed. One that never comes as freed was still allocated at the end of the span, or of its
+ * process. After this call the heap is like any other event instead: one sample for each sampled allocation,
+ * as in the survey. */
 void cursor_flatten_heap(struct cursor *cursor);
 
 /* After this call, the blocks that a program leaves behind come as freed when it ends. */

@@ -109,7 +109,8 @@ static int copy_samples(struct excerpt *excerpt, struct segment *ret, struct err
     return 0;
 }
 
-/* Rounding the running sum loses nothing. */
+/* Cuts the covered time and the losses to the selection. The running sum of losses is rounded rather than
+ * each row, so that the total stays right. */
 static void cut_coverage(const struct segment_entry *entry, const struct selection *selection,
                          struct segment *segment)
 {

@@ -86,8 +86,8 @@ static bool is_named(const struct event_row *event, const char *name)
     return rest && (!*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhpPGHISDWe")]));
 }
 
-/* Two clocks would count the same time twice, so one is chosen. Without off-CPU time there is no wall time.
- */
+/* Wall time is off-CPU time plus one CPU clock, since two would count the same time twice. A segment without
+ * off-CPU time has no wall time. */
 static bool is_part_of_wall_time(const struct segment *segment, const struct event_row *event)
 {
     const struct event_row *clock = NULL;

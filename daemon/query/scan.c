@@ -8,6 +8,8 @@
 #include "segment/suspects.h"
 
 #define PREFETCH_DISTANCE 8
+
+/* With more nodes than this for each sum, sorting the sums into tree order does not pay. */
 #define MOST_NODES_FOR_A_SUM 16
 
 /* For each id of one of the segment's tables: whether the selection takes it, and its object. */
@@ -421,7 +423,7 @@ static int next_row_as_sum(struct scan *scan, struct stack_sum *ret, struct erro
     return r;
 }
 
-/* A view's nodes are in order already. A few sums are not worth ordering all the nodes for. */
+/* Reads all the sums, and sorts them into tree order. A view's nodes are numbered in that order already. */
 static int order_sums(struct scan *scan, struct error *error)
 {
     CLEANUP(u32_vector_free) u32_vector places = {0};

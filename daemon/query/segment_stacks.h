@@ -5,7 +5,7 @@
 #include "query/cursor.h"
 #include "query/objects.h"
 
-/* Set the first two, and unpack the dictionary. */
+/* Set the first three, unpack the dictionary, and lengthen locations to as many as that has. */
 struct segment_stacks {
     const struct segment *segment;
     struct objects *objects;

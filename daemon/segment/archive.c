@@ -66,7 +66,7 @@ static int open_archive(const char *path)
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* It is asked before any segment is read, as closing a file drops SQLite's locks on it. */
+/* Call it before any segment is read: the file may be one, and closing it would drop SQLite's locks on it. */
 bool archive_is_at(const char *path)
 {
     AUTO_CLOSE int fd = open_archive(path);

@@ -12,6 +12,6 @@ int archive_list(const char *path, struct folder_listing *ret, struct error *err
 int archive_load(const char *stem, const struct segment_query *query, struct segment *ret,
                  struct error *error);
 
-/* These append to an archive's bytes. The same segments always give the same. */
+/* These append to an archive's bytes. The same segments always give the same bytes. */
 int archive_add(struct buffer *archive, const struct segment *segment, struct error *error);
 void archive_end(struct buffer *archive);

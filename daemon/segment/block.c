@@ -5,6 +5,7 @@
 
 #include "base/reader.h"
 
+/* How a column is written. schema/segment.sql specifies each. */
 enum coding {
     CONSTANT,
     PLAIN,

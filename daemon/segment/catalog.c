@@ -173,7 +173,7 @@ static int list_files(const struct catalog *catalog, bool measures, struct folde
     return 0;
 }
 
-/* in_full is with the problems, and with the bytes in folders below. */
+/* With in_full, the heads have their problems, and bytes includes the folders below. */
 static int visit_heads(struct catalog *catalog, bool in_full, head_visitor visit, void *context,
                        uint64_t *bytes, struct error *error)
 {

@@ -49,7 +49,7 @@ void segment_list_numbers(const segment_list *segments, int64_t *last_sequence, 
 /* Whether a daemon wrote it, and may still change it: it can be read, is of no run, and was not renamed. */
 bool segment_is_daemon_data(const struct segment_entry *entry);
 
-/* Of an entry of a catalog, for another list. */
+/* A deep copy, for another list. The entry must be a catalog's, without in_memory. */
 struct segment_entry segment_entry_copy(const struct segment_entry *entry);
 
 /* For the store's writer: keeps what catalog_list() found for the next catalog. See head_index.h. */

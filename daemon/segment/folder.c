@@ -24,7 +24,7 @@
 static const char *const suffixes[] = {SUFFIX_OPEN,    SUFFIX_OPEN "-wal",   SUFFIX_OPEN "-shm",
                                        SUFFIX_NEW,     SUFFIX_SEALED,        SUFFIX_LOCK,
                                        SUFFIX_DAMAGED, SUFFIX_DAMAGED "-wal"};
-#define OPEN_SUFFIX_COUNT 4
+#define OPEN_SUFFIX_COUNT 4 /* the first ones, which segment_remove_open() deletes */
 
 static uint64_t stamp_of(const struct stat *status)
 {

@@ -170,7 +170,8 @@ bool segment_is_consistent(const struct segment *segment)
     return good;
 }
 
-/* Only the heap's actions pass through a heap_window, which keeps the last two from formats. */
+/* Formats must never see SAMPLE_ABANDONED or SAMPLE_WATCHED, and a cursor filters those out only for the
+ * heap. So any other event may have no action but SAMPLE_TAKEN. */
 static bool is_action_of(uint64_t action, const struct event_row *event)
 {
     return action == SAMPLE_TAKEN || (action <= SAMPLE_WATCHED && event->kind == EVENT_HEAP);

@@ -20,6 +20,7 @@ struct segment_info {
     int64_t version; /* no column: the format of the file that it was read from */
 };
 
+/* Values of covered_scope. A negative one stands for a set of cgroups: see schema/segment.sql. */
 #define SCOPE_UNKNOWN 0
 #define SCOPE_WHOLE_HOST 1
 #define SCOPE_SOME_PROCESSES 2
@@ -133,5 +134,5 @@ bool segment_sample_adds_up(const struct segment *segment, const uint64_t *sampl
 /* Checks that ids, references and enums make sense, as far as the ordinary tables go. */
 bool segment_is_consistent(const struct segment *segment);
 
-/* The same for samples, but for their stacks. */
+/* The same for rows of samples. Their stacks are left to dictionary_has_stacks(). */
 bool segment_has_sample_references(const struct segment *segment, const struct rows *samples);

@@ -466,8 +466,8 @@ int segment_file_save(const char *path, const char *temporary, const struct segm
     if (r == 0 && !appendable && fsync(fd) < 0)
         r = error_set(error, negative_errno(), "cannot write %s: %m", temporary);
 
-    /* Closing any descriptor of a file drops the locks of every reader in this process: there are none yet.
-     */
+    /* Closing any descriptor of a file drops the locks of all its readers in this process. So it is closed
+     * before it has the name that they look for. */
     closep(&fd);
     if (r == 0 && rename(temporary, path) < 0)
         r = error_set(error, negative_errno(), "cannot write %s: %m", path);

@@ -107,7 +107,7 @@ int sums_encode(const struct segment *view, struct buffer *bytes, struct error *
     return r;
 }
 
-/* This is what samples of equal weight have, and so most sums. */
+/* The variance of a sum of samples of equal weight. Most sums have it, so only another is stored. */
 static double usual_variance(struct amount amount)
 {
     return (double)amount.weight * (double)amount.weight / (double)MAX(amount.samples, 1);

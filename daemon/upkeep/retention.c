@@ -11,7 +11,7 @@
 #define LONGEST_PAUSE (180 * DAY)
 #define RETRY_INTERVAL MINUTE
 
-/* Of each segment, in the index and in the fleet's marks, while those are being replaced. */
+/* The bytes that each segment takes in the index and in the fleet's marks, while those are being replaced. */
 #define BOOKKEEPING_SIZE 640
 
 struct candidate {
@@ -70,7 +70,7 @@ static void take_stock(struct pass *pass, const segment_list *segments,
         vector_push(&pass->candidates, (struct candidate){.entry = entry, .stuck = !entry->sealed});
     }
 
-    /* One of format 1 that only counts losses has no times, and is as old as the next. */
+    /* A segment of format 1 that only counts losses has no times, and is taken to be as old as the next. */
     int64_t end = request->now;
     for (size_t i = pass->candidates.count; i-- > 0;) {
         const struct segment_info *info = &pass->candidates.items[i].entry->info;

@@ -9,10 +9,10 @@
 #include "segment/sample_reader.h"
 #include "upkeep/repack.h"
 
-#define FACTOR 8
-#define FEWEST_ROWS INT64_C(128) /* of an event, that are left */
+#define FACTOR 8                 /* one row in so many is kept */
+#define FEWEST_ROWS INT64_C(128) /* no event is thinned to fewer */
 #define SMALLEST_FILE (24 * KIB) /* half of which is the empty tables */
-#define MOST_SUBJECTS 8          /* of problems */
+#define MOST_SUBJECTS 8          /* only so many problems, the most frequent, keep theirs */
 
 /* Chances are fixed-point numbers, so that every pass over the rows draws the same ones. */
 #define CERTAIN (UINT64_C(1) << 32)
@@ -214,6 +214,7 @@ static double claim_of(const struct event_plan *plan, uint64_t value, uint64_t c
     return (double)value * MAX((double)plan->step / (double)chance - 1, 0);
 }
 
+/* A dry run of the draw, to find how much will be left out, so that scale() can share that out exactly. */
 static void rehearse(struct thinning *thinning, uint64_t *sample)
 {
     struct event_plan *plan = plan_of(thinning, sample);

@@ -10,7 +10,7 @@
 
 #include "segment/segment.h"
 
-/* So no data is rewritten more often than this. */
+/* A segment is thinned at most this many times. */
 #define THINNING_LEVELS 4
 
 /* Whether a segment with a file of this size is worth thinning again. */

@@ -185,7 +185,7 @@ int cost_tree_read(struct cost_tree *tree, struct cursor *cursor, struct error *
     while ((r = cursor_next_sum(cursor, &sum, error)) > 0) {
         struct cost cost = {(double)sum->amount.weight, sum->amount.variance, (double)sum->amount.samples};
 
-        /* A chain of kin must keep each link, even if two have one subject. */
+        /* A chain of function_sums.h must keep each link, even if two have one subject. */
         tree->calls.merges_recursion = sum->role == SUM_OF_STACK;
 
         uint32_t node = grouping_is_by_frames(tree->grouping) ? call_tree_add(&tree->calls, cursor)

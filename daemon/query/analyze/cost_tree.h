@@ -12,7 +12,7 @@
 #include "query/needs.h"
 #include "query/wait_kind.h"
 
-/* A struct amount to reckon with. */
+/* As struct amount, but all in floating point. */
 struct cost {
     double weight;
     double variance;
@@ -68,7 +68,7 @@ struct cost_tree {
     struct wait_kinds wait_kinds;
     struct key_table function_nodes;              /* only with SUMS_FOR_FUNCTIONS */
     VECTOR(struct function_costs) function_costs; /* by the ids of those */
-    cost_rows dropped;                            /* the costs of the stacks that were, by subject */
+    cost_rows dropped;                            /* by subject: the costs of dropped stacks */
 };
 
 #define COST_TREE(by) \

@@ -410,7 +410,7 @@ static int measure_time(const struct cursor *cursor, const struct cursor *other,
     return 0;
 }
 
-/* Leaves the scale at 1 for PER_WORK, which takes the samples to settle. */
+/* Leaves the scale at 1 for PER_WORK, whose scale is known only once the samples are read. */
 static int choose_scale(const struct cursor *base, const struct cursor *current, enum normalization per,
                         struct diff *ret, struct error *error)
 {

@@ -56,8 +56,9 @@ struct diff {
     enum normalization per;         /* the one that was used */
     double scale;                   /* what the base was multiplied by */
     struct cost wholes[SIDE_COUNT]; /* not scaled */
-    VECTOR(struct diff_row)
-    rows; /* those with a higher self cost or an own rise first, then other significant ones */
+
+    /* Those with a higher self cost or an own rise come first, and then the other significant ones. */
+    VECTOR(struct diff_row) rows;
     struct matching matching;
 };
 

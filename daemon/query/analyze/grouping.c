@@ -56,7 +56,7 @@ int grouping_fit_selection(struct grouping grouping, struct selection *selection
     return 0;
 }
 
-/* Some of a thread's labels have a place of their own. BY_LABEL for any other. */
+/* The grouping for a label that has a field of its own, such as unit; BY_LABEL for any other. */
 static enum grouping_kind kind_of_label(const char *key)
 {
     static const enum grouping_kind labels[] = {BY_UNIT, BY_CGROUP, BY_CONTAINER, BY_HOST};

@@ -44,5 +44,5 @@ static inline bool grouping_is_by_frames(struct grouping grouping)
     return grouping.kind <= BY_BINARY;
 }
 
-/* For the others, but by wait: the name of a thread's row, or "". */
+/* The name of a thread's row, or "". Not for groupings by frames or by wait. */
 const char *grouping_name_thread(struct grouping grouping, const struct stored_thread *thread);

@@ -111,7 +111,7 @@ int64_t changes_find_restart(const struct history *history, const struct episode
     return turnover.last_old ? turnover.first_new->seen.since : 0;
 }
 
-/* Of the threads that began then, against those that were there just before. */
+/* Tells which labels the threads that began within start have, and those just before them had not. */
 static void describe_labels(const struct history *history, size_t workload, struct span start,
                             struct buffer *out)
 {

@@ -4,7 +4,7 @@
 
 #include "query/explain/episode.h"
 
-/* When one of its processes was replaced then; 0 if none was. */
+/* The time at which a process of the episode's workload was replaced, around its start; 0 if none was. */
 int64_t changes_find_restart(const struct history *history, const struct episode *episode);
 
 /* Appends a sentence for each. The history may be another than the episode's, of the time around its start.

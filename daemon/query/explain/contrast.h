@@ -11,7 +11,7 @@ struct sides {
     double risen[SIDE_COUNT]; /* the weight of those of them that are in the part that rose */
 };
 
-/* Those of the last hit of the base, and of the first of the rise; 0 if there is none. */
+/* The ticks of the last hit of the base, and of the first hit of the rise; 0 if there is none. */
 struct ticks {
     uint32_t of[SIDE_COUNT];
 };
@@ -40,13 +40,14 @@ struct contrast {
     struct trie tree;                           /* labelled with names */
     VECTOR(struct contrast_node) nodes;         /* 0 is the root */
     VECTOR(struct contrast_function) functions; /* by name */
-    struct bins reach;
-    u32_vector node_of_hit; /* of those bins */
+    struct bins reach;                          /* from the base to just past the rise */
+    u32_vector node_of_hit;                     /* of those bins */
 
     double seconds[SIDE_COUNT];
     struct cost sampling[SIDE_COUNT]; /* as the wholes of a struct cost_pair */
-    const struct stored_thread
-        *threads[SIDE_COUNT]; /* the busiest, during the rise within the part; or NULL */
+
+    /* The busiest of each side, or NULL. During the rise only its stacks within the part count. */
+    const struct stored_thread *threads[SIDE_COUNT];
 
     /* What the base is multiplied by, for the time and the load. It starts as the ratio of the times. */
     double scale;
@@ -79,7 +80,7 @@ static inline uint32_t contrast_parent(const struct contrast *contrast, uint32_t
     return node > 0 ? trie_node(&contrast->tree, node).parent : 0;
 }
 
-/* Of a hit within reach. */
+/* The node of a hit, which must be in the bins of reach. */
 static inline uint32_t contrast_node_of(const struct contrast *contrast, const struct hit *hit)
 {
     const struct workload *workload = contrast->workload;

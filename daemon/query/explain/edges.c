@@ -98,7 +98,8 @@ static struct span possible_starts(const struct history *history, const struct s
                          history_time_of_tick(history, tick_of(strip, end))};
 }
 
-/* It may have begun at any time in a gap, or while the workload was down. */
+/* The bins in which to look for an edge. They reach back over a gap, or a time in which the workload was
+ * down, since the rise may have begun at any time in that. */
 static struct bins around(const struct contrast *contrast, size_t first, size_t end, size_t doubt,
                           bool is_share)
 {

@@ -6,7 +6,7 @@
 #include "query/explain/search.h"
 #include "query/explain/workloads.h"
 
-/* Each takes further queries. */
+/* Probing an episode takes further queries, so only the worst get it. */
 #define MOST_PROBED 20
 
 void explanation_free(struct explanation *explanation)
@@ -65,7 +65,7 @@ static int compare_episodes(const void *left, const void *right)
                ?: COMPARE(b->excess, a->excess) ?: COMPARE(a->span.since, b->span.since) ?: COMPARE(a->workload, b->workload);
 }
 
-/* A job of several programs, such as tar and xz. */
+/* Whether two new workloads are one job of several programs, such as tar and xz. */
 static bool is_one_job(const struct episode *a, const struct episode *b)
 {
     const struct stored_labels *labels = a->thread->labels;
@@ -137,7 +137,8 @@ static int look_closer(struct explanation *explanation, const struct explain_req
     return 0;
 }
 
-/* Earlier days can show that an episode is none, or one to rank lower. */
+/* Looks closer at the episodes before it applies the limit: earlier days can show that one is only the daily
+ * swing of the load, or should rank lower. */
 static int keep_worst(struct explanation *explanation, const struct explain_request *request,
                       struct error *error)
 {

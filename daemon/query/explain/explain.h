@@ -6,9 +6,20 @@
  *     watch, curve          the cost of some functions against time
  *     spikes, steps         the rises of one such curve
  *     contrast, culprit     the call path that accounts for a rise
- *     renames, edges        whether it has only moved; when just it began
- *     search, leaks         all of that for one workload; the growth of its heap
- *     changes, probe        what coincides with an episode; on which hosts and days it is */
+ *     renames, edges        whether a cost has only moved; exactly when a rise began
+ *     search, leaks         drives all of those for one workload; the growth of its heap
+ *     changes, probe        what coincides with an episode; on which hosts and days it is
+ *
+ * These files share some words:
+ *
+ *     workload   the processes of one name in one service
+ *     bin, tick  one of the equal stretches that time is cut into; 1/TICKS_PER_BIN of that
+ *     hit        a sample as it is kept in memory
+ *     grain      the weight of one stored sample, which sets the noise of a sum
+ *     part       the stacks of a workload that hold some function, or end in it: see watch.h
+ *     rise       a stretch in which one curve is higher than in an earlier one, its base
+ *     excess     the weight that a rise has beyond what its base would lead one to expect
+ *     episode    a rise that has been traced to its cause, and is reported */
 #pragma once
 
 #include "query/explain/probe.h"

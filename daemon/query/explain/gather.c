@@ -55,7 +55,6 @@ static uint32_t label_frame(void *context, const struct location *location, cons
 
 static struct reading start_reading(struct history *history, int64_t since)
 {
-
     return (struct reading){
         history, KEY_TABLE(2), KEY_TABLE(4), .last_time = since,
         .quota = history_is_large(history) ? (double)MOST_HITS / (double)history->bins.count : 0};
@@ -181,6 +180,7 @@ static void add_sample(struct reading *reading, const struct sample *sample, boo
             add_hit(reading, life, part.since, (double)part.weight, fmin(grain, (double)part.weight));
 }
 
+/* Brief blocks of one thread and stack are added up into one, and their places are used again. */
 static void free_block(struct reading *reading, uint32_t index, uint32_t tick)
 {
     struct heap_block *block = &reading->blocks.items[index];
@@ -303,8 +303,8 @@ static void read_slice(void *context, size_t member)
         vector_push(&slice->reading.silences, (struct span){slice->reading.last_time, slice->span.until});
 }
 
-/* Ids of the slice's cursor go after those that the history has. A thread or a function may so get several.
- */
+/* Each slice's cursor numbers its own objects, so the slice's ids are shifted past those that the history
+ * has. One thread or function can therefore have several. */
 static void append_slice(struct reading *reading, struct slice *slice)
 {
     struct history *history = reading->history, *part = &slice->history;

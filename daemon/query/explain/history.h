@@ -9,7 +9,7 @@
 #include "query/analyze/cost_tree.h"
 #include "query/explain/crew.h"
 
-/* Of its cursors. */
+/* What a history needs of the cursors that it reads. */
 #define HISTORY_NEEDS(step)                                                                   \
     ((struct needs){DETAIL_STACKS | DETAIL_PROCESS_NAMES | DETAIL_UNITS, .time_step = (step), \
                     .only_functions = true})
@@ -19,7 +19,7 @@
 /* About so many hits are kept, of 20 bytes each. */
 #define MOST_HITS 1500000
 
-/* Only so many of the costliest can be searched. */
+/* Only so many workloads, the costliest, can be searched. */
 #define HISTORY_MOST_WORKLOADS 500
 
 /* A sample, or the part of a wait that lies in one bin. */
@@ -88,7 +88,7 @@ struct history {
 
     struct call_tree calls; /* labelled with indexes of functions; a stack may be there several times */
     VECTOR(const struct function *) functions; /* likewise, or NULL */
-    struct cursor *slices[CREW_MOST];          /* that those belong to, if it was read by several threads */
+    struct cursor *slices[CREW_MOST];          /* own those functions, if several threads read the history */
 
     u32_vector folds, folded, path; /* for history_fold() */
 };

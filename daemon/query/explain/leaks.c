@@ -7,7 +7,8 @@
 #define POINTS 240
 #define STRETCHES 5
 
-/* A process must live for this, or for a part of the span: a compiler's heap grows to its end too. */
+/* A process must live this long, or for such a part of the span. The heap of a short one, such as a compiler,
+ * grows to its end without leaking. */
 #define LONG_LIFE HOUR
 #define LONG_LIFE_PARTS 20
 
@@ -238,7 +239,6 @@ static bool find_growth(const struct life *life, uint32_t node, struct growth *r
         if (was_there == is_kept(life, block))
             continue;
         variance += block->bytes * block->bytes;
-
         old += !was_there && block->made <= middle ? block->bytes : 0;
     }
     *ret = (struct growth){find_first_loss(life, node, since),
@@ -329,7 +329,8 @@ static bool search_node(struct life *life, uint32_t id, unsigned depth)
     return true;
 }
 
-/* It ends where its heap is given up, which may take a program a moment. */
+/* Sets the first and last ticks, and returns whether the process lived long enough to be judged. The last
+ * hundredth is cut off, because a program may take a moment to give up its heap. */
 static bool measure_life(struct life *life)
 {
     const struct history *history = life->history;
@@ -373,8 +374,9 @@ static void merge_leaks(episode_vector *episodes)
                                                                    : fmax(known->rate, leak->rate);
         known->excess = is_beside && leak->goes_on == known->goes_on ? known->excess + leak->excess
                                                                      : fmax(known->excess, leak->excess);
-        if (leak->path.count >
-            known->path.count) { /* a run with less evidence may have got only as far as a caller */
+
+        /* A run with less evidence may have got only as far as a caller. */
+        if (leak->path.count > known->path.count) {
             name_vector path = known->path;
 
             known->path = leak->path;
@@ -406,7 +408,6 @@ static int compare_processes(const void *a, const void *b, void *history)
 void leaks_search(struct history *history, struct names *names, size_t workload, struct findings *findings)
 {
     heap_block_vector *blocks = &history->workloads.items[workload].blocks;
-
     struct sensitivity sensitivity = {0};
 
     if (blocks->count > 1)

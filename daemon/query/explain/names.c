@@ -15,8 +15,8 @@ static struct hash_entry *builds_of(struct hash_map *builds, const struct stored
 
 void names_create(const struct history *history, struct names *ret)
 {
-    CLEANUP(hash_map_free)
-    struct hash_map builds = {0}; /* by file name: a hash of the build ID, or SEVERAL_BUILDS */
+    /* By file name: a hash of the build ID, or SEVERAL_BUILDS. */
+    CLEANUP(hash_map_free) struct hash_map builds = {0};
 
     *ret = (struct names){0};
     vector_at(&ret->all, 0)->text = "";

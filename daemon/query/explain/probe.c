@@ -21,7 +21,7 @@ struct host_cost {
     struct cost part, whole; /* under the episode's function; of its workload */
 };
 
-/* The workload in one span. */
+/* What the episode's workload cost in one span. */
 struct reading {
     VECTOR(struct host_cost) hosts; /* by id in a table of the caller's */
     struct host_cost all;

@@ -30,7 +30,7 @@ struct rise {
     double strength;      /* standard deviations of sampling */
     enum pattern pattern;
     unsigned earlier_days; /* if it is daily */
-    size_t curve;          /* for the caller */
+    size_t curve;          /* the index of its part in the watch, which the caller sets */
 };
 
 typedef VECTOR(struct rise) rise_vector;

@@ -35,7 +35,7 @@
 /* An episode that is over is a step if it lasted for this, or for a tenth of the span. */
 #define LONGEST_SPIKE (6 * HOUR)
 
-/* A rise that was examined, and is not to be again. */
+/* A rise that has been examined, and must not be examined again. */
 struct dismissal {
     struct part part;
     size_t bin;
@@ -110,12 +110,11 @@ static bool is_mere_remainder(struct search *search, const struct rise *rise)
     return steps_direction_at(&search->curve, rise->bins.first, rise->doubt) <= 0;
 }
 
-/* In less than some days, a curve cannot show its daily pattern. A restart then speaks for a rise in doubt.
- */
+/* A curve of less than three days cannot show its daily pattern, so a small or gradual rise in it may be only
+ * that. Such a rise counts only if a restart came with it. */
 static bool is_mere_drift(const struct search *search, const struct rise *rise, const struct episode *episode)
 {
     int64_t span = span_length(search->history->span);
-
     bool is_in_doubt = rise->curve == 0 ? rise->factor < 1.7 || (rise->is_gradual && rise->factor < AWAKENING)
                                         : rise->is_gradual && rise->factor < 2;
 
@@ -168,10 +167,10 @@ static void measure(const struct search *search, const struct contrast *contrast
     episode->rise = whole[SIDE_BASE].weight > 0 && usual > 0 ? episode->rate / usual : INFINITY;
 }
 
-/* What is left of a cause after its excess was taken out evenly, or the next stage of its rollout. */
+/* Whether it belongs to a known episode: as what is left after that one's excess was taken out evenly, or as
+ * the next stage of its rollout. */
 static bool is_already_reported(const struct search *search, const struct episode *episode)
 {
-
     int64_t near = span_length(search->history->span) / 50;
 
     VECTOR_FOREACH(known, &search->findings->episodes) {
@@ -226,7 +225,8 @@ static bool is_large_enough(const struct contrast *contrast, const struct culpri
            contrast_significance(contrast, culprit->sides) >= 3;
 }
 
-/* Whether it is dealt with, as a cost that has moved. */
+/* Returns whether the rise needs no episode, because its cost has only moved from another function. *ret then
+ * says whether functions were renamed. */
 static bool follow_move(struct search *search, const struct contrast *contrast, const struct culprit *culprit,
                         const struct episode *episode, enum outcome *ret)
 {
@@ -320,7 +320,8 @@ static void scan_curves(struct search *search, bool for_spikes)
             curve_adjust_for_season(&search->curve);
         (for_spikes ? spikes_find : steps_find)(&search->curve, &floors, &search->rises);
 
-        /* The steps of a curve stay together, so that the latest is taken out first. So do its patterns. */
+        /* A curve's steps all get one strength, so that they sort together and the latest is taken out first.
+         * So do its recurring spikes. */
         for (size_t i = first; i < search->rises.count; i++)
             if (!for_spikes || search->rises.items[i].pattern != PATTERN_ONCE)
                 strength = fmax(strength, search->rises.items[i].strength);
@@ -373,7 +374,8 @@ static void set_aside(struct search *search, const struct rise *rise)
         search->usual[bin] = rise->excess / (double)(rise->bins.end - rise->bins.first);
 }
 
-/* One that reaches the end may be the last part of a step, so it waits until those are out of the way. */
+/* A spike that reaches the end of the history may be the last part of a step. Those are looked at in a second
+ * call, with at_end, once the steps have been taken out. */
 static void search_spikes(struct search *search, bool at_end)
 {
     bool is_bursty = false;
@@ -451,7 +453,7 @@ static bool take_out_a_step(struct search *search)
     return false;
 }
 
-/* That of three in four of its curves. */
+/* Finds the smallest step that would show in three of four of the workload's curves. */
 static void measure_sensitivity(struct search *search)
 {
     struct floors floors = floors_for(search, false);
@@ -488,7 +490,6 @@ void search_workload(struct history *history, struct names *names, size_t worklo
         .index = workload,
         .workload = &history->workloads.items[workload],
         .findings = findings,
-
         .hidden = xcalloc(history->bins.count, sizeof(bool)),
         .usual = xcalloc(history->bins.count, sizeof(double)),
     };

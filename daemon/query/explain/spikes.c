@@ -43,7 +43,8 @@ static void scan_free(struct scan *scan)
     vector_free(&scan->contrasts);
 }
 
-/* The second is empty at the end of the curve. False if too little comes before the window. */
+/* The points before a window and after it, at a little distance. Those after it are none at the end of the
+ * curve. False if too little comes before it. */
 static bool find_flanks(const struct scan *scan, struct points window, struct points flanks[static 2])
 {
     size_t width = window.end - window.first, guard = (width + 1) / 2;
@@ -71,7 +72,8 @@ static double log_contrast(struct tally window, double level)
     return log((fmax(window.weight, 0) + cushion + 1) / (level * window.exposure + cushion + 1));
 }
 
-/* The standard deviation of that contrast, from its upper tail, which spikes hardly move. */
+/* The standard deviation of log_contrast() over all windows of one width. It is taken from the 90th
+ * percentile, which a few spikes hardly move. */
 static double measure_spread(struct scan *scan, size_t width, bool only_where_active)
 {
     const double normal_ninetieth = 1.2816;
@@ -394,7 +396,6 @@ void spikes_find(const struct curve *curve, const struct floors *floors, rise_ve
                             .base = curve_bins(curve, burst->base),
                             .doubt = 1,
                             .goes_on = burst->points.end == scan.count,
-
                             .before = burst->level * season,
                             .after = tally_level(burst->tally) * season,
                             .excess = burst->excess,

@@ -13,10 +13,11 @@
 #define SURE 4.6
 #define LIKELY 3.0
 
+/* Values of abruptness(): to be a step at all, and not to count as gradual. */
 #define ABRUPT 0.5
 #define SHARP 0.75
 
-/* Of what the stacks cost before. */
+/* A step must multiply what the stacks cost before by at least this. */
 #define LEAST_FACTOR 1.05
 
 /* A curve in blocks of points, cut into segments. */
@@ -148,8 +149,8 @@ static void propose_cuts(struct model *model)
     }
 }
 
-/* Of the root of the level of a batch, about that of its segment. The root evens out the variance of counts.
- */
+/* How the square root of a batch's level varies about that of its segment. The root evens out the variance of
+ * counts. */
 struct noise {
     double variance; /* in the long run: neighbours that stray together count for more */
     double freedom;
@@ -219,7 +220,8 @@ static bool has_edge(const struct model *model, size_t block)
            log_jump(model, block, reach) >= 4 * usual;
 }
 
-/* As standard deviations of a normal distribution, by Wallace's approximation. */
+/* How far two segments differ, against the curve's own noise. Wallace's approximation turns Student's t into
+ * standard deviations of a normal distribution. */
 static double t_test(const struct model *model, size_t before, size_t after)
 {
     double a = (double)length_of(model, before), b = (double)length_of(model, after);
@@ -350,7 +352,7 @@ int steps_direction_at(const struct curve *curve, size_t bin, size_t doubt)
     return 0;
 }
 
-/* In the daemon's zone, give or take a night. */
+/* Whether a span is a weekend in the daemon's time zone, give or take a night. */
 static bool is_weekend(struct span span)
 {
     time_t middle = (time_t)((span.since + span_length(span) / 2) / SECOND);
@@ -392,7 +394,7 @@ static bool is_large_enough(const struct model *model, const struct floors *floo
            t_test(model, base, after) >= SURE;
 }
 
-/* No smooth curve leaves its two sides so level. */
+/* Whether the change has an edge, or its two sides are more level than a smooth swing would leave them. */
 static bool is_plainly_sharp(const struct model *model, size_t before, size_t after)
 {
     return has_edge(model, model->cuts[before + 1]) || has_edge(model, model->cuts[after]) ||

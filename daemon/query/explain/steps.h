@@ -7,7 +7,7 @@
 
 #include "query/explain/rise.h"
 
-/* Adds the rises, the latest first. A return to an earlier level is none, and nor is a slow drift. */
+/* Adds the rises, the latest first. Neither a return to an earlier level nor a slow drift is one. */
 void steps_find(const struct curve *curve, const struct floors *floors, rise_vector *rises);
 
 /* 1 if the curve steps up near a bin, -1 if down, else 0. This asks for less evidence than a search does. */

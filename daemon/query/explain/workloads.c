@@ -29,7 +29,8 @@ static bool differ_only_in_digits(const char *a, const char *b)
     }
 }
 
-/* As when a program has its version in its name. */
+/* Whether one workload began as another ended and is the same service, as when a program has its version in
+ * its name. */
 static bool takes_over(const struct history *history, const struct workload *old,
                        const struct workload *newer)
 {
@@ -71,7 +72,7 @@ static void join_successors(struct history *history)
     }
 }
 
-/* A counting sort, which only waits and the heap have much need of. */
+/* A counting sort by bin. Hits mostly come in order already, except those of waits and of the heap. */
 static void order_hits(const struct history *history, struct workload *workload)
 {
     CLEANUP(u32_vector_free) u32_vector next = {0};
@@ -106,7 +107,6 @@ static int compare_workloads(const void *left, const void *right)
 void workloads_rank(struct history *history)
 {
     CLEANUP(u32_vector_free) u32_vector ranks = {0};
-
     size_t kept = 0;
 
     VECTOR_FOREACH(life, &history->threads)
@@ -164,8 +164,9 @@ static void weigh_run(const struct history *history, struct workload *workload,
         double weight = (bytes += changes[bin]) * history->bins.items[bin].seconds;
 
         largest = fmax(largest, bytes);
-        if (weight > 0 &&
-            bytes > largest * 1e-9) /* a level is not drawn anew in each bin, so has no variance */
+
+        /* A level is not sampled anew in each bin, so its hits get next to no variance. */
+        if (weight > 0 && bytes > largest * 1e-9)
             vector_push(&workload->hits, (struct hit){bin * TICKS_PER_BIN + TICKS_PER_BIN / 2, blocks->stack,
                                                       blocks->thread, (float)weight, (float)weight});
     }

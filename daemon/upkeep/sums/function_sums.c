@@ -71,7 +71,7 @@ static uint32_t find_function(struct function_sums *summing, uint32_t location, 
     return id;
 }
 
-/* They end with 0. */
+/* The functions of a location, the outermost first. The list ends with 0. */
 static const uint32_t *functions_of(struct function_sums *summing, uint32_t location)
 {
     uint32_t *run = &summing->run_of_location.items[location];

@@ -181,7 +181,7 @@ static bool is_settled(const struct stock *stock, const struct sums_group *group
     return newest >= first + group->size - 1;
 }
 
-/* A group is made of those within it, so they come first. */
+/* The order in which to make views. A group is made of the groups within it, so those come first. */
 static int compare_turns(const void *left, const void *right)
 {
     const struct view_file *a = left, *b = right;

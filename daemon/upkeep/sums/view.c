@@ -10,7 +10,7 @@
 /* Stacks hardly repeat if the tree keeps more than this part of the nodes that went into it. */
 #define MOST_NODES_KEPT 0.85
 
-/* What view_make() does not report as a failure. */
+/* The result for a view that is not to be made, which view_make() turns into success with no bytes. */
 #define NO_VIEW (-EDOM)
 
 struct making {
@@ -58,7 +58,7 @@ static bool has_whole_stacks(enum sums_view view)
     return view == SUMS_STACKS || view == SUMS_THREAD_STACKS;
 }
 
-/* Its stack is still the input's. */
+/* Gives the event and the thread their ids in the result. The stack is still the input's. */
 static struct stack_key merge_key(struct making *making, struct stack_key key)
 {
     bool by_thread = making->view == SUMS_THREADS || making->view == SUMS_THREAD_STACKS;
@@ -79,7 +79,7 @@ static uint32_t merge_stack(struct making *making, const struct input *input, ui
     return *leaf = *leaf ?: merger_node(making->merger, 0, merger_function(making->merger, location, 0));
 }
 
-/* A time is the weight of one sample. */
+/* Keeps the latest time for SUM_LAST_TIME, and else the earliest. It is stored as one sample's weight. */
 static void add_time(struct making *making, struct stack_key key, enum sum_role role, int64_t time)
 {
     key.role = role;
@@ -174,7 +174,8 @@ static int add_rows(struct making *making, struct input *input, struct error *er
     return reader.damaged ? NO_VIEW : r;
 }
 
-/* False if they hardly repeat those before them. Few nodes tell too little, and cost little. */
+/* False if the input's stacks hardly repeat the earlier ones, so that the view would save little. That is not
+ * judged while there are few nodes. */
 static bool add_stacks(struct making *making, const struct input *input)
 {
     size_t nodes = input->dictionary.nodes.count;
