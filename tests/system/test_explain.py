@@ -141,6 +141,10 @@ def test_a_large_history_is_read_by_several_threads_and_in_part(folder):
     top = json.loads(story.ctl("top", "--all", "--json", "--comm", "job2").stdout)
     assert spike["excess"] == pytest.approx(top["cost"], rel=0.05)
 
+    # The survey counts this segment from its summary, so only the thread that reads it meets the damage.
+    sql(sealed(story.path)[0], "UPDATE blocks SET data = zeroblob(20)")
+    assert "samples are missing from this answer" in story.ctl("explain", "--all").stderr
+
 
 def test_following_prints_each_episode_once(folder, cleanup):
     shape = {"seconds": 10 * MINUTE, "samples": 20_000, "services": 1}
