@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 import time
 from pathlib import Path
 
@@ -19,9 +20,26 @@ def threads_of(program):
     return list(Path(f"/proc/{program.pid}/task").iterdir())
 
 
+def scheduling_of(pid):
+    """The state and the counts of context switches of each thread of a process, and of its descendants."""
+    found = {}
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        found[thread] = re.findall(r"^(?:State|\w+_ctxt_switches):\s+(\w+)", (thread / "status").read_text(), re.M)
+        for child in (thread / "children").read_text().split():
+            found |= scheduling_of(child)
+    return found
+
+
 def wait_until_asleep(program):
-    wait_until(lambda: all(") S " in (thread / "stat").read_text() for thread in threads_of(program)),
-               "every thread to sleep")
+    """Until it and its children have all stayed asleep from one look to the next. A single look could find a thread
+    that waits for a lock only for a moment, on its way to where it will stay."""
+    looks = [None]
+
+    def has_stayed_asleep():
+        looks.append(scheduling_of(program.pid))
+        return looks[-1] == looks[-2] and all(state == "S" for state, *_ in looks[-1].values())
+
+    wait_until(has_stayed_asleep, "every thread to sleep")
 
 
 def let_pass(seconds):

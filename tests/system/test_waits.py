@@ -163,6 +163,7 @@ def test_pythons_idle_threads_are_told_from_its_blocked_ones(spawn, start_daemon
 
 def test_diff_shows_a_new_kind_of_wait(hangs, spawn, start_daemon):
     program = spawn(hangs, "stuck", "wait")
+    wait_until_asleep(program)
     daemon = start_daemon("--off-cpu", "--pid", program.pid)
     base = " ".join(window(let_pass(0.2), 0.2))
     begin(program)
@@ -171,6 +172,7 @@ def test_diff_shows_a_new_kind_of_wait(hangs, spawn, start_daemon):
     rows = {row["name"]: (row["self"]["base"], row["self"]["current"]) for row in json.loads(reply.stdout)["rows"]}
 
     assert rows["lock"] == pytest.approx((0, 0.2), rel=1e-4)
+    # The first thread reads its input throughout. Later a second thread and a child process read a pipe.
     assert rows["other"] == pytest.approx((0.2, 0.6), rel=1e-4)
 
 
