@@ -161,13 +161,15 @@ def test_jitdump_has_exact_times_moves_and_lines(run_jit):
     assert b"code19.js" in daemon.export("heaptrack", "--comm", "moved")
 
 
-def peak_memory(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+def peak_memory(daemon):
+    """Of the child, which is the process that reads the maps."""
+    [child] = daemon.children()
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())[1]) * 1024
 
 
 def test_millions_of_lines_stay_within_the_budget(profiler, jit, contained, cgroup, spawn):
     daemon = profiler.start("--cgroup", cgroup)
-    before = peak_memory(daemon.pid)
+    before = peak_memory(daemon)
     program = spawn(*contained(jit, "map:0:first", "fill:1000000", "run:0:100", "wait", "fill:1000000", "map:1:last",
                                "run:1:600000"), cgroup=cgroup)
     assert program.stdout.readline() == b"ready\n"
@@ -176,7 +178,7 @@ def test_millions_of_lines_stay_within_the_budget(profiler, jit, contained, cgro
     wait_until(lambda: set(generated(daemon.folded())) == {"first", "last"}, "the second million")
     assert problems(daemon, "jit-map-too-large")
     if "sanitize" not in os.environ.get("PERFCONV_BUILD", ""):
-        assert peak_memory(daemon.pid) - before < 100 << 20
+        assert peak_memory(daemon) - before < 100 << 20
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])

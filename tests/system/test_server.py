@@ -59,8 +59,10 @@ def curl(daemon, target, *options, **settings):
                **settings)
 
 
-def count(daemon, kind):
-    return len(os.listdir(f"/proc/{daemon.pid}/{kind}"))
+def holdings(daemon):
+    """How many threads the child has, which is the process that answers; and descriptors, which only root may see."""
+    [child] = daemon.children()
+    return [len(os.listdir(f"/proc/{child}/{kind}")) for kind in (["task", "fd"] if os.geteuid() == 0 else ["task"])]
 
 
 def test_curl_gets_what_the_client_gets(daemon):
@@ -126,13 +128,13 @@ def test_many_clients_at_once_get_the_same_reply(connect, store):
 
 def test_stalled_clients_hold_up_nobody_and_vanished_ones_leave_nothing(daemon, connect, store):
     expected = store.export("folded")
-    daemon.status()
-    threads, descriptors = count(daemon, "task"), count(daemon, "fd")
+    assert daemon.export("folded") == expected  # whatever the first query leaves open is then counted
+    before = holdings(daemon)
     stalled = [connect(request(EXPORT)) for _ in range(40)]
     assert daemon.export("folded") == expected
     for connection in stalled:
         connection.close()
-    wait_until(lambda: count(daemon, "task") <= threads and count(daemon, "fd") <= descriptors, "queries to end")
+    wait_until(lambda: all(now <= then for now, then in zip(holdings(daemon), before)), "queries to end")
 
 
 def test_a_slow_reader_loses_nothing(daemon, connect, store):
