@@ -56,8 +56,10 @@ def test_systemd_is_told_when_it_is_ready(start_daemon, folder):
 
 
 def test_it_starts_again_after_being_killed(start_daemon):
-    start_daemon("--no-collect").kill()
+    killed = start_daemon("--no-collect")
+    killed.kill()
 
+    assert "no daemon" in killed.ctl("status", check=False).stderr
     assert start_daemon("--no-collect").status()["backend"] is None
 
 
@@ -147,14 +149,16 @@ def test_a_missing_target_is_named(refusal, folder):
 def test_a_second_daemon_leaves_the_first_its_socket(refusal, start_daemon, folder):
     first = start_daemon("--no-collect")
 
-    assert str(first.socket) in refusal(1, "--no-collect", "--store", folder / "second")
+    message = refusal(1, "--no-collect", "--store", folder / "second")
+    assert str(first.socket) in message and "already listening" in message
     assert first.status()["samples"]["stored"] == 0
 
 
 def test_a_file_in_the_sockets_place_is_not_removed(refusal, folder):
     (folder / "socket").write_text("precious")
 
-    assert f"{folder}/socket" in refusal(1, "--no-collect")
+    message = refusal(1, "--no-collect")
+    assert f"{folder}/socket" in message and "not a socket" in message
     assert (folder / "socket").read_text() == "precious"
 
 

@@ -6,13 +6,11 @@ import json
 import os
 import select
 import socket
-import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import require, run, wait_until
-from harness.daemon import daemon_command
 
 MIB = 1 << 20
 EXPORT = "/v1/export?format=folded"
@@ -166,26 +164,3 @@ def test_a_reply_cut_short_by_shutdown_does_not_look_complete(daemon, connect):
     assert response.status == 200
     with pytest.raises(http.client.IncompleteRead):
         response.read()
-
-
-def test_the_socket_is_closed_to_others(daemon):
-    assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o660
-
-
-def test_a_second_daemon_leaves_the_first_its_socket(daemon, folder):
-    result = run(*daemon_command(folder, "--no-collect"), check=False)
-    assert result.returncode == 1 and "already listening" in result.stderr
-    assert daemon.status()["samples"]["stored"] > 0
-
-
-def test_a_stale_socket_is_replaced(daemon, start_daemon):
-    daemon.kill()
-    assert "no daemon" in daemon.ctl("status", check=False).stderr
-    assert start_daemon("--no-collect").status()["version"]
-
-
-def test_a_file_in_the_place_of_the_socket_is_kept(folder):
-    (folder / "socket").write_text("precious")
-    result = run(*daemon_command(folder, "--no-collect"), check=False)
-    assert result.returncode == 1 and "not a socket" in result.stderr
-    assert (folder / "socket").read_text() == "precious"
