@@ -10,10 +10,10 @@ from .commands import wait_until
 
 
 def with_faults(compile_program, **variables):
-    return preloading(compile_program("io_faults.c", "-shared", "-fPIC"), **variables)
+    return with_library(compile_program("io_faults.c", "-shared", "-fPIC"), **variables)
 
 
-def preloading(library, **variables):
+def with_library(library, **variables):
     """An environment that preloads the library, with these variables."""
     return {**os.environ, "LD_PRELOAD": str(library), **{name: str(value) for name, value in variables.items()},
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}

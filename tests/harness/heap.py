@@ -1,11 +1,8 @@
-"""Programs that run with the heap library, and heap exports as heaptrack reads them."""
+"""Programs that run with the heap library."""
 
 import os
-import re
 
-from .commands import BUILD, run
-from .folded import Stacks
-from .requirements import require
+from .commands import BUILD
 
 LIBRARY = BUILD / "libperfconv-heap.so"
 HEAP = ("--event", "heap")
@@ -23,15 +20,16 @@ def preloading(folder):
     return "env", *(f"{name}={value}" for name, value in preloaded(folder).items() - os.environ.items())
 
 
-def heaptrack_costs(path, cost):
-    """A cost (allocations, leaked or peak) by stack, with an empty comm."""
-    folded = path.with_suffix(".stacks")
-    run(require("heaptrack_print"), "-f", path, "-F", folded, "--flamegraph-cost-type", cost)
-    lines = re.sub(r"( \([^();]*\))?;", ";", folded.read_text()).replace("; ", " ").splitlines()
-    return Stacks.parse("\n".join(f";{line}" for line in lines if not line.endswith(" 0")))
+def tell(puppet, *orders):
+    """Has a running programs/heap/puppet.c carry out each order."""
+    for order in orders:
+        puppet.stdin.write(f"{order}\n".encode())
+        puppet.stdin.flush()
+        assert puppet.stdout.readline() == b"done\n"
 
 
 def assert_shows_the_leak(live):
-    """The estimate's standard deviation is 2.3%. The churn has at most 320 KB live."""
+    """For the live bytes of programs/heap/leak.c. The estimate's standard deviation is 2.3%.
+    The churn has at most 320 KB live."""
     assert abs(live.through("main", "leak").total() / LEAKED_BYTES - 1) < 0.1
     assert live.total() - live.through("main", "leak").total() < LEAKED_BYTES / 100

@@ -19,12 +19,13 @@ def heaptrack_calls(path):
     return int(heaptrack_summary(path)["calls to allocation functions"])
 
 
-def heaptrack_stacks(path):
-    """Samples by stack. heaptrack has no threads, so the comm is empty."""
+def heaptrack_stacks(path, cost="allocations"):
+    """A cost by stack: allocations, which are the samples of a CPU profile, leaked or peak.
+    heaptrack has no threads, so the comm is empty."""
     folded = path.with_suffix(".stacks")
-    run(require("heaptrack_print"), "-f", path, "-F", folded, "--flamegraph-cost-type", "allocations")
+    run(require("heaptrack_print"), "-f", path, "-F", folded, "--flamegraph-cost-type", cost)
     lines = re.sub(r"( \([^();]*\))?;", ";", folded.read_text()).replace("; ", " ").splitlines()
-    return Stacks.parse("\n".join(f";{line}" for line in lines))
+    return Stacks.parse("\n".join(f";{line}" for line in lines if not line.endswith(" 0")))
 
 
 def heaptrack_backtraces(path):

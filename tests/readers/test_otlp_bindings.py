@@ -4,7 +4,7 @@ import pytest
 
 from harness import Daemon
 from harness.deployment import deploy
-from harness.heap import preloaded
+from harness.heap import preloaded, tell
 from harness.otlp import Receiver, Request, decode, decode_upstream, stacks_of
 from harness.shipping import settled_shipping
 from harness.web_server import web_server
@@ -38,10 +38,8 @@ def test_every_event_is_exported_and_sent(compile_program, spawn, cgroup, cleanu
     options = "--otlp", cleanup.enter_context(web_server(receiver)).url, "--ship-window", "1s"
     with Daemon(folder, "--cgroup", cgroup, "--off-cpu", "--event", "cpu-clock,page-faults", "--frequency", 499):
         spawn("sh", "-c", '"$0" 200; sleep 0.2', compile_program("three_to_one.c"), cgroup=cgroup).finish()
-        puppet = spawn(compile_program("heap/puppet.c"), env=preloaded(folder), bufsize=0)
-        for order in b"first 5000\n", b"second 700\n", b"free\n":
-            puppet.stdin.write(order)
-            assert puppet.stdout.readline() == b"done\n"
+        puppet = spawn(compile_program("heap/puppet.c"), env=preloaded(folder))
+        tell(puppet, "first 5000", "second 700", "free")
     daemon = cleanup.enter_context(Daemon(folder, "--no-collect", *options))
     settled_shipping(daemon, daemon.status()["samples"]["stored"])
     sent = receiver.profiles(decode_upstream)

@@ -9,7 +9,7 @@ import urllib.request
 import pytest
 
 from harness import BUILD, ROOT, require, run, wait_until
-from harness.heap import preloaded
+from harness.heap import preloaded, tell
 from harness.listener import LISTEN, Listener
 from harness.pprof import fields
 from harness.pyroscope import Pyroscope
@@ -39,9 +39,8 @@ def test_pprof_fetches_cpu_and_heap(compile_program, spawn, start_daemon, folder
     samples = top(folder, "-sample_index=samples", "-seconds=2", f"{url}/debug/pprof/profile")
     assert samples["b"] > sum(samples.values()) / 2
 
-    puppet = spawn(compile_program("heap/puppet.c"), env=preloaded(folder), bufsize=0)
-    puppet.stdin.write(b"first 5000\n")
-    assert puppet.stdout.readline() == b"done\n"
+    puppet = spawn(compile_program("heap/puppet.c"), env=preloaded(folder))
+    tell(puppet, "first 5000")
     assert top(folder, "-unit=B", f"{url}/debug/pprof/heap")["first"] == 5000
 
 

@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness import BUILD, PROGRAMS, ROOT, Cgroup, Daemon, Store, public_folder, run, start_program  # noqa: E402
 from harness import answers, interface  # noqa: E402
-from harness.heap import preloaded  # noqa: E402
+from harness.heap import preloaded, tell  # noqa: E402
 from harness.programs import DEFAULT_FLAGS  # noqa: E402
 from harness.replay import replay, sealed, sql  # noqa: E402
 
@@ -71,18 +71,12 @@ def furnish(build):
     return Cgroup(Path("/sys/fs/cgroup"))
 
 
-def tell(puppet, *orders):
-    for order in orders:
-        puppet.stdin.write(f"{order}\n".encode())
-        assert puppet.stdout.readline() == b"done\n"
-
-
 def live_a_life(services, version, end):
     """A daemon samples a service, a container, waits and a heap, and is then ended by end(daemon)."""
     with Daemon(PLACE, "--cgroup", services, "--frequency", 499, "--off-cpu", "--label", f"version={version}",
                 "--label", "region=eu-west") as daemon:
         shop, container = (Cgroup(services.path / name) for name in ("shop.service", CONTAINER))
-        with start_program(PLACE / "puppet", cgroup=shop, env=preloaded(PLACE), bufsize=0) as puppet:
+        with start_program(PLACE / "puppet", cgroup=shop, env=preloaded(PLACE)) as puppet:
             tell(puppet, "first 4000", "second 300", "churn 5")
             run(*shop.command(PLACE / "three_to_one", 300 * version))
             run(*container.command(PLACE / "spinner", 200))

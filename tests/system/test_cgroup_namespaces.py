@@ -3,7 +3,7 @@
 import pytest
 
 from harness import require
-from harness.heap import preloading
+from harness.heap import preloading, tell
 
 # Leaves one mount of cgroup2: the namespace's own, or that and then the host's.
 MOUNTS = """
@@ -24,9 +24,8 @@ def test_units_are_right_or_status_says_why_not(mounts, cgroup, folder, spawn, s
     unshare = require("unshare", "findmnt"), "--cgroup", "--mount", "--propagation", "private"
     daemon = start_daemon("--pid", program.pid, "--frequency", 199,
                           prefix=container.command(*unshare, "sh", "-ec", MOUNTS, folder, mounts))
-    puppet = spawn(*preloading(folder), compile_program("heap/puppet.c"), cgroup=service, bufsize=0)
-    puppet.stdin.write(b"first 5000\n")
-    assert puppet.stdout.readline() == b"done\n"
+    puppet = spawn(*preloading(folder), compile_program("heap/puppet.c"), cgroup=service)
+    tell(puppet, "first 5000")
     program.finish()
 
     places = {row["event"]: (row["unit"], row["cgroup"]) for row in daemon.list("processes")}

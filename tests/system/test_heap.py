@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, perfconvctl, require, run, unavailable
-from harness.heap import HEAP, LEAKED_BYTES, LIBRARY, assert_shows_the_leak, heaptrack_costs, preloaded
+from harness.heap import HEAP, LEAKED_BYTES, LIBRARY, assert_shows_the_leak, preloaded
 from harness.profiler import FIBER_STARTS
-from harness.readers import Eventlog
+from harness.readers import Eventlog, heaptrack_stacks
 
 EXACT = ["--heap-interval", "1"]
 JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
@@ -42,9 +42,9 @@ def test_a_childs_leak_is_estimated_and_its_churn_is_not_leaked(leak, folder):
     assert "--event heap" in leak.result.stderr
 
     profile = leak.export_to(folder / "heap.gz", "heaptrack", *HEAP)
-    assert_shows_the_leak(heaptrack_costs(profile, "leaked"))
-    assert_shows_the_leak(heaptrack_costs(profile, "peak"))
-    assert heaptrack_costs(profile, "allocations").share("main", "churn") > 0.9
+    assert_shows_the_leak(heaptrack_stacks(profile, "leaked"))
+    assert_shows_the_leak(heaptrack_stacks(profile, "peak"))
+    assert heaptrack_stacks(profile, "allocations").share("main", "churn") > 0.9
 
 
 def test_other_readers_keep_the_heap_apart(leak, folder):
@@ -66,11 +66,11 @@ def test_every_allocation_matches_heaptracks_own_recording(compile_program, reco
     ours = record(program, options=EXACT).export_to(folder / "ours.gz", "heaptrack", *HEAP)
     run(require("heaptrack"), "-o", folder / "theirs", program)
     [theirs] = folder.glob("theirs.*")
-    assert by_form(heaptrack_costs(ours, "leaked")) == LEAKS
+    assert by_form(heaptrack_stacks(ours, "leaked")) == LEAKS
 
     # heaptrack does not see memalign(), and takes a realloc() that failed for a free.
     def comparable(path, cost):
-        return heaptrack_costs(path, cost).where(
+        return heaptrack_stacks(path, cost).where(
             lambda stack: set(stack) & (set(LEAKS) - {"by_memalign", "by_failing"}))
 
     for cost in "allocations", "leaked":

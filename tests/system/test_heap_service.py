@@ -1,6 +1,7 @@
 """Preloaded processes that feed a standing daemon, from outside its scope."""
 
 import fcntl
+import functools
 import mmap
 import os
 import shutil
@@ -12,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import Store, require, require_root, run, wait_until
-from harness.heap import HEAP, LIBRARY, heaptrack_costs, preloaded
+from harness import Store, heap, require, require_root, run, wait_until
+from harness.heap import HEAP, LIBRARY, preloaded
+from harness.readers import heaptrack_stacks
 
 RING_HEADER = 128
 RING_SIZE = RING_HEADER + 2**20
@@ -31,11 +33,7 @@ def puppet(compile_program, spawn, folder):
     """puppet() gives a function that sends orders, and waits until they are carried out."""
     def create(*wrapper, env=None, **settings):
         program = spawn(*wrapper, compile_program("heap/puppet.c"), env=env or preloaded(folder), bufsize=0, **settings)
-
-        def tell(*orders):
-            for order in orders:
-                program.stdin.write(f"{order}\n".encode())
-                assert program.stdout.readline() == b"done\n"
+        tell = functools.partial(heap.tell, program)
         tell.program = program
         return tell
     return create
@@ -81,8 +79,8 @@ def test_a_window_shows_what_was_live_in_it(start, puppet, folder):
     assert live(daemon, "--since", before, "--until", quiet) == {"first": 1000, "second": 200}
     assert live(daemon, "--since", before) == live(daemon, "--since", after) == {"first": 1030}
     profile = daemon.export_to(folder / "heap.gz", "heaptrack", *HEAP, "--since", before)
-    assert heaptrack_costs(profile, "peak").through("obey").total() == 1200
-    assert heaptrack_costs(profile, "leaked").through("obey").total() == 1030
+    assert heaptrack_stacks(profile, "peak").through("obey").total() == 1200
+    assert heaptrack_stacks(profile, "leaked").through("obey").total() == 1030
 
 
 def test_blocks_outlive_the_segment_that_saw_them_allocated(start, puppet, folder):
@@ -100,8 +98,8 @@ def test_blocks_outlive_the_segment_that_saw_them_allocated(start, puppet, folde
     for path in daemon.store.glob(f"{oldest}*"):
         path.unlink()
     profile = Store(daemon.store).export_to(folder / "heap.gz", "heaptrack", *HEAP, "--all")
-    assert heaptrack_costs(profile, "allocations").through("obey").total() == 2
-    assert heaptrack_costs(profile, "leaked").through("obey").total() == 1000
+    assert heaptrack_stacks(profile, "allocations").through("obey").total() == 2
+    assert heaptrack_stacks(profile, "leaked").through("obey").total() == 1000
 
 
 @pytest.mark.parametrize("ending", ["exit", "exec"])

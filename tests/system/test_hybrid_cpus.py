@@ -5,14 +5,14 @@ import os
 import pytest
 
 from harness import perfconvctl, unavailable
-from harness.faults import preloading
+from harness.faults import with_library
 
 
 @pytest.fixture
 def hybrid(compile_program):
     if not {0, 1} <= os.sched_getaffinity(0):
         unavailable("needs CPUs 0 and 1")
-    return preloading(compile_program("hybrid_cpus.c", "-shared", "-fPIC", "-D_GNU_SOURCE"))
+    return with_library(compile_program("hybrid_cpus.c", "-shared", "-fPIC", "-D_GNU_SOURCE"))
 
 
 def test_an_event_is_sampled_where_it_can_be_and_status_tells(hybrid, compile_program, spawn, start_daemon):

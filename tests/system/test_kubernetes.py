@@ -7,7 +7,7 @@ import pytest
 
 from harness import run, wait_until
 from harness.daemon import daemon_command
-from harness.heap import preloading
+from harness.heap import preloading, tell
 from harness.kubernetes import FOREVER, Node, Watch, await_samples, has_samples, metadata_of, without_cluster
 from harness.web_server import web_server
 
@@ -60,15 +60,13 @@ def test_a_name_may_come_after_the_start_and_outlasts_its_log(node, start, spawn
     daemon, pod = start(), node.pod("batch", "job-1")
     container = pod.container()
     program = spawn(spinner, FOREVER, cgroup=container)
-    puppet = spawn(*preloading(folder), compile_program("heap/puppet.c"), cgroup=container, bufsize=0)
-    puppet.stdin.write(b"second 700\n")
-    assert puppet.stdout.readline() == b"done\n"
+    puppet = spawn(*preloading(folder), compile_program("heap/puppet.c"), cgroup=container)
+    tell(puppet, "second 700")
     await_samples(daemon, "--pod", "job-1", "--container", container.id, "--event", "heap")
     pod.name_container(container, "worker")
     await_samples(daemon, "--container", "worker", "--pid", program.pid)
     program.kill()
-    puppet.stdin.write(b"first 5000\n")
-    assert puppet.stdout.readline() == b"done\n"
+    tell(puppet, "first 5000")
     assert daemon.folded("--event", "heap", "--container", "worker").through("first").total() == 5000
 
     brief = node.pod("batch", "job-2")

@@ -10,7 +10,7 @@ import pytest
 
 from harness import Stacks, run, unavailable, wait_until
 from harness.daemon import daemon_command
-from harness.heap import preloaded
+from harness.heap import preloaded, tell
 from harness.listener import LISTEN, Listener
 
 TOKEN = "a-token-for-the-tests"
@@ -54,10 +54,8 @@ def test_a_quiet_window_is_an_empty_profile(idle):
 
 def test_the_heap_has_what_is_live_whenever_it_was_allocated(compile_program, spawn, start_daemon, folder):
     listener = Listener(start_daemon("--pid", spawn("cat").pid, *LISTEN))
-    program = spawn(compile_program("heap/puppet.c"), env=preloaded(folder), bufsize=0)
-    for order in (b"first 5000\n", b"second 700\n", b"free\n"):
-        program.stdin.write(order)
-        assert program.stdout.readline() == b"done\n"
+    program = spawn(compile_program("heap/puppet.c"), env=preloaded(folder))
+    tell(program, "first 5000", "second 700", "free")
 
     def sizes(profile, sample_type):
         return [profile.stacks(sample_type).through("obey", name).total() for name in ("first", "second")]

@@ -10,7 +10,7 @@ import pytest
 
 from harness import Store, public_folder, require, require_root, run
 from harness.answers import ask
-from harness.heap import HEAP, preloaded
+from harness.heap import HEAP, preloaded, tell
 from harness.releases import RELEASES
 from harness.replay import replay, sealed, sql
 from harness.ui import Ui
@@ -111,19 +111,19 @@ def private_run(record, compile_program):
 def test_heap_blocks_are_carried_into_the_span_and_other_processes_leave_no_trace(folder, spawn, start_daemon,
                                                                                   compile_program):
     daemon = start_daemon("--pid", spawn("cat").pid)
-    puppets = [spawn(compile_program("heap/puppet.c", name=name), env=preloaded(folder), bufsize=0)
+    puppets = [spawn(compile_program("heap/puppet.c", name=name), env=preloaded(folder))
                for name in ("puppet", "payroll")]
 
-    def tell(*orders):
+    def tell_both(*orders):
+        """Gives a time after that."""
         for order, puppet in itertools.product(orders, puppets):
-            puppet.stdin.write(f"{order}\n".encode())
-            assert puppet.stdout.readline() == b"done\n"
+            tell(puppet, order)
         daemon.status()
         return f"@{time.time():.6f}"
 
-    since = tell("first 100", "second 20", "free", "second 7")
-    middle = tell("first 3")
-    tell("free")
+    since = tell_both("first 100", "second 20", "free", "second 7")
+    middle = tell_both("first 3")
+    tell_both("free")
     daemon.stop()
 
     store, selection = Store(daemon.store), f"--comm puppet --since {since}"
