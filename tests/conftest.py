@@ -10,6 +10,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cgroup, Compiler, Daemon, Store, Unprivileged, public_folder, start_program  # noqa: E402
+from harness.clickhouse import Server  # noqa: E402
+from harness.hosts import Hosts  # noqa: E402
 from harness.incidents import Incidents  # noqa: E402
 from harness.profiler import BACKENDS, Profiler  # noqa: E402
 from harness.requirements import require_root  # noqa: E402
@@ -87,6 +89,18 @@ def backend(request):
 def profiler(backend, record, start_daemon):
     """Has record() and start(), which sample with that backend."""
     return Profiler(backend, record, start_daemon)
+
+
+@pytest.fixture
+def hosts(folder, cleanup):
+    """Starts daemons that ship to ClickHouse."""
+    return Hosts(folder, cleanup)
+
+
+@pytest.fixture
+def server(folder, cleanup):
+    """One real ClickHouse server, without tables."""
+    return cleanup.enter_context(Server(folder / "server")).start()
 
 
 @pytest.fixture(scope="module")

@@ -5,19 +5,8 @@ import contextlib
 import pytest
 
 from harness import Daemon, Store, public_folder, start_program
-from harness.clickhouse import Server, start_cluster
+from harness.clickhouse import start_cluster
 from harness.hosts import Hosts
-
-
-@pytest.fixture
-def hosts(folder, cleanup):
-    return Hosts(folder, cleanup)
-
-
-@pytest.fixture
-def server(folder, cleanup):
-    """One server, without tables."""
-    return cleanup.enter_context(Server(folder / "server")).start()
 
 
 @pytest.fixture

@@ -7,15 +7,14 @@ from collections import Counter
 
 import pytest
 
-from harness import ROOT, Store, require, run, wait_until
+from harness import ROOT, Stacks, Store, require, run, wait_until
 from harness.clickhouse import CURRENT_ENGINE, Server, reserve_port
 from harness.web_server import web_server
 
 
 def fleet_reaches(daemon, expected):
     def total():
-        rows = daemon.ctl("export", "--fleet", "--all", "--format", "folded", check=False).stdout.splitlines()
-        return sum(int(row.rsplit(" ", 1)[1]) for row in rows)
+        return Stacks.parse(daemon.ctl("export", "--fleet", "--all", "--format", "folded", check=False).stdout).total()
 
     wait_until(lambda: total() >= sum(expected.values()), "the fleet store to catch up")
     assert dict(daemon.folded("--fleet", "--all")) == dict(expected)

@@ -6,7 +6,7 @@ import os
 import signal
 from pathlib import Path
 
-from .commands import wait_until
+from .commands import run, wait_until
 
 
 def with_faults(compile_program, **variables):
@@ -45,6 +45,20 @@ def paused(daemon):
     finally:
         os.kill(child, signal.SIGCONT)
     daemon.status()
+
+
+def lose_samples(daemon, cgroup, spinner, milliseconds):
+    """Stops a daemon that has a session of its own, while programs/spinner.c runs in its cgroup and overfills
+    its rings."""
+    os.killpg(daemon.pid, signal.SIGSTOP)
+    try:
+        run(*cgroup.command(spinner, milliseconds))
+    finally:
+        os.killpg(daemon.pid, signal.SIGCONT)
+    # perf tells of a loss with the next record on that CPU, once there is room.
+    daemon.status()
+    for cpu in os.sched_getaffinity(0):
+        run(*cgroup.command("taskset", "-c", cpu, spinner, 5))
 
 
 def fill(path):

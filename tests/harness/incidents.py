@@ -8,6 +8,7 @@ import time
 
 from .commands import run, wait_until
 from .daemon import Daemon
+from .folded import Stacks
 from .programs import PROGRAMS, start_program
 from .requirements import require
 from .waits import let_pass
@@ -77,7 +78,7 @@ class Incidents:
 
     def samples(self, *selection):
         result = self.daemon.ctl("export", "--format", "folded", *selection, check=False)
-        return sum(int(line.rsplit(" ", 1)[1]) for line in result.stdout.splitlines())
+        return Stacks.parse(result.stdout).total()
 
     def _watch(self, seconds, version, least_samples):
         start, selection = let_pass(seconds), ("--label", f"version={version}", "--through", "drop_repeats")

@@ -1,5 +1,6 @@
 """The names that scripts and config files depend on, as a build shows them when it is run."""
 
+import functools
 import json
 import re
 
@@ -22,6 +23,7 @@ ROUTES = [
 ]
 
 
+@functools.cache
 def help_of(program, *command):
     return run(BUILD / program, *command, "--help").stdout
 
@@ -30,15 +32,26 @@ def options(text):
     return set(re.findall(r"(?:^ +|, )(--[a-z-]+|-\w\b)", text, re.MULTILINE))
 
 
+def commands():
+    names = re.findall(r"^  (\w+) ", help_of("perfconvctl").partition("Commands:")[2], re.MULTILINE)
+    assert {"status", "record", "export"} <= set(names)
+    return names
+
+
+def formats():
+    table = help_of("perfconvctl", "export").partition("--format FORMAT  ")[2].partition("\n  -o")[0]
+    names = {row.split()[0] for row in table.splitlines()}
+    assert {"folded", "heaptrack"} <= names
+    return names
+
+
 def command_lines():
     """Every command, option and format."""
-    general = help_of("perfconvctl")
     names = {f"perfconvd {option}" for option in options(help_of("perfconvd"))}
-    names |= {f"perfconvctl {option}" for option in options(general)}
-    for command in re.findall(r"^  (\w+) ", general.partition("Commands:")[2], re.MULTILINE):
+    names |= {f"perfconvctl {option}" for option in options(help_of("perfconvctl"))}
+    for command in commands():
         names |= {f"perfconvctl {command} {option}" for option in options(help_of("perfconvctl", command))}
-    formats = help_of("perfconvctl", "export").partition("--format FORMAT  ")[2].partition("\n  -o")[0]
-    return names | {f"perfconvctl export --format {row.split()[0]}" for row in formats.splitlines()}
+    return names | {f"perfconvctl export --format {name}" for name in formats()}
 
 
 def key_paths(value, place):

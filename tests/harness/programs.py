@@ -53,6 +53,10 @@ class Program(subprocess.Popen):
         """Lets it begin, and waits for it to succeed."""
         assert self.go().wait(TIMEOUT_SECONDS) == 0
 
+    def cpu_seconds(self):
+        """Of its first thread."""
+        return int(Path(f"/proc/{self.pid}/schedstat").read_text().split()[0]) / 1e9
+
 
 @contextlib.contextmanager
 def start_program(*command, cgroup=None, user=None, **settings):

@@ -27,6 +27,12 @@ def sealed(folder):
     return sorted(folder.glob("[0-9]*.db"))
 
 
+def forget_names(folder):
+    """Leaves the open segment of a killed daemon as if the kill had come before any address was given its name."""
+    [segment] = folder.glob("*.open")
+    sql(segment, "DELETE FROM blocks WHERE kind = 3")  # BLOCK_LINES
+
+
 def label_threads_in_turn(store, *label_sets):
     """Gives the first thread of each sealed segment the first dict of labels, the second the next, and so on."""
     for segment in sealed(store.path):

@@ -56,3 +56,9 @@ def chain(result):
 def marked_frame(name, source, mark):
     """What chain() gives for a line of a file in tests/programs/naming."""
     return name, source, marked_line(f"naming/{source}", mark)
+
+
+INLINES = "naming/inlines.c"
+# What chain() gives at that program's mark.
+CHAIN = [marked_frame("innermost", "inlines.h", "innermost"), marked_frame("middle", "inlines.c", "middle"),
+         marked_frame("outer", "inlines.c", "outer")]

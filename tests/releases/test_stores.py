@@ -8,7 +8,7 @@ from harness import Store, run, wait_until
 from harness.answers import differences
 from harness.faults import kill_group
 from harness.releases import KEEP_EVERYTHING, RELEASES, current_format, format_of
-from harness.replay import sealed, sql
+from harness.replay import forget_names, sealed
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=str)
 
@@ -72,9 +72,7 @@ def test_names_that_a_kill_of_the_release_cut_off_are_found(release, start_daemo
     kill_group(old.process, old.store)
     old.kill()
 
-    # As if the namer had got as far as the strings and functions.
-    [segment] = old.store.glob("*.open")
-    sql(segment, "DELETE FROM blocks WHERE kind = 3")
+    forget_names(old.store)
     assert Store(old.store).folded().share("main", "a", "b") == 0
 
     daemon = start_daemon("--pid", spawn("cat").pid)

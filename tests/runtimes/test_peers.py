@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -43,12 +42,9 @@ def peer(name):
 
 
 def let_run(program):
-    def nanoseconds():
-        return int(Path(f"/proc/{program.pid}/schedstat").read_text().split()[0])
-
-    start = nanoseconds()
+    start = program.cpu_seconds()
     program.send_signal(signal.SIGCONT)
-    wait_until(lambda: nanoseconds() > start + LEAST_RUN, "the program to get on")
+    wait_until(lambda: program.cpu_seconds() > start + LEAST_RUN / 1e9, "the program to get on")
 
 
 @pytest.fixture

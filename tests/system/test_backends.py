@@ -1,17 +1,14 @@
 """Choosing a backend, and what each does when the daemon cannot keep up."""
 
-import os
 import re
-import signal
 
 import pytest
 
 from harness import Daemon, require_root
+from harness.faults import lose_samples
 
-pytestmark = pytest.mark.usefixtures("as_root")
 
-
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def as_root():
     require_root("to load BPF")
 
@@ -42,17 +39,9 @@ def test_the_backends_agree(start_daemon, spawn, compile_program, cgroup, folder
         assert by_bpf.whole().share(*chain) == pytest.approx(by_perf.whole().share(*chain), abs=0.1)
 
 
-def test_what_a_stopped_daemon_misses_is_counted(backend, start_daemon, spawn, compile_program, cgroup):
+def test_what_a_stopped_daemon_misses_is_counted(backend, start_daemon, compile_program, cgroup):
     daemon = start_daemon("--cgroup", cgroup, "--backend", backend, "--frequency", 9999, start_new_session=True)
-    os.killpg(daemon.pid, signal.SIGSTOP)
-    try:
-        spawn(compile_program("spinner.c"), 1500, cgroup=cgroup).finish()
-    finally:
-        os.killpg(daemon.pid, signal.SIGCONT)
-    # perf tells of a loss with the next record on that CPU, once there is room.
-    daemon.status()
-    for cpu in os.sched_getaffinity(0):
-        spawn("taskset", "-c", cpu, compile_program("spinner.c"), 5, cgroup=cgroup).finish()
+    lose_samples(daemon, cgroup, compile_program("spinner.c"), 1500)
     samples = daemon.status()["samples"]
 
     assert samples["lost"] > 1000

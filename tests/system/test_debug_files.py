@@ -10,13 +10,9 @@ import pytest
 from harness import Daemon, PROGRAMS, Store, require, run, unavailable, wait_until
 from harness.faults import kill_group
 from harness.profiler import problems
-from harness.replay import replay, sql
-from harness.symbols import at_mark, build_id, chain, look_up, marked_frame, names, sections
+from harness.replay import forget_names, replay
+from harness.symbols import CHAIN, INLINES, at_mark, build_id, chain, look_up, names, sections
 from harness.web_server import web_server
-
-INLINES = "naming/inlines.c"
-CHAIN = [marked_frame("innermost", "inlines.h", "innermost"), marked_frame("middle", "inlines.c", "middle"),
-         marked_frame("outer", "inlines.c", "outer")]
 
 
 def separate(binary, folder, debug_file, link=False):
@@ -207,9 +203,8 @@ def test_a_debug_file_alone_names_a_program_that_is_gone(compile_program, folder
     program.kill()
     stripped.unlink()
 
-    # As if it had been killed before it stored any names; and the debug file has been downloaded since.
-    [segment] = daemon.store.glob("*.open")
-    sql(segment, "DELETE FROM blocks WHERE kind = 3")
+    # Its names were not stored yet, and the debug file has been downloaded since.
+    forget_names(daemon.store)
     cached = daemon.store / "debuginfod" / build_id(binary) / "debuginfo"
     cached.parent.mkdir(parents=True)
     shutil.copy(folder / "program.debug" if same_build else compile_program("three_to_one.c", "-O1"), cached)

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import Store, require_root, require_sampling, wait_until
+from harness import Stacks, Store, require_root, require_sampling, wait_until
 from harness.commands import TIMEOUT_SECONDS
 from harness.daemon import daemon_command
 from harness.faults import fill, kill_group, mount_private_tmpfs, with_faults
-from harness.replay import replay, sealed, sql
+from harness.replay import forget_names, replay, sealed, sql
 
 pytestmark = pytest.mark.stress
 
@@ -218,7 +218,7 @@ def test_a_damaged_segment_is_set_aside_and_the_others_answer(three_segments, st
     daemon = start_daemon("--pid", spawn("sleep", "1000").pid)
     for _ in "before", "after":
         result = daemon.ctl("export", "--format", "folded", "--all", "--label", "host=replayed")
-        assert sum(int(line.rsplit(" ", 1)[1]) for line in result.stdout.splitlines()) == 200
+        assert Stacks.parse(result.stdout).total() == 200
         assert "warning" in result.stderr and victim.stem in result.stderr
         wait_until(victim.with_suffix(".damaged").exists, "the segment to be set aside")
     assert victim.with_suffix(".damaged").read_bytes() == contents and not victim.exists()
@@ -311,9 +311,7 @@ def test_names_that_a_kill_cut_off_come_from_the_same_file_only(folder, start_da
     daemon.kill()
     spinner.kill()
 
-    # As if the namer had got as far as the strings and functions.
-    [segment] = daemon.store.glob("*.open")
-    sql(segment, "DELETE FROM blocks WHERE kind = 3")
+    forget_names(daemon.store)
     assert Store(daemon.store).folded().share("main", "a", "b") == 0
     if rebuilt:
         os.unlink(program)

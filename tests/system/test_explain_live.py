@@ -13,40 +13,37 @@ pytestmark = pytest.mark.stress
 CPU_SECONDS = 2
 
 
-def cpu_seconds(pid):
-    with open(f"/proc/{pid}/schedstat") as counts:
-        return int(counts.read().split()[0]) / 1e9
-
-
 @pytest.fixture
 def deploy(compile_program, cgroup, folder, spawn):
     """Runs a version of the service for a while. The last keeps running."""
     running = []
 
+    def build(version, *flags):
+        return compile_program("storefront.c", "-D_GNU_SOURCE", f"-Wl,--build-id=0x{version:016x}", *flags, "-lm")
+
     def deploy(version, *flags):
-        program = compile_program("storefront.c", "-D_GNU_SOURCE", f"-Wl,--build-id=0x{version:016x}", *flags, "-lm")
+        program = build(version, *flags)
         if running:
             running.pop().finish()
         running.append(spawn(program, cgroup=cgroup,
                              env={**preloaded(folder, interval=65536), "PERFCONV_LABELS": f"version={version}"}))
-        wait_until(lambda: cpu_seconds(running[0].pid) >= CPU_SECONDS, "the service's work")
+        wait_until(lambda: running[0].cpu_seconds() >= CPU_SECONDS, "the service's work")
 
     # Compiling between two runs would be an outage.
     for version, flags in (1, ()), (2, ()), (2, ("-DREGRESSION", "-DLEAK")):
-        compile_program("storefront.c", "-D_GNU_SOURCE", f"-Wl,--build-id=0x{version:016x}", *flags, "-lm")
+        build(version, *flags)
     return deploy
 
 
 def episodes(daemon, *selection):
     """On a crowded machine the service's part of it, and the cost of the kernel and of malloc, really do change. So
-    those of load are left out, and CPU time counts only in the service's own code."""
+    episodes of load are left out, and CPU time counts only in the service's own code."""
     selection = selection or ("--binary", "storefront")
     reply = json.loads(daemon.ctl("explain", "--json", "--through", "serve", *selection).stdout)
     return [episode for episode in reply["episodes"] if episode["cause"] != "load"]
 
 
 def test_a_regression_and_a_leak_come_with_a_new_build(deploy, cgroup, start_daemon):
-    require_root("to sample a cgroup")
     daemon = start_daemon("--cgroup", cgroup, "--frequency", 999)
     deploy(1)
     deploy(2, "-DREGRESSION", "-DLEAK")
@@ -63,7 +60,6 @@ def test_a_regression_and_a_leak_come_with_a_new_build(deploy, cgroup, start_dae
 
 
 def test_without_them_there_is_nothing(deploy, cgroup, start_daemon):
-    require_root("to sample a cgroup")
     daemon = start_daemon("--cgroup", cgroup, "--frequency", 999)
     deploy(1)
     deploy(2)

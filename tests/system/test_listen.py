@@ -1,6 +1,5 @@
 """The TCP listener: what it serves, and to whom. Every address that is bound here is on loopback."""
 
-import os
 import select
 import signal
 import socket
@@ -10,6 +9,7 @@ import pytest
 
 from harness import Stacks, run, unavailable, wait_until
 from harness.daemon import daemon_command
+from harness.faults import lose_samples
 from harness.heap import preloaded, tell
 from harness.listener import LISTEN, Listener
 
@@ -89,17 +89,9 @@ def test_metrics_count_what_this_daemon_stored(compile_program, spawn, start_dae
     assert Listener(start_daemon("--pid", spawn("cat").pid, *LISTEN)).metrics()["perfconv_samples_stored_total"] < 10
 
 
-def test_metrics_count_losses_by_cause(compile_program, spawn, start_daemon, cgroup):
+def test_metrics_count_losses_by_cause(compile_program, start_daemon, cgroup):
     daemon = start_daemon("--cgroup", cgroup, "--backend", "perf", "--frequency", 9999, *LISTEN, start_new_session=True)
-    os.killpg(daemon.pid, signal.SIGSTOP)
-    try:
-        spawn(compile_program("spinner.c"), 700, cgroup=cgroup).finish()
-    finally:
-        os.killpg(daemon.pid, signal.SIGCONT)
-    # perf tells of a loss with the next record on that CPU, once there is room.
-    daemon.status()
-    for cpu in os.sched_getaffinity(0):
-        spawn("taskset", "-c", cpu, compile_program("spinner.c"), 5, cgroup=cgroup).finish()
+    lose_samples(daemon, cgroup, compile_program("spinner.c"), 700)
     lost = {f'perfconv_samples_lost_total{{cause="{problem["cause"]}"}}': problem["count"]
             for problem in daemon.status()["problems"] if problem["kind"] == "lost"}
     assert lost and lost.items() <= Listener(daemon).metrics().items()
@@ -185,8 +177,7 @@ def test_a_reload_takes_a_new_token_and_refuses_a_new_address(start_daemon, fold
     daemon = start_daemon("--no-collect", "--config", config)
     listener = Listener(daemon)
     token_file.write_text(f"new-{TOKEN}")
-    daemon.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: "new settings are in effect" in daemon.log(), "the reload")
+    daemon.reload()
     assert [listener.get("/metrics", Authorization=f"Bearer {new}{TOKEN}")[0] for new in ("", "new-")] == [401, 200]
 
     for count, text in enumerate(["listen = 127.0.0.2:0\n", ""], 1):

@@ -1,6 +1,5 @@
 """The manual pages and shell completion have every word of --help."""
 
-import functools
 import os
 import re
 import shutil
@@ -8,30 +7,13 @@ import shutil
 import pytest
 
 from harness import BUILD, ROOT, require, run
-
-
-@functools.cache
-def help_of(program, *command):
-    return run(BUILD / program, *command, "--help").stdout
-
-
-def commands():
-    names = re.findall(r"^  (\w+) ", help_of("perfconvctl").partition("Commands:")[2], re.MULTILINE)
-    assert {"status", "record", "export"} <= set(names)
-    return names
+from harness.interface import commands, formats, help_of
 
 
 def options(*invocation):
     found = set(re.findall(r"(?:^ +|^ +-\w, |(?<=--help), )(--[a-z-]+)", help_of(*invocation), re.MULTILINE))
     assert "--version" in found
     return found
-
-
-def formats():
-    table = help_of("perfconvctl", "export").partition("--format FORMAT  ")[2].partition("\n  -o")[0]
-    names = {row.split()[0] for row in table.splitlines()}
-    assert {"folded", "heaptrack"} <= names
-    return names
 
 
 def page(name):

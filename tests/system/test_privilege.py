@@ -113,8 +113,7 @@ def configured(start_daemon, cgroup, folder):
 def test_sighup_applies_new_settings(configured, spawn, compile_program, cgroup):
     daemon, config = configured
     config.write_text("frequency = 499\nlabel = version=2\n")
-    os.kill(daemon.pid, signal.SIGHUP)
-    wait_until(lambda: "new settings are in effect" in daemon.log())
+    daemon.reload()
     spawn(compile_program("spinner.c"), 200, cgroup=cgroup).finish()
 
     assert daemon.status()["frequency"] == 499
@@ -143,8 +142,7 @@ def test_a_scope_that_has_ended_never_widens_on_restart(start_daemon, spawn, com
     program.finish()
     stored = daemon.status()["samples"]["stored"]
 
-    os.kill(daemon.pid, signal.SIGHUP)
-    wait_until(lambda: "new settings are in effect" in daemon.log())
+    daemon.reload()
 
     assert daemon.status()["backend"] is None
     assert daemon.status()["samples"]["stored"] == stored > 0

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from harness import Daemon, public_folder, run
+from harness import Daemon, public_folder
+from harness.answers import get
 from harness.pprof import Profile
 from harness.replay import replay, sealed, sql
 
@@ -56,8 +57,7 @@ def test_an_hour_with_a_gap_equals_one_without(host, base, current, scale):
 
 def test_the_timeline_lists_the_gap(host, folder):
     with Daemon(folder, "--no-collect", "--store", host.path) as daemon:
-        result = run("curl", "-sS", "--unix-socket", daemon.socket, "http://perfconvd/v1/timeline?all")
-    reply = json.loads(result.stdout)
+        reply = json.loads(get(daemon, "/v1/timeline?all"))
 
     assert [(gap["since"][11:19], gap["until"][11:19]) for gap in reply["gaps"]] == [("00:10:00", "00:50:00")]
     assert reply["covered"] == pytest.approx(80 * 60, abs=0.1)

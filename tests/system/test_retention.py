@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import Store, public_folder, run, wait_until
+from harness import Stacks, Store, public_folder, run, wait_until
 from harness.daemon import daemon_command
 from harness.replay import replay, sealed, sql
 
@@ -81,7 +81,7 @@ def test_time_queries_follow_the_wall_clock_across_steps(folder):
     def between(first, last):
         result = store.ctl("export", "--format", "folded", "--since", f"@{1700000000 + first * 3600}",
                            "--until", f"@{1700000000 + last * 3600}", check=False)
-        return sum(int(line.rsplit(" ", 1)[1]) for line in result.stdout.splitlines())
+        return Stacks.parse(result.stdout).total()
 
     assert [between(hour, hour + 1) for hour in range(3)] == [100, 0, 200]
 

@@ -123,8 +123,7 @@ def test_the_daemon_starts_samples_and_stops(when, remote_spinner, start, assert
     daemon = start() if when == "reload" else None
     files.turn_deaf()
     if daemon:
-        os.kill(daemon.pid, signal.SIGHUP)
-        wait_until(lambda: "new settings are in effect" in daemon.log(), "the reload", PATIENCE)
+        daemon.reload(PATIENCE)
     daemon = daemon or start()
 
     assert_unharmed(daemon)

@@ -90,7 +90,7 @@ def test_samples_that_the_kernel_dropped_are_noted(compile_program, spawn, start
     os.kill(child, signal.SIGSTOP)
     try:
         program.go()
-        wait_until(lambda: int(open(f"/proc/{program.pid}/schedstat").read().split()[0]) > SECOND / 2, "a full ring")
+        wait_until(lambda: program.cpu_seconds() > 0.5, "a full ring")
     finally:
         os.kill(child, signal.SIGCONT)
     wait_until(lambda: daemon.status()["samples"]["lost"] > 0, "the loss to be reported")

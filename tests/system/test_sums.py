@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 import random
-import re
 import shutil
 import socket
 import time
@@ -18,6 +17,7 @@ from harness import Daemon, Store, public_folder, run, wait_until
 from harness.histories import SEGMENT_SECONDS, History
 from harness.pprof import Profile, fields, number, packed
 from harness.replay import replay, sealed, sql
+from harness.symbols import build_id
 
 SEGMENTS = 36
 SEED = int(os.environ.get("SUMS_SEED", 1))
@@ -42,10 +42,9 @@ def sums_of(store, pattern="*"):
 def original(compile_program):
     """The first groups of four are large enough for sums of their own. The last has a daemon with other labels."""
     program = compile_program("deep.c")
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
     addresses = [int(line.split()[0], 16) for line in run("nm", program).stdout.splitlines() if " t " in line.lower()]
     start = int(time.time()) - (SEGMENTS + 2) * SEGMENT_SECONDS
-    history = History(random.Random(SEED), start, ("/gone/deep", build_id, addresses))
+    history = History(random.Random(SEED), start, ("/gone/deep", build_id(program), addresses))
     with public_folder() as folder:
         for sequence in range(1, SEGMENTS + 1):
             history.write(folder, sequence, 9000 if sequence <= 8 else 1000, release=1 + (sequence > 6),

@@ -8,13 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, marked_line, require, run, unavailable
-from harness.symbols import (at_mark, build_id, chain, look_up, marked_address, marked_frame, names, sections,
-                             symbol_addresses)
+from harness.symbols import (CHAIN, INLINES, at_mark, build_id, chain, look_up, marked_address, marked_frame, names,
+                             sections, symbol_addresses)
 
 NAMING = PROGRAMS / "naming"
-INLINES = "naming/inlines.c"
-CHAIN = [marked_frame("innermost", "inlines.h", "innermost"), marked_frame("middle", "inlines.c", "middle"),
-         marked_frame("outer", "inlines.c", "outer")]
 
 
 @pytest.mark.parametrize("build", [
