@@ -20,7 +20,7 @@ static volatile long result; /* keeps calls from being tail calls */
 
 OWN_FRAME static void take_lock(void)
 {
-    result = pthread_mutex_lock(&held); /* mark: take_lock */
+    result = pthread_mutex_lock(&held);
 }
 
 OWN_FRAME static void await_work(void)

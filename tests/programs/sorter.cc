@@ -28,7 +28,7 @@ OWN_FRAME static void read_zeros(int file)
 {
     static char zeros[1 << 20];
 
-    if (read(file, zeros, sizeof(zeros)) < 0) /* mark: read */
+    if (read(file, zeros, sizeof(zeros)) < 0)
         exit(1);
 }
 

@@ -3,12 +3,12 @@
 
 OWN_FRAME static void b(void)
 {
-    BURN(1000000); /* mark: b */
+    BURN(1000000);
 }
 
 OWN_FRAME static void a(void)
 {
-    b(); /* mark: a */
+    b();
 }
 
 int main(int argc, char **argv)
@@ -16,6 +16,6 @@ int main(int argc, char **argv)
     long end = workload_begin(argc, argv);
     end += thread_milliseconds();
     while (thread_milliseconds() < end)
-        a(); /* mark: main */
+        a();
     return 0;
 }

@@ -1,7 +1,6 @@
 /* Fills a store from a made-up host on a fake clock, through the real resolver and recorder, as fast as they
  * go. It ends by printing what it delivered, as JSON. See `replay --help` and synthetic_host.h. */
 #include <dirent.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
 
@@ -30,7 +29,7 @@ static struct {
     VECTOR(struct clock_step) steps;
     struct host_options host;
     struct store_limits limits;
-    bool watch, progress;
+    bool watch;
 } options = {
     .name = "replayed",
     .cpus = 8,
@@ -108,7 +107,6 @@ static const struct setting {
     {"--max-size", read_size, &options.limits.max_size, "turns retention on (off)"},
     {"--max-age", read_duration, &options.limits.max_age, "with --max-size (30d)"},
     {"--watch", NULL, &options.watch, "measure the folder at every tick, for peak_bytes"},
-    {"--progress", NULL, &options.progress, "at every tick, wait for the store and print its sample count"},
 };
 
 static bool read_options(char **words)
@@ -143,7 +141,7 @@ struct replay {
     struct hash_map labels; /* by the hash of a process's name */
     int64_t wall_offset, next_tick;
     size_t steps_taken;
-    uint64_t delivered, peak_bytes;
+    uint64_t peak_bytes;
     json_t *checkpoints;
 };
 
@@ -154,8 +152,7 @@ static void pass_trace(void *context, const struct trace *trace)
     struct process_facts process = *trace->process;
     struct thread_facts thread = *trace->thread;
     struct trace described = *trace;
-    struct hash_entry *labels =
-        hash_map_put(&replay->labels, hash_bytes(process.name, strlen(process.name), 0));
+    struct hash_entry *labels = hash_map_put(&replay->labels, hash_text(process.name, 0));
 
     if (!labels->pointer) {
         AUTO_FREE char *cgroup = xasprintf("/system.slice/%s.service", process.name);
@@ -167,7 +164,6 @@ static void pass_trace(void *context, const struct trace *trace)
     process.command_line = process.name;
     described.process = &process;
     replay->traces.trace(replay->traces.context, &described);
-    replay->delivered++;
 }
 
 static void pass_problem(void *context, enum problem problem, const char *subject, uint64_t count)
@@ -203,12 +199,6 @@ static void tick(struct replay *replay, int64_t now)
     recorder_tick(replay->recorder, now);
     if (options.watch && folder_measure(options.store, &listing, &error) == 0)
         replay->peak_bytes = MAX(replay->peak_bytes, listing.bytes);
-    if (options.progress) {
-        recorder_flush(replay->recorder);
-        recorder_settle(replay->recorder, INT64_MAX);
-        printf("%" PRIu64 "\n", replay->delivered);
-        fflush(stdout);
-    }
 }
 
 static void advance(struct replay *replay, int64_t now)

@@ -46,7 +46,7 @@ struct target {
 };
 
 struct choice {
-    double sum; /* of the rates up to and with it */
+    double sum; /* of its rate and those of all earlier choices */
     size_t service, node;
 };
 
@@ -145,8 +145,7 @@ static void start_process(struct story *story, struct service *service, int64_t 
     AUTO_FREE char *cgroup = xasprintf("/system.slice/%s.service", service->name.text);
     AUTO_FREE char *version = xasprintf("1.%u", service->version += deploys);
     AUTO_FREE char *path = xasprintf("/opt/%s", service->name.text);
-    AUTO_FREE char *build_id =
-        xasprintf("%016jx", (uintmax_t)hash_bytes(path, strlen(path), service->version));
+    AUTO_FREE char *build_id = xasprintf("%016jx", (uintmax_t)hash_text(path, service->version));
     param_list labels = {0};
 
     if (service->binary)
@@ -307,7 +306,7 @@ static void deliver(struct story *story, size_t index, size_t leaf, struct trace
     for (size_t i = leaf;; i = service->nodes.items[i].parent) {
         const struct node *node = &service->nodes.items[i];
         const char *name = node->is_renamed ? node->later_name.text : node->name.text;
-        uint64_t address = (hash_bytes(name, strlen(name), 0) >> 40) << 8;
+        uint64_t address = (hash_text(name, 0) >> 40) << 8;
 
         labels[trace.depth] = code_label_of(name, address, 256);
         frames[trace.depth] = (struct frame){node->shared >= FIRST_OF_LIBC ? story->libc : service->binary,

@@ -4,6 +4,7 @@
  * went. The plan's keys are the fields of struct plan in story.h, with host and max_size beside them. */
 #include <stdio.h>
 
+#include "base/json_field.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "story.h"
@@ -13,14 +14,9 @@
 struct telling {
     struct story *story;
     struct recorder *recorder; /* NULL in a gap */
-    int64_t began;             /* when that did */
+    int64_t began;             /* when the recorder was created */
     struct trace_sink sink;
 };
-
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
 
 static bool read_plot(const json_t *json, double services, struct plot *ret)
 {
@@ -29,21 +25,20 @@ static bool read_plot(const json_t *json, double services, struct plot *ret)
                                                   "gap",    "loss",   "leak",   "cache"};
 
     *ret = (struct plot){0,
-                         (size_t)number(json, "service"),
-                         number(json, "at"),
-                         number(json, "until"),
-                         number(json, "size"),
-                         number(json, "every"),
+                         (size_t)json_number_of(json, "service"),
+                         json_number_of(json, "at"),
+                         json_number_of(json, "until"),
+                         json_number_of(json, "size"),
+                         json_number_of(json, "every"),
                          json_is_true(json_object_get(json, "deploys"))};
-    while (ret->kind < PLOT_KINDS &&
-           !text_equal(kinds[ret->kind], json_string_value(json_object_get(json, "kind")) ?: ""))
+    while (ret->kind < PLOT_KINDS && !text_equal(kinds[ret->kind], json_text_of(json, "kind")))
         ret->kind++;
     return ret->kind < PLOT_KINDS && (double)ret->service < services;
 }
 
 static bool read_plan(const json_t *json, struct plan *ret)
 {
-#define FIELD(name) .name = number(json, #name)
+#define FIELD(name) .name = json_number_of(json, #name)
     *ret = (struct plan){FIELD(seed),       FIELD(seconds),    FIELD(samples),     FIELD(cores),
                          FIELD(services),   FIELD(functions),  FIELD(swing),       FIELD(office),
                          FIELD(weekend),    FIELD(load_noise), FIELD(load_memory), FIELD(mix_noise),
@@ -102,7 +97,7 @@ int main(int argc, char **argv)
     }
 
     struct telling telling = {.story = story_create(&plan)};
-    uint64_t max_size = (uint64_t)number(json, "max_size");
+    uint64_t max_size = (uint64_t)json_number_of(json, "max_size");
     int r = tell(&telling,
                  (struct recorder_options){
                      .folder = argv[1],

@@ -3,7 +3,7 @@
 
 function scan(string $pattern, string $text): void
 {
-    preg_match_all($pattern, $text); // mark: scan
+    preg_match_all($pattern, $text);
 }
 
 $text = str_repeat("lorem ipsum dolor sit amet consectetur a@b.c ", 300);

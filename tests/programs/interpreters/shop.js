@@ -26,7 +26,7 @@ function price(seed) {
 class Cart {
     /** @param {number} seed */
     total(seed) {
-        const sum = price(seed); // mark: total
+        const sum = price(seed);
         return sum + 1;
     }
 }
@@ -38,7 +38,7 @@ const prüfen_価格 = (/** @type {number} */ seed) => cart.total(seed) + 1;
 function checkout(rounds) {
     let sum = 0;
     for (let round = 0; round < rounds; round++)
-        sum ^= prüfen_価格(round); // mark: checkout
+        sum ^= prüfen_価格(round);
     return sum;
 }
 
