@@ -17,12 +17,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, Stacks, public_folder, require, require_root, run, wait_until
+from harness import BUILD, Stacks, public_folder, require, require_root, run, wait_until
 from harness import perf as made
 from harness.perf import Perf
 from harness.symbols import symbol_addresses
 
-CORPUS = Path(os.environ.get("PERFCONV_CORPUS", ROOT.parent / "shared/corpus"))
+# Optional: a folder of other people's recordings. Its expected.tsv gives the samples "by event" of each "file".
+CORPUS = os.environ.get("PERFCONV_CORPUS")
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 PROGRAM = made.start() + made.comm("app") + made.mmap("/nowhere/app", 0x400000)
 
@@ -50,11 +51,12 @@ def self_counts(stacks):
             "light": stacks.where(lambda stack: stack[-1] == "light").total()}
 
 
-if (CORPUS / "expected.tsv").exists():
-    @pytest.mark.parametrize("row", csv.DictReader((CORPUS / "expected.tsv").read_text().splitlines(), delimiter="\t"),
-                             ids=lambda row: row["file"])
+if CORPUS:
+    ROWS = list(csv.DictReader(Path(CORPUS, "expected.tsv").read_text().splitlines(), delimiter="\t"))
+
+    @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
     def test_other_peoples_recordings_give_their_counts(perf, row):
-        events = perf.imported_events(CORPUS / row["file"])
+        events = perf.imported_events(Path(CORPUS, row["file"]))
         assert {f"{event['name']}={event['samples']}" for event in events} == set(row["by event"].split())
 
 
