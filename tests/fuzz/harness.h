@@ -1,4 +1,4 @@
-/* What the fuzz targets share. Each fuzz_NAME.c defines fuzz_one(), and `seeds` writes its first inputs. */
+/* What the fuzz targets share. Each fuzz_NAME.c defines fuzz_one(), and seeds.py writes its first inputs. */
 #pragma once
 
 #include "base/error.h"

@@ -1,3 +1,5 @@
+"""debian/control agrees with make/packages.txt."""
+
 import re
 
 from harness import ROOT

@@ -78,7 +78,8 @@ def test_fifty_kills_lose_nothing_that_a_client_has_seen(folder, start_daemon, b
     interrupted, checked = set(), set()
 
     def kill_at_a_random_step(most):
-        """If the keeper's work has fewer steps, the kill comes when it is done."""
+        """If the keeper's work has fewer steps, the kill comes when it is done. Like kill_after_a_query(), it gives
+        the number of samples that a client has seen."""
         leftovers = set(store.path.glob("*.open"))
         switch.write_text("0")
         environment = faults(FAULT_SWITCH=switch, FAULT_HALT_AT=dice.randint(1, most))
@@ -120,7 +121,7 @@ def test_fifty_kills_lose_nothing_that_a_client_has_seen(folder, start_daemon, b
 
 def test_a_kill_loses_at_most_two_seconds_that_nobody_asked_for(start_daemon, busy):
     daemon = start_daemon(*busy, start_new_session=True)
-    time.sleep(2.9)
+    time.sleep(2.9)  # a query would cause a commit; this ends just before the second regular one
     killed = time.time()
     kill_group(daemon.process, daemon.store)
     daemon.kill()

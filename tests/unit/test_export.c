@@ -1,5 +1,5 @@
 /* Exports of data that live sampling does not make: thinned, weighed by time off the CPU, or with no clock.
- * Each test records ten samples that stand for three each, in a real store. */
+ * Most tests record ten samples that stand for three each, in a real store. */
 #include <setjmp.h>
 #include <sqlite3.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* Seeded properties of the store: a cursor gives back what was recorded wherever the segments end, and
- * thinning keeps totals. */
+ * thinning keeps totals. Also the limits on the memory of queries and of names. */
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
