@@ -24,10 +24,13 @@ BROKEN, WHOLE = span("00:00", "01:00"), span("01:00", "02:00")
 
 @pytest.fixture(scope="module")
 def host():
-    """Two busy cores for two hours. The daemon was down from 00:10 to 00:50."""
+    """Two busy cores for two hours. The daemon was down from 00:10 to 00:50.
+
+    Every ten minutes have the very same samples, so that no function differs between the hours by chance."""
     with public_folder() as folder:
-        add(folder, "00:00", "10m")
-        yield add(folder, "00:50", "70m")
+        for start in "00:00", "00:50", "01:00", "01:10", "01:20", "01:30", "01:40", "01:50":
+            store = add(folder, start, "10m")
+        yield store
 
 
 def verdicts(reply):
