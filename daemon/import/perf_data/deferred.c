@@ -9,7 +9,7 @@
 
 struct waiting_record {
     struct waiting_record *next;
-    struct held_record held;
+    struct round_record held;
     uint64_t key; /* of a chain; else 0 */
     uint8_t bytes[];
 };
@@ -66,7 +66,7 @@ static void attach_chain(struct deferred *deferred, const struct waiting_record 
         sample->user_cut = true;
 }
 
-static enum outcome deliver(struct deferred *deferred, const struct held_record *record, struct reader bytes,
+static enum outcome deliver(struct deferred *deferred, const struct round_record *record, struct reader bytes,
                             bool may_wait)
 {
     struct perf_record *parsed;
@@ -109,7 +109,7 @@ static bool drain(struct deferred *deferred, size_t most)
     return true;
 }
 
-static struct waiting_record *append(struct deferred *deferred, struct held_record record,
+static struct waiting_record *append(struct deferred *deferred, struct round_record record,
                                      struct reader bytes)
 {
     struct waiting_record *waiting = xmalloc(sizeof(*waiting) + bytes.size);
@@ -123,7 +123,7 @@ static struct waiting_record *append(struct deferred *deferred, struct held_reco
     return waiting;
 }
 
-bool deferred_add(struct deferred *deferred, struct held_record record, struct reader bytes)
+bool deferred_add(struct deferred *deferred, struct round_record record, struct reader bytes)
 {
     struct reader head = bytes;
     struct chain_record chain;

@@ -20,7 +20,7 @@ struct deferred {
 void deferred_free(struct deferred *deferred);
 
 /* Takes the kernel's records in order, and passes them on to events. False if one is malformed. */
-bool deferred_add(struct deferred *deferred, struct held_record record, struct reader bytes);
+bool deferred_add(struct deferred *deferred, struct round_record record, struct reader bytes);
 
 /* After the last record. A sample whose chain never came is marked as cut. */
 bool deferred_finish(struct deferred *deferred);

@@ -63,7 +63,7 @@ static int end_round(struct perf_data *data, struct error *error)
 {
     struct reader bytes;
 
-    for (const struct held_record *held; (held = rounds_take(&data->rounds, &bytes));)
+    for (const struct round_record *held; (held = rounds_take(&data->rounds, &bytes));)
         if (!deferred_add(&data->deferred, *held, bytes))
             return damaged(data->deferred.damaged_offset, error);
     return 0;
@@ -91,7 +91,7 @@ static int take_kernel_record(struct perf_data *data, struct reader bytes, struc
     if (time == 0 && head_of(bytes).type == PERF_RECORD_SAMPLE && data->header.recording->has_times)
         time = data->rounds.newest;
 
-    struct held_record record = {time, data->offset, .event = event};
+    struct round_record record = {time, data->offset, .event = event};
 
     /* If only samples have times, the order of the file is the best there is. */
     if (time == 0 || !event->attributes.sample_id_all)

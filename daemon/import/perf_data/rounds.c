@@ -11,7 +11,7 @@ void rounds_free(struct rounds *rounds)
     vector_free(&rounds->runs);
 }
 
-bool rounds_add(struct rounds *rounds, struct held_record record, struct reader bytes)
+bool rounds_add(struct rounds *rounds, struct round_record record, struct reader bytes)
 {
     struct round *round = &rounds->current;
     size_t count = round->records.count;
@@ -37,7 +37,7 @@ static void begin_round(struct rounds *rounds)
     rounds->limit = rounds->newest;
 }
 
-const struct held_record *rounds_take(struct rounds *rounds, struct reader *ret_bytes)
+const struct round_record *rounds_take(struct rounds *rounds, struct reader *ret_bytes)
 {
     if (rounds->runs.count == 0 || rounds->runs.items[0].time > rounds->limit) {
         begin_round(rounds);
@@ -46,7 +46,7 @@ const struct held_record *rounds_take(struct rounds *rounds, struct reader *ret_
 
     size_t number = rounds->runs.items[0].item;
     const struct round *round = number >= rounds->current.first ? &rounds->current : &rounds->previous;
-    const struct held_record *record = &round->records.items[number - round->first];
+    const struct round_record *record = &round->records.items[number - round->first];
 
     time_queue_pop(&rounds->runs);
     if (number + 1 - round->first < round->records.count && record[1].time >= record->time)

@@ -7,7 +7,7 @@
 #include "base/reader.h"
 #include "base/time_queue.h"
 
-struct held_record {
+struct round_record {
     int64_t time;
     uint64_t offset; /* in the input, for messages */
     void *event;
@@ -16,7 +16,7 @@ struct held_record {
 
 struct round {
     struct buffer bytes;
-    VECTOR(struct held_record) records;
+    VECTOR(struct round_record) records;
     size_t first; /* the number of records[0], counting through the whole input */
 };
 
@@ -29,7 +29,7 @@ struct rounds {
 void rounds_free(struct rounds *rounds);
 
 /* Copies bytes. Returns true if the round has grown so large that it must be ended: old files mark none. */
-bool rounds_add(struct rounds *rounds, struct held_record record, struct reader bytes);
+bool rounds_add(struct rounds *rounds, struct round_record record, struct reader bytes);
 
 /* To end a round, take records until this gives NULL. After the last round, end an empty one. */
-const struct held_record *rounds_take(struct rounds *rounds, struct reader *ret_bytes);
+const struct round_record *rounds_take(struct rounds *rounds, struct reader *ret_bytes);
