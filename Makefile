@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 
 # The processor that is built for: as uname has it, and as the folders here do.

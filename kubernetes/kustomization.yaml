@@ -8,4 +8,4 @@ resources:
 images:
   - name: perfconv
     newName: localhost/perfconv
-    newTag: 0.1.0
+    newTag: 0.2.0
