@@ -191,7 +191,7 @@ static bool has_heap_samples(const struct recording *recording, struct source *s
     if (source_get_json(source, &request, false, &events, &ignored) != -ENODATA)
         return true;
     log_warning("no heap samples arrived: the command allocated less than --heap-interval, is static or "
-                "set-user-ID, has no glibc, or could not reach the daemon, as from a chroot");
+                "set-user-ID, lacks glibc 2.35 or later, or could not reach the daemon, as from a chroot");
     return false;
 }
 

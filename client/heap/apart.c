@@ -21,7 +21,9 @@ static int run_errand(void *argument)
 {
     struct errand *errand = argument;
 
-    syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    /* The first came with Linux 5.9, and spares copying the program's table. */
+    if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+        syscall(SYS_unshare, CLONE_FILES);
     is_apart = true;
     errand->result = errand->job(errand->argument);
     is_apart = false;
