@@ -50,7 +50,7 @@ struct supervisor {
 
     int64_t next_check;
     struct watchdog_reading last_reading;
-    unsigned loop_stalls, namer_stalls;
+    unsigned loop_stalls, lookup_stalls[WATCHDOG_THREADS]; /* in checks */
 };
 
 static void announce_serving(struct supervisor *supervisor)
@@ -107,7 +107,8 @@ static int start_child(struct supervisor *supervisor, int *result, struct error 
     supervisor->channel = ends[0];
     supervisor->started = clock_monotonic();
     supervisor->dismissed = supervisor->is_serving = supervisor->cannot_start = false;
-    supervisor->loop_stalls = supervisor->namer_stalls = 0;
+    supervisor->loop_stalls = 0;
+    memset(supervisor->lookup_stalls, 0, sizeof(supervisor->lookup_stalls));
     return 0;
 }
 
@@ -221,24 +222,37 @@ static int take_signal(struct supervisor *supervisor)
     return result;
 }
 
+/* Counts the checks at which each thread was still in the same lookup. Returns the most. */
+static unsigned count_lookup_stalls(struct supervisor *supervisor, const struct watchdog_reading *now)
+{
+    unsigned most = 0;
+
+    for (size_t thread = 0; thread < WATCHDOG_THREADS; thread++) {
+        unsigned *stalls = &supervisor->lookup_stalls[thread];
+
+        *stalls = now->files[thread] && now->changes[thread] == supervisor->last_reading.changes[thread]
+                      ? *stalls + 1
+                      : 0;
+        most = MAX(most, *stalls);
+    }
+    return most;
+}
+
 /* systemd watches this process, and this one the child. Returns as handle_child_end() does. */
 static int check_child(struct supervisor *supervisor)
 {
     struct watchdog_reading now = watchdog_read(), *last = &supervisor->last_reading;
-    bool namer_stalled =
-        now.files[WATCHDOG_NAMER] && now.changes[WATCHDOG_NAMER] == last->changes[WATCHDOG_NAMER];
+    unsigned lookup_stalls = count_lookup_stalls(supervisor, &now);
 
     /* A child that is starting has no loop yet, and one that is stopping may have much to name and seal. */
     bool loop_stalled = (now.beats > 0 || supervisor->dismissed) && now.beats == last->beats;
     unsigned patience = supervisor->dismissed ? STALLED_NAMER_CHECKS : STALLED_LOOP_CHECKS;
 
     supervisor->loop_stalls = loop_stalled ? supervisor->loop_stalls + 1 : 0;
-    supervisor->namer_stalls = namer_stalled ? supervisor->namer_stalls + 1 : 0;
     *last = now;
     sd_notify(0, "WATCHDOG=1");
     supervisor->next_check = clock_monotonic() + CHECK_INTERVAL;
-    if (!supervisor->child ||
-        (supervisor->loop_stalls < patience && supervisor->namer_stalls < STALLED_NAMER_CHECKS))
+    if (!supervisor->child || (supervisor->loop_stalls < patience && lookup_stalls < STALLED_NAMER_CHECKS))
         return -1;
     log_error("the child process is stuck");
     kill(supervisor->child, SIGKILL);
