@@ -267,8 +267,7 @@ static int write_graph(struct source *source, const struct request *comparison, 
 
     params_add(&request.params, "format", "flamegraph");
     VECTOR_FOREACH(param, &comparison->params)
-        if (!text_equal(param->name, "drift"))
-            params_add(&request.params, param->name, param->value);
+        params_add(&request.params, param->name, param->value);
     return r < 0 ? r : export_fetch(source, &request, destination, error);
 }
 

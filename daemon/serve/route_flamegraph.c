@@ -31,7 +31,7 @@ static int answer(struct query *query, struct error *error)
 
 const struct route route_flamegraph = {
     .path = "/v1/flamegraph",
-    .params = (const char *const[]){"per", "rough", NULL},
+    .params = (const char *const[]){"per", "drift", "rough", NULL},
     .takes_selection = true,
     .takes_base = true,
     .answer = answer,

@@ -8,6 +8,7 @@ import pytest
 
 from harness import Store, public_folder
 from harness.replay import replay
+from harness.ui import FlameGraph
 
 # The workload takes turns among its functions every millisecond or so, so a busy machine slows them alike. At
 # this rate each turn is sampled several times, which leaves far less noise than diff allows for, and puts the
@@ -84,6 +85,14 @@ def test_a_slower_machine_is_drift_and_does_not_hide_a_regression(folder):
     faster = diff(store, "--run 1", "--run", 3)
     assert flagged(faster) == {"b": "higher"}
     assert (faster["scale"], faster["rows"][0]["self"]["percent"]) == pytest.approx((0.8, 20))
+
+
+@pytest.mark.parametrize("options, verdict", [((), 1), (("--drift", 0), 2)], ids=["drift", "higher"])
+def test_a_flame_graph_allows_for_the_drift_that_is_given(folder, options, verdict):
+    store = imported(folder, {"a": 4000, "b": 3000}, {"a": 5200, "b": 3900})
+    page = store.ctl("diff", "--base", "--run 1", "--run", 2, "--per", "run", "--format", "flamegraph", *options,
+                     text=False).stdout
+    assert max(FlameGraph.from_page(page).data["verdicts"]) == verdict
 
 
 def test_a_regression_of_the_largest_function_is_not_taken_for_a_gain_of_the_others(folder):

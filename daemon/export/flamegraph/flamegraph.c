@@ -67,7 +67,7 @@ static int flamegraph_write(const struct export_request *request, struct error *
 const struct format flamegraph_format = {
     .name = "flamegraph",
     .content_type = "text/html; charset=utf-8",
-    .options = (const char *const[]){"per", NULL},
+    .options = (const char *const[]){"per", "drift", NULL},
     .one_event = true,
     .reads_sums = true,
     .hides_thread_ids = true,
