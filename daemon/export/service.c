@@ -30,7 +30,7 @@ char *service_name(const struct stored_thread *thread)
     const char *namespace = params_get(&labels->others, LABEL_NAMESPACE);
     const char *container = is_container_id(labels->container) ? "" : labels->container;
 
-    if (namespace && *container)
+    if (namespace && *container && params_get(&labels->others, LABEL_POD))
         return xasprintf("%s/%s", namespace, container);
     if (*labels->unit && !unit_is_transient(labels->unit))
         return xstrdup(labels->unit);

@@ -57,8 +57,8 @@ def test_each_service_is_a_series_with_all_its_time(serve, start_daemon, folder)
 def test_each_thread_brings_its_own_labels(serve, start_daemon, folder):
     totals, mock = replay_recent(folder, 2, "--programs", 1), serve()
     store = Store(folder / "store")
-    label_threads_in_turn(store, *({"cgroup": f"/{name}", "unit": "shop.service", "container": name, "my.team": name}
-                                   for name in ("red", "blue")))
+    label_threads_in_turn(store, *({"cgroup": f"/{name}", "unit": "shop.service", "container": name, "my.team": name,
+                                    "namespace": "without-a-pod"} for name in ("red", "blue")))
     settled_shipping(shipper(start_daemon, mock), totals["samples"])
     for name in ("red", "blue"):
         pushed = mock.stacks(service_name="shop.service", unit="shop.service", cgroup=f"/{name}", container=name,
