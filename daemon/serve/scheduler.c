@@ -57,7 +57,8 @@ static void start_job(struct job *job)
     struct query *query = &job->query;
 
     if (!query->route->takes_store_as_is)
-        query->service->flush(query->service->context, selection_names_waits(&query->selection));
+        query->service->flush(query->service->context, selection_names_waits(&query->selection) ||
+                                                           selection_names_waits(&query->base_selection));
     if (query->route->prepare)
         query->snapshot = query->route->prepare(query->service);
     job->started = thread_start(&job->thread, "query", run_job, job) == 0;
@@ -124,7 +125,7 @@ size_t scheduler_count_slow(const struct scheduler *scheduler)
 void scheduler_add(struct scheduler *scheduler, struct job *job)
 {
     job->http = scheduler->http;
-    job->asks_fleet = job->query.selection.fleet;
+    job->asks_fleet = job->query.selection.fleet || job->query.base_selection.fleet;
     vector_push(&scheduler->jobs, job);
 }
 
