@@ -8,7 +8,7 @@
 /* The key's entry, or the free one where it would go. */
 static struct hash_entry *probe(const struct hash_map *map, uint64_t key)
 {
-    size_t mask = map->capacity - 1, slot = hash_u64(key) & mask;
+    size_t mask = map->capacity - 1, slot = hash_u64(key ^ map->salt) & mask;
 
     while (map->entries[slot].used && map->entries[slot].key != key)
         slot = (slot + 1) & mask;
@@ -73,7 +73,7 @@ void hash_map_remove(struct hash_map *map, uint64_t key)
 void hash_map_free(struct hash_map *map)
 {
     memory_resize(map->entries, map->capacity * sizeof(struct hash_entry), 0);
-    *map = (struct hash_map){0};
+    *map = (struct hash_map){.salt = map->salt};
 }
 
 struct hash_entry *hash_map_next(const struct hash_map *map, struct hash_entry *previous)

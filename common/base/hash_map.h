@@ -17,6 +17,7 @@ struct hash_map {
     struct hash_entry *entries;
     size_t capacity;
     size_t count;
+    uint64_t salt; /* set it to a random number at first if a stranger chooses the keys; freeing keeps it */
 };
 
 /* NULL if the key is absent. */

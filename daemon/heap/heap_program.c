@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/random.h>
 
 #include "base/hash.h"
 #include "collect/cgroupfs.h"
@@ -61,6 +62,10 @@ struct heap_program *heap_program_create(const struct record *record, const stru
                                          struct heap_quotas *quotas, const struct trace_sink *sink)
 {
     struct heap_program *program = NEW(struct heap_program);
+
+    /* Any user may be the sender, and chooses these keys. Colliding ones would hold up the loop thread. */
+    (void)!getrandom(&program->stacks.salt, sizeof(program->stacks.salt), GRND_INSECURE);
+    program->threads.salt = program->blocks.groups.salt = program->stacks.salt;
 
     program->table.last_serial = FIRST_SERIAL(record->heap->sender);
     program->process = process_table_process(&program->table, record->pid);
@@ -192,7 +197,7 @@ static void destroy_thread(struct heap_program *program, struct heap_thread *thr
 
 static void drop_spare_threads(struct heap_program *program)
 {
-    struct hash_map kept = {0};
+    struct hash_map kept = {.salt = program->threads.salt};
 
     HASH_MAP_FOREACH(entry, &program->threads) {
         struct heap_thread *thread = entry->pointer;
