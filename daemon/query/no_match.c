@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/hash_map.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "query/span.h"
@@ -69,13 +70,15 @@ int no_match_explain(const char *store, const segment_list *segments, const stru
 {
     CLEANUP(buffer_free) struct buffer message = {0};
     const struct segment_entry *example = NULL;
-    int64_t first = INT64_MAX, last = INT64_MIN, runs = 0;
+    CLEANUP(hash_map_free) struct hash_map runs = {0};
+    int64_t first = INT64_MAX, last = INT64_MIN;
     uint64_t samples = 0;
     const char *trouble = NULL;
 
     VECTOR_FOREACH(segment, segments) {
         trouble = segment->trouble ? segment->trouble : trouble;
-        runs = MAX(runs, segment->info.run);
+        if (segment->info.run > 0)
+            hash_map_put(&runs, (uint64_t)segment->info.run);
         if (segment->info.sample_rows == 0)
             continue;
         samples += (uint64_t)segment->info.samples;
@@ -91,7 +94,7 @@ int no_match_explain(const char *store, const segment_list *segments, const stru
 
     if (selection->run > 0)
         buffer_printf(&message, " in run %" PRIu32, selection->run);
-    if (selection->without_runs && runs > 0)
+    if (selection->without_runs && runs.count > 0)
         buffer_add_text(&message, " outside runs, which need --run");
     if (selection->since != INT64_MIN)
         buffer_printf(&message, " since %s", format_time(selection->since).text);
@@ -99,8 +102,8 @@ int no_match_explain(const char *store, const segment_list *segments, const stru
         buffer_printf(&message, " until %s", format_time(selection->until).text);
     buffer_printf(&message, "; the store holds %" PRIu64 " sample%s from %s to %s", samples,
                   samples == 1 ? "" : "s", format_time(first).text, format_time(last).text);
-    if (runs > 0)
-        buffer_printf(&message, ", in %" PRId64 " run%s", runs, runs > 1 ? "s" : "");
+    if (runs.count > 0)
+        buffer_printf(&message, ", in %zu run%s", runs.count, runs.count > 1 ? "s" : "");
     if (!example->info.has_wall_clock && (selection->since != INT64_MIN || selection->until != INT64_MAX))
         buffer_add_text(&message, "; its times count from boot, as perf ran without -k monotonic");
     if (selection_names_waits(selection))

@@ -130,6 +130,9 @@ def test_a_selection_that_matches_nothing_is_told_what_all_its_runs_hold(folder)
 
     assert "events: cpu-clock, cycles; processes: last-0, first, last-1" in refusal("--all")
     assert "events: cycles; processes: first\n" in refusal("--run", 1)
+    assert "in 2 runs;" in refusal("--all")
+    min(store.path.glob("*.db")).unlink()
+    assert "in 1 run;" in refusal("--all")
 
 
 def test_units_cgroups_and_labels_select_from_a_daemon(cgroup, compile_program, spawn, start_daemon):
