@@ -173,7 +173,8 @@ static const struct setting {
     size_t field;
     const char *help; /* NULL for what only perfconvctl passes */
 } settings[] = {
-    {"config", "FILE", parse_text, FIELD(config_file), "read these settings too (" DEFAULT_CONFIG_FILE ")"},
+    {"config", "FILE", parse_text, FIELD(config_file),
+     "read settings from this file (" DEFAULT_CONFIG_FILE ")"},
     {"store", "DIR", parse_text, FIELD(store), "keep samples here (/var/lib/perfconv)"},
     {"socket", "PATH", parse_text, FIELD(socket), "serve them here (" DEFAULT_SOCKET_PATH ")"},
     {"backend", "auto|bpf|perf", parse_backend, FIELD(backend),
@@ -255,9 +256,10 @@ static int apply(const struct setting *setting, const char *value, const char *p
 
 static void print_help(void)
 {
-    printf("Usage: perfconvd [OPTION]...\n\n"
-           "Samples the whole host, or the given processes and cgroups, into a store, and serves it to\n"
-           "perfconvctl. Each option is also a key of the config file; the command line wins.\n\n");
+    printf(
+        "Usage: perfconvd [OPTION]...\n\n"
+        "Samples the whole host, or the given processes and cgroups, into a store, and serves it to\n"
+        "perfconvctl. Each option but --config is also a key of the config file; the command line wins.\n\n");
     for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
         if (settings[i].help) {
             int width =
