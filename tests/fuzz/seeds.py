@@ -151,7 +151,7 @@ def segment():
                 plain = run("zstd", "-d", input=data, text=False).stdout
                 blocks += struct.pack("<BHH", kind, rows, len(plain)) + plain
         assert blocks
-        for format_index in range(9):
+        for format_index in range(11):  # as in fuzz_segment.c
             for flags in 0, 13:
                 yield struct.pack("<BBq", format_index, flags, 0) + blocks
 
