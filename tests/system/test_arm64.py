@@ -1,7 +1,6 @@
 """What is read of arm64 on any machine. tests/vm/arm64 runs perfconv on it, and made the recordings."""
 
 import re
-import tarfile
 from collections import Counter
 
 import pytest
@@ -18,8 +17,7 @@ START = ("on_musl", "libc_start_main_stage2", "main")
 def recorded(folder):
     """By perf, of programs/odd_frames.c with signed return addresses and a C library that has no unwind tables.
     Gives a recording's stacks, and perf's own count of their leaves."""
-    with tarfile.open(ROOT / "tests/recordings/arm64.tar.xz") as archive:
-        archive.extractall(folder)
+    run("tar", "-xf", ROOT / "tests/recordings/arm64.tar.xz", "-C", folder)
     perf = Perf(folder)
     return lambda name: (perf.folded(folder / f"{name}.data", "--symfs", folder),
                          Counter((folder / f"{name}.leaves").read_text().split()))
