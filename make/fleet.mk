@@ -21,7 +21,7 @@ $(BUILD)/chdb/libchdb.so: make/unpack-chdb
 # The engine has no port of its own, so the tests of servers that fail, refuse or are reached by TLS are left out.
 test-fleet-current:
 	@$(INSTALL_PACKAGES) build test fleet-current
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/chdb/libchdb.so
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/tools/replay $(BUILD)/tests/tools/tell_story $(BUILD)/chdb/libchdb.so
 	@PERFCONV_CHDB=$(abspath $(BUILD))/chdb/libchdb.so $(PYTEST) --dist loadfile tests/fleet -m 'not real_server'
 
 bench-fleet:

@@ -2,17 +2,22 @@
 
 import json
 import shlex
+import time
 
 import pytest
 
-from harness.stories import HOUR, Story, plot
+from harness.stories import HOUR, MONDAY, WEEK, Story, plot
+
+# A current server drops what is older than a month.
+RECENT_MONDAY = MONDAY + (int(time.time() - MONDAY) // WEEK - 1) * WEEK
 
 
 def test_episodes_say_on_which_hosts(server, hosts, folder):
     rollout = plot("new", 0.5, size=0.3, deploys=True)
     plots = {"web1": [rollout], "web2": [{**rollout, "at": 0.52}], "web3": [plot("gap", 0.2, 0.3)],
              "web4": [{**rollout, "size": 0, "deploys": False}, plot("job", 0.8, 0.82, 3)]}
-    stories = {name: Story(folder / f"{name}.store", *own, host=name, dice=dice, seconds=2 * HOUR, samples=40_000)
+    stories = {name: Story(folder / f"{name}.store", *own, host=name, dice=dice, start=RECENT_MONDAY,
+                           seconds=2 * HOUR, samples=40_000)
                for dice, (name, own) in enumerate(plots.items())}
     daemons = [hosts.serve(name, server.url, story, window="10s") for name, story in stories.items()]
     for daemon in daemons:
