@@ -66,7 +66,7 @@ uint32_t trie_add_branch(struct trie *trie, uint32_t parent, uint32_t label);
 /* Adds the child if it is new. */
 static inline uint32_t trie_child(struct trie *trie, uint32_t parent, uint32_t label)
 {
-    uint32_t node = parent == trie_count(trie) || trie_node_is(trie, parent + 1, parent, label)
+    uint32_t node = parent >= trie_count(trie) || trie_node_is(trie, parent + 1, parent, label)
                         ? parent + 1
                         : trie_add_branch(trie, parent, label);
 
