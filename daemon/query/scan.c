@@ -11,6 +11,7 @@
 
 /* With more nodes than this for each sum, sorting the sums into tree order does not pay. */
 #define MOST_NODES_FOR_A_SUM 16
+#define MOST_ROWS_FOR_A_NODE 8
 
 /* For each id of one of the segment's tables: whether the selection takes it, and its object. */
 struct choice {
@@ -461,10 +462,20 @@ static bool next_kept_sum(struct scan *scan, struct stack_sum *ret)
     return false;
 }
 
+/* Ordering costs a lookup for each sample and saves one for each node, so a small tree is better without. */
+static bool needs_ordering(const struct scan *scan)
+{
+    if (!scan->request.tree_order || !scan->has_dictionary || scan->is_ordered)
+        return false;
+    if (scan->is_of_sums)
+        return scan->view != SUMS_THREAD_STACKS;
+    return scan->stacks.dictionary.nodes.count >=
+           (size_t)scan->segment.info.sample_rows / MOST_ROWS_FOR_A_NODE;
+}
+
 int scan_next_amount(struct scan *scan, struct sum *ret, struct error *error)
 {
-    bool is_in_order = scan->is_ordered || (scan->is_of_sums && scan->view == SUMS_THREAD_STACKS);
-    int r = scan->request.tree_order && scan->has_dictionary && !is_in_order ? order_sums(scan, error) : 0;
+    int r = needs_ordering(scan) ? order_sums(scan, error) : 0;
     struct stack_sum sum;
 
     if (r == 0)
