@@ -79,10 +79,14 @@ def assert_agreement(pairs, distinct=10):
 
 
 def test_python_agrees_with_py_spy_and_with_its_own_tracebacks(spawn, stop_often, folder):
-    """Neither has qualified names. At the first instruction of a line, py-spy 0.4 still gives the line before."""
+    """Neither has qualified names. At the first instruction of a line, py-spy 0.4 still gives the line before.
+    Once in a while it crashes, which counts as a disagreement."""
     def look():
-        [thread] = json.loads(run(peer("py-spy"), "dump", "--nonblocking", "--json", "--pid", program.pid).stdout)
+        dump = run(peer("py-spy"), "dump", "--nonblocking", "--json", "--pid", program.pid, check=False)
         program.send_signal(signal.SIGUSR1)  # which is handled before the program's next instruction
+        if dump.returncode != 0:
+            return [(f"py-spy exited with {dump.returncode}", dump.stderr, 0)]
+        [thread] = json.loads(dump.stdout)
         return [(frame["name"], frame["filename"], frame["line"]) for frame in reversed(thread["frames"])]
 
     def without_last_line(stack):
@@ -108,7 +112,7 @@ def markup(spawn, folder):
 def test_ruby_agrees_with_rbspy(markup, stop_often):
     """rbspy 0.45 gives the line on which a method ends, not the current one, so lines are left to the next test."""
     def look():
-        output = run(peer("rbspy"), "snapshot", "--nonblocking", "--pid", markup.pid).stdout
+        output = run(peer("rbspy"), "snapshot", "--nonblocking", "--pid", markup.pid, check=False).stdout
         return re.findall(r"^(.+) - (.+):\d+$", output, re.MULTILINE)
 
     assert_agreement([([frame[:2] for frame in ours], theirs) for ours, theirs in stop_often(markup, look)])
