@@ -63,14 +63,15 @@ static void examine_suspects(struct keeper *keeper)
 /* Returns when it is next due. */
 static int64_t enforce_limits(struct keeper *keeper, string_vector *next_to_change)
 {
-    struct retention_request request = {limits_of(keeper), 0, keeper->now, &keeper->stopping};
+    struct retention_request request = {limits_of(keeper), .now = keeper->now,
+                                        .cancelled = &keeper->stopping};
     uint64_t cache_size = store_debug_cache_size(&request.limits);
 
     if (keeper->debug_cache)
-        request.other_bytes = debug_cache_trim(keeper->debug_cache, cache_size);
+        request.cache_bytes = debug_cache_trim(keeper->debug_cache, cache_size);
     if (keeper->downloads)
-        request.other_bytes = cache_size;
-    request.other_bytes += summer_tidy(keeper->catalog, &request.limits);
+        request.cache_bytes = cache_size;
+    request.sums_bytes = summer_tidy(keeper->catalog, &request.limits);
 
     int64_t due = retention_enforce(keeper->catalog, &request, next_to_change);
     examine_suspects(keeper);

@@ -24,6 +24,7 @@ struct candidate {
 struct pass {
     VECTOR(struct candidate) candidates; /* oldest first */
     uint64_t bytes, budget;
+    uint64_t most_final_bytes; /* of segments that are as small as they get */
     bool failed;
 };
 
@@ -83,9 +84,13 @@ static void take_stock(struct pass *pass, const segment_list *segments,
     }
 
     /* What may not be deleted must not crowd out everything else. */
-    size -= MIN(size, store_working_size(&request->limits) + request->other_bytes +
+    size -= MIN(size, store_working_size(&request->limits) + request->cache_bytes +
                           segments->count * BOOKKEEPING_SIZE);
-    pass->budget = size - MIN(unreadable, size / 2);
+    size -= MIN(unreadable, size / 2);
+
+    /* Sums cost detail before they cost history, as long as some room for detail is left. */
+    pass->budget = size - MIN(size, request->sums_bytes);
+    pass->most_final_bytes = MIN(size / 4 * 3, pass->budget / 8 * 7);
 }
 
 static void delete_segment(struct pass *pass, struct candidate *candidate)
@@ -193,7 +198,7 @@ static bool make_room(struct pass *pass, bool *can_write)
         if (levels.bytes_of[level] > levels.bytes_of[fullest])
             fullest = level;
 
-    if (*can_write && levels.oldest_of[fullest] && levels.final_bytes <= pass->budget / 4 * 3)
+    if (*can_write && levels.oldest_of[fullest] && levels.final_bytes <= pass->most_final_bytes)
         *can_write = thin_segment(pass, levels.oldest_of[fullest]);
     else if (levels.oldest)
         delete_segment(pass, levels.oldest);

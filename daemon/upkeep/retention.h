@@ -12,8 +12,8 @@
 
 struct retention_request {
     struct store_limits limits;
-    uint64_t other_bytes; /* of the limit, that sums and the debuginfod cache have */
-    int64_t now;          /* steady */
+    uint64_t cache_bytes, sums_bytes; /* of the limit, that debug files and sums have */
+    int64_t now;                      /* steady */
     const atomic_bool *cancelled;
 };
 
