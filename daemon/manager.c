@@ -149,26 +149,13 @@ static int start_scrape_server(struct manager *manager, const struct service *se
                                 error);
 }
 
-/* libevent's usual clock moves only at the kernel's ticks, which makes a timer of 1 ms take up to 10. By then
- * a short-lived binary may be gone: see collect/process_rings.h. */
-static struct event_base *create_loop(void)
-{
-    evthread_use_pthreads();
-
-    struct event_config *options = event_config_new();
-    event_config_set_flag(options, EVENT_BASE_FLAG_PRECISE_TIMER);
-
-    struct event_base *base = event_base_new_with_config(options);
-    event_config_free(options);
-    return base;
-}
-
 static int start(struct manager *manager, struct error *error)
 {
     const struct config *config = manager->config;
     int r = 0;
 
-    manager->base = create_loop();
+    evthread_use_pthreads();
+    manager->base = event_base_new();
     if (!manager->base)
         return error_set(error, -EMFILE, "cannot create the event loop: %m");
     watch_for_stop(manager);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 
 /* A ring has to last while the daemon waits for a CPU, and a program can fill 1 MiB in 10 ms. On a host with
  * many CPUs that wait is short. Without privilege they stay small, since the rings of samples need nearly all
@@ -35,7 +34,6 @@ struct process_rings {
     int64_t silent_until;
     int64_t window_start; /* which an exec begins too */
     unsigned records_in_window;
-    uint32_t starting_pid; /* of that exec, as long as it has mapped only installed files; else 0 */
     struct record_sink gaps;
     uint64_t counted_early; /* lost records that were reported before the kernel counted them */
 };
@@ -46,12 +44,6 @@ struct preview {
     struct pending_changes changes;
 };
 
-/* Installed files are not deleted within moments, so a program's libraries can wait until it has them all. */
-static bool is_installed(const char *path)
-{
-    return text_after(path, "/usr/") || text_after(path, "/lib") || *path == '[';
-}
-
 static void choose_silence(struct process_rings *rings, const struct record *record)
 {
     bool is_exec = record->type == RECORD_COMM && record->comm.exec;
@@ -59,18 +51,11 @@ static void choose_silence(struct process_rings *rings, const struct record *rec
     if (is_exec || record->time - rings->window_start > STORM_WINDOW) {
         rings->window_start = record->time;
         rings->records_in_window = 0;
-        rings->starting_pid = is_exec ? record->pid : 0;
     }
-    if (is_exec) {
+    if (is_exec)
         rings->silent_until = 0;
-    } else if (record->type != RECORD_COMM && ++rings->records_in_window >= STORM_RECORDS) {
+    else if (record->type != RECORD_COMM && ++rings->records_in_window >= STORM_RECORDS)
         rings->silent_until = record->time + STORM_WINDOW;
-    } else if (record->pid == rings->starting_pid && record->type != RECORD_COMM) {
-        bool can_wait = record->type == RECORD_MMAP && is_installed(record->mmap.path);
-
-        rings->silent_until = can_wait ? record->time + POLL_INTERVAL : 0;
-        rings->starting_pid = can_wait ? record->pid : 0;
-    }
 }
 
 static bool accept_record(void *context, struct perf_record *parsed)

@@ -3,8 +3,8 @@
  * The daemon must hear of a mapping at once, to open the file before it is deleted. But a record that wakes
  * it costs the program an interrupt, and a ring cannot change its mind about waking. So these rings wake only
  * when they fill up, and each CPU also has a doorbell: a ring of one page that gets mappings, forks and exits
- * a second time, and is never read. While a program makes those without pause, or an installed one is
- * starting, the doorbells are silenced and the daemon looks every millisecond instead. */
+ * a second time, and is never read. While a program makes those without pause, the doorbells are silenced and
+ * the daemon looks every few milliseconds instead. */
 #pragma once
 
 #include "base/error.h"
