@@ -146,8 +146,7 @@ def test_odd_names_of_threads_code_and_folders_stay_apart(profiler, compile_prog
 
 
 def test_binaries_that_last_milliseconds_keep_their_names_after_a_storm_of_mappings(profiler, compile_program, folder):
-    """A burst of mappings makes the daemon stop waking for each one for a while. The storm is such a burst, and so is
-    the start of each `cp`."""
+    """A burst of mappings makes the daemon stop waking for each one for a while. The storm is such a burst."""
     loop = '"$1" map 20000 && for i in $(seq 40); do cp "$0" "brief$i" && "./brief$i" 10; rm "brief$i"; done'
     store = profiler.record("sh", "-c", loop, compile_program("spinner.c"), compile_program("restless.c"), cwd=folder)
     stacks = store.folded("--binary", "brief*")
