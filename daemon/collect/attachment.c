@@ -98,27 +98,41 @@ static int open_event(const struct attachment_plan *plan, size_t event, struct p
     return refusal_explain(fd, name, &attributes, target, error);
 }
 
-static int attach_target(struct attachment *attachment, const struct event_target *target, fd_vector *fds,
-                         struct error *error)
+static int check_connection(int r, struct error *error)
+{
+    return r < 0 ? error_set(error, -EIO, "cannot connect a perf event to its ring: %s", strerror(-r)) : 0;
+}
+
+static int attach_records(struct attachment *attachment, const struct event_target *target, fd_vector *fds,
+                          struct error *error)
 {
     const struct attachment_plan *plan = &attachment->plan;
-    struct perf_ring *ring = process_rings_of_cpu(plan->process_rings, RING_OF_RECORDS, target->cpu);
-    int fd, r = 0;
+    int r = 0;
 
     for (enum ring_use use = 0; r == 0 && use < RING_USE_COUNT; use++) {
-        fd = open_event(plan, NOT_SAMPLING, process_rings_attributes(plan->process_rings, use), target, fds,
-                        error);
+        int fd = open_event(plan, NOT_SAMPLING, process_rings_attributes(plan->process_rings, use), target,
+                            fds, error);
         if (fd < 0)
             return fd;
         r = perf_ring_attach(process_rings_of_cpu(plan->process_rings, use, target->cpu), fd);
     }
+    return check_connection(r, error);
+}
+
+static int attach_samples(struct attachment *attachment, const struct event_target *target, fd_vector *fds,
+                          struct error *error)
+{
+    const struct attachment_plan *plan = &attachment->plan;
+    struct perf_ring *ring = process_rings_of_cpu(plan->process_rings, RING_OF_RECORDS, target->cpu);
+    int r = 0;
+
     for (size_t i = 0; r == 0 && i < plan->event_count; i++) {
         struct perf_event_attr attributes = plan->event_attributes[i];
         struct backend *backend = plan->backends[i];
 
         attributes.disabled = 1;
         backend->prepare(backend, &attributes);
-        fd = open_event(plan, i, attributes, target, fds, error);
+        int fd = open_event(plan, i, attributes, target, fds, error);
         if (fd < 0 && fd != LACKED_BY_CORE)
             return fd;
         *vector_at(&attachment->cpus[target->cpu].abilities, i) = fd < 0 ? ABILITY_UNABLE : ABILITY_ABLE;
@@ -126,17 +140,22 @@ static int attach_target(struct attachment *attachment, const struct event_targe
             continue;
         r = backend->connect(backend, &(struct opened_event){fd, target->cpu, i, target->tid > 0, ring});
     }
-    if (r < 0)
-        return error_set(error, -EIO, "cannot connect a perf event to its ring: %s", strerror(-r));
-    return 0;
+    return check_connection(r, error);
 }
 
-static int attach_threads(struct attachment *attachment, const u32_vector *tids, struct error *error)
+static int attach_target(struct attachment *attachment, const struct event_target *target, fd_vector *fds,
+                         struct error *error)
+{
+    return attach_records(attachment, target, fds, error) ?: attach_samples(attachment, target, fds, error);
+}
+
+static int attach_threads(struct attachment *attachment, const u32_vector *tids,
+                          __typeof__(attach_target) *attach, struct error *error)
 {
     VECTOR_FOREACH(tid, tids)
         for (int cpu = 0; cpu < attachment->plan.cpu_count; cpu++) {
-            struct event_target target = {cpu, (int)*tid, -1};
-            int r = attach_target(attachment, &target, &attachment->thread_fds, error);
+            int r = attach(attachment, &(struct event_target){cpu, (int)*tid, -1}, &attachment->thread_fds,
+                           error);
 
             if (r < 0 && r != -ESRCH && r != -ENODEV)
                 return r;
@@ -170,7 +189,11 @@ static int attach_process(struct attachment *attachment, uint32_t pid, struct er
         CLEANUP(u32_vector_free) u32_vector tids = {0};
 
         procfs_list_threads(pid, &tids);
-        int r = attach_threads(attachment, &tids, error);
+
+        /* A child that is forked meanwhile inherits only the events so far. In this order, it cannot be
+         * sampled on one CPU while its mappings on another go unreported. */
+        int r = attach_threads(attachment, &tids, attach_records, error)
+                    ?: attach_threads(attachment, &tids, attach_samples, error);
         if (r < 0 || attempt == ATTACH_ATTEMPTS || !has_new_threads(pid, &tids))
             return r;
         close_from(&attachment->thread_fds, first);

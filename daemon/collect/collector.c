@@ -268,6 +268,9 @@ void collector_start(struct collector *collector, const struct record_sink *sink
     check_clock(collector, now);
     if (!collector->attachment)
         return;
+
+    /* The events were opened one after another, so the records until now are only some. */
+    record_deliver(&collector->sink, &(struct record){RECORD_GAP, now, .gap = {now}});
     scan_processes(collector, now);
     collector->shortfall =
         shortfall_create(&collector->scope, &collector->plan, collector->cpu_count, collector->attachment);

@@ -63,7 +63,7 @@ void moved_code_map(struct process *process, struct mapping memory, const struct
         if (process->facts.executable && text_equal(old->binary->path, process->facts.executable))
             vector_push(&kept, (struct mapping){old->start, old->end, old->offset, binary_hold(old->binary)});
         else if (!neighbour)
-            process->mapped_since = 0;
+            process->followed_since = 0;
     }
 
     address_space_map(&process->space, memory);

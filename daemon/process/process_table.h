@@ -45,9 +45,11 @@ struct process {
     bool in_exec;             /* the new program may not have begun to run */
 
     /* For a live machine; see rescan.h. */
-    int64_t mapped_since;           /* space is right from then until the next gap; 0 if it never was */
-    bool kept_program;              /* the last scan found the program that was known before it */
-    enum mapping_trust trust;       /* for the sample at hand */
+    int64_t followed_since;    /* space takes the mapping records from then on; 0 if it is in doubt */
+    int64_t mapped_since;      /* space is right for the samples from then on */
+    int64_t last_held_mapping; /* the time of the newest mapping record that had to wait behind a sample */
+    bool kept_program;         /* the last scan found the program that was known before it */
+    enum mapping_trust trust;  /* for the sample at hand */
     int64_t next_scan, next_search; /* the earliest, for a doubt and for an address in no mapping */
     bool awaits_file;               /* a sample was in a file that did not answer */
     struct mapping_check check;

@@ -54,7 +54,7 @@ static enum program_fate compare_programs(const struct process *process, const s
 
 static bool is_in_doubt(const struct rescanner *rescanner, const struct process *process)
 {
-    return process->mapped_since < rescanner->gap_end;
+    return process->followed_since < rescanner->gap_end;
 }
 
 /* The process that has the pid now may be another, so this returns it. */
@@ -62,7 +62,7 @@ static struct process *describe(const struct rescanner *rescanner, struct proces
 {
     uint32_t pid = process->facts.pid;
 
-    process->mapped_since = 0;
+    process->followed_since = 0;
     procfs_describe(pid, clock_monotonic(), rescanner->sink);
     return process_table_process(rescanner->table, pid);
 }
@@ -81,7 +81,7 @@ static struct process *describe_missed_exec(const struct rescanner *rescanner, s
 static struct process *scan(const struct rescanner *rescanner, struct process *process, int64_t time)
 {
     CLEANUP(address_space_clear) struct address_space before = {0};
-    int64_t began = clock_monotonic(), since = MAX(process->mapped_since, rescanner->gap_end);
+    int64_t began = clock_monotonic(), since = MAX(process->mapped_since, process->last_held_mapping);
 
     address_space_copy(&before, &process->space);
     if (is_in_doubt(rescanner, process))
@@ -89,7 +89,7 @@ static struct process *scan(const struct rescanner *rescanner, struct process *p
     process = describe(rescanner, process);
     if (process->space.count == 0) {
         address_space_copy(&process->space, &before);
-        process->mapped_since = 0;
+        process->followed_since = 0;
         process->next_scan = began + RETRY_INTERVAL;
         return process;
     }
@@ -99,7 +99,8 @@ static struct process *scan(const struct rescanner *rescanner, struct process *p
     if (fate == PROGRAM_REPLACED && !pending.has_exec)
         process = describe_missed_exec(rescanner, process, time);
     pending = collector_pending_changes(rescanner->collector, process->facts.pid);
-    process->mapped_since = MAX(since, pending.until);
+    process->followed_since = began;
+    process->mapped_since = MAX(MAX(since, rescanner->gap_end), pending.until);
     process->kept_program = fate == PROGRAM_KEPT;
 
     int64_t pause = (clock_monotonic() - began) * SCAN_TIME_DIVISOR;
@@ -157,19 +158,20 @@ void rescan_for_sample(const struct rescanner *rescanner, const struct record *r
 static void apply_fork(const struct rescanner *rescanner, const struct record *record)
 {
     struct process *parent = process_table_process(rescanner->table, record->fork.parent_pid);
-    int64_t since = scan_if_in_doubt(rescanner, parent, record->time)->mapped_since;
 
+    parent = scan_if_in_doubt(rescanner, parent, record->time);
+    int64_t since = parent->mapped_since <= record->time ? MIN(parent->followed_since, record->time) : 0;
     process_table_apply(rescanner->table, record);
-    process_table_process(rescanner->table, record->pid)->mapped_since = since <= record->time ? since : 0;
+    process_table_process(rescanner->table, record->pid)->followed_since = since;
 }
 
 bool rescan_apply(const struct rescanner *rescanner, const struct record *record)
 {
     struct process_table *table = rescanner->table;
 
-    /* A scan has shown what became of such a mapping. */
+    /* A scan has shown what became of the mappings before it, but may have missed those made meanwhile. */
     if (record->type == RECORD_MMAP)
-        return record->time < process_table_process(table, record->pid)->mapped_since;
+        return record->time < process_table_process(table, record->pid)->followed_since;
 
     if (record->type == RECORD_FORK && record->pid == record->tid && record->pid != record->fork.parent_pid) {
         apply_fork(rescanner, record);
@@ -180,8 +182,8 @@ bool rescan_apply(const struct rescanner *rescanner, const struct record *record
     process_table_apply(table, record);
 
     struct process *process = process_table_process(table, record->pid);
-    if (record->type == RECORD_COMM || process->mapped_since == 0) {
-        process->mapped_since = record->time;
+    if (record->type == RECORD_COMM || process->followed_since == 0) {
+        process->followed_since = process->mapped_since = record->time;
         process->next_scan = 0;
         process->kept_program = false;
     }

@@ -3,7 +3,8 @@
  *
  * /proc shows the present, while the samples at hand are from a moment ago. So a scan holds only from the
  * process's last change on, and from the end of the last gap in the records. Before that, only code that
- * cannot be unloaded is known. */
+ * cannot be unloaded is known. Reading /proc takes time too, so the records from the scan's beginning on are
+ * applied over its result. */
 #pragma once
 
 #include "collect/collector.h"

@@ -62,7 +62,7 @@ static void check_process(struct process *process, struct collector *collector)
 
     /* It may have been outside the scope for a while. */
     if (comparison.differs && collector_pending_changes(collector, process->facts.pid).until == 0)
-        process->mapped_since = 0;
+        process->followed_since = 0;
 }
 
 static int compare_ranges(const void *a, const void *b)

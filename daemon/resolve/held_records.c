@@ -160,11 +160,13 @@ static bool try_to_hold(struct held_records *held, const struct record *record)
     return true;
 }
 
-void held_records_add(struct held_records *held, const struct record *record)
+bool held_records_add(struct held_records *held, const struct record *record)
 {
     /* Resolving a sample may turn up records that the source missed, and that the sample needs. */
-    if (held->is_delivering || !try_to_hold(held, record))
-        held->services.deliver(held->services.context, record);
+    if (!held->is_delivering && try_to_hold(held, record))
+        return true;
+    held->services.deliver(held->services.context, record);
+    return false;
 }
 
 void held_records_resume(struct held_records *held)

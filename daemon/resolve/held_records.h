@@ -18,8 +18,8 @@ struct held_services {
 struct held_records *held_records_create(const struct held_services *services);
 void held_records_destroy(struct held_records *held);
 
-/* Delivers the record, now or later. */
-void held_records_add(struct held_records *held, const struct record *record);
+/* Delivers the record now, or else holds it for later and returns true. */
+bool held_records_add(struct held_records *held, const struct record *record);
 
 /* Delivers those that have become ready, or have waited for too long. */
 void held_records_resume(struct held_records *held);

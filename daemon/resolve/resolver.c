@@ -301,14 +301,17 @@ static void handle_record(void *context, const struct record *record)
     }
 }
 
-static void add_record(void *held, const struct record *record)
+static void add_record(void *context, const struct record *record)
 {
-    held_records_add(held, record);
+    struct resolver *resolver = context;
+
+    if (held_records_add(resolver->held, record) && record->type == RECORD_MMAP)
+        process_table_process(&resolver->table, record->pid)->last_held_mapping = record->time;
 }
 
 struct record_sink resolver_sink(struct resolver *resolver)
 {
-    return (struct record_sink){add_record, resolver->held};
+    return (struct record_sink){add_record, resolver};
 }
 
 void resolver_resume(struct resolver *resolver)

@@ -34,16 +34,22 @@ def kill_group(process, store):
 
 
 @contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: "\nState:\tT" in Path(f"/proc/{pid}/status").read_text(), "the process to stop")
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
 def paused(daemon):
     """Stops the process that reads the rings. Afterwards it has caught up."""
     [child] = daemon.children()
     daemon.status()
-    os.kill(child, signal.SIGSTOP)
-    try:
-        wait_until(lambda: "\nState:\tT" in Path(f"/proc/{child}/status").read_text(), "the daemon to stop")
+    with stopped(child):
         yield
-    finally:
-        os.kill(child, signal.SIGCONT)
     daemon.status()
 
 

@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import require_root, wait_until
-from harness.faults import paused
+from harness.faults import paused, stopped
 from harness.profiler import assert_chain, problems
 
 pytestmark = pytest.mark.stress
@@ -76,6 +77,40 @@ def test_a_library_that_came_and_went_unseen_gets_no_names(start_daemon, backend
     assert not stacks.through("in_first")
     assert_chain(stacks, "main", "at_home", at_least=8)
     assert count(daemon, "mappings-in-doubt") == (stacks - stacks.whole()).total() >= 8
+
+
+def place_in_maps(reader, pid):
+    """How far a process has read another's /proc/PID/maps; 0 if it does not have the file open."""
+    for link in Path(f"/proc/{reader}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link) == f"/proc/{pid}/maps":
+                return int(Path(f"/proc/{reader}/fdinfo/{link.name}").read_text().split()[1])
+    return 0
+
+
+def test_a_library_that_is_replaced_during_a_rescan_lends_no_names(start_daemon, backend, mapper, load):
+    """The library comes early in a long list of mappings, and changes once the daemon has read past it."""
+    require_root("to see the daemon's descriptors")
+    first, other = load("first"), load("other")
+    address = mapper.do("map 50000", first)
+    daemon = start_daemon("--pid", mapper.pid, "--backend", backend, "--frequency", 49)
+    [child] = daemon.children()
+
+    def replace_during_a_rescan():
+        daemon.status()
+        with stopped(child):
+            mapper.do(OVERFLOW, "burn 100")
+        deadline = time.monotonic() + 2
+        while place_in_maps(child, mapper.pid) < 16384 and time.monotonic() < deadline:
+            pass
+        with stopped(child):
+            return place_in_maps(child, mapper.pid) >= 16384 and mapper.do(other)
+
+    assert wait_until(replace_during_a_rescan, "a rescan to be caught halfway") == address
+    wait_until(lambda: mapper.do("call 200") and daemon.folded().through("enter"), "the library to have names")
+    stacks = daemon.folded()
+    assert not stacks.through("in_first")
+    assert stacks.through("main", "visit", "enter", "in_other")
 
 
 def test_an_unseen_exec_changes_the_names(profiler, mapper, compile_program):

@@ -3,7 +3,6 @@
 `make soak` runs this for longer, in every scope, and with any seed."""
 
 import bisect
-import contextlib
 import json
 import os
 import random
@@ -20,7 +19,7 @@ import pytest
 from harness import require_root, wait_until
 from harness.answers import get
 from harness.commands import TIMEOUT_SECONDS
-from harness.faults import fill, mount_private_tmpfs
+from harness.faults import fill, mount_private_tmpfs, stopped
 
 pytestmark = pytest.mark.stress
 
@@ -91,21 +90,12 @@ class Faults:
         goal = self.account.totals[-1] + self.dice.uniform(0.1, 0.6)
         wait_until(lambda: self.account.totals[-1] >= goal, "the program to work")
 
-    @contextlib.contextmanager
-    def stopped(self):
-        [child] = self.daemon.children()
-        os.kill(child, signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            os.kill(child, signal.SIGCONT)
-
     def pause(self):
-        with self.stopped():
+        with stopped(*self.daemon.children()):
             self.work()
 
     def lose_records(self):
-        with self.stopped():
+        with stopped(*self.daemon.children()):
             os.write(self.program.stdin.fileno(), b"s")
             assert select.select([self.program.stdout], [], [], TIMEOUT_SECONDS)[0], "the storm does not end"
             assert self.program.stdout.read(1) == b"s"
