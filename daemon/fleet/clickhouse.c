@@ -1,9 +1,9 @@
 #include "fleet/clickhouse.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 
 #include "base/hash.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "protocol/protocol.h"
 
@@ -108,11 +108,7 @@ int clickhouse_select(const struct clickhouse *server, const char *query, const 
                       struct buffer *rows, struct error *error)
 {
     CLEANUP(buffer_free) struct buffer statement = {0};
-    uint64_t random = 0;
-
-    (void)!getrandom(&random, sizeof(random), GRND_INSECURE);
-
-    AUTO_FREE char *id = xasprintf("perfconv-%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall(), random);
+    AUTO_FREE char *id = xasprintf("perfconv-%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall(), random_number());
     AUTO_FREE char *path = xasprintf(READ_PATH "&query_id=%s", id);
 
     buffer_printf(&statement, "%s FORMAT RowBinary", query);

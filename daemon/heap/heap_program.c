@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 #include "base/hash.h"
+#include "base/random.h"
 #include "collect/cgroupfs.h"
 #include "collect/procfs.h"
 #include "process/cgroup_names.h"
@@ -64,8 +64,7 @@ struct heap_program *heap_program_create(const struct record *record, const stru
     struct heap_program *program = NEW(struct heap_program);
 
     /* Any user may be the sender, and chooses these keys. Colliding ones would hold up the loop thread. */
-    (void)!getrandom(&program->stacks.salt, sizeof(program->stacks.salt), GRND_INSECURE);
-    program->threads.salt = program->blocks.groups.salt = program->stacks.salt;
+    program->threads.salt = program->blocks.groups.salt = program->stacks.salt = random_number();
 
     program->table.last_serial = FIRST_SERIAL(record->heap->sender);
     program->process = process_table_process(&program->table, record->pid);

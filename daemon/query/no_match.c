@@ -71,7 +71,7 @@ int no_match_explain(const char *store, const segment_list *segments, const stru
     CLEANUP(buffer_free) struct buffer message = {0};
     const struct segment_entry *example = NULL;
     CLEANUP(hash_map_free) struct hash_map runs = {0};
-    int64_t first = INT64_MAX, last = INT64_MIN;
+    struct span sampled = NO_SPAN;
     uint64_t samples = 0;
     const char *trouble = NULL;
 
@@ -82,8 +82,7 @@ int no_match_explain(const char *store, const segment_list *segments, const stru
         if (segment->info.sample_rows == 0)
             continue;
         samples += (uint64_t)segment->info.samples;
-        first = MIN(first, segment->info.first_time + segment->info.wall_offset);
-        last = MAX(last, segment->info.last_time + segment->info.wall_offset);
+        sampled = span_join(sampled, span_sampled(segment));
         if (!example || span_includes(selection, segment) || !span_includes(selection, example))
             example = segment;
     }
@@ -101,7 +100,8 @@ int no_match_explain(const char *store, const segment_list *segments, const stru
     if (selection->until != INT64_MAX)
         buffer_printf(&message, " until %s", format_time(selection->until).text);
     buffer_printf(&message, "; the store holds %" PRIu64 " sample%s from %s to %s", samples,
-                  samples == 1 ? "" : "s", format_time(first).text, format_time(last).text);
+                  samples == 1 ? "" : "s", format_time(sampled.since).text,
+                  format_time(sampled.until - 1).text);
     if (runs.count > 0)
         buffer_printf(&message, ", in %zu run%s", runs.count, runs.count > 1 ? "s" : "");
     if (!example->info.has_wall_clock && (selection->since != INT64_MIN || selection->until != INT64_MAX))

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "segment/archive.h"
 #include "segment/summary.h"
@@ -176,12 +176,8 @@ char *segment_name(int64_t sequence, int64_t wall_time, uint32_t random)
 
 char *segment_new_stem(const char *folder, int64_t sequence, int64_t wall_time)
 {
-    uint32_t random = 0;
+    AUTO_FREE char *name = segment_name(sequence, wall_time, (uint32_t)random_number());
 
-    if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
-        random = (uint32_t)clock_monotonic();
-
-    AUTO_FREE char *name = segment_name(sequence, wall_time, random);
     return xasprintf("%s/%s", folder, name);
 }
 

@@ -187,6 +187,11 @@ int query_open_base(struct query *query, struct error *error)
     return 0;
 }
 
+static bool reads_own_store(const struct query *query)
+{
+    return !query->selection.fleet || (query->route->takes_base && !query->base_selection.fleet);
+}
+
 void query_run(struct query *query)
 {
     struct error error = {"the query failed"};
@@ -196,7 +201,7 @@ void query_run(struct query *query)
     query->reply->content_type = JSON_CONTENT_TYPE;
     query->reply->notes = &query->notes;
     query->output = (struct output){.deliver = reply_deliver, .context = query->reply};
-    if (!query->selection.fleet && !query->route->takes_store_as_is)
+    if (reads_own_store(query) && !query->route->takes_store_as_is)
         query->service->settle(query->service->context, INT64_MIN, 0);
 
     int r = query->route->answer(query, &error);

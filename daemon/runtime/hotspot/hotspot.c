@@ -1,7 +1,6 @@
 /* HotSpot, the JVM of OpenJDK. Its frames are unwound from the copy of the stack, with descriptions of its
  * code that are read from its memory just after each sample. freeing.h says why those can be trusted. */
-#include <sys/random.h>
-
+#include "base/random.h"
 #include "base/text.h"
 #include "host/interpreter/exports.h"
 #include "runtime/hotspot/frames.h"
@@ -55,7 +54,7 @@ static void *create(const struct trace_sink *sink, const struct runtime_options 
     all->is_recording = options->recording;
     all->methods = binary_create("[jvm]", ADDRESS_NONE, PROBLEM_NONE);
     all->stubs = binary_create("[jvm-stubs]", ADDRESS_NONE, PROBLEM_NONE);
-    (void)!getrandom(&all->secret, sizeof(all->secret), GRND_INSECURE);
+    all->secret = random_number();
     return all;
 }
 

@@ -1,19 +1,15 @@
 #include "runtime/interpreter/code_table.h"
 
-#include <sys/random.h>
-
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "base/random.h"
 #include "runtime/interpreter/python_lines.h"
 
 #define GENERATION_MEMORY (12 * MIB)
 
 struct code_table code_table_of(uint64_t *sent) // NOLINT(readability-non-const-parameter): it is kept
 {
-    struct code_table table = {.sent = sent};
-
-    (void)!getrandom(&table.secret, sizeof(table.secret), GRND_INSECURE);
-    return table;
+    return (struct code_table){.sent = sent, .secret = random_number()};
 }
 
 static void free_generation(struct code_generation *generation)

@@ -1,8 +1,7 @@
 #include "runtime/v8/objects.h"
 
-#include <sys/random.h>
-
 #include "base/hash.h"
+#include "base/random.h"
 #include "bpf/interpreter.h"
 #include "runtime/interpreter/code_table.h"
 
@@ -11,10 +10,7 @@
 
 struct v8_objects v8_objects_of(uint64_t *sent) // NOLINT(readability-non-const-parameter): it is kept
 {
-    struct v8_objects objects = {.sent = sent};
-
-    (void)!getrandom(&objects.secret, sizeof(objects.secret), GRND_INSECURE);
-    return objects;
+    return (struct v8_objects){.sent = sent, .secret = random_number()};
 }
 
 static void clear_note(struct v8_objects *objects, uint64_t identity)
