@@ -133,7 +133,7 @@ void target_memories_receive(struct target_memories *all)
     int count;
 
     /* This ends, because nothing is asked meanwhile. */
-    while ((count = epoll_wait(all->epoll, events, PROCESSES_AT_ONCE, 0)) > 0)
+    while (all->open.count > 0 && (count = epoll_wait(all->epoll, events, PROCESSES_AT_ONCE, 0)) > 0)
         for (int i = 0; i < count; i++)
             receive_answer(events[i].data.ptr);
 }
