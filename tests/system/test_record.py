@@ -89,8 +89,10 @@ def test_the_cgroup_is_removed_and_survivors_move_back(store, cgroup):
     result = run(*cgroup.command(BUILD / "perfconvctl", *store.address, "record", "--", "sh", "-c", script))
     membership, survivor = result.stdout.split()
     assert Path(membership).parent.name == cgroup.path.name
-    assert (cgroup.path / "cgroup.procs").read_text().split() == [survivor]
     assert [child for child in cgroup.path.iterdir() if child.is_dir()] == []
+    members = cgroup.path / "cgroup.procs"
+    assert survivor in members.read_text().split()
+    wait_until(lambda: members.read_text().split() == [survivor], "the daemon's opener to end")
 
 
 def test_a_user_without_root_records_into_the_default_store(unprivileged, spinner):
