@@ -1,5 +1,6 @@
 """The tests of Node that are too slow for `make test`, or need the TypeScript compiler."""
 
+import itertools
 import json
 import os
 import re
@@ -84,7 +85,10 @@ def test_the_typescript_compilers_stacks_are_whole_and_named(node, record):
 
 
 def stacks_of_profile(path):
-    """The script's functions in each sample of `node --cpu-prof`, outermost first."""
+    """The script's functions in each sample of `node --cpu-prof`, outermost first.
+
+    That profiler goes by the wall clock, and so also samples a thread that is blocked. A running compiler leaves a
+    stack within 10 samples. What comes beyond those is a wait, which a profile of CPU time does not have."""
     profile = json.loads(path.read_bytes())
     nodes = {node["id"]: node for node in profile["nodes"]}
     stacks = {profile["nodes"][0]["id"]: ()}
@@ -92,7 +96,8 @@ def stacks_of_profile(path):
         for child in node.get("children", []):
             frame = nodes[child]["callFrame"]
             stacks[child] = stacks[node["id"]] + (frame["functionName"] or "<anonymous>",) * ("tsc" in frame["url"])
-    return [stacks[number] for number in profile["samples"]]
+    return [stacks[number] for _, stay in itertools.groupby(profile["samples"])
+            for number in itertools.islice(stay, 10)]
 
 
 def callers_in(stacks):
