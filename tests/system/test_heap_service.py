@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import Store, heap, require, require_root, run, wait_until
+from harness.faults import stopped
 from harness.heap import HEAP, LIBRARY, preloaded
 from harness.readers import heaptrack_stacks
 
@@ -148,11 +149,8 @@ def test_a_stopped_daemon_holds_nobody_up_and_its_losses_are_told(start, puppet,
     for _ in range(25):
         tell("many 2000")
         daemon.status()
-    os.kill(worker(daemon), signal.SIGSTOP)
-    try:
+    with stopped(worker(daemon)):
         tell("free", "churn 10000")
-    finally:
-        os.kill(worker(daemon), signal.SIGCONT)
     assert problems(daemon)["heap-dropped"] > 5000
     for window in ["--all"], ["--since", moment(daemon)]:
         assert "false leak" in daemon.ctl("export", "--format", "folded", *HEAP, *window).stderr
@@ -160,11 +158,8 @@ def test_a_stopped_daemon_holds_nobody_up_and_its_losses_are_told(start, puppet,
 
 def test_a_leak_that_the_ring_had_no_room_for_is_sent_later(start, puppet, folder):
     daemon, tell = start(), puppet(env=preloaded(folder, 2))
-    os.kill(worker(daemon), signal.SIGSTOP)
-    try:
+    with stopped(worker(daemon)):
         tell("churn 10000", "first 1000")
-    finally:
-        os.kill(worker(daemon), signal.SIGCONT)
     daemon.status()
     tell.program.finish()
     assert live(daemon) == {"first": 1000}
@@ -173,11 +168,8 @@ def test_a_leak_that_the_ring_had_no_room_for_is_sent_later(start, puppet, folde
 
 def test_a_process_that_is_gone_before_the_daemon_looks_is_named(start, compile_program, folder):
     daemon = start()
-    os.kill(worker(daemon), signal.SIGSTOP)
-    try:
+    with stopped(worker(daemon)):
         run(compile_program("heap/puppet.c"), env=preloaded(folder), input="first 1000\n")
-    finally:
-        os.kill(worker(daemon), signal.SIGCONT)
     assert live(daemon) == {"first": 1000}
     assert [row["comm"] for row in daemon.list("processes", *HEAP, "--all")] == ["puppet"]
 

@@ -1,13 +1,12 @@
 """What a store records of when it was sampling and what it lost, and the notes that follow from that."""
 
 import json
-import os
-import signal
 import time
 
 import pytest
 
 from harness import Store, wait_until
+from harness.faults import stopped
 from harness.replay import replay, sealed, sql
 
 SECOND = 10**9
@@ -87,12 +86,9 @@ def test_samples_that_the_kernel_dropped_are_noted(compile_program, spawn, start
     program = spawn(compile_program("spinner.c"), 3000, "wait")
     daemon = start_daemon("--pid", program.pid, "--frequency", 4999, "--backend", "perf")
     [child] = daemon.children()
-    os.kill(child, signal.SIGSTOP)
-    try:
+    with stopped(child):
         program.go()
         wait_until(lambda: program.cpu_seconds() > 0.5, "a full ring")
-    finally:
-        os.kill(child, signal.SIGCONT)
     wait_until(lambda: daemon.status()["samples"]["lost"] > 0, "the loss to be reported")
     daemon.stop()
 
